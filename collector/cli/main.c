@@ -1,0 +1,83 @@
+/* The program's entry: picks the command. */
+#include "collector/cli/commands.h"
+#include "collector/cli/message.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/version.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* A command that is not linked in is left out. */
+#pragma weak command_record
+#pragma weak command_report
+#pragma weak command_info
+#pragma weak command_list
+#pragma weak command_check
+#pragma weak command_perf_map
+#pragma weak command_start
+#pragma weak command_status
+#pragma weak command_dump
+#pragma weak command_stop
+
+static const struct {
+    const char *name;
+    int (*run)(int argc, char **argv);
+    const char *summary;
+} commands[] = {
+    {"record", command_record, "Sample processes, a command or the whole host into a recording"},
+    {"report", command_report, "Turn recordings, JFR files or collapsed stacks into reports"},
+    {"info", command_info, "Show what a recording holds, and how good it is"},
+    {"list", command_list, "List the JVMs on this host and the events available"},
+    {"check", command_check, "Say what works here, and how to mend what does not"},
+    {"start", command_start, "Record in the background"},
+    {"status", command_status, "Show the background recordings"},
+    {"dump", command_dump, "Report on a background recording while it goes on"},
+    {"stop", command_stop, "End a background recording and report on it"},
+    {"perf-map", command_perf_map, "Write a JVM's JIT method map for perf and bcc"},
+};
+
+static void print_help(FILE *out)
+{
+    fputs("Usage: asprof-sys COMMAND [OPTION...]\n\n"
+          "A system-wide profiler for Linux hosts that run JVMs.\n\nCommands:\n",
+          out);
+    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
+        if (commands[i].run)
+            fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    }
+    fputs("\nTo begin:\n  sudo asprof-sys record -p PID -d 30\n"
+          "  asprof-sys report -o flat --reverse\n\n"
+          "'asprof-sys COMMAND --help' lists a command's options; --version prints the version.\n",
+          out);
+}
+
+static int run(int argc, char **argv)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
+        if (commands[i].run && strcmp(argv[0], commands[i].name) == 0)
+            return commands[i].run(argc, argv);
+    }
+    message_print("unknown command '%s' (see 'asprof-sys --help')", argv[0]);
+    return EXIT_USAGE;
+}
+
+int main(int argc, char **argv)
+{
+    if (argc < 2) {
+        print_help(stderr);
+        return EXIT_USAGE;
+    }
+    if (strcmp(argv[1], "help") == 0 && argc > 2)
+        return run(2, (char *[]){argv[2], (char[]){"--help"}, NULL});
+    if (strcmp(argv[1], "--help") == 0 || strcmp(argv[1], "-h") == 0 ||
+        strcmp(argv[1], "help") == 0) {
+        print_help(stdout);
+        return EXIT_SUCCESS;
+    }
+    if (strcmp(argv[1], "--version") == 0) {
+        puts("asprof-sys " ASPROF_VERSION);
+        return EXIT_SUCCESS;
+    }
+    return run(argc - 1, argv + 1);
+}

@@ -1,0 +1,39 @@
+/* A hash map from fixed-size keys to fixed-size values.
+ *
+ *     struct hash_map counts = HASH_MAP_OF(uint32_t, uint64_t);
+ *     *(uint64_t *)hash_map_put(&counts, &id, NULL) += 1;
+ *
+ * Keys are compared as bytes, so a key must have no padding. A pointer to a value holds until the
+ * next put or remove. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct hash_map {
+    uint32_t key_size;
+    uint32_t value_size;
+    size_t count;
+    size_t capacity;
+    uint8_t *slots;
+};
+
+#define HASH_MAP_OF(key_type, value_type) \
+    ((struct hash_map){.key_size = sizeof(key_type), .value_size = sizeof(value_type)})
+
+uint64_t hash_bytes(const void *bytes, size_t size);
+
+/* The value of `key`, or NULL. */
+void *hash_map_find(const struct hash_map *map, const void *key);
+/* The value of `key`, zeroed if it is new. `added` may be NULL. */
+void *hash_map_put(struct hash_map *map, const void *key, bool *added)
+    __attribute__((returns_nonnull));
+bool hash_map_remove(struct hash_map *map, const void *key);
+
+/* Visits the values in no order: start with `*position` at 0, and go on until NULL. `key` may be
+ * NULL. The map must not change meanwhile. */
+void *hash_map_next(const struct hash_map *map, size_t *position, const void **key);
+
+/* Releases the memory and leaves an empty, usable map. */
+void hash_map_free(struct hash_map *map);

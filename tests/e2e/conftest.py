@@ -1,0 +1,47 @@
+"""Fixtures for every end-to-end test. Each test runs in an empty folder of its own."""
+
+import pytest
+
+import harness
+
+
+@pytest.fixture(autouse=True)
+def in_own_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for name in ("SUDO_UID", "SUDO_GID", "SUDO_USER"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture
+def root():
+    harness.need_root()
+
+
+@pytest.fixture(params=sorted({*harness.JDK_VERSIONS, *harness.installed_jdks()}),
+                ids=lambda version: f"jdk{version}")
+def jdk(request):
+    """Runs the test once for each JDK."""
+    return harness.find_jdk(request.param)
+
+
+@pytest.fixture
+def any_jdk():
+    """One JDK, for a test of something that does not depend on the version."""
+    found = harness.installed_jdks()
+    return found.get(17) or harness.find_jdk(max(found, default=17))
+
+
+@pytest.fixture
+def start():
+    """Starts a program, waits for its line `ready`, and ends it after the test."""
+    started = []
+
+    def start_process(command, ready="ready", **options):
+        started.append(harness.Process(command, **options))
+        if ready:
+            started[-1].expect(ready)
+        return started[-1]
+
+    yield start_process
+    for process in started:
+        process.kill()

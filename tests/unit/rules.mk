@@ -1,0 +1,29 @@
+# Each test_*.c is a cmocka program, built with ASan and UBSan. Other C files here are shared helpers.
+
+SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+SANITIZED := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(filter-out %/main.c,$(SOURCES)))
+
+$(BUILD)/sanitized/%.o: %.c
+	@mkdir -p $(@D)
+	$(COMPILE) $(SANITIZERS) -DBUILD_FOLDER='"$(BUILD)"' -c -o $@ $<
+
+$(BUILD)/sanitized/all.a: $(SANITIZED) $(UNIT_HELPERS:%.c=$(BUILD)/sanitized/%.o)
+	@rm -f $@
+	@$(AR) rcsT $@ $^
+
+$(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.a
+	@mkdir -p $(@D)
+	$(CC) $(SANITIZERS) -o $@ $< $(BUILD)/sanitized/all.a -lcmocka $(LDLIBS)
+
+# The whole program with the sanitizers; the end-to-end tests use it if ASPROF names it.
+$(BUILD)/asprof-sys-sanitized: $(SANITIZED) $(BUILD)/sanitized/collector/cli/main.o
+	$(CC) $(SANITIZERS) -o $@ $^ $(LDLIBS)
+
+.PHONY: test-unit
+test-unit: $(UNIT_PROGRAMS)
+	@failed=0; for program in $(UNIT_PROGRAMS); do $$program || failed=1; done; exit $$failed
+
+-include $(SANITIZED:.o=.d) $(patsubst %.c,$(BUILD)/sanitized/%.d,$(UNIT_SOURCES) $(UNIT_HELPERS))
