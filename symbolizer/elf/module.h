@@ -1,0 +1,51 @@
+/* One ELF file: its symbols and its unwind rules. Modules are shared between processes and threads,
+ * counted by reference, and parsed on first use. The file is untrusted.
+ *
+ * Addresses here are the file's own (`file_address`): a virtual address less the load bias. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct elf_module;
+
+/* The modules in use, by build id or else by inode, and a few that were in use lately. */
+struct elf_cache;
+
+struct elf_cache *elf_cache_new(void);
+/* Every module must have been released. */
+void elf_cache_free(struct elf_cache *cache);
+
+/* The module for the open file `fd`, which stays the caller's; NULL if it is no ELF file of this
+ * machine. Reads only the headers. `path` is the file's name under `root_fd`, the target's root
+ * (or -1); both serve to find debug files later, even after the target has exited. */
+struct elf_module *elf_cache_open(struct elf_cache *cache, int fd, const char *path, int root_fd);
+/* The same for an image in memory, such as the vDSO. The bytes are copied. */
+struct elf_module *elf_cache_open_image(struct elf_cache *cache, const void *image, size_t size);
+
+struct elf_module *elf_module_retain(struct elf_module *module);
+void elf_module_release(struct elf_module *module);
+
+/* The file address of the executable byte at `file_offset`, which may be a mapping's page-aligned
+ * start. */
+bool elf_module_address_of_offset(const struct elf_module *module, uint64_t file_offset,
+                                  uint64_t *file_address);
+bool elf_module_offset_of_address(const struct elf_module *module, uint64_t file_address,
+                                  uint64_t *file_offset);
+
+/* The file address of the function or variable `name`, as the linker spells it. Exported symbols
+ * are found without loading any other table. */
+bool elf_module_find_symbol(struct elf_module *module, const char *name, uint64_t *file_address);
+
+/* The text lives as long as the module. */
+struct elf_location {
+    /* Demangled, with its arguments. NULL if no symbol covers the address. */
+    const char *function;
+    /* NULL and 0 without DWARF. */
+    const char *source_file;
+    uint32_t line;
+};
+
+struct elf_location elf_module_locate(struct elf_module *module, uint64_t file_address,
+                                      bool want_line);

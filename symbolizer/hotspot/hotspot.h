@@ -1,0 +1,55 @@
+/* A HotSpot JVM seen from outside, through the structure tables that it exports.
+ *
+ * It only reads the JVM's memory, trusts none of it, and caches what it reads. One thread at a time
+ * may use a `struct hotspot`. */
+#pragma once
+
+#include "symbolizer/base/error.h"
+#include "symbolizer/base/snapshot.h"
+
+struct hotspot;
+
+struct hotspot_target {
+    struct memory_reader memory;
+    /* The virtual address of a symbol of libjvm, or 0. Gets `memory.context`. */
+    uint64_t (*find_symbol)(void *context, const char *name);
+};
+
+/* Returns -EAGAIN while the JVM is too young to be read, and -ENOTSUP with a reason if it is not
+ * HotSpot or its layout is unknown. `target` is copied. */
+int hotspot_open(const struct hotspot_target *target, struct hotspot **out, struct error *error);
+void hotspot_free(struct hotspot *hotspot);
+
+/* Starts a batch of walks: every snapshot in it was taken before `now_ns`. What is cached gets
+ * checked against the JVM at most once a batch. */
+void hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns);
+
+/* What a sampler should copy into `snapshot.java_thread`: the JavaThread's address is the word at
+ * `slot_offset` from the thread pointer, and `size` bytes at `offset` in it are wanted. */
+struct hotspot_thread_capture {
+    int32_t slot_offset;
+    uint32_t offset;
+    /* At most 2048. */
+    uint32_t size;
+};
+/* False while that is not known yet. */
+bool hotspot_thread_capture(struct hotspot *hotspot, struct hotspot_thread_capture *capture);
+
+struct hotspot_thread {
+    /* The whole name, in UTF-8. It holds until the next call. */
+    const char *name;
+    uint64_t java_id;
+};
+/* The java.lang.Thread that ran in `snapshot` (a virtual thread's carrier); false for other
+ * threads. `inner_tid` is the thread's id in the JVM's own PID namespace, or 0 if unknown. */
+bool hotspot_find_thread(struct hotspot *hotspot, const struct snapshot *snapshot,
+                         uint32_t inner_tid, struct hotspot_thread *thread);
+
+/* Such as `17.0.15+6`. */
+const char *hotspot_version(const struct hotspot *hotspot);
+/* 8, 11, 17… */
+unsigned hotspot_feature_version(const struct hotspot *hotspot);
+/* The main class or jar and its arguments, as `sun.java.command` has them, or NULL. */
+const char *hotspot_java_command(struct hotspot *hotspot);
+/* The current value of a boolean -XX flag, however it was given. False if there is no such flag. */
+bool hotspot_flag(struct hotspot *hotspot, const char *name, bool *value);

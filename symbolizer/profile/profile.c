@@ -1,0 +1,158 @@
+#include "symbolizer/profile/profile.h"
+
+#include "symbolizer/base/memory.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+/* The id under `key` in `ids`; a new key gets the id of `entry`, pushed onto `table`. */
+#define INTERN(ids, table, key, entry)                   \
+    ({                                                   \
+        bool added_;                                     \
+        uint32_t *id_ = hash_map_put(ids, key, &added_); \
+        if (added_) {                                    \
+            *id_ = (uint32_t)(table)->count;             \
+            vector_push(table, entry);                   \
+        }                                                \
+        *id_;                                            \
+    })
+
+struct profile *profile_new(void)
+{
+    struct profile *profile = memory_zeroed(1, sizeof(*profile));
+    profile->strings = string_table_new();
+    profile->samples = sample_log_new();
+    profile->function_ids = HASH_MAP_OF(struct profile_function, uint32_t);
+    profile->frame_ids = HASH_MAP_OF(struct profile_frame, uint32_t);
+    profile->stack_ids = HASH_MAP_OF(struct profile_stack, uint32_t);
+    profile->process_ids = HASH_MAP_OF(uint64_t[2], uint32_t);
+    profile->thread_ids = HASH_MAP_OF(struct profile_thread, uint32_t);
+    profile->event_ids = HASH_MAP_OF(uint32_t, uint32_t);
+    profile->counter_ids = HASH_MAP_OF(uint32_t[2], uint32_t);
+    profile->property_ids = HASH_MAP_OF(struct profile_property, uint32_t);
+    vector_push(&profile->stacks, (struct profile_stack){0});
+    return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+    if (!profile)
+        return;
+    struct hash_map *maps[] = {
+        &profile->function_ids, &profile->frame_ids, &profile->stack_ids,   &profile->process_ids,
+        &profile->thread_ids,   &profile->event_ids, &profile->counter_ids, &profile->property_ids,
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(maps); i++)
+        hash_map_free(maps[i]);
+    vector_free(&profile->functions);
+    vector_free(&profile->frames);
+    vector_free(&profile->stacks);
+    vector_free(&profile->processes);
+    vector_free(&profile->threads);
+    vector_free(&profile->events);
+    vector_free(&profile->counters);
+    vector_free(&profile->properties);
+    vector_free(&profile->warnings);
+    sample_log_free(profile->samples);
+    string_table_free(profile->strings);
+    free(profile);
+}
+
+uint32_t profile_add_text(struct profile *profile, const char *text)
+{
+    return string_table_add(profile->strings, text);
+}
+
+const char *profile_text(const struct profile *profile, uint32_t id)
+{
+    return string_table_text(profile->strings, id);
+}
+
+uint32_t profile_add_function(struct profile *profile, struct profile_function function)
+{
+    return INTERN(&profile->function_ids, &profile->functions, &function, function);
+}
+
+uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
+{
+    return INTERN(&profile->frame_ids, &profile->frames, &frame, frame);
+}
+
+uint32_t profile_add_named_frame(struct profile *profile, const char *name, enum frame_kind kind)
+{
+    struct profile_function function = {.name = profile_add_text(profile, name)};
+    struct profile_frame frame = {.function = profile_add_function(profile, function),
+                                  .kind = kind};
+    return profile_add_frame(profile, frame);
+}
+
+uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame)
+{
+    struct profile_stack stack = {parent, frame};
+    return INTERN(&profile->stack_ids, &profile->stacks, &stack, stack);
+}
+
+uint32_t profile_add_process(struct profile *profile, uint32_t pid, uint64_t identity)
+{
+    const uint64_t key[] = {pid, identity};
+    struct profile_process process = {.pid = pid, .identity = identity};
+    return INTERN(&profile->process_ids, &profile->processes, key, process);
+}
+
+uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread)
+{
+    return INTERN(&profile->thread_ids, &profile->threads, &thread, thread);
+}
+
+uint32_t profile_add_event(struct profile *profile, const char *name, enum weight_unit unit,
+                           uint64_t interval)
+{
+    struct profile_event event = {.name = profile_add_text(profile, name), .unit = unit};
+    uint32_t id = INTERN(&profile->event_ids, &profile->events, &event.name, event);
+    if (!profile->events.items[id].interval)
+        profile->events.items[id].interval = interval;
+    return id;
+}
+
+void profile_cover_time(struct profile *profile, uint64_t start_ns, uint64_t end_ns)
+{
+    if (!start_ns)
+        return;
+    if (!profile->start_ns || start_ns < profile->start_ns)
+        profile->start_ns = start_ns;
+    if (end_ns < start_ns)
+        end_ns = start_ns;
+    if (end_ns > profile->end_ns)
+        profile->end_ns = end_ns;
+}
+
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
+{
+    profile_cover_time(profile, sample->time_ns, sample->time_ns + sample->span_ns);
+    sample_log_add(profile->samples, sample);
+}
+
+void profile_count(struct profile *profile, uint32_t process, const char *name, uint64_t amount)
+{
+    struct profile_counter counter = {.process = process, .name = profile_add_text(profile, name)};
+    const uint32_t key[] = {counter.process, counter.name};
+    uint32_t id = INTERN(&profile->counter_ids, &profile->counters, key, counter);
+    profile->counters.items[id].value += amount;
+}
+
+void profile_add_property(struct profile *profile, const char *name, const char *value)
+{
+    struct profile_property property = {.name = profile_add_text(profile, name)};
+    property.value = profile_add_text(profile, value);
+    (void)INTERN(&profile->property_ids, &profile->properties, &property, property);
+}
+
+void profile_warn(struct profile *profile, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+    vector_push(&profile->warnings, profile_add_text(profile, text));
+}

@@ -1,0 +1,144 @@
+/* The one model that the collector and every reader fill, and that every writer reads.
+ *
+ * Everything is interned and has a dense id; text fields are ids in `strings`. Tables only grow,
+ * and anyone may read them. Memory follows the number of distinct stacks: samples go to a compact
+ * log that spills to disk. A profile is not thread-safe. */
+#pragma once
+
+#include "symbolizer/base/hash_map.h"
+#include "symbolizer/base/string_table.h"
+#include "symbolizer/base/vector.h"
+#include "symbolizer/profile/frame_kind.h"
+#include "symbolizer/profile/sample_log.h"
+
+struct profile_function {
+    /* A Java method's own name; else the whole name: demangled, with its arguments. */
+    uint32_t name;
+    /* A Java method's class, with slashes, as the JVM names it; else the library's file name. */
+    uint32_t owner;
+    /* A Java method's descriptor: `(I)V`. */
+    uint32_t signature;
+    uint32_t source_file;
+    /* Java access flags. */
+    uint32_t modifiers;
+};
+
+struct profile_frame {
+    uint32_t function;
+    /* 0 if unknown. */
+    uint32_t line;
+    /* An `enum frame_kind`. */
+    uint32_t kind;
+};
+
+/* Stacks form a tree. A stack's parent, the same stack less its leaf, has a smaller id. */
+struct profile_stack {
+    uint32_t parent;
+    uint32_t frame;
+};
+enum { PROFILE_EMPTY_STACK = 0 };
+
+/* One program image: an exec starts another. Any field but the first two may be set later. */
+struct profile_process {
+    /* 0 if the input does not say. */
+    uint32_t pid;
+    /* Tells apart processes with one pid: reuse, exec, other hosts. */
+    uint64_t identity;
+    uint32_t name;
+    uint32_t host;
+    uint32_t cgroup;
+    uint32_t container;
+    /* `agent`, `outside` or `off`; empty if it is no JVM. */
+    uint32_t java_mode;
+    /* Why a JVM got less than was asked. */
+    uint32_t java_reason;
+    uint32_t java_version;
+    /* How far inlined frames can be trusted: `exact`, `exact for new code` or `approximate`. */
+    uint32_t java_inlining;
+};
+
+/* A thread under one name: a renamed thread gets another entry. */
+struct profile_thread {
+    uint32_t process;
+    /* 0 if the input does not say. */
+    uint32_t tid;
+    uint32_t name;
+    /* 1 if `name` is a java.lang.Thread's. */
+    uint32_t is_java;
+    /* Thread.getId(), or 0. */
+    uint64_t java_id;
+};
+
+enum weight_unit { WEIGHT_COUNT, WEIGHT_NANOSECONDS, WEIGHT_BYTES };
+
+struct profile_event {
+    /* As `-e` takes it. */
+    uint32_t name;
+    enum weight_unit unit;
+    /* In `unit`; 0 if unknown. */
+    uint64_t interval;
+};
+
+/* A count that describes the profile's quality; profile/quality.h has the names. */
+struct profile_counter {
+    uint32_t process;
+    uint32_t name;
+    uint64_t value;
+};
+#define PROFILE_NO_PROCESS UINT32_MAX
+
+/* A fact about the whole recording: `host`, `kernel`, `sampler`, `command`, `note`… */
+struct profile_property {
+    uint32_t name;
+    uint32_t value;
+};
+
+struct profile {
+    struct string_table *strings;
+    VECTOR(struct profile_function) functions;
+    VECTOR(struct profile_frame) frames;
+    VECTOR(struct profile_stack) stacks;
+    VECTOR(struct profile_process) processes;
+    VECTOR(struct profile_thread) threads;
+    VECTOR(struct profile_event) events;
+    VECTOR(struct profile_counter) counters;
+    VECTOR(struct profile_property) properties;
+    /* String ids: what a reader had to leave out or guess, for the user. */
+    VECTOR(uint32_t) warnings;
+    struct sample_log *samples;
+    /* Unix time; both 0 if no input has times. */
+    uint64_t start_ns;
+    uint64_t end_ns;
+
+    /* Private: from content to id. */
+    struct hash_map function_ids, frame_ids, stack_ids, process_ids, thread_ids, event_ids,
+        counter_ids, property_ids;
+};
+
+struct profile *profile_new(void);
+void profile_free(struct profile *profile);
+
+uint32_t profile_add_text(struct profile *profile, const char *text);
+const char *profile_text(const struct profile *profile, uint32_t id);
+
+/* Each returns the id of the equal entry if there is one. */
+uint32_t profile_add_function(struct profile *profile, struct profile_function function);
+uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame);
+/* A frame that has only a name, such as a marker or an allocated class. */
+uint32_t profile_add_named_frame(struct profile *profile, const char *name, enum frame_kind kind);
+uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame);
+uint32_t profile_add_process(struct profile *profile, uint32_t pid, uint64_t identity);
+uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread);
+/* Events are equal by name; the first unit and the first known interval stay. */
+uint32_t profile_add_event(struct profile *profile, const char *name, enum weight_unit unit,
+                           uint64_t interval);
+
+/* Also widens the profile's time range to hold the sample. */
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
+void profile_cover_time(struct profile *profile, uint64_t start_ns, uint64_t end_ns);
+
+void profile_count(struct profile *profile, uint32_t process, const char *name, uint64_t amount);
+/* A name may have several values; each pair is kept once. */
+void profile_add_property(struct profile *profile, const char *name, const char *value);
+void profile_warn(struct profile *profile, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));

@@ -1,0 +1,26 @@
+/* The names of the markers and counters that say how good a profile is. Recordings store them. */
+#pragma once
+
+#define MARKER_TRUNCATED "[truncated]"
+#define MARKER_LOST "[lost]"
+/* Followed by the cause and `]`. */
+#define MARKER_INCOMPLETE_PREFIX "[incomplete: "
+
+/* Each stack of a Java thread counts in exactly one of these three. */
+#define COUNTER_JAVA_AGENT "java.agent"
+#define COUNTER_JAVA_WALKER "java.walker"
+#define COUNTER_JAVA_INCOMPLETE "java.incomplete"
+/* Samples for which both sources gave a whole stack, and those where the methods were the same. */
+#define COUNTER_JAVA_COMPARED "java.compared"
+#define COUNTER_JAVA_AGREED "java.agreed"
+#define COUNTER_TRUNCATED "truncated"
+
+/* Each of these is followed by a cause. */
+/* Samples that were dropped. Their weight is in the profile as `[lost]`. */
+#define COUNTER_LOST_PREFIX "lost."
+/* Stacks, Java or native, that did not reach their root. */
+#define COUNTER_INCOMPLETE_PREFIX "incomplete."
+/* Samples for which the agent gave no whole stack. */
+#define COUNTER_AGENT_FAILED_PREFIX "agent-failed."
+/* Followed by an event: occurrences that another sample's weight stands for. */
+#define COUNTER_THINNED_PREFIX "thinned."

@@ -1,0 +1,32 @@
+/* The executable mappings of one process at one moment. Not thread-safe. */
+#pragma once
+
+#include "symbolizer/elf/module.h"
+
+struct mapping {
+    uint64_t start;
+    uint64_t end;
+    uint64_t file_offset;
+    /* As the target names it, or `[vdso]`; empty for anonymous memory. */
+    const char *path;
+    /* NULL if the memory is anonymous, or the file is unreadable or not ELF. */
+    struct elf_module *module;
+    /* Virtual address less file address. Set by address_space_map. */
+    uint64_t load_bias;
+};
+
+struct address_space;
+
+struct address_space *address_space_new(void);
+/* What a forked child starts with. */
+struct address_space *address_space_copy(const struct address_space *space);
+void address_space_free(struct address_space *space);
+
+/* Adds a mapping in place of whatever it overlaps. Copies the path and retains the module. */
+void address_space_map(struct address_space *space, const struct mapping *mapping);
+
+/* The mapping that holds `address`, or NULL. It holds until the next change. */
+const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+/* Changes whenever an address may have come to mean other code: caches by address depend on it. */
+uint64_t address_space_generation(const struct address_space *space);

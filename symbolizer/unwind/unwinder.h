@@ -1,0 +1,19 @@
+/* The one unwinder: from a snapshot and a view of its process to a stack. */
+#pragma once
+
+#include "symbolizer/base/snapshot.h"
+#include "symbolizer/hotspot/hotspot.h"
+#include "symbolizer/profile/walked_stack.h"
+#include "symbolizer/unwind/address_space.h"
+
+struct process_view {
+    struct address_space *space;
+    /* NULL if the process is no JVM that we can walk. The walk then ends at the first generated
+     * code, as a native frame with its address, and is incomplete. */
+    struct hotspot *hotspot;
+};
+
+/* Replaces `stack` with at most `max_depth` frames. A Java thread's stack ends at its outermost
+ * Java frame; native frames between and above Java frames are kept. */
+void unwind(const struct process_view *view, const struct snapshot *snapshot, size_t max_depth,
+            struct walked_stack *stack);
