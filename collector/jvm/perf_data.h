@@ -1,0 +1,8 @@
+/* The counters that a HotSpot JVM publishes in /tmp/hsperfdata_USER/PID. */
+#pragma once
+
+#include <stddef.h>
+
+/* Copies a text counter, such as `sun.rt.javaCommand`, for the caller to free. Returns NULL if the
+ * bytes, which are untrusted, hold none of that name. */
+char *perf_data_text(const void *bytes, size_t size, const char *counter);

@@ -1,0 +1,42 @@
+/* What /proc tells about a process that may be a JVM. */
+#pragma once
+
+#include "symbolizer/base/buffer.h"
+
+#include <limits.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+struct target_status {
+    /* The process, which differs from the id asked for if that is a thread's. */
+    pid_t pid;
+    /* In its own PID namespace. */
+    pid_t inner_pid;
+    /* Effective ids, as the caller's user namespace numbers them. */
+    uid_t uid;
+    gid_t gid;
+    /* `R`, `S`, `T`, `Z`… */
+    char state;
+    /* Bit N - 1 is set if signal N has a handler. */
+    uint64_t caught_signals;
+};
+
+/* These return 0 or a negative errno. */
+int target_read_status(pid_t pid, struct target_status *status);
+/* Appends /proc/PID/`name`. */
+int target_read_proc(pid_t pid, const char *name, struct buffer *out);
+/* Appends the regular file at `path` in the process's own root, which no link can lead out of. */
+int target_read_file(pid_t pid, const char *path, size_t limit_bytes, struct buffer *out);
+
+/* Paths are empty for what is not mapped. */
+struct target_mappings {
+    char libjvm[PATH_MAX];
+    /* The hsperfdata file. */
+    char perf_data[PATH_MAX];
+    bool musl;
+    bool openj9;
+};
+int target_read_mappings(pid_t pid, struct target_mappings *mappings);
+
+/* Copies a text counter of the JVM's hsperfdata file for the caller to free, or returns NULL. */
+char *target_perf_text(pid_t pid, const struct target_mappings *mappings, const char *counter);
