@@ -1,0 +1,248 @@
+#include "collector/cli/output_file.h"
+
+#include "collector/cli/invoking_user.h"
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/file.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
+#include "symbolizer/base/units.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MOST_LINKS = 40 };
+
+char *output_path_expand(const char *path, const char *pid, uint64_t unix_ns)
+{
+    time_t seconds = (time_t)(unix_ns / NS_PER_SECOND);
+    struct tm local;
+    char time[32] = "";
+    if (localtime_r(&seconds, &local))
+        strftime(time, sizeof(time), "%Y%m%d-%H%M%S", &local);
+
+    struct buffer expanded = {0};
+    for (; *path; path++) {
+        if (path[0] == '%' && path[1] && strchr("pt%", path[1])) {
+            path++;
+            buffer_add_text(&expanded, *path == 'p' ? pid : *path == 't' ? time : "%");
+        } else {
+            buffer_add_u8(&expanded, (uint8_t)*path);
+        }
+    }
+    buffer_add_u8(&expanded, 0);
+    return (char *)expanded.items;
+}
+
+bool output_path_has_pid(const char *path)
+{
+    for (; (path = strchr(path, '%')) && path[1]; path += 2) {
+        if (path[1] == 'p')
+            return true;
+    }
+    return false;
+}
+
+static char *beside(const char *path, const char *name)
+{
+    return memory_format("%.*s%s", (int)(text_base_name(path) - path), path, name);
+}
+
+static bool is_one_inode(const struct stat *first, const struct stat *second)
+{
+    return first->st_dev == second->st_dev && first->st_ino == second->st_ino;
+}
+
+bool output_path_is_same(const char *path, const char *other)
+{
+    struct stat first, second;
+    if (strcmp(path, "-") == 0 || strcmp(other, "-") == 0)
+        return false;
+    if (stat(path, &first) == 0 && stat(other, &second) == 0)
+        return S_ISREG(first.st_mode) && is_one_inode(&first, &second);
+    char *folder = beside(path, ".");
+    char *other_folder = beside(other, ".");
+    bool same = strcmp(text_base_name(path), text_base_name(other)) == 0 &&
+                stat(folder, &first) == 0 && stat(other_folder, &second) == 0 &&
+                is_one_inode(&first, &second);
+    free(folder);
+    free(other_folder);
+    return same;
+}
+
+int output_file_explain(const char *name, int code, struct error *error)
+{
+    const char *remedy = "name another file with -f";
+    if (code == -ENOSPC || code == -EDQUOT)
+        remedy = "free some space, or name another file with -f";
+    else if (code == -ENOENT)
+        remedy = "create its folder, or name another file with -f";
+    else if (code == -EPIPE)
+        remedy = "its reader has gone";
+    return error_set(error, code, "cannot write %s: %s; %s", name, strerror(-code), remedy);
+}
+
+/* The descriptor that `path` stands for, or -1. Opening such a path anew would lose the shell's
+ * `>>`, and under sudo may be refused. */
+static int inherited_descriptor(const char *path)
+{
+    if (strcmp(path, "-") == 0 || strcmp(path, "/dev/stdout") == 0)
+        return STDOUT_FILENO;
+    if (strcmp(path, "/dev/stderr") == 0)
+        return STDERR_FILENO;
+    uint64_t fd;
+    if ((!text_starts_with(path, "/dev/fd/") && !text_starts_with(path, "/proc/self/fd/")) ||
+        units_parse_count(text_base_name(path), 0, INT_MAX, &fd, NULL))
+        return -1;
+    /* One that came through exec, and so is not the program's own. */
+    return fcntl((int)fd, F_GETFD) == 0 ? (int)fd : -1;
+}
+
+/* Where a chain of links ends, whether or not a file is there. */
+static char *follow_links(const char *path)
+{
+    char *target = memory_copy_text(path);
+    for (int i = 0; i < MOST_LINKS; i++) {
+        char link[PATH_MAX];
+        ssize_t length = readlink(target, link, sizeof(link) - 1);
+        if (length < 0)
+            break;
+        link[length] = '\0';
+        char *next = link[0] == '/' ? memory_copy_text(link) : beside(target, link);
+        free(target);
+        target = next;
+    }
+    return target;
+}
+
+static int create_temporary(struct output_file *file, const char *path, const struct stat *earlier)
+{
+    char name[64];
+    snprintf(name, sizeof(name), ".asprof-sys-%d-%llx.tmp", getpid(),
+             (unsigned long long)clock_monotonic_ns());
+    file->target = follow_links(path);
+    char *temporary = beside(file->target, name);
+    bool is_private = file->flags & OUTPUT_PRIVATE;
+    mode_t mode = is_private || earlier ? 0600 : 0666;
+    file->fd = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    if (file->fd < 0) {
+        int result = -errno;
+        free(temporary);
+        return result;
+    }
+    file->temporary = temporary;
+    if (earlier && !is_private)
+        fchmod(file->fd, earlier->st_mode & 0666);
+    return 0;
+}
+
+/* The kernel follows the links first, so that its own rules on links in shared folders hold. */
+static int open_path(struct output_file *file, const char *path, bool only_check)
+{
+    struct stat earlier;
+    if (stat(path, &earlier))
+        return errno == ENOENT && *text_base_name(path) ? create_temporary(file, path, NULL)
+                                                        : -errno;
+    if (S_ISDIR(earlier.st_mode))
+        return -EISDIR;
+    /* A file that moves aside is not written to. */
+    bool moves_aside = S_ISREG(earlier.st_mode) && (file->flags & OUTPUT_KEEP_OLD);
+    if (!moves_aside && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS))
+        return -errno;
+    if (S_ISREG(earlier.st_mode))
+        return create_temporary(file, path, &earlier);
+    if (only_check)
+        return 0;
+    file->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    return file->fd < 0 ? -errno : 0;
+}
+
+static int open_output(struct output_file *file, const char *path, unsigned flags, bool only_check,
+                       struct error *error)
+{
+    *file = (struct output_file){.fd = -1, .flags = flags};
+    struct file_rights rights;
+    int result = invoking_user_enter(&rights, error);
+    if (result)
+        return result;
+    file->name =
+        strcmp(path, "-") == 0 ? memory_copy_text("standard output") : memory_format("'%s'", path);
+    int inherited = inherited_descriptor(path);
+    if (inherited >= 0) {
+        file->fd = fcntl(inherited, F_DUPFD_CLOEXEC, 0);
+        result = file->fd < 0 ? -errno : 0;
+    } else {
+        result = open_path(file, path, only_check);
+    }
+    invoking_user_leave(&rights);
+    if (result)
+        output_file_explain(file->name, result, error);
+    if (result || only_check)
+        output_file_close(file);
+    return result;
+}
+
+int output_file_check(const char *path, struct error *error)
+{
+    struct output_file file;
+    return open_output(&file, path, 0, true, error);
+}
+
+int output_file_open(struct output_file *file, const char *path, unsigned flags,
+                     struct error *error)
+{
+    return open_output(file, path, flags, false, error);
+}
+
+static int move_into_place(const struct output_file *file)
+{
+    int result = 0;
+    if (file->flags & OUTPUT_KEEP_OLD) {
+        char *old = memory_format("%s.old", file->target);
+        if (rename(file->target, old) && errno != ENOENT)
+            result = -errno;
+        free(old);
+    }
+    if (!result && rename(file->temporary, file->target))
+        result = -errno;
+    return result;
+}
+
+int output_file_publish(struct output_file *file, struct error *error)
+{
+    if (!file->temporary)
+        return 0;
+    /* Closing a copy brings out the write errors that NFS holds back. */
+    int copy = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    if (copy >= 0 && close(copy))
+        return output_file_explain(file->name, -errno, error);
+    struct file_rights rights;
+    int result = invoking_user_enter(&rights, error);
+    if (result)
+        return result;
+    result = move_into_place(file);
+    invoking_user_leave(&rights);
+    if (result)
+        return output_file_explain(file->name, result, error);
+    free(file->temporary);
+    file->temporary = NULL;
+    return 0;
+}
+
+void output_file_close(struct output_file *file)
+{
+    struct file_rights rights;
+    if (file->temporary && invoking_user_enter(&rights, NULL) == 0) {
+        unlink(file->temporary);
+        invoking_user_leave(&rights);
+    }
+    file_close(&file->fd);
+    free(file->name);
+    free(file->target);
+    free(file->temporary);
+    *file = (struct output_file){.fd = -1};
+}

@@ -1,0 +1,69 @@
+/* `report`'s options and work, for every command that ends by writing reports.
+ *
+ *     struct report_request request = {0};
+ *     struct option_group groups[] = {{"Sampling", own_specs, &own},
+ * REPORT_OPTION_GROUPS(&request)};
+ *     ... options_parse ...
+ *     status = report_request_check(&request, "record", inputs, 1);
+ *     ... record ...
+ *     status = report_request_run(&request, inputs, 1);
+ *     report_request_free(&request);
+ */
+#pragma once
+
+#include "collector/cli/options.h"
+#include "symbolizer/output/report.h"
+
+/* One `-o` or one `-f`. */
+struct report_argument {
+    /* NULL for an `-o`. */
+    const char *path;
+    const struct report_format *format;
+    size_t limit;
+};
+
+/* All zeros is a flat report on standard output. The texts are borrowed. */
+struct report_request {
+    struct report_options options;
+    /* In the order of the command line. */
+    VECTOR(struct report_argument) arguments;
+    /* `--diff`, or NULL. */
+    const char *base_path;
+    /* Private: texts that the options point into. */
+    VECTOR(char *) owned;
+};
+
+/* Their settings are a `struct report_request`. */
+extern const struct option_spec report_output_options[];
+extern const struct option_spec report_selection_options[];
+extern const struct option_spec report_naming_options[];
+
+/* Three rows for an array of `struct option_group`. */
+#define REPORT_OPTION_GROUPS(request)                               \
+    {"Reports", report_output_options, request},                    \
+        {"What a report holds", report_selection_options, request}, \
+    {                                                               \
+        "Names in a report", report_naming_options, request         \
+    }
+
+/* What `-f` does, for a command that has a `-f` of its own. Call it as the option is met. */
+void report_request_add_file(struct report_request *request, const char *path);
+
+/* Whether there was a `-o` or a `-f`. */
+static inline bool report_request_has_outputs(const struct report_request *request)
+{
+    return request->arguments.count > 0;
+}
+
+/* Finds what can be found before there is a profile: wrong usage, outputs that cannot be written or
+ * that would replace one of `inputs`, which need not exist yet. Prints any message, and returns an
+ * exit status: 0 to go on. `command` is for the pointer to --help. */
+int report_request_check(const struct report_request *request, const char *command,
+                         const char *const *inputs, size_t input_count);
+
+/* Merges the inputs, read with the invoking user's rights, and writes every report of a request
+ * that has passed the check. Prints warnings and failures, and returns an exit status. */
+int report_request_run(const struct report_request *request, const char *const *inputs,
+                       size_t input_count);
+
+void report_request_free(struct report_request *request);

@@ -1,0 +1,61 @@
+/* A report's event summed by distinct stack, where stacks that read the same are one. With `--diff`
+ * the base's samples are in the same table. Memory follows the number of distinct stacks. */
+#pragma once
+
+#include "symbolizer/output/report.h"
+
+struct tally {
+    double count;
+    uint64_t weight;
+};
+
+/* Frames form a tree, whose node 0 is the empty stack. A parent has a smaller id. */
+struct stack_node {
+    uint32_t parent;
+    /* An id in `report->names`. */
+    uint32_t name;
+    /* The `enum frame_kind` of the first frame that was seen here under that name. */
+    uint32_t kind;
+};
+
+struct stack_total {
+    /* Ids in `report->names`; 0 where the report shows no such frame. With `--diff` they hold no
+     * pid or tid, since those differ between runs. */
+    uint32_t process;
+    uint32_t thread;
+    /* The leaf, in `nodes`. Never 0: a sample without frames gets `[no stack]`. */
+    uint32_t node;
+    struct tally tally;
+    struct tally base;
+};
+
+struct stack_totals {
+    VECTOR(struct stack_node) nodes;
+    /* In order of first appearance. */
+    VECTOR(struct stack_total) stacks;
+    struct tally total;
+    struct tally base_total;
+    bool shows_weight;
+};
+
+int stack_totals_build(const struct report *report, struct stack_totals *totals,
+                       struct error *error);
+void stack_totals_free(struct stack_totals *totals);
+
+/* The number that the report shows for `tally`: its count or its weight. */
+static inline double stack_totals_value(const struct stack_totals *totals, struct tally tally)
+{
+    return totals->shows_weight ? (double)tally.weight : tally.count;
+}
+
+/* Process and thread frames have the kind FRAME_UNKNOWN. */
+struct named_frame {
+    uint32_t name;
+    uint32_t kind;
+};
+typedef VECTOR(struct named_frame) named_frames;
+
+/* Replaces `path` with the stack's process and thread, where shown, and then its frames: from the
+ * root, or from the leaf if `reverse`. */
+void stack_totals_path(const struct stack_totals *totals, const struct stack_total *stack,
+                       bool reverse, named_frames *path);

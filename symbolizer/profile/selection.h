@@ -1,0 +1,67 @@
+/* The one filter stage: which of a profile's samples a report is about. */
+#pragma once
+
+#include "symbolizer/base/units.h"
+#include "symbolizer/profile/profile.h"
+#include "symbolizer/profile/time_bound.h"
+
+typedef VECTOR(const char *) pattern_list;
+
+/* All zeros selects everything. The texts are borrowed. */
+struct selection_options {
+    /* Patterns for a frame's or a thread's name: a stack needs one of the first, none of the
+     * second. */
+    pattern_list include;
+    pattern_list exclude;
+    /* A process needs one of these ids or one of these names. */
+    id_ranges pids;
+    pattern_list process_names;
+    /* A thread needs one of these ids and one of these names. */
+    id_ranges tids;
+    pattern_list thread_names;
+    /* A bit for each `enum thread_state`. */
+    unsigned states;
+    /* `from` is inside the range, and `to` is not. */
+    struct time_bound from;
+    struct time_bound to;
+};
+
+void selection_options_free(struct selection_options *options);
+
+/* What `-e` can name: one of the profile's events, or a union such as `alloc` over the two kinds of
+ * JFR allocation event. So two of these can share samples: never add them up. */
+struct selection_event {
+    const char *name;
+    enum weight_unit unit;
+    /* In `unit`; 0 if unknown. */
+    uint64_t interval;
+    /* Ids in `profile->events`. */
+    VECTOR(uint32_t) members;
+    /* Of the selected samples; 0 if the filters left none. */
+    double count;
+    uint64_t weight;
+};
+
+struct selection {
+    const struct profile *profile;
+    VECTOR(struct selection_event) events;
+    /* The selected part of the profile's time range, in Unix time; both 0 if it has no times. */
+    uint64_t start_ns;
+    uint64_t end_ns;
+    /* Private. */
+    struct selection_filter *filter;
+};
+
+#define SELECTION_ALL_EVENTS UINT32_MAX
+
+/* `profile` must outlive the selection, and not change. */
+int selection_new(const struct profile *profile, const struct selection_options *options,
+                  struct selection **out, struct error *error);
+void selection_free(struct selection *selection);
+
+/* Visits the selected samples of `selection->events.items[event]`, or for SELECTION_ALL_EVENTS each
+ * selected sample once, in order of arrival. A sample's own `event` stays an id in the profile.
+ * A run of samples that crosses an end of the time range is cut there. Returns as
+ * sample_log_visit does. */
+int selection_visit(const struct selection *selection, uint32_t event, sample_visitor visit,
+                    void *context);
