@@ -4,18 +4,23 @@
  * Addresses here are the file's own (`file_address`): a virtual address less the load bias. */
 #pragma once
 
+#include "symbolizer/elf/frame_rule.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
 struct elf_module;
 
-/* The modules in use, by build id or else by inode, and a few that were in use lately. */
+/* The modules in use, and a few that were in use lately. A module stands for one file under one
+ * root and holds one descriptor, or two with a debug file. Copies of a file share their tables. */
 struct elf_cache;
 
 struct elf_cache *elf_cache_new(void);
 /* Every module must have been released. */
 void elf_cache_free(struct elf_cache *cache);
+/* Frees the modules that are not in use, so that they hold no deleted file or mount any longer. */
+void elf_cache_trim(struct elf_cache *cache);
 
 /* The module for the open file `fd`, which stays the caller's; NULL if it is no ELF file of this
  * machine. Reads only the headers. `path` is the file's name under `root_fd`, the target's root
@@ -24,6 +29,7 @@ struct elf_module *elf_cache_open(struct elf_cache *cache, int fd, const char *p
 /* The same for an image in memory, such as the vDSO. The bytes are copied. */
 struct elf_module *elf_cache_open_image(struct elf_cache *cache, const void *image, size_t size);
 
+/* Both accept NULL. */
 struct elf_module *elf_module_retain(struct elf_module *module);
 void elf_module_release(struct elf_module *module);
 
@@ -49,3 +55,6 @@ struct elf_location {
 
 struct elf_location elf_module_locate(struct elf_module *module, uint64_t file_address,
                                       bool want_line);
+
+/* How to leave the frame of the instruction that holds `file_address`. */
+struct frame_rule elf_module_frame_rule(struct elf_module *module, uint64_t file_address);

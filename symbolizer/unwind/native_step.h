@@ -5,7 +5,7 @@
 #include "symbolizer/unwind/address_space.h"
 
 enum native_step_result {
-    /* `position` is now the caller's. */
+    /* `position` is now the caller's. With any other result it is unchanged. */
     NATIVE_STEPPED,
     /* The frame is the outermost of its thread. */
     NATIVE_ROOT,
@@ -19,3 +19,8 @@ enum native_step_result {
  * the callee-saved registers that it can, and keeps `registers.known` true to that. */
 enum native_step_result native_step(struct address_space *space, const struct snapshot *snapshot,
                                     struct walk_position *position, const char **cause);
+
+/* Follows a given rule, and checks nothing about the caller's code. */
+enum native_step_result native_step_by_rule(const struct frame_rule *rule,
+                                            const struct snapshot *snapshot,
+                                            struct walk_position *position, const char **cause);

@@ -1,0 +1,26 @@
+/* The symbol tables of an ELF file: .symtab and .dynsym. */
+#pragma once
+
+#include "symbolizer/elf/elf_file.h"
+#include "symbolizer/elf/symbol_table.h"
+
+/* One table, valid until the libelf handle ends. */
+struct elf_symbols {
+    const Elf64_Sym *items;
+    size_t count;
+    const char *names;
+    size_t names_size;
+};
+
+/* The table of `type`, SHT_SYMTAB or SHT_DYNSYM. Empty if the file has none. */
+struct elf_symbols elf_symbols_read(const struct elf_file *file, Elf *elf, uint32_t type);
+
+/* The name of the symbol at `index`, and its length without any @version. Empty if it is bad. */
+const char *elf_symbols_name(const struct elf_symbols *symbols, size_t index, size_t *length);
+
+/* The address of the function or variable that the table defines as `name`. */
+bool elf_symbols_find(const struct elf_symbols *symbols, const char *name, uint64_t *file_address);
+
+/* Adds the functions of both tables. */
+void elf_symbols_collect(const struct elf_file *file, Elf *elf,
+                         struct symbol_table_builder *builder);

@@ -1,0 +1,87 @@
+/* How to get from one instruction of x86-64 code to its caller.
+ *
+ *     higher addresses    the caller's frame
+ *                 CFA ->  ------------------   the caller's stack pointer
+ *                         return address
+ *                         saved registers
+ *                         locals           <-  rsp
+ *
+ * A rule is plain data with no pointer and no padding: it may be compared, stored and replayed as
+ * bytes. All zeros says that nothing is known. */
+#pragma once
+
+#include "symbolizer/base/registers_x86_64.h"
+
+#include <stdbool.h>
+
+enum frame_rule_kind {
+    /* Nothing describes the frame: only a frame pointer can lead on. */
+    FRAME_RULE_NONE,
+    /* The address is in no executable mapping. */
+    FRAME_RULE_NO_CODE,
+    /* The outermost frame of a thread. */
+    FRAME_RULE_ROOT,
+    /* CFA = cfa_register + cfa_offset. */
+    FRAME_RULE_OFFSET,
+    /* CFA = *(cfa_register + cfa_offset) + cfa_addend: the stack was realigned. */
+    FRAME_RULE_INDIRECT,
+    /* The return from a signal handler: the stack pointer points at a ucontext_t. */
+    FRAME_RULE_SIGNAL,
+    /* The frame is described in a way that does not fit a rule. */
+    FRAME_RULE_UNSUPPORTED,
+    /* The caller is on another stack. */
+    FRAME_RULE_STACK_SWITCH,
+};
+
+enum frame_rule_flag {
+    /* The bytes up to the address are known, and are no call: no frame can return behind them. */
+    FRAME_RULE_NO_CALL = 1,
+    /* Just behind a clone system call: the root if that returned 0, as it does in the child. */
+    FRAME_RULE_AFTER_CLONE = 2,
+    /* Inferred from the machine code: the caller that it gives needs checking. */
+    FRAME_RULE_INFERRED = 4,
+};
+
+enum saved_place {
+    SAVED_UNCHANGED,
+    SAVED_LOST,
+    /* In memory at CFA + offset. */
+    SAVED_AT_CFA,
+    /* In memory at base + offset. */
+    SAVED_AT_REGISTER,
+    /* In the register `base`. */
+    SAVED_IN_REGISTER,
+};
+
+struct saved_register {
+    uint8_t place;
+    uint8_t base;
+    int16_t offset;
+};
+
+enum { FRAME_RULE_SAVED_PC, FRAME_RULE_SAVED_FP, FRAME_RULE_SAVED_COUNT = 7 };
+
+/* What `saved` describes: the return address and the callee-saved registers. */
+static const uint8_t frame_rule_registers[FRAME_RULE_SAVED_COUNT] = {
+    REGISTER_PC, REGISTER_FP, REGISTER_RBX, REGISTER_R12, REGISTER_R13, REGISTER_R14, REGISTER_R15,
+};
+
+struct frame_rule {
+    uint8_t kind;
+    uint8_t flags;
+    uint8_t cfa_register;
+    int8_t cfa_addend;
+    int32_t cfa_offset;
+    struct saved_register saved[FRAME_RULE_SAVED_COUNT];
+};
+
+/* A frame whose return address lies just below `cfa_register + cfa_offset`. */
+static inline struct frame_rule frame_rule_at_offset(uint8_t cfa_register, int32_t cfa_offset)
+{
+    return (struct frame_rule){
+        .kind = FRAME_RULE_OFFSET,
+        .cfa_register = cfa_register,
+        .cfa_offset = cfa_offset,
+        .saved[FRAME_RULE_SAVED_PC] = {.place = SAVED_AT_CFA, .offset = -8},
+    };
+}

@@ -1,0 +1,59 @@
+/* The inside of a module, for the files of this folder. */
+#pragma once
+
+#include "symbolizer/base/hash_map.h"
+#include "symbolizer/base/string_table.h"
+#include "symbolizer/elf/module.h"
+#include "symbolizer/elf/shared_table.h"
+
+/* A table that is read when it is first needed. */
+struct lazy_table {
+    bool loaded;
+    /* NULL if the module has none. */
+    struct shared_table *table;
+};
+
+/* Tells versions of a file apart. Has no padding. */
+struct file_identity {
+    uint64_t device;
+    uint64_t inode;
+    uint64_t size;
+    uint64_t modified_ns;
+};
+
+struct elf_module {
+    /* The cache's own, under its lock. */
+    struct elf_cache *cache;
+    struct target_root *root;
+    size_t references;
+
+    /* Constant once the module is open. */
+    struct shared_tables *shared;
+    struct elf_file file;
+    struct file_identity identity;
+    char *path;
+    int root_fd;
+    struct elf_build_id build_id;
+    uint64_t entry_point;
+    VECTOR(Elf64_Phdr) segments;
+
+    /* Guards the rest, and is held while the module's files are read. */
+    pthread_mutex_t lock;
+    struct lazy_table symbols;
+    struct lazy_table eh_frame;
+    struct lazy_table debug_frame;
+    /* From file addresses to struct frame_rule. */
+    struct hash_map rules;
+    /* The names that were handed out. */
+    struct string_table *texts;
+};
+
+/* Reads the headers, and takes over `file` even when it fails. */
+struct elf_module *elf_module_new(struct elf_file file, struct shared_tables *shared);
+void elf_module_free(struct elf_module *module);
+
+/* False unless `fd` is a regular file. */
+bool file_identity_read(int fd, struct file_identity *identity);
+
+/* A libelf handle for the module's file; NULL if that has since been overwritten by another. */
+Elf *elf_module_begin(const struct elf_module *module);

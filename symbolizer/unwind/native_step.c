@@ -1,0 +1,221 @@
+#include "symbolizer/unwind/native_step.h"
+
+#include "symbolizer/base/memory.h"
+
+#include <sys/ucontext.h>
+
+enum {
+    WORD_BYTES = sizeof(uint64_t),
+    /* An address further than this above the stack pointer is not on the same stack. */
+    MAX_FRAME_BYTES = 64 << 20,
+    /* A frame pointer is only a guess, and gets less credit. */
+    MAX_GUESSED_FRAME_BYTES = 1 << 20,
+};
+
+static const char no_information[] = "no unwind information";
+static const char bad_frame[] = "bad native frame";
+static const char lost_register[] = "lost register";
+static const char stack_switch[] = "stack switch";
+
+static enum native_step_result fail(const char **cause, const char *why)
+{
+    *cause = why;
+    return NATIVE_FAILED;
+}
+
+static bool is_known(const struct registers *registers, unsigned number)
+{
+    return number < REGISTER_COUNT && (registers->known >> number & 1);
+}
+
+/* The result of needing the word at `address`, which the snapshot lacks. */
+static enum native_step_result missing(const struct snapshot *snapshot, uint64_t address,
+                                       const char **cause)
+{
+    uint64_t offset = address - snapshot->stack.address;
+    if (offset < snapshot->stack.size + MAX_FRAME_BYTES)
+        return NATIVE_BEYOND_COPY;
+    return fail(cause, bad_frame);
+}
+
+static enum native_step_result leave_signal_frame(const struct snapshot *snapshot,
+                                                  struct walk_position *position,
+                                                  const char **cause)
+{
+    static const uint8_t slots[REGISTER_COUNT] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+    };
+    uint64_t stack_pointer = position->registers.value[REGISTER_SP];
+    uint64_t address = stack_pointer + offsetof(ucontext_t, uc_mcontext.gregs);
+    uint64_t saved[REGISTER_COUNT];
+    if (!memory_copy_read(&snapshot->stack, address, saved, sizeof(saved)))
+        return missing(snapshot, address, cause);
+    /* The handler ran on an alternate stack, and only that one was copied. */
+    if (saved[REG_RSP] <= stack_pointer || saved[REG_RSP] - stack_pointer > MAX_FRAME_BYTES)
+        return fail(cause, stack_switch);
+    for (size_t i = 0; i < REGISTER_COUNT; i++)
+        position->registers.value[i] = saved[slots[i]];
+    position->registers.known = REGISTERS_ALL_KNOWN;
+    position->interrupted = true;
+    return NATIVE_STEPPED;
+}
+
+/* The caller's value of register `number`, if it can be had. */
+static bool recover(struct saved_register saved, unsigned number, uint64_t cfa,
+                    const struct snapshot *snapshot, const struct registers *registers,
+                    uint64_t *value)
+{
+    uint64_t address = cfa + (uint64_t)saved.offset;
+    switch (saved.place) {
+    case SAVED_UNCHANGED:
+        break;
+    case SAVED_AT_CFA:
+        if (snapshot_stack_word(snapshot, address, value))
+            return true;
+        /* Compilers don't note each pop of an epilogue, and a copy may lack the red zone. */
+        if (address >= registers->value[REGISTER_SP] || number == REGISTER_PC)
+            return false;
+        break;
+    case SAVED_AT_REGISTER:
+        return is_known(registers, saved.base) &&
+               snapshot_stack_word(snapshot, registers->value[saved.base] + (uint64_t)saved.offset,
+                                   value);
+    case SAVED_IN_REGISTER:
+        number = saved.base;
+        break;
+    default:
+        return false;
+    }
+    if (!is_known(registers, number))
+        return false;
+    *value = registers->value[number];
+    return true;
+}
+
+static enum native_step_result leave_frame(const struct frame_rule *rule,
+                                           const struct snapshot *snapshot,
+                                           struct walk_position *position, const char **cause)
+{
+    struct registers *registers = &position->registers;
+    if (!is_known(registers, rule->cfa_register))
+        return fail(cause, lost_register);
+    uint64_t cfa = registers->value[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    if (rule->kind == FRAME_RULE_INDIRECT) {
+        uint64_t address = cfa;
+        if (!snapshot_stack_word(snapshot, address, &cfa))
+            return missing(snapshot, address, cause);
+        cfa += (uint64_t)rule->cfa_addend;
+    }
+    /* Every step goes up the stack, so every walk ends. Only a leaf may have no frame at all: vfork
+     * keeps its return address in a register. */
+    uint64_t lowest = registers->value[REGISTER_SP] + (position->interrupted ? 0 : WORD_BYTES);
+    if (cfa - lowest > MAX_FRAME_BYTES)
+        return fail(cause, bad_frame);
+
+    uint64_t values[FRAME_RULE_SAVED_COUNT] = {0};
+    uint32_t known = 0;
+    for (size_t i = 0; i < FRAME_RULE_SAVED_COUNT; i++) {
+        unsigned number = frame_rule_registers[i];
+        known |= (uint32_t)recover(rule->saved[i], number, cfa, snapshot, registers, &values[i])
+                 << number;
+    }
+    if (!(known & 1U << REGISTER_PC)) {
+        return rule->saved[FRAME_RULE_SAVED_PC].place == SAVED_AT_CFA
+                   ? missing(snapshot, cfa, cause)
+                   : fail(cause, lost_register);
+    }
+    for (size_t i = 0; i < FRAME_RULE_SAVED_COUNT; i++)
+        registers->value[frame_rule_registers[i]] = values[i];
+    registers->value[REGISTER_SP] = cfa;
+    registers->known = known | 1U << REGISTER_SP;
+    position->interrupted = false;
+    return NATIVE_STEPPED;
+}
+
+enum native_step_result native_step_by_rule(const struct frame_rule *rule,
+                                            const struct snapshot *snapshot,
+                                            struct walk_position *position, const char **cause)
+{
+    if ((rule->flags & FRAME_RULE_AFTER_CLONE) && is_known(&position->registers, REGISTER_RAX) &&
+        position->registers.value[REGISTER_RAX] == 0)
+        return NATIVE_ROOT;
+    switch (rule->kind) {
+    case FRAME_RULE_OFFSET:
+    case FRAME_RULE_INDIRECT:
+        return leave_frame(rule, snapshot, position, cause);
+    case FRAME_RULE_ROOT:
+        return NATIVE_ROOT;
+    case FRAME_RULE_SIGNAL:
+        return leave_signal_frame(snapshot, position, cause);
+    case FRAME_RULE_STACK_SWITCH:
+        return fail(cause, stack_switch);
+    case FRAME_RULE_NO_CODE:
+        return fail(cause, "unknown code");
+    default:
+        return fail(cause, no_information);
+    }
+}
+
+static bool may_be_return_address(struct address_space *space, uint64_t address)
+{
+    const struct frame_rule *rule = address_space_rule(space, address - 1);
+    return rule->kind != FRAME_RULE_NO_CODE && !(rule->flags & FRAME_RULE_NO_CALL);
+}
+
+/* Follows a rule that is only a guess, if it leads to a place that a call returns to. */
+static enum native_step_result step_checked(struct address_space *space, struct frame_rule rule,
+                                            const struct snapshot *snapshot,
+                                            struct walk_position *position, const char **cause)
+{
+    struct walk_position caller = *position;
+    enum native_step_result result = native_step_by_rule(&rule, snapshot, &caller, cause);
+    if (result == NATIVE_ROOT || (result == NATIVE_BEYOND_COPY && snapshot->stack_cut))
+        return result;
+    if (result != NATIVE_STEPPED ||
+        !may_be_return_address(space, caller.registers.value[REGISTER_PC]))
+        return fail(cause, no_information);
+    *position = caller;
+    return NATIVE_STEPPED;
+}
+
+/* Whether the frame pointer may still, or again, be the caller's. Following it then would skip the
+ * caller without a sign. */
+static bool may_lack_frame(struct address_space *space, const struct snapshot *snapshot,
+                           const struct registers *registers)
+{
+    uint64_t top = 0;
+    return !snapshot_stack_word(snapshot, registers->value[REGISTER_SP], &top) ||
+           top == registers->value[REGISTER_FP] || may_be_return_address(space, top);
+}
+
+static enum native_step_result follow_frame_pointer(struct address_space *space,
+                                                    const struct snapshot *snapshot,
+                                                    struct walk_position *position,
+                                                    const char **cause)
+{
+    const struct registers *registers = &position->registers;
+    uint64_t frame_pointer = registers->value[REGISTER_FP];
+    if (frame_pointer % WORD_BYTES != 0 ||
+        frame_pointer - registers->value[REGISTER_SP] > MAX_GUESSED_FRAME_BYTES ||
+        may_lack_frame(space, snapshot, registers))
+        return fail(cause, no_information);
+    struct frame_rule rule = frame_rule_at_offset(REGISTER_FP, 2 * WORD_BYTES);
+    rule.saved[FRAME_RULE_SAVED_FP] = (struct saved_register){SAVED_AT_CFA, 0, -2 * WORD_BYTES};
+    for (size_t i = FRAME_RULE_SAVED_FP + 1; i < FRAME_RULE_SAVED_COUNT; i++)
+        rule.saved[i].place = SAVED_LOST;
+    return step_checked(space, rule, snapshot, position, cause);
+}
+
+enum native_step_result native_step(struct address_space *space, const struct snapshot *snapshot,
+                                    struct walk_position *position, const char **cause)
+{
+    /* A return address may be the first byte of the next function. */
+    uint64_t address = position->registers.value[REGISTER_PC] - !position->interrupted;
+    const struct frame_rule *rule = address_space_rule(space, address);
+    if (rule->kind == FRAME_RULE_NONE)
+        return follow_frame_pointer(space, snapshot, position, cause);
+    if (rule->flags & FRAME_RULE_INFERRED)
+        return step_checked(space, *rule, snapshot, position, cause);
+    return native_step_by_rule(rule, snapshot, position, cause);
+}
