@@ -16,7 +16,7 @@ enum {
     ENTRY_OVERHEAD_BYTES = 48,
 };
 
-struct entry {
+struct named_code {
     uint64_t first;
     uint64_t last;
     char name[];
@@ -46,20 +46,21 @@ void perf_map_free(struct perf_map *map)
 /* Entries that overlap are equal. */
 static int compare_entries(const void *left, const void *right)
 {
-    const struct entry *one = left;
-    const struct entry *other = right;
+    const struct named_code *one = left;
+    const struct named_code *other = right;
     return (one->first > other->last) - (one->last < other->first);
 }
 
-static struct entry *find_overlapping(const struct perf_map *map, const struct entry *range)
+static struct named_code *find_overlapping(const struct perf_map *map,
+                                           const struct named_code *range)
 {
-    struct entry **node = tfind(range, &map->entries, compare_entries);
+    struct named_code **node = tfind(range, &map->entries, compare_entries);
     return node ? *node : NULL;
 }
 
 static size_t cost_bytes(const char *name)
 {
-    return sizeof(struct entry) + strlen(name) + ENTRY_OVERHEAD_BYTES;
+    return sizeof(struct named_code) + strlen(name) + ENTRY_OVERHEAD_BYTES;
 }
 
 /* Takes a number and the spaces behind it off `*text`. */
@@ -80,14 +81,14 @@ static void add_line(struct perf_map *map, char *text)
     if (!take_number(&text, &start) || !take_number(&text, &size) || !*text || size == 0 ||
         start + size < start)
         return;
-    const struct entry range = {start, start + size - 1};
-    for (struct entry *old = NULL; (old = find_overlapping(map, &range));) {
+    const struct named_code range = {start, start + size - 1};
+    for (struct named_code *old = NULL; (old = find_overlapping(map, &range));) {
         tdelete(old, &map->entries, compare_entries);
         map->used_bytes -= cost_bytes(old->name);
         free(old);
     }
 
-    struct entry *entry = memory_resize(NULL, 1, sizeof(*entry) + strlen(text) + 1);
+    struct named_code *entry = memory_resize(NULL, 1, sizeof(*entry) + strlen(text) + 1);
     *entry = range;
     memcpy(entry->name, text, strlen(text) + 1);
     if (map->used_bytes < MAX_MAP_BYTES && tsearch(entry, &map->entries, compare_entries)) {
@@ -114,7 +115,7 @@ void perf_map_feed(struct perf_map *map, const void *bytes, size_t size)
 
 const char *perf_map_find(const struct perf_map *map, uint64_t address)
 {
-    const struct entry *entry = find_overlapping(map, &(struct entry){address, address});
+    const struct named_code *entry = find_overlapping(map, &(struct named_code){address, address});
     return entry ? entry->name : NULL;
 }
 
