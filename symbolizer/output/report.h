@@ -27,6 +27,8 @@ struct report_options {
     const char *title;
     /* `--minwidth`: a graph leaves out frames below this share of the total. */
     double minimum_width_percent;
+    /* `--depth`: how many levels of callers `flat` shows; 0 for the default. */
+    unsigned caller_depth;
 };
 
 /* A profile after the filters. */
@@ -36,13 +38,13 @@ struct report_source {
     struct naming *naming;
     /* The index in `selection->events` of the event that `-e` names, or of the default one. */
     uint32_t event;
-    /* More than one process has selected samples of that event: stacks start with the process. */
+    /* More than one process is selected: stacks start with the process. */
     bool shows_processes;
 };
 
 struct report {
     const struct report_options *options;
-    /* Its event has at least one selected sample. */
+    /* Its event has selected samples, unless it had none before the filters either. */
     struct report_source source;
     /* What `--diff` compares with, under the same filters; `base.profile` is NULL without it. */
     struct report_source base;
@@ -66,6 +68,13 @@ static inline bool report_shows_weight(const struct report_options *options, enu
 static inline const struct selection_event *report_event(const struct report_source *source)
 {
     return &source->selection->events.items[source->event];
+}
+
+/* Whether only counts can be compared, because some samples came without weights. */
+static inline bool report_lacks_weights(const struct report *report)
+{
+    return report_event(&report->source)->lacks_weights ||
+           (report->base.profile && report_event(&report->base)->lacks_weights);
 }
 
 static inline const char *report_name(const struct report *report, uint32_t name)

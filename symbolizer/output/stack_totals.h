@@ -9,6 +9,12 @@ struct tally {
     uint64_t weight;
 };
 
+static inline void tally_add(struct tally *sum, struct tally tally)
+{
+    sum->count += tally.count;
+    sum->weight += tally.weight;
+}
+
 /* Frames form a tree, whose node 0 is the empty stack. A parent has a smaller id. */
 struct stack_node {
     uint32_t parent;

@@ -2,10 +2,8 @@
 #pragma once
 
 #include "symbolizer/base/units.h"
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/profile/name_filter.h"
 #include "symbolizer/profile/time_bound.h"
-
-typedef VECTOR(const char *) pattern_list;
 
 /* All zeros selects everything. The texts are borrowed. */
 struct selection_options {
@@ -40,6 +38,10 @@ struct selection_event {
     /* Of the selected samples; 0 if the filters left none. */
     double count;
     uint64_t weight;
+    /* Some have neither a time nor a weight, as those of a collapsed file. */
+    bool lacks_weights;
+    /* Before the filters. */
+    double unfiltered_count;
 };
 
 struct selection {
@@ -48,15 +50,18 @@ struct selection {
     /* The selected part of the profile's time range, in Unix time; both 0 if it has no times. */
     uint64_t start_ns;
     uint64_t end_ns;
-    /* Private. */
+    /* More than one process has samples, and an id or name that the options ask for. */
+    bool has_several_processes;
+    /* Private: a filter over the profile's samples, or else the selected ones themselves. */
     struct selection_filter *filter;
+    struct sample_log *own_samples;
 };
 
 #define SELECTION_ALL_EVENTS UINT32_MAX
 
-/* `profile` must outlive the selection, and not change. */
+/* `profile` must outlive the selection, and not change. Patterns also match names as `shown`. */
 int selection_new(const struct profile *profile, const struct selection_options *options,
-                  struct selection **out, struct error *error);
+                  const struct naming_options *shown, struct selection **out, struct error *error);
 void selection_free(struct selection *selection);
 
 /* Visits the selected samples of `selection->events.items[event]`, or for SELECTION_ALL_EVENTS each
@@ -65,3 +70,21 @@ void selection_free(struct selection *selection);
  * sample_log_visit does. */
 int selection_visit(const struct selection *selection, uint32_t event, sample_visitor visit,
                     void *context);
+
+/* The index in `events` of the event with this name, or -1. For NULL, of the default event: `cpu`,
+ * else the first that has samples. */
+int selection_find_event(const struct selection *selection, const char *name);
+
+struct selection_part {
+    uint32_t pid;
+    struct selection *selection;
+};
+typedef VECTOR(struct selection_part) selection_parts;
+
+/* Adds a selection, with the same `events`, for each pid that has selected samples. The caller
+ * frees them, on failure too. */
+int selection_split_by_pid(const struct selection *selection, selection_parts *parts,
+                           struct error *error);
+
+/* Explains a failure of selection_visit that was not the visitor's, and returns `code`. */
+int selection_explain(int code, struct error *error);

@@ -1,0 +1,228 @@
+/* The option tables of report_request.h. */
+#include "collector/cli/report_request.h"
+
+#include "symbolizer/base/memory.h"
+#include "symbolizer/output/formats.h"
+
+#include <errno.h>
+#include <string.h>
+#include <strings.h>
+
+enum { MOST_CALLER_DEPTH = 100000 };
+
+#define FIELD(name) .offset = offsetof(struct report_request, name)
+
+static struct report_options *options_of(void *request)
+{
+    return &((struct report_request *)request)->options;
+}
+
+void report_request_add_file(struct report_request *request, const char *path)
+{
+    vector_push(&request->arguments, (struct report_argument){.path = path});
+}
+
+void report_request_free(struct report_request *request)
+{
+    selection_options_free(&request->options.selection);
+    for (size_t i = 0; i < request->owned.count; i++)
+        free(request->owned.items[i]);
+    vector_free(&request->owned);
+    vector_free(&request->arguments);
+}
+
+static int add_format(void *settings, const char *value, struct error *error)
+{
+    struct report_request *request = settings;
+    struct report_argument argument = {0};
+    int result = report_format_parse(value, &argument.format, &argument.limit, error);
+    if (!result)
+        vector_push(&request->arguments, argument);
+    return result;
+}
+
+static int add_file(void *settings, const char *value, struct error *error)
+{
+    if (!*value)
+        return error_set(error, -EINVAL, "the file's name is empty");
+    report_request_add_file(settings, value);
+    return 0;
+}
+
+static int set_measure(void *settings, enum report_measure measure, struct error *error)
+{
+    struct report_options *options = options_of(settings);
+    if (options->measure != MEASURE_DEFAULT && options->measure != measure)
+        return error_set(error, -EINVAL, "give either --samples or --total");
+    options->measure = measure;
+    return 0;
+}
+
+static int set_samples(void *settings, const char *value, struct error *error)
+{
+    (void)value;
+    return set_measure(settings, MEASURE_SAMPLES, error);
+}
+
+static int set_total(void *settings, const char *value, struct error *error)
+{
+    (void)value;
+    return set_measure(settings, MEASURE_TOTAL, error);
+}
+
+static int set_minimum_width(void *settings, const char *value, struct error *error)
+{
+    char *end;
+    double percent = strtod(value, &end);
+    if (end == value || end[*end == '%'] || !(percent >= 0 && percent <= 100))
+        return error_set(error, -EINVAL, "'%s' is not a percentage from 0 to 100", value);
+    options_of(settings)->minimum_width_percent = percent;
+    return 0;
+}
+
+static int set_depth(void *settings, const char *value, struct error *error)
+{
+    uint64_t depth;
+    int result = units_parse_count(value, 1, MOST_CALLER_DEPTH, &depth, error);
+    if (!result)
+        options_of(settings)->caller_depth = (unsigned)depth;
+    return result;
+}
+
+static int add_pattern(pattern_list *patterns, const char *value, struct error *error)
+{
+    if (!*value)
+        return error_set(error, -EINVAL, "the pattern is empty; give a name, with * for any text");
+    vector_push(patterns, value);
+    return 0;
+}
+
+static int add_include(void *settings, const char *value, struct error *error)
+{
+    return add_pattern(&options_of(settings)->selection.include, value, error);
+}
+
+static int add_exclude(void *settings, const char *value, struct error *error)
+{
+    return add_pattern(&options_of(settings)->selection.exclude, value, error);
+}
+
+static int add_thread_name(void *settings, const char *value, struct error *error)
+{
+    return add_pattern(&options_of(settings)->selection.thread_names, value, error);
+}
+
+static int add_thread_ids(void *settings, const char *value, struct error *error)
+{
+    return units_parse_ids(value, &options_of(settings)->selection.tids, error);
+}
+
+/* Applies `add` to each item of a comma-separated list. The items live as long as the request. */
+static int add_each(struct report_request *request, const char *list,
+                    int (*add)(struct selection_options *, const char *, struct error *),
+                    struct error *error)
+{
+    char *rest = memory_copy_text(list);
+    vector_push(&request->owned, rest);
+    int result = 0;
+    while (rest && !result)
+        result = add(&request->options.selection, strsep(&rest, ","), error);
+    return result;
+}
+
+static int add_process(struct selection_options *selection, const char *item, struct error *error)
+{
+    if (!item[strspn(item, "0123456789-")])
+        return units_parse_ids(item, &selection->pids, error);
+    vector_push(&selection->process_names, item);
+    return 0;
+}
+
+static int add_processes(void *settings, const char *value, struct error *error)
+{
+    return add_each(settings, value, add_process, error);
+}
+
+static int add_state(struct selection_options *selection, const char *item, struct error *error)
+{
+    static const char *const names[THREAD_STATE_COUNT] = {[THREAD_RUNNING] = "running",
+                                                          [THREAD_RUNNABLE] = "runnable",
+                                                          [THREAD_SLEEPING] = "sleeping"};
+    for (unsigned state = 0; state < THREAD_STATE_COUNT; state++) {
+        if (names[state] && strcasecmp(item, names[state]) == 0) {
+            selection->states |= 1U << state;
+            return 0;
+        }
+    }
+    return error_set(error, -EINVAL, "unknown state '%s'; use running, runnable or sleeping", item);
+}
+
+static int add_states(void *settings, const char *value, struct error *error)
+{
+    return add_each(settings, value, add_state, error);
+}
+
+static int set_from(void *settings, const char *value, struct error *error)
+{
+    return time_bound_parse(value, &options_of(settings)->selection.from, error);
+}
+
+static int set_to(void *settings, const char *value, struct error *error)
+{
+    return time_bound_parse(value, &options_of(settings)->selection.to, error);
+}
+
+const struct option_spec report_output_options[] = {
+    {'o', "output", "FORMAT",
+     "flat[=N] (the default), traces[=N], collapsed, tree, flamegraph, svg, heatmap, jfr or pprof. "
+     "A lone -o is for every file; of several, each is for the -f that follows it",
+     .apply = add_format},
+    {'f', "file", "FILE",
+     "Write to this file; repeatable. Without -o its ending picks the format: .txt .collapsed "
+     ".folded .html .svg .jfr .pb.gz. %p writes a file per process, and %t is the time",
+     .apply = add_file},
+    {'t', "threads", NULL, "Keep threads apart", FIELD(options.per_thread)},
+    {0, "pools", NULL, "As -t, with worker-1, worker-2... together", FIELD(options.naming.pools)},
+    {0, "reverse", NULL, "Leaf first; with flat, each method's callers below it",
+     FIELD(options.reverse)},
+    {0, "depth", "N", "Levels of callers in flat --reverse (default 8)", .apply = set_depth},
+    {0, "samples", NULL, "Count events (the default, but for allocations)", .apply = set_samples},
+    {0, "total", NULL, "Sum their nanoseconds or bytes", .apply = set_total},
+    {0, "diff", "BASE", "Compare with this other input", FIELD(base_path)},
+    {0, "title", "TEXT", "The report's title", FIELD(options.title)},
+    {0, "minwidth", "PERCENT", "Leave out a graph's frames, and flat's callers, below this share",
+     .apply = set_minimum_width},
+    {0},
+};
+
+const struct option_spec report_selection_options[] = {
+    {'e', "event", "EVENT", "This event (default: cpu, else the first one present)",
+     FIELD(options.event)},
+    {'I', "include", "PATTERN",
+     "Only stacks with such a frame or thread name; * is any text; repeatable",
+     .apply = add_include},
+    {'X', "exclude", "PATTERN", "No stacks with such a frame or thread name; repeatable",
+     .apply = add_exclude},
+    {'p', "pid", "PID[,...]", "Only these processes, by id or by name", .apply = add_processes},
+    {0, "filter", "IDS", "Only these thread ids: 120-127,132", .apply = add_thread_ids},
+    {0, "thread", "PATTERN", "Only threads with such a name; repeatable", .apply = add_thread_name},
+    {0, "state", "STATE[,...]", "Only threads that were running, runnable or sleeping",
+     .apply = add_states},
+    {0, "from", "TIME", "From 10s after the start, -10s before the end, or an ISO 8601 time",
+     .apply = set_from},
+    {0, "to", "TIME", "Up to that time", .apply = set_to},
+    {0},
+};
+
+const struct option_spec report_naming_options[] = {
+    {'a', "ann", NULL,
+     "Annotate Java frames: _[j] compiled, _[i] inlined, _[1] C1, _[0] interpreted",
+     FIELD(options.naming.annotate)},
+    {'s', "simple", NULL, "Java classes without their package", FIELD(options.naming.simple)},
+    {'g', "sig", NULL, "Java signatures and C++ arguments", FIELD(options.naming.signatures)},
+    {'l', "lib", NULL, "Library names before native functions", FIELD(options.naming.libraries)},
+    {0, "dot", NULL, "Java names with dots, as flat and traces have them",
+     FIELD(options.naming.dotted)},
+    {0, "lines", NULL, "Line numbers", FIELD(options.naming.lines)},
+    {0},
+};

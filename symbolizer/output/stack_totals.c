@@ -1,0 +1,136 @@
+#include "symbolizer/output/stack_totals.h"
+
+#include "symbolizer/base/memory.h"
+
+struct builder {
+    const struct report *report;
+    struct stack_totals *totals;
+    /* From parent and name to a node, and from process, thread and node to a stack. */
+    struct hash_map node_ids;
+    struct hash_map stack_ids;
+
+    /* Of the source being read. */
+    const struct report_source *source;
+    /* By the profile's stack ids; 0 until needed. */
+    uint32_t *nodes;
+    VECTOR(uint32_t) pending;
+};
+
+static uint32_t add_node(struct builder *builder, struct stack_node node)
+{
+    const uint32_t key[] = {node.parent, node.name};
+    uint32_t *id = hash_map_put(&builder->node_ids, key, NULL);
+    if (!*id) {
+        *id = (uint32_t)builder->totals->nodes.count;
+        vector_push(&builder->totals->nodes, node);
+    }
+    return *id;
+}
+
+static uint32_t node_of(struct builder *builder, uint32_t stack)
+{
+    const struct profile *profile = builder->source->profile;
+    if (stack == PROFILE_EMPTY_STACK) {
+        uint32_t name = string_table_add(builder->report->names, FRAME_NAME_NO_STACK);
+        return add_node(builder, (struct stack_node){.name = name, .kind = FRAME_MARKER});
+    }
+    for (; stack && !builder->nodes[stack]; stack = profile->stacks.items[stack].parent)
+        vector_push(&builder->pending, stack);
+    uint32_t node = builder->nodes[stack];
+    while (builder->pending.count) {
+        stack = builder->pending.items[--builder->pending.count];
+        uint32_t frame = profile->stacks.items[stack].frame;
+        uint32_t name = naming_frame(builder->source->naming, frame);
+        node =
+            add_node(builder, (struct stack_node){node, name, profile->frames.items[frame].kind});
+        builder->nodes[stack] = node;
+    }
+    return node;
+}
+
+static int add_sample(void *context, const struct profile_sample *sample)
+{
+    struct builder *builder = context;
+    struct stack_totals *totals = builder->totals;
+    const struct report_source *source = builder->source;
+    struct stack_total stack = {.node = node_of(builder, sample->stack)};
+    if (source->shows_processes)
+        stack.process =
+            naming_process(source->naming, source->profile->threads.items[sample->thread].process);
+    if (builder->report->options->per_thread)
+        stack.thread = naming_thread(source->naming, sample->thread);
+
+    const uint32_t key[] = {stack.process, stack.thread, stack.node};
+    bool added;
+    uint32_t *id = hash_map_put(&builder->stack_ids, key, &added);
+    if (added) {
+        *id = (uint32_t)totals->stacks.count;
+        vector_push(&totals->stacks, stack);
+    }
+    bool is_base = source == &builder->report->base;
+    struct stack_total *total = &totals->stacks.items[*id];
+    struct tally tally = {sample->count, sample->weight};
+    tally_add(is_base ? &total->base : &total->tally, tally);
+    tally_add(is_base ? &totals->base_total : &totals->total, tally);
+    return 0;
+}
+
+static int add_source(struct builder *builder, const struct report_source *source,
+                      struct error *error)
+{
+    builder->source = source;
+    builder->nodes = memory_zeroed(source->profile->stacks.count, sizeof(*builder->nodes));
+    int result = report_visit(source, source->event, add_sample, builder, error);
+    free(builder->nodes);
+    return result;
+}
+
+int stack_totals_build(const struct report *report, struct stack_totals *totals,
+                       struct error *error)
+{
+    *totals = (struct stack_totals){
+        .shows_weight = report_shows_weight(report->options, report_event(&report->source)->unit),
+    };
+    vector_push(&totals->nodes, (struct stack_node){0});
+    struct builder builder = {
+        .report = report,
+        .totals = totals,
+        .node_ids = HASH_MAP_OF(uint32_t[2], uint32_t),
+        .stack_ids = HASH_MAP_OF(uint32_t[3], uint32_t),
+    };
+    int result = add_source(&builder, &report->source, error);
+    if (!result && report->base.profile)
+        result = add_source(&builder, &report->base, error);
+    hash_map_free(&builder.node_ids);
+    hash_map_free(&builder.stack_ids);
+    vector_free(&builder.pending);
+    if (result)
+        stack_totals_free(totals);
+    return result;
+}
+
+void stack_totals_free(struct stack_totals *totals)
+{
+    vector_free(&totals->nodes);
+    vector_free(&totals->stacks);
+}
+
+void stack_totals_path(const struct stack_totals *totals, const struct stack_total *stack,
+                       bool reverse, named_frames *path)
+{
+    path->count = 0;
+    if (stack->process)
+        vector_push(path, (struct named_frame){stack->process, FRAME_UNKNOWN});
+    if (stack->thread)
+        vector_push(path, (struct named_frame){stack->thread, FRAME_UNKNOWN});
+    size_t low = path->count;
+    for (uint32_t id = stack->node; id; id = totals->nodes.items[id].parent) {
+        const struct stack_node *node = &totals->nodes.items[id];
+        vector_push(path, (struct named_frame){node->name, node->kind});
+    }
+    for (size_t high = path->count; !reverse && low + 1 < high; low++) {
+        struct named_frame frame = path->items[--high];
+        path->items[high] = path->items[low];
+        path->items[low] = frame;
+    }
+}

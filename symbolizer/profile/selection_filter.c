@@ -1,0 +1,110 @@
+#include "symbolizer/profile/selection_filter.h"
+
+#include "symbolizer/base/memory.h"
+
+/* A sample passes if its stack's and its thread's marks together are INCLUDED alone. */
+enum { INCLUDED = 1, EXCLUDED = 2, OTHER_PROCESS = 4 };
+
+static bool is_wanted_process(const struct profile *profile,
+                              const struct selection_options *options, uint32_t id)
+{
+    const struct profile_process *process = &profile->processes.items[id];
+    return (!options->pids.count && !options->process_names.count) ||
+           id_ranges_hold(&options->pids, process->pid) ||
+           patterns_match(&options->process_names, profile_text(profile, process->name));
+}
+
+static uint8_t thread_marks(const struct profile *profile, const struct selection_options *options,
+                            const struct profile_thread *thread)
+{
+    const char *name = profile_text(profile, thread->name);
+    uint8_t marks = is_wanted_process(profile, options, thread->process) ? 0 : OTHER_PROCESS;
+    if (!options->include.count || patterns_match(&options->include, name))
+        marks |= INCLUDED;
+    if (patterns_match(&options->exclude, name) ||
+        (options->tids.count && !id_ranges_hold(&options->tids, thread->tid)) ||
+        (options->thread_names.count && !patterns_match(&options->thread_names, name)))
+        marks |= EXCLUDED;
+    return marks;
+}
+
+struct selection_filter *selection_filter_new(const struct profile *profile,
+                                              const struct selection_options *options,
+                                              const struct naming_options *shown)
+{
+    struct selection_filter *filter = memory_zeroed(1, sizeof(*filter));
+    filter->stacks = memory_zeroed(profile->stacks.count, 1);
+    name_filter_mark_stacks(profile, &options->include, shown, INCLUDED, filter->stacks);
+    name_filter_mark_stacks(profile, &options->exclude, shown, EXCLUDED, filter->stacks);
+    filter->threads = memory_zeroed(profile->threads.count, 1);
+    for (size_t i = 0; i < profile->threads.count; i++)
+        filter->threads[i] = thread_marks(profile, options, &profile->threads.items[i]);
+    filter->states = options->states ? options->states : ~0U;
+    filter->has_range = options->from.kind || options->to.kind;
+    filter->to_ns = UINT64_MAX;
+    if (options->from.kind)
+        filter->from_ns = time_bound_resolve(options->from, profile->start_ns, profile->end_ns);
+    if (options->to.kind)
+        filter->to_ns = time_bound_resolve(options->to, profile->start_ns, profile->end_ns);
+    return filter;
+}
+
+void selection_filter_free(struct selection_filter *filter)
+{
+    if (!filter)
+        return;
+    free(filter->stacks);
+    free(filter->threads);
+    free(filter);
+}
+
+bool selection_filter_keeps_process_of(const struct selection_filter *filter, uint32_t thread)
+{
+    return !(filter->threads[thread] & OTHER_PROCESS);
+}
+
+/* `whole * part / parts`, rounded down. */
+static uint64_t portion(uint64_t whole, uint64_t part, uint64_t parts)
+{
+    return (uint64_t)((unsigned __int128)whole * part / parts);
+}
+
+/* How many of a run's samples come before `time_ns`. Sample i is at portion(span, i, count - 1). */
+static uint64_t samples_before(const struct profile_sample *run, uint64_t count, uint64_t time_ns)
+{
+    if (time_ns <= run->time_ns)
+        return 0;
+    uint64_t offset_ns = time_ns - run->time_ns;
+    if (offset_ns > run->span_ns)
+        return count;
+    return (uint64_t)(((unsigned __int128)offset_ns * (count - 1) - 1) / run->span_ns) + 1;
+}
+
+static bool cut_run(const struct selection_filter *filter, struct profile_sample *run)
+{
+    uint64_t count = (uint64_t)run->count;
+    uint64_t first = samples_before(run, count, filter->from_ns);
+    uint64_t end = samples_before(run, count, filter->to_ns);
+    if (first >= end)
+        return false;
+    uint64_t first_offset_ns = portion(run->span_ns, first, count - 1);
+    run->time_ns += first_offset_ns;
+    run->span_ns = portion(run->span_ns, end - 1, count - 1) - first_offset_ns;
+    run->weight = portion(run->weight, end, count) - portion(run->weight, first, count);
+    run->count = (double)(end - first);
+    return true;
+}
+
+bool selection_filter_apply(const struct selection_filter *filter, struct profile_sample *sample)
+{
+    if ((filter->stacks[sample->stack] | filter->threads[sample->thread]) != INCLUDED ||
+        !(filter->states & 1U << sample->state))
+        return false;
+    if (!filter->has_range)
+        return true;
+    if (!sample->time_ns)
+        return false;
+    if (sample->span_ns && sample->count >= 2 && sample->count < 0x1p63)
+        return cut_run(filter, sample);
+    return sample->time_ns >= filter->from_ns && sample->time_ns < filter->to_ns;
+}

@@ -1,0 +1,24 @@
+/* Private to selection.c: the test that each sample has to pass, prepared so that it is a few table
+ * look-ups. */
+#pragma once
+
+#include "symbolizer/profile/selection.h"
+
+struct selection_filter {
+    /* Marks by the profile's ids. */
+    uint8_t *stacks;
+    uint8_t *threads;
+    unsigned states;
+    bool has_range;
+    uint64_t from_ns;
+    uint64_t to_ns;
+};
+
+struct selection_filter *selection_filter_new(const struct profile *profile,
+                                              const struct selection_options *options,
+                                              const struct naming_options *shown);
+void selection_filter_free(struct selection_filter *filter);
+
+bool selection_filter_keeps_process_of(const struct selection_filter *filter, uint32_t thread);
+/* Whether any of `sample` is selected. Cuts a run of samples to the time range. */
+bool selection_filter_apply(const struct selection_filter *filter, struct profile_sample *sample);
