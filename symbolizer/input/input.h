@@ -7,3 +7,6 @@
 /* Merges the file at `path`, or standard input for `-`, into `profile`. A cut or damaged file gives
  * what is whole and adds to `profile->warnings`. */
 int input_read(const char *path, struct profile *profile, struct error *error);
+/* The same for `size` bytes in memory, which messages call `name`. */
+int input_read_memory(const char *name, const void *bytes, size_t size, struct profile *profile,
+                      struct error *error);

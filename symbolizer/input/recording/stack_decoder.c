@@ -1,0 +1,269 @@
+#include "symbolizer/input/recording/stack_decoder.h"
+
+#include "symbolizer/base/memory.h"
+
+/* For a number in the recording, or an id in the profile, that only a lost block could give. */
+#define LOST UINT32_MAX
+
+/* A line of a function: the function's number, and the line's place among its others. */
+struct site_key {
+    uint32_t function;
+    uint32_t place;
+};
+
+struct site {
+    uint32_t line;
+    bool has_line;
+    enum frame_kind kind;
+};
+
+struct callee_key {
+    struct site_key caller;
+    uint32_t place;
+};
+
+struct owner {
+    uint32_t name;
+    uint32_t source_file;
+};
+
+struct node {
+    struct decoded_stack stack;
+    struct site_key site;
+};
+
+/* Entries by their numbers, which have gaps where blocks were lost. */
+struct numbered {
+    struct hash_map entries;
+    uint32_t next;
+};
+
+struct stack_decoder {
+    struct profile *profile;
+    struct recording_content *content;
+    /* Some stacks are missing, and with them the latest kinds of some sites. */
+    bool has_gap;
+    struct numbered nodes, strings, owners, functions;
+    struct hash_map sites;
+    struct hash_map callees;
+    VECTOR(struct decoded_stack) chain_ends;
+    size_t next_chain;
+};
+
+struct stack_decoder *stack_decoder_new(struct profile *profile)
+{
+    struct stack_decoder *decoder = memory_zeroed(1, sizeof(*decoder));
+    decoder->profile = profile;
+    decoder->nodes = (struct numbered){HASH_MAP_OF(uint32_t, struct node), 1};
+    decoder->strings = (struct numbered){HASH_MAP_OF(uint32_t, uint32_t), 1};
+    decoder->owners = (struct numbered){HASH_MAP_OF(uint32_t, struct owner), 1};
+    decoder->functions = (struct numbered){HASH_MAP_OF(uint32_t, uint32_t), 1};
+    decoder->sites = HASH_MAP_OF(struct site_key, struct site);
+    decoder->callees = HASH_MAP_OF(struct callee_key, uint32_t);
+    return decoder;
+}
+
+void stack_decoder_free(struct stack_decoder *decoder)
+{
+    if (!decoder)
+        return;
+    hash_map_free(&decoder->nodes.entries);
+    hash_map_free(&decoder->strings.entries);
+    hash_map_free(&decoder->owners.entries);
+    hash_map_free(&decoder->functions.entries);
+    hash_map_free(&decoder->sites);
+    hash_map_free(&decoder->callees);
+    vector_free(&decoder->chain_ends);
+    free(decoder);
+}
+
+static void *define_next(struct numbered *table)
+{
+    uint32_t number = table->next++;
+    return hash_map_put(&table->entries, &number, NULL);
+}
+
+static uint32_t id_of(const struct numbered *table, uint32_t number)
+{
+    const uint32_t *id = hash_map_find(&table->entries, &number);
+    return id ? *id : LOST;
+}
+
+static uint32_t get(struct stack_decoder *decoder, enum recording_section section)
+{
+    struct cursor *column = &decoder->content->sections[section];
+    uint64_t value = cursor_varint(column);
+    if (value > UINT32_MAX)
+        cursor_fail(column);
+    return (uint32_t)value;
+}
+
+static uint32_t get_string(struct stack_decoder *decoder)
+{
+    uint32_t number = get(decoder, SECTION_STRING);
+    if (number != RECORDING_DEFINED_HERE)
+        return id_of(&decoder->strings, number);
+    uint32_t length = get(decoder, SECTION_STRING_LENGTH);
+    const char *text = (const char *)cursor_bytes(&decoder->content->text, length);
+    bool whole = text && !memchr(text, 0, length);
+    uint32_t id = whole ? string_table_add_bytes(decoder->profile->strings, text, length) : LOST;
+    return *(uint32_t *)define_next(&decoder->strings) = id;
+}
+
+/* For text that a frame can do without. */
+static uint32_t get_string_or_empty(struct stack_decoder *decoder)
+{
+    uint32_t id = get_string(decoder);
+    return id == LOST ? 0 : id;
+}
+
+static struct owner get_owner(struct stack_decoder *decoder)
+{
+    uint32_t number = get(decoder, SECTION_FUNCTION_OWNER);
+    if (number != RECORDING_DEFINED_HERE) {
+        const struct owner *known = hash_map_find(&decoder->owners.entries, &number);
+        return known ? *known : (struct owner){.name = LOST};
+    }
+    struct owner owner = {.name = get_string(decoder)};
+    owner.source_file = get_string_or_empty(decoder);
+    return *(struct owner *)define_next(&decoder->owners) = owner;
+}
+
+/* Returns its number. */
+static uint32_t get_function(struct stack_decoder *decoder)
+{
+    uint32_t number = get(decoder, SECTION_CALLEE_FUNCTION);
+    if (number != RECORDING_DEFINED_HERE)
+        return number;
+    struct owner owner = get_owner(decoder);
+    struct profile_function function = {.owner = owner.name, .source_file = owner.source_file};
+    function.name = get_string(decoder);
+    function.signature = get_string_or_empty(decoder);
+    function.modifiers = get(decoder, SECTION_FUNCTION_MODIFIERS);
+    bool named = function.owner != LOST && function.name != LOST;
+    *(uint32_t *)define_next(&decoder->functions) =
+        named ? profile_add_function(decoder->profile, function) : LOST;
+    return decoder->functions.next - 1;
+}
+
+static uint32_t get_callee(struct stack_decoder *decoder, struct site_key caller)
+{
+    uint32_t code = get(decoder, SECTION_NODE_CALLEE);
+    struct callee_key key = {caller, code >> 1};
+    if (!(code & 1)) {
+        const uint32_t *known = hash_map_find(&decoder->callees, &key);
+        return known ? *known : LOST;
+    }
+    uint32_t function = get_function(decoder);
+    if (caller.function != LOST)
+        *(uint32_t *)hash_map_put(&decoder->callees, &key, NULL) = function;
+    return function;
+}
+
+static struct site *get_site(struct stack_decoder *decoder, struct site_key *key)
+{
+    uint32_t code = get(decoder, SECTION_NODE_SITE);
+    key->place = code >> 1;
+    if (!(code & 1))
+        return hash_map_put(&decoder->sites, key, NULL);
+    struct site site = {.has_line = true};
+    if (key->place) {
+        const struct site *first =
+            hash_map_find(&decoder->sites, &(struct site_key){key->function, 0});
+        site = first ? *first : (struct site){0};
+    }
+    site.line += (uint32_t)cursor_zigzag(&decoder->content->sections[SECTION_SITE_LINE]);
+    struct site *stored = hash_map_put(&decoder->sites, key, NULL);
+    *stored = site;
+    return stored;
+}
+
+static enum frame_kind get_kind(struct stack_decoder *decoder, struct site *site)
+{
+    uint32_t code = get(decoder, SECTION_NODE_KIND);
+    if (code != RECORDING_SAME_KIND)
+        site->kind = code - 1 < FRAME_KIND_COUNT ? code - 1 : FRAME_UNKNOWN;
+    else if (decoder->has_gap && frame_kind_is_java(site->kind))
+        return FRAME_JAVA;
+    return site->kind;
+}
+
+/* One marker stands for a whole run of lost frames. */
+static struct decoded_stack add_marker(struct profile *profile, uint32_t parent)
+{
+    uint32_t marker = profile_add_named_frame(profile, DAMAGE_MARKER, FRAME_MARKER);
+    bool marked = parent && profile->stacks.items[parent].frame == marker;
+    return (struct decoded_stack){marked ? parent : profile_add_stack(profile, parent, marker),
+                                  true};
+}
+
+static struct node get_node(struct stack_decoder *decoder, struct node parent)
+{
+    struct profile *profile = decoder->profile;
+    struct node node = {.site.function = get_callee(decoder, parent.site)};
+    struct site *site = get_site(decoder, &node.site);
+    struct profile_frame frame = {
+        .function = id_of(&decoder->functions, node.site.function),
+        .line = site->has_line ? site->line : 0,
+        .kind = get_kind(decoder, site),
+    };
+    /* Without its kind, a method would pass for a native function, and lose its class. */
+    if (frame.function == LOST || (decoder->has_gap && frame.kind == FRAME_UNKNOWN)) {
+        node.stack = add_marker(profile, parent.stack.id);
+        return node;
+    }
+    node.stack.id = profile_add_stack(profile, parent.stack.id, profile_add_frame(profile, frame));
+    node.stack.damaged = parent.stack.damaged;
+    return node;
+}
+
+static struct node find_node(struct stack_decoder *decoder, uint32_t number)
+{
+    if (number == PROFILE_EMPTY_STACK)
+        return (struct node){0};
+    const struct node *known = hash_map_find(&decoder->nodes.entries, &number);
+    if (known)
+        return *known;
+    return (struct node){add_marker(decoder->profile, PROFILE_EMPTY_STACK), {.function = LOST}};
+}
+
+void stack_decoder_read(struct stack_decoder *decoder, struct recording_content *content)
+{
+    decoder->content = content;
+    decoder->chain_ends.count = decoder->next_chain = 0;
+    uint32_t first_node = get(decoder, SECTION_STACK_HEAD);
+    decoder->has_gap |= first_node != decoder->nodes.next;
+    decoder->nodes.next = first_node;
+    decoder->strings.next = get(decoder, SECTION_STACK_HEAD);
+    decoder->owners.next = get(decoder, SECTION_STACK_HEAD);
+    decoder->functions.next = get(decoder, SECTION_STACK_HEAD);
+
+    struct cursor *lengths = &content->sections[SECTION_CHAIN_LENGTH];
+    while (cursor_left(lengths)) {
+        struct node node = find_node(decoder, get(decoder, SECTION_CHAIN_PARENT));
+        uint32_t length = get(decoder, SECTION_CHAIN_LENGTH);
+        if (!length || length > cursor_left(&content->sections[SECTION_NODE_KIND])) {
+            cursor_fail(lengths);
+            return;
+        }
+        while (length--) {
+            node = get_node(decoder, node);
+            *(struct node *)define_next(&decoder->nodes) = node;
+        }
+        vector_push(&decoder->chain_ends, node.stack);
+    }
+}
+
+struct decoded_stack stack_decoder_next(struct stack_decoder *decoder, struct cursor *column)
+{
+    uint64_t code = cursor_varint(column);
+    uint64_t value = code >> 1;
+    if (code & 1 && value <= UINT32_MAX)
+        return find_node(decoder, (uint32_t)value).stack;
+    if (value >= decoder->chain_ends.count - decoder->next_chain) {
+        cursor_fail(column);
+        return (struct decoded_stack){0};
+    }
+    decoder->next_chain += value + 1;
+    return decoder->chain_ends.items[decoder->next_chain - 1];
+}

@@ -1,0 +1,60 @@
+/* The numbers of the recording format, which docs/recording-format.md describes. They are promises:
+ * add sections at the end, and raise the version only for what an older reader would misread. */
+#pragma once
+
+enum { RECORDING_VERSION = 1 };
+
+enum recording_section {
+    /* Rows. */
+    SECTION_HEAD,
+    SECTION_EVENTS,
+    SECTION_PROCESSES,
+    SECTION_THREADS,
+    SECTION_COUNTERS,
+    SECTION_PROPERTIES,
+    SECTION_WARNINGS,
+
+    /* The columns of the stack tree. */
+    SECTION_STACK_HEAD,
+    SECTION_CHAIN_PARENT,
+    SECTION_CHAIN_LENGTH,
+    SECTION_NODE_CALLEE,
+    SECTION_NODE_SITE,
+    SECTION_NODE_KIND,
+    SECTION_CALLEE_FUNCTION,
+    SECTION_SITE_LINE,
+    SECTION_FUNCTION_OWNER,
+    SECTION_FUNCTION_MODIFIERS,
+    SECTION_STRING,
+    SECTION_STRING_LENGTH,
+
+    /* The columns of the samples. */
+    SECTION_SAMPLE_TIME,
+    SECTION_SAMPLE_STACK,
+    SECTION_SAMPLE_THREAD,
+    SECTION_SAMPLE_EVENT,
+    SECTION_SAMPLE_STATE,
+    SECTION_SAMPLE_COUNT,
+    SECTION_SAMPLE_WEIGHT,
+    SECTION_SAMPLE_OBSERVED,
+    SECTION_SAMPLE_SPAN,
+
+    SECTION_COUNT,
+};
+
+/* Strings, owners and functions are numbered from 1, and defined where they are first used. */
+enum { RECORDING_DEFINED_HERE = 0 };
+
+/* In the column of kinds; any other value is one more than an `enum frame_kind`. */
+enum { RECORDING_SAME_KIND = 0 };
+
+/* In the column of counts: the 8 bytes of a double follow. Any other value is twice the count. */
+enum { RECORDING_FRACTIONAL_COUNT = 1 };
+
+/* The text fields of a process in their stored order, as pointers. */
+#define RECORDING_PROCESS_TEXTS(process)                                               \
+    {                                                                                  \
+        &(process)->name, &(process)->host, &(process)->cgroup, &(process)->container, \
+            &(process)->java_mode, &(process)->java_reason, &(process)->java_version,  \
+            &(process)->java_inlining                                                  \
+    }
