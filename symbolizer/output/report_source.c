@@ -35,9 +35,6 @@ int report_source_select(struct report_source *source, const struct profile *pro
     if (has_range && !profile->start_ns && report_event(source)->unfiltered_count > 0)
         return error_set(error, -EINVAL,
                          "the samples of %s have no times; leave out --from and --to", subject);
-    if (options->measure == MEASURE_TOTAL && report_event(source)->lacks_weights)
-        return error_set(error, -EINVAL, "%s has counts without weights; leave out --total",
-                         subject);
     return 0;
 }
 
