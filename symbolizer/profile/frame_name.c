@@ -102,7 +102,9 @@ size_t frame_name_length_without_arguments(const char *name)
 static void add_joined_method(struct buffer *out, const char *name, bool simple)
 {
     const char *dot = memrchr(name, '.', strcspn(name, "("));
-    size_t class_length = dot ? (size_t)(dot - name) : 0;
+    /* No method's name starts with a digit: that is a hidden class's suffix, and so a class. */
+    bool has_method = dot && !isdigit((unsigned char)dot[1]);
+    size_t class_length = has_method ? (size_t)(dot - name) : strcspn(name, "(");
     add_class(out, name, class_length, simple);
     buffer_add_text(out, name + class_length);
 }

@@ -62,7 +62,8 @@ uint32_t naming_frame(struct naming *naming, uint32_t frame)
     return naming->frames[frame];
 }
 
-/* Each number becomes `#`, but for a digit that is part of a short word: `C2`, `G1`, `Log4j`. */
+/* Each number becomes `#`, but for a digit that is part of a short word: `C2`, `G1`, `Log4j`.
+ * `out` must not be empty. */
 static void add_pool_name(struct buffer *out, const char *name)
 {
     size_t letters = 0;
@@ -72,14 +73,14 @@ static void add_pool_name(struct buffer *out, const char *name)
             buffer_add_u8(out, *at);
             continue;
         }
-        bool in_word = (letters == 1 && at[1] == ' ') || (letters > 0 && isalpha(at[1]));
-        buffer_add_u8(out, in_word ? *at : '#');
+        if ((letters == 1 && at[1] == ' ') || (letters > 0 && isalpha(at[1])))
+            buffer_add_u8(out, *at);
+        else if (out->items[out->count - 1] != '#')
+            buffer_add_u8(out, '#');
         while (isdigit(at[1]))
             at++;
         letters = 0;
     }
-    if (out->items[out->count - 1] == '#' && out->count > 2 && out->items[out->count - 2] == '#')
-        out->count--;
 }
 
 static uint32_t make_label(struct naming *naming, uint32_t name, const char *id_name, uint32_t id,

@@ -1,0 +1,63 @@
+"""Recordings whose content a test chooses, so that it knows every right answer."""
+
+import subprocess
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+from harness import BUILD
+
+# The numbers of frame_kind.h, profile.h and sample_log.h.
+NATIVE, KERNEL, INTERPRETED, C1, COMPILED, INLINED, CLASS, MARKER = 1, 2, 5, 6, 7, 8, 10, 11
+NANOSECONDS, BYTES = 1, 2
+STATES = {"running": 1, "runnable": 2, "sleeping": 3}
+
+MS = 10**6
+SECOND = 10**9
+START = 1_772_366_400 * SECOND  # 2026-03-01T12:00:00Z
+
+
+@dataclass(frozen=True)
+class Frame:
+    name: str
+    owner: str = ""
+    signature: str = ""
+    file: str = ""
+    line: int = 0
+    kind: int = NATIVE
+
+
+def java(method, signature="()V", line=0, kind=COMPILED):
+    owner, name = method.rsplit(".", 1)
+    return Frame(name, owner, signature, owner.rsplit("/")[-1] + ".java", line, kind)
+
+
+@dataclass(frozen=True)
+class Sample:
+    """A frame that is only a text is a native function. The weight is 10 ms a sample unless set."""
+    frames: tuple
+    count: int = 1
+    weight: int = None
+    event: str = "cpu"
+    pid: int = 100
+    process: str = "app.Main"
+    tid: int = 101
+    thread: str = "main"
+    state: str = "running"
+    time: int = START
+    span: int = 0
+
+    def fields(self):
+        yield from (self.event, BYTES if self.event.startswith("alloc") else NANOSECONDS,
+                    self.pid, self.process, self.tid, self.thread, STATES[self.state], self.time,
+                    self.span, self.count,
+                    self.count * 10 * MS if self.weight is None else self.weight, len(self.frames))
+        for frame in self.frames:
+            yield from astuple(Frame(frame) if isinstance(frame, str) else frame)
+
+
+def write_recording(samples, path="asprof.data"):
+    fields = "".join(f"{field}\0" for sample in samples for field in sample.fields())
+    made = subprocess.run([BUILD / "make_recording"], stdout=subprocess.PIPE, check=True,
+                          input=fields.encode(errors="surrogateescape"))
+    Path(path).write_bytes(made.stdout)
+    return path
