@@ -89,6 +89,12 @@ uint32_t profile_add_named_frame(struct profile *profile, const char *name, enum
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame)
 {
     struct profile_stack stack = {parent, frame};
+    /* Most stacks directly follow their parent in the table. Those need no entry in the map. */
+    if (parent + 1 == profile->stacks.count)
+        vector_push(&profile->stacks, stack);
+    const struct profile_stack *next = &profile->stacks.items[parent + 1];
+    if (next->parent == parent && next->frame == frame)
+        return parent + 1;
     return INTERN(&profile->stack_ids, &profile->stacks, &stack, stack);
 }
 
