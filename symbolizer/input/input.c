@@ -2,6 +2,7 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/input/collapsed_reader.h"
+#include "symbolizer/input/jfr/jfr_reader.h"
 #include "symbolizer/input/reader.h"
 #include "symbolizer/input/recording/recording_reader.h"
 
@@ -10,6 +11,7 @@
 /* Text has no magic, so it comes last. */
 static const struct input_reader readers[] = {
     {recording_recognises, recording_read},
+    {jfr_recognises, jfr_read},
     {collapsed_recognises, collapsed_read},
 };
 

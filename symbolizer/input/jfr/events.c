@@ -1,0 +1,224 @@
+#include "symbolizer/input/jfr/events.h"
+
+#include "symbolizer/base/text.h"
+#include "symbolizer/base/units.h"
+#include "symbolizer/input/jfr/plans.h"
+#include "symbolizer/profile/quality.h"
+
+#define NO_STACK_CAUSE "no stack"
+
+/* Two writers in one JVM disagree a little on when it started. */
+enum { START_TOLERANCE_MS = 10000 };
+
+struct event_reader {
+    struct jfr_chunk *chunk;
+    struct profile *profile;
+    struct jfr_progress *progress;
+    struct jfr_resolver *resolver;
+    struct jfr_plans *plans;
+    /* Whether a constant that the chunk lacks was lost, and not just never written. */
+    bool is_broken;
+    /* The CPU sampler's latest period, which its lost samples weigh. */
+    uint64_t period_ns;
+};
+
+static void read_process(struct event_reader *reader, const struct jfr_object *information)
+{
+    struct profile *profile = reader->profile;
+    uint32_t pid = (uint32_t)jfr_object_amount(information, JFR_PID);
+    uint64_t start_ms = jfr_object_amount(information, JFR_IDENTITY);
+    if (reader->progress->process != PROFILE_NO_PROCESS) {
+        const struct profile_process *before = &profile->processes.items[reader->progress->process];
+        if (before->pid == pid &&
+            before->identity - start_ms + START_TOLERANCE_MS < 2 * START_TOLERANCE_MS)
+            return;
+    }
+    const char *arguments = jfr_resolve_text(reader->resolver, information, JFR_JAVA_ARGUMENTS);
+    const char *program = profile_text(
+        profile, string_table_add_bytes(profile->strings, arguments, strcspn(arguments, " ")));
+    reader->progress->process = profile_add_process(profile, pid, start_ms);
+    profile->processes.items[reader->progress->process].name =
+        profile_add_text(profile, text_base_name(program));
+}
+
+static bool read_event(struct event_reader *reader, const struct jfr_position *position,
+                       const struct jfr_type *type, struct jfr_object *event)
+{
+    struct cursor fields = position->fields;
+    jfr_object_read(&fields, type, event);
+    if (fields.failed)
+        jfr_chunk_note_damage(reader->chunk, position->offset);
+    return !fields.failed;
+}
+
+/* Learns what decides the meaning of the chunk's samples. */
+static void survey(struct event_reader *reader)
+{
+    struct jfr_position position = {0};
+    for (const struct jfr_type *type; (type = jfr_chunk_next_event(reader->chunk, &position));) {
+        struct jfr_plan *plan = jfr_plan_of(reader->plans, type);
+        struct jfr_object event;
+        if (plan->use == JFR_FOR_SAMPLES)
+            plan->is_present = true;
+        else if (plan->use == JFR_UNUSED || !read_event(reader, &position, type, &event))
+            continue;
+        else if (plan->use == JFR_FOR_SETTINGS)
+            jfr_plans_add_setting(reader->plans, reader->resolver, &event);
+        else if (plan->use == JFR_FOR_PROCESS)
+            read_process(reader, &event);
+        else
+            reader->progress->dropped_bytes += jfr_object_amount(&event, JFR_SIZE);
+    }
+    jfr_plans_settle(reader->plans);
+}
+
+static void start_plan(struct event_reader *reader, struct jfr_plan *plan)
+{
+    struct profile *profile = reader->profile;
+    const struct jfr_event_rule *rule = plan->rule;
+    plan->event = profile_add_event(profile, plan->event_name, plan->unit, plan->interval);
+    if (!plan->interval)
+        plan->interval = profile->events.items[plan->event].interval;
+    if (!plan->interval && plan->unit == WEIGHT_COUNT)
+        plan->interval = 1;
+    if (plan->interval || plan->has_weight || !rule->default_interval)
+        return;
+    plan->interval = rule->default_interval;
+    struct buffer note = {0};
+    buffer_format(&note, "a JFR file does not give the interval of %s; %u ms is assumed",
+                  plan->event_name, (unsigned)(plan->interval / NS_PER_MS));
+    profile_add_property(profile, "note", buffer_text(&note));
+    buffer_free(&note);
+}
+
+static uint64_t times(uint64_t amount, double factor)
+{
+    double product = (double)amount * factor;
+    return factor == 1 ? amount : product < 0x1p63 ? (uint64_t)product : INT64_MAX;
+}
+
+static void weigh(struct event_reader *reader, const struct jfr_plan *plan,
+                  const struct jfr_object *event, struct profile_sample *sample)
+{
+    sample->observed = jfr_object_amount(event, JFR_SIZE);
+    switch (plan->rule->weighing) {
+    case JFR_BY_INTERVAL:
+    case JFR_BY_INTERVALS:
+        sample->weight = times(plan->has_weight      ? plan->weight
+                               : plan->rule->is_loss ? reader->period_ns
+                                                     : plan->interval,
+                               sample->count);
+        break;
+    case JFR_BY_PERIOD:
+        reader->period_ns = jfr_chunk_span_ns(reader->chunk, jfr_object_amount(event, JFR_PERIOD));
+        sample->weight = reader->period_ns;
+        break;
+    case JFR_BY_DURATION:
+        sample->observed = jfr_chunk_span_ns(reader->chunk, jfr_object_amount(event, JFR_DURATION));
+        sample->weight = sample->observed;
+        break;
+    case JFR_BY_SIZE:
+        sample->weight = sample->observed;
+        break;
+    case JFR_BY_TLAB_SIZE:
+        sample->weight = jfr_object_amount(event, JFR_TLAB_SIZE);
+        break;
+    case JFR_BY_WEIGHT:
+        sample->weight = jfr_object_amount(event, JFR_WEIGHT);
+        break;
+    case JFR_BY_SIZES:
+        sample->weight = times(sample->observed, jfr_object_real(event, JFR_WEIGHT));
+        break;
+    }
+}
+
+static uint32_t marker_stack(struct profile *profile, const char *marker)
+{
+    return profile_add_stack(profile, PROFILE_EMPTY_STACK,
+                             profile_add_named_frame(profile, marker, FRAME_MARKER));
+}
+
+/* Sets the sample's thread and stack. Returns false if damage took a part of them. */
+static bool place(struct event_reader *reader, const struct jfr_plan *plan,
+                  const struct jfr_object *event, struct profile_sample *sample)
+{
+    struct profile *profile = reader->profile;
+    const struct jfr_field *thread_field = event->type->roles[JFR_THREAD];
+    bool is_ours = thread_field && thread_field->type->roles[JFR_PROCESS];
+    enum jfr_role class_role = event->type->roles[JFR_CLASS] ? JFR_CLASS : JFR_TYPE;
+    struct jfr_stack stack = jfr_resolve_stack(reader->resolver, event, JFR_STACK);
+    uint32_t class = jfr_resolve_class(reader->resolver, event, class_role);
+    sample->thread =
+        jfr_resolve_thread(reader->resolver, event, JFR_THREAD, reader->progress->process);
+    if (reader->is_broken &&
+        (stack.has_holes || (stack.id == JFR_MISSING && event->values[JFR_STACK]) ||
+         (class == JFR_MISSING && event->values[JFR_CLASS]) ||
+         (sample->thread == JFR_MISSING && event->values[JFR_THREAD])))
+        return false;
+
+    if (sample->thread == JFR_MISSING)
+        sample->thread = jfr_unknown_thread(reader->resolver, reader->progress->process);
+    uint32_t process = profile->threads.items[sample->thread].process;
+    if (plan->rule->is_loss) {
+        stack.id = marker_stack(profile, MARKER_LOST);
+        profile_count(profile, process, COUNTER_LOST_PREFIX "jfr", (uint64_t)sample->count);
+    } else if (stack.id == JFR_MISSING || (stack.id == PROFILE_EMPTY_STACK && !is_ours)) {
+        stack.id = marker_stack(profile, MARKER_INCOMPLETE_PREFIX NO_STACK_CAUSE "]");
+        profile_count(profile, process, COUNTER_INCOMPLETE_PREFIX NO_STACK_CAUSE, 1);
+    } else if (stack.is_truncated) {
+        profile_count(profile, process, COUNTER_TRUNCATED, 1);
+    }
+    sample->stack = class == JFR_MISSING ? stack.id : profile_add_stack(profile, stack.id, class);
+    return true;
+}
+
+static void add_sample(struct event_reader *reader, struct jfr_plan *plan,
+                       const struct jfr_object *event)
+{
+    struct profile_sample sample = {
+        .time_ns = jfr_chunk_time_ns(reader->chunk, event->values[JFR_START_TIME]),
+        .span_ns = jfr_chunk_span_ns(reader->chunk, jfr_object_amount(event, JFR_TIME_SPAN)),
+        .state = jfr_resolve_state(reader->resolver, event, JFR_STATE),
+    };
+    if (plan->wall && sample.state != THREAD_STATE_UNKNOWN)
+        plan = plan->wall;
+    if (sample.state == THREAD_STATE_UNKNOWN)
+        sample.state = plan->rule->state;
+    enum jfr_role counter = plan->rule->weighing == JFR_BY_INTERVALS ? JFR_WEIGHT : JFR_SAMPLES;
+    uint64_t count = jfr_object_amount(event, counter);
+    sample.count = count ? (double)count : 1;
+    if (!place(reader, plan, event, &sample)) {
+        reader->progress->events_left_out++;
+        return;
+    }
+    if (plan->event == JFR_MISSING)
+        start_plan(reader, plan);
+    weigh(reader, plan, event, &sample);
+    sample.event = plan->event;
+    if (sample.count == 1)
+        sample.span_ns = 0;
+    profile_add_sample(reader->profile, &sample);
+}
+
+void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,
+                     struct jfr_progress *progress)
+{
+    struct event_reader reader = {.chunk = chunk, .profile = profile, .progress = progress};
+    reader.resolver = jfr_resolver_new(chunk, profile);
+    reader.plans = jfr_plans_new(chunk->metadata);
+    survey(&reader);
+    reader.is_broken = chunk->damage_offset || !chunk->header.is_finished ||
+                       chunk->bytes.size != chunk->header.size;
+
+    struct jfr_position position = {0};
+    for (const struct jfr_type *type; (type = jfr_chunk_next_event(chunk, &position));) {
+        struct jfr_plan *plan = jfr_plan_of(reader.plans, type);
+        struct jfr_object event;
+        if (plan->use == JFR_FOR_SAMPLES && read_event(&reader, &position, type, &event))
+            add_sample(&reader, plan, &event);
+        else if (plan->use == JFR_FOR_SETTINGS && read_event(&reader, &position, type, &event))
+            jfr_plans_follow_setting(reader.plans, reader.resolver, &event);
+    }
+    jfr_plans_free(reader.plans);
+    jfr_resolver_free(reader.resolver);
+}

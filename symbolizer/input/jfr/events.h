@@ -1,0 +1,18 @@
+/* Adds a chunk's events to a profile, as samples. */
+#pragma once
+
+#include "symbolizer/input/jfr/chunk.h"
+#include "symbolizer/profile/profile.h"
+
+/* What lasts from one chunk of a file to the next. */
+struct jfr_progress {
+    /* The JVM of the chunk before, or PROFILE_NO_PROCESS. */
+    uint32_t process;
+    /* Events of a cut or damaged chunk whose thread or stack was lost with it. */
+    uint64_t events_left_out;
+    /* What the JVM itself says that it dropped. */
+    uint64_t dropped_bytes;
+};
+
+void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,
+                     struct jfr_progress *progress);

@@ -1,0 +1,54 @@
+/* What the reader and the writer of JFR files must agree on.
+ *
+ * A file is a series of chunks, each complete in itself:
+ *
+ *     | header | record | record | … |          record: | size | type id | fields … |
+ *
+ * One record is the metadata, which describes every type. Checkpoint records hold the constants
+ * (threads, stacks, methods, names) to which fields refer by key. All others are events. The
+ * header's numbers are big-endian; the others are varints. */
+#pragma once
+
+#include "symbolizer/profile/frame_kind.h"
+#include "symbolizer/profile/profile.h"
+
+#define JFR_MAGIC "FLR"
+
+enum {
+    JFR_HEADER_BYTES = 68,
+    JFR_METADATA_ID = 0,
+    JFR_CHECKPOINT_ID = 1,
+    /* A varint's ninth byte, its last, has eight bits of the number. */
+    JFR_VARINT_BYTES = 9,
+};
+
+/* The first byte of a string. */
+enum jfr_string_form {
+    JFR_STRING_NULL,
+    JFR_STRING_EMPTY,
+    JFR_STRING_CONSTANT,
+    JFR_STRING_UTF8,
+    JFR_STRING_UTF16,
+    JFR_STRING_LATIN1,
+};
+
+/* A method must have a descriptor. By async-profiler's convention, this one stands for none. */
+#define JFR_NO_DESCRIPTOR "()L;"
+/* Our type for an event that the JDK has no type for starts with this. */
+#define JFR_OWN_EVENT_PREFIX "asprof."
+
+/* The description of the frame type. Native code and Java's native methods share one. */
+const char *jfr_frame_type_name(enum frame_kind kind);
+/* FRAME_JAVA_NATIVE for `Native`; FRAME_JAVA for a description that is not known. */
+enum frame_kind jfr_frame_kind(const char *description);
+
+const char *jfr_state_name(enum thread_state state);
+enum thread_state jfr_state(const char *name);
+
+/* The value of our setting `unit`. */
+const char *jfr_unit_name(enum weight_unit unit);
+enum weight_unit jfr_unit(const char *name);
+
+/* Between `int` and the `I` of an array class's name. 0 or NULL for anything else. */
+char jfr_primitive_code(const char *name, size_t length);
+const char *jfr_primitive_name(char code);

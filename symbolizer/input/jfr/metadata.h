@@ -1,0 +1,102 @@
+/* The types that a chunk declares. Nothing about a record's layout is assumed: ids, fields and
+ * their order differ between writers, versions and even the chunks of one file. */
+#pragma once
+
+#include "symbolizer/base/cursor.h"
+#include "symbolizer/base/hash_map.h"
+#include "symbolizer/base/string_table.h"
+#include "symbolizer/base/vector.h"
+
+/* What a field means, going by its name. Fields of other names are skipped. */
+enum jfr_role {
+    JFR_IGNORED,
+    /* Of events. */
+    JFR_START_TIME,
+    JFR_DURATION,
+    JFR_THREAD,
+    JFR_STACK,
+    JFR_STATE,
+    JFR_CLASS,
+    JFR_SAMPLES,
+    JFR_TIME_SPAN,
+    JFR_WEIGHT,
+    JFR_SIZE,
+    JFR_TLAB_SIZE,
+    JFR_PERIOD,
+    JFR_ID,
+    JFR_VALUE,
+    JFR_JAVA_ARGUMENTS,
+    /* Of stacks, frames and methods. */
+    JFR_TRUNCATED,
+    JFR_FRAMES,
+    JFR_METHOD,
+    JFR_LINE,
+    JFR_TYPE,
+    JFR_NAME,
+    JFR_DESCRIPTOR,
+    JFR_MODIFIERS,
+    /* Of threads and processes. */
+    JFR_OS_NAME,
+    JFR_OS_THREAD_ID,
+    JFR_JAVA_NAME,
+    JFR_JAVA_THREAD_ID,
+    JFR_VIRTUAL,
+    JFR_PROCESS,
+    JFR_PID,
+    JFR_IDENTITY,
+    JFR_HOST,
+    JFR_CGROUP,
+    JFR_CONTAINER,
+    JFR_ROLE_COUNT,
+};
+
+enum jfr_encoding {
+    JFR_AS_FIELDS,
+    JFR_AS_VARINT,
+    JFR_AS_BYTE,
+    JFR_AS_FLOAT,
+    JFR_AS_DOUBLE,
+    JFR_AS_STRING,
+};
+
+struct jfr_field {
+    struct jfr_type *type;
+    enum jfr_role role;
+    /* Of one item. A constant's key is a varint. */
+    enum jfr_encoding encoding;
+    bool is_constant;
+    bool is_array;
+};
+
+struct jfr_type {
+    const char *name;
+    enum jfr_encoding encoding;
+    /* It has fields, and each is one varint. */
+    bool is_all_varints;
+    VECTOR(struct jfr_field) fields;
+    /* The field in each role, or NULL. */
+    const struct jfr_field *roles[JFR_ROLE_COUNT];
+};
+
+struct jfr_metadata {
+    /* Real files have about 300. */
+    VECTOR(struct jfr_type) types;
+    struct hash_map index_by_id;
+    struct string_table *strings;
+};
+
+enum { JFR_TYPE_LIMIT = 65536 };
+
+/* Parses the fields of a metadata record. Returns NULL if they are damaged. */
+struct jfr_metadata *jfr_metadata_parse(struct cursor record);
+void jfr_metadata_free(struct jfr_metadata *metadata);
+
+/* NULL if no type has that id. */
+struct jfr_type *jfr_metadata_type(const struct jfr_metadata *metadata, uint64_t id);
+
+/* From 0 to `types.count`: for tables with an entry per type. */
+static inline size_t jfr_metadata_index(const struct jfr_metadata *metadata,
+                                        const struct jfr_type *type)
+{
+    return (size_t)(type - metadata->types.items);
+}
