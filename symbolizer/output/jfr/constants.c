@@ -1,0 +1,331 @@
+#include "symbolizer/output/jfr/constants.h"
+
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
+#include "symbolizer/input/jfr/format.h"
+#include "symbolizer/output/jfr/encoding.h"
+#include "symbolizer/output/jfr/schema.h"
+#include "symbolizer/profile/quality.h"
+
+#include <string.h>
+
+enum {
+    FIRST_POOL = JFR_TYPE_FRAME_TYPE,
+    POOL_COUNT = JFR_TYPE_SYMBOL - FIRST_POOL + 1,
+    /* Keys from here on are no thread's id. */
+    SPARE_THREAD_KEYS = 1 << 30,
+};
+
+/* Readers of async-profiler's files know frame types by these keys. */
+static const uint8_t frame_type_keys[FRAME_KIND_COUNT] = {
+    [FRAME_INTERPRETED] = 0,  [FRAME_COMPILED] = 1, [FRAME_INLINED] = 2, [FRAME_NATIVE] = 3,
+    [FRAME_KERNEL] = 5,       [FRAME_C1] = 6,       [FRAME_JAVA] = 7,    [FRAME_JAVA_NATIVE] = 8,
+    [FRAME_STUB] = 9,         [FRAME_MARKER] = 10,  [FRAME_CLASS] = 11,  [FRAME_UNKNOWN] = 12,
+    [FRAME_FOREIGN_JIT] = 13,
+};
+
+struct pool {
+    struct buffer entries;
+    uint64_t count;
+    /* By the id of what a constant stands for. */
+    VECTOR(bool) is_written;
+};
+
+struct jfr_constants {
+    const struct profile *profile;
+    struct pool pools[POOL_COUNT];
+    /* A symbol's key is its id here plus 1. A class and a package have the key of their name. */
+    struct string_table *symbols;
+    /* By thread. */
+    uint64_t *thread_keys;
+    struct buffer text;
+};
+
+struct jfr_constants *jfr_constants_new(const struct profile *profile)
+{
+    struct jfr_constants *constants = memory_zeroed(1, sizeof(*constants));
+    constants->profile = profile;
+    constants->symbols = string_table_new();
+    constants->thread_keys = memory_zeroed(profile->threads.count, sizeof(uint64_t));
+    /* Some readers take a thread's key for its id. A renamed thread needs a second key. */
+    struct hash_map taken = HASH_MAP_OF(uint32_t, bool);
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        uint32_t tid = profile->threads.items[i].tid;
+        bool is_first;
+        hash_map_put(&taken, &tid, &is_first);
+        constants->thread_keys[i] =
+            is_first && tid && tid < SPARE_THREAD_KEYS ? tid : SPARE_THREAD_KEYS + i;
+    }
+    hash_map_free(&taken);
+    return constants;
+}
+
+void jfr_constants_free(struct jfr_constants *constants)
+{
+    if (!constants)
+        return;
+    for (size_t i = 0; i < POOL_COUNT; i++) {
+        buffer_free(&constants->pools[i].entries);
+        vector_free(&constants->pools[i].is_written);
+    }
+    string_table_free(constants->symbols);
+    free(constants->thread_keys);
+    buffer_free(&constants->text);
+    free(constants);
+}
+
+/* Where the new constant's fields go, or NULL if the chunk has it. */
+static struct buffer *start_constant(struct jfr_constants *constants, enum jfr_type_id type,
+                                     uint32_t id, uint64_t key)
+{
+    struct pool *pool = &constants->pools[type - FIRST_POOL];
+    vector_extend(&pool->is_written, (size_t)id + 1);
+    if (pool->is_written.items[id])
+        return NULL;
+    pool->is_written.items[id] = true;
+    pool->count++;
+    jfr_add_varint(&pool->entries, key);
+    return &pool->entries;
+}
+
+static uint32_t symbol_key_of_bytes(struct jfr_constants *constants, const char *text, size_t size)
+{
+    uint32_t id = string_table_add_bytes(constants->symbols, text, size);
+    struct buffer *out = start_constant(constants, JFR_TYPE_SYMBOL, id, id + 1);
+    if (out)
+        jfr_add_string(out, string_table_text(constants->symbols, id));
+    return id + 1;
+}
+
+static uint32_t symbol_key(struct jfr_constants *constants, const char *text)
+{
+    return symbol_key_of_bytes(constants, text, strlen(text));
+}
+
+/* The length of `java/util` in `java/util/List`. A hidden class's name may end in `/0x…`. */
+static size_t package_length(const char *class_name)
+{
+    size_t length = 0;
+    for (const char *slash = class_name; (slash = strchr(slash, '/')); slash++) {
+        if (slash[1] < '0' || slash[1] > '9')
+            length = (size_t)(slash - class_name);
+    }
+    return length;
+}
+
+static uint32_t package_key(struct jfr_constants *constants, const char *class_name)
+{
+    size_t dimensions = strspn(class_name, "[");
+    const char *element = dimensions ? class_name + dimensions + 1 : class_name;
+    size_t length = package_length(element);
+    if (!length)
+        return 0;
+    uint32_t key = symbol_key_of_bytes(constants, element, length);
+    struct buffer *out = start_constant(constants, JFR_TYPE_PACKAGE, key, key);
+    if (out)
+        jfr_add_varint(out, key);
+    return key;
+}
+
+/* `int[][]` becomes `[[I`. Other names lose their brackets, as `[vdso]` does: readers would take
+ * them for arrays. */
+static void add_jvm_class_name(struct buffer *out, const char *name)
+{
+    name += strspn(name, "[");
+    size_t length = strcspn(name, "[]");
+    size_t dimensions = 0;
+    while (text_starts_with(name + length + 2 * dimensions, "[]"))
+        dimensions++;
+    memset(buffer_extend(out, dimensions), '[', dimensions);
+    char code = dimensions ? jfr_primitive_code(name, length) : 0;
+    if (code)
+        buffer_add_u8(out, (uint8_t)code);
+    else
+        buffer_format(out, dimensions ? "L%.*s;" : "%.*s", (int)length, name);
+}
+
+static uint32_t class_key(struct jfr_constants *constants, const char *name)
+{
+    constants->text.count = 0;
+    add_jvm_class_name(&constants->text, name);
+    uint32_t key = symbol_key(constants, buffer_text(&constants->text));
+    struct buffer *out = start_constant(constants, JFR_TYPE_CLASS, key, key);
+    if (out) {
+        jfr_add_varint(out, 0);
+        jfr_add_varint(out, key);
+        jfr_add_varint(out, package_key(constants, buffer_text(&constants->text)));
+        jfr_add_varint(out, 0);
+    }
+    return key;
+}
+
+uint64_t jfr_class_key(struct jfr_constants *constants, uint32_t frame)
+{
+    const struct profile *profile = constants->profile;
+    uint32_t function = profile->frames.items[frame].function;
+    return class_key(constants, profile_text(profile, profile->functions.items[function].name));
+}
+
+/* What follows the type at the start of `text`, or NULL if there is none. */
+static const char *skip_type(const char *text)
+{
+    text += strspn(text, "[");
+    if (*text != 'L')
+        return *text && strchr("ZBCSIJFDV", *text) ? text + 1 : NULL;
+    text += strcspn(text, ";()");
+    return *text == ';' ? text + 1 : NULL;
+}
+
+/* The JDK's tools throw on a malformed one. */
+static bool has_descriptor(const struct profile *profile, const struct profile_function *function)
+{
+    const char *text = profile_text(profile, function->signature);
+    if (!function->owner || *text++ != '(')
+        return false;
+    while (text && *text != ')')
+        text = skip_type(text);
+    text = text ? skip_type(text + 1) : NULL;
+    return text && !*text;
+}
+
+static uint64_t method_key(struct jfr_constants *constants, uint32_t id)
+{
+    const struct profile *profile = constants->profile;
+    struct buffer *out = start_constant(constants, JFR_TYPE_METHOD, id, id + 1);
+    if (!out)
+        return id + 1;
+    const struct profile_function *function = &profile->functions.items[id];
+    const char *descriptor = has_descriptor(profile, function)
+                                 ? profile_text(profile, function->signature)
+                                 : JFR_NO_DESCRIPTOR;
+    jfr_add_varint(out, class_key(constants, profile_text(profile, function->owner)));
+    jfr_add_varint(out, symbol_key(constants, profile_text(profile, function->name)));
+    jfr_add_varint(out, symbol_key(constants, descriptor));
+    jfr_add_varint(out, (uint16_t)function->modifiers);
+    buffer_add_u8(out, false);
+    return id + 1;
+}
+
+static void add_frame(struct jfr_constants *constants, struct buffer *out,
+                      const struct profile_frame *frame)
+{
+    const struct profile *profile = constants->profile;
+    enum frame_kind kind = frame->kind;
+    /* Only its descriptor tells Java's `Native` from C's. */
+    if (kind == FRAME_JAVA_NATIVE &&
+        !has_descriptor(profile, &profile->functions.items[frame->function]))
+        kind = FRAME_JAVA;
+    struct buffer *type =
+        start_constant(constants, JFR_TYPE_FRAME_TYPE, kind, frame_type_keys[kind]);
+    if (type)
+        jfr_add_string(type, jfr_frame_type_name(kind));
+    jfr_add_varint(out, method_key(constants, frame->function));
+    jfr_add_varint(out, frame->line ? frame->line : (uint32_t)-1);
+    jfr_add_varint(out, 0);
+    jfr_add_varint(out, frame_type_keys[kind]);
+}
+
+/* Whether the outermost frame says that others are missing. */
+static bool marks_truncation(const struct profile *profile, const struct profile_frame *root)
+{
+    const char *name = profile_text(profile, profile->functions.items[root->function].name);
+    return root->kind == FRAME_MARKER && strcmp(name, MARKER_TRUNCATED) == 0;
+}
+
+uint64_t jfr_stack_key(struct jfr_constants *constants, uint32_t stack)
+{
+    const struct profile *profile = constants->profile;
+    const struct profile_stack *stacks = profile->stacks.items;
+    struct buffer *out = start_constant(constants, JFR_TYPE_STACK_TRACE, stack, stack + 1);
+    if (!out)
+        return stack + 1;
+    size_t depth = 0;
+    uint32_t root = 0;
+    for (uint32_t id = stack; id != PROFILE_EMPTY_STACK; id = stacks[id].parent, depth++)
+        root = stacks[id].frame;
+    buffer_add_u8(out, depth && marks_truncation(profile, &profile->frames.items[root]));
+    jfr_add_varint(out, depth);
+    for (uint32_t id = stack; id != PROFILE_EMPTY_STACK; id = stacks[id].parent)
+        add_frame(constants, out, &profile->frames.items[stacks[id].frame]);
+    return stack + 1;
+}
+
+/* A process is also the group of its threads, by which Mission Control can sort and filter. */
+static uint64_t process_key(struct jfr_constants *constants, uint32_t id)
+{
+    const struct profile *profile = constants->profile;
+    const struct profile_process *process = &profile->processes.items[id];
+    struct buffer *out = start_constant(constants, JFR_TYPE_PROCESS, id, id + 1);
+    if (!out)
+        return id + 1;
+    jfr_add_varint(out, process->pid);
+    jfr_add_varint(out, process->identity);
+    const uint32_t texts[] = {process->name, process->host, process->cgroup, process->container};
+    for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
+        jfr_add_varint(out, symbol_key(constants, profile_text(profile, texts[i])));
+
+    out = start_constant(constants, JFR_TYPE_THREAD_GROUP, id, id + 1);
+    constants->text.count = 0;
+    buffer_format(&constants->text, "%s pid=%u", profile_text(profile, process->name),
+                  process->pid);
+    jfr_add_varint(out, 0);
+    jfr_add_string(out, buffer_text(&constants->text));
+    return id + 1;
+}
+
+uint64_t jfr_thread_key(struct jfr_constants *constants, uint32_t id)
+{
+    const struct profile_thread *thread = &constants->profile->threads.items[id];
+    struct buffer *out = start_constant(constants, JFR_TYPE_THREAD, id, constants->thread_keys[id]);
+    if (out) {
+        const char *name = profile_text(constants->profile, thread->name);
+        uint64_t process = process_key(constants, thread->process);
+        jfr_add_string(out, name);
+        jfr_add_varint(out, thread->tid);
+        jfr_add_string(out, thread->is_java ? name : NULL);
+        jfr_add_varint(out, thread->java_id);
+        jfr_add_varint(out, process);
+        jfr_add_varint(out, process);
+    }
+    return constants->thread_keys[id];
+}
+
+uint64_t jfr_state_key(struct jfr_constants *constants, enum thread_state state)
+{
+    struct buffer *out = start_constant(constants, JFR_TYPE_THREAD_STATE, state, state + 1);
+    if (out)
+        jfr_add_string(out, jfr_state_name(state));
+    return state + 1;
+}
+
+size_t jfr_constants_size(const struct jfr_constants *constants)
+{
+    size_t size = 0;
+    for (size_t i = 0; i < POOL_COUNT; i++)
+        size += constants->pools[i].entries.count;
+    return size;
+}
+
+void jfr_constants_move(struct jfr_constants *constants, uint64_t ticks, struct buffer *out)
+{
+    struct buffer record = {0};
+    size_t filled = 0;
+    for (size_t i = 0; i < POOL_COUNT; i++)
+        filled += constants->pools[i].count > 0;
+    /* It takes no time, has no checkpoint before it, and no flags. */
+    const uint64_t fields[] = {JFR_CHECKPOINT_ID, ticks, 0, 0, 0, filled};
+    for (size_t i = 0; i < ARRAY_COUNT(fields); i++)
+        jfr_add_varint(&record, fields[i]);
+    for (size_t i = 0; i < POOL_COUNT; i++) {
+        struct pool *pool = &constants->pools[i];
+        /* JDK 17 and later reject an empty pool. */
+        if (!pool->count)
+            continue;
+        jfr_add_varint(&record, FIRST_POOL + i);
+        jfr_add_varint(&record, pool->count);
+        buffer_add(&record, pool->entries.items, pool->entries.count);
+        pool->count = pool->entries.count = pool->is_written.count = 0;
+    }
+    jfr_move_record(out, &record);
+    buffer_free(&record);
+}

@@ -1,0 +1,22 @@
+/* The constants of the chunk being written. Asking for a key adds that constant, and those that it
+ * refers to, unless the chunk has it. A key means the same in every chunk, because the JDK's reader
+ * carries constants over from one to the next. */
+#pragma once
+
+#include "symbolizer/base/buffer.h"
+#include "symbolizer/profile/profile.h"
+
+struct jfr_constants;
+
+struct jfr_constants *jfr_constants_new(const struct profile *profile);
+void jfr_constants_free(struct jfr_constants *constants);
+
+uint64_t jfr_thread_key(struct jfr_constants *constants, uint32_t thread);
+uint64_t jfr_stack_key(struct jfr_constants *constants, uint32_t stack);
+uint64_t jfr_state_key(struct jfr_constants *constants, enum thread_state state);
+/* Of a FRAME_CLASS frame. */
+uint64_t jfr_class_key(struct jfr_constants *constants, uint32_t frame);
+
+size_t jfr_constants_size(const struct jfr_constants *constants);
+/* Adds them all to `out` as a checkpoint record, and starts afresh for the next chunk. */
+void jfr_constants_move(struct jfr_constants *constants, uint64_t ticks, struct buffer *out);
