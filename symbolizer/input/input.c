@@ -8,10 +8,10 @@
 
 #include <errno.h>
 
-/* Text has no magic, so it comes last. */
+/* From the surest sign to the least: magic at the start, magic anywhere, none. */
 static const struct input_reader readers[] = {
-    {recording_recognises, recording_read},
     {jfr_recognises, jfr_read},
+    {recording_recognises, recording_read},
     {collapsed_recognises, collapsed_read},
 };
 
