@@ -6,6 +6,7 @@
 #include <grp.h>
 #include <pwd.h>
 #include <sys/fsuid.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -60,6 +61,7 @@ int invoking_user_enter(struct file_rights *saved, struct error *error)
     vector_extend(&saved->groups, (size_t)getgroups(0, NULL));
     if (getgroups((int)saved->groups.count, saved->groups.items) < 0)
         saved->groups.count = 0;
+    prctl(PR_GET_PDEATHSIG, &saved->parent_death_signal);
     saved->changed = true;
     int result = take_groups(user);
     setfsgid(user.gid);
@@ -80,6 +82,7 @@ void invoking_user_leave(struct file_rights *saved)
         setfsuid(geteuid());
         setfsgid(getegid());
         set_thread_groups(saved->groups.count, saved->groups.items);
+        prctl(PR_SET_PDEATHSIG, saved->parent_death_signal);
     }
     vector_free(&saved->groups);
     saved->changed = false;

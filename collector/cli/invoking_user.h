@@ -19,6 +19,8 @@ bool invoking_user_find(struct invoking_user *user);
 /* What invoking_user_leave puts back. */
 struct file_rights {
     bool changed;
+    /* The kernel clears it whenever the identity changes. */
+    int parent_death_signal;
     VECTOR(gid_t) groups;
 };
 

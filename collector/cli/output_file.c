@@ -119,22 +119,46 @@ static char *follow_links(const char *path)
     return target;
 }
 
+struct descriptor_path {
+    char text[32];
+};
+
+static struct descriptor_path path_of_descriptor(int fd)
+{
+    struct descriptor_path path;
+    snprintf(path.text, sizeof(path.text), "/proc/self/fd/%d", fd);
+    return path;
+}
+
+/* A file that is in no folder yet goes away by itself if the program is killed. Returns -1 where
+ * there can be none, or it could not be given a name later. */
+static int create_unnamed(const char *target, mode_t mode)
+{
+    char *folder = beside(target, ".");
+    int fd = open(folder, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    free(folder);
+    struct stat status;
+    if (fd >= 0 && stat(path_of_descriptor(fd).text, &status))
+        file_close(&fd);
+    return fd;
+}
+
 static int create_temporary(struct output_file *file, const char *path, const struct stat *earlier)
 {
     char name[64];
     snprintf(name, sizeof(name), ".asprof-sys-%d-%llx.tmp", getpid(),
              (unsigned long long)clock_monotonic_ns());
     file->target = follow_links(path);
-    char *temporary = beside(file->target, name);
+    file->temporary = beside(file->target, name);
     bool is_private = file->flags & OUTPUT_PRIVATE;
     mode_t mode = is_private || earlier ? 0600 : 0666;
-    file->fd = open(temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+    file->fd = create_unnamed(file->target, mode);
     if (file->fd < 0) {
-        int result = -errno;
-        free(temporary);
-        return result;
+        file->fd = open(file->temporary, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, mode);
+        if (file->fd < 0)
+            return -errno;
+        file->has_temporary_name = true;
     }
-    file->temporary = temporary;
     if (earlier && !is_private)
         fchmod(file->fd, earlier->st_mode & 0666);
     return 0;
@@ -198,8 +222,12 @@ int output_file_open(struct output_file *file, const char *path, unsigned flags,
     return open_output(file, path, flags, false, error);
 }
 
-static int move_into_place(const struct output_file *file)
+static int move_into_place(struct output_file *file)
 {
+    if (!file->has_temporary_name && linkat(AT_FDCWD, path_of_descriptor(file->fd).text, AT_FDCWD,
+                                            file->temporary, AT_SYMLINK_FOLLOW))
+        return -errno;
+    file->has_temporary_name = true;
     int result = 0;
     if (file->flags & OUTPUT_KEEP_OLD) {
         char *old = memory_format("%s.old", file->target);
@@ -230,13 +258,14 @@ int output_file_publish(struct output_file *file, struct error *error)
         return output_file_explain(file->name, result, error);
     free(file->temporary);
     file->temporary = NULL;
+    file->has_temporary_name = false;
     return 0;
 }
 
 void output_file_close(struct output_file *file)
 {
     struct file_rights rights;
-    if (file->temporary && invoking_user_enter(&rights, NULL) == 0) {
+    if (file->has_temporary_name && invoking_user_enter(&rights, NULL) == 0) {
         unlink(file->temporary);
         invoking_user_leave(&rights);
     }

@@ -1,5 +1,5 @@
-/* A file that the program writes for the user: made with the invoking user's rights, under a
- * temporary name until it is published, so that a failure leaves an earlier file intact. Standard
+/* A file that the program writes for the user: made with the invoking user's rights, and out of
+ * sight until it is published, so that a failure leaves an earlier file intact. Standard
  * output (`-`), FIFOs and devices are written in place. */
 #pragma once
 
@@ -22,6 +22,7 @@ struct output_file {
     /* Private. `temporary` is NULL once published, and for a file that is written in place. */
     char *target;
     char *temporary;
+    bool has_temporary_name;
     unsigned flags;
 };
 

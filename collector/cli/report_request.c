@@ -161,6 +161,8 @@ static int write_file(const struct job *job, const struct report_argument *outpu
         result = write_stream(report, output->format, &file, error);
     if (!result)
         result = output_file_publish(&file, error);
+    if (!result && strcmp(output->path, "-") != 0 && isatty(STDERR_FILENO))
+        message_print("wrote %s (%s)", file.name, output->format->name);
     output_file_close(&file);
     return result;
 }

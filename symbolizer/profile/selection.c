@@ -6,6 +6,9 @@
 #include <errno.h>
 #include <string.h>
 
+/* Far above any real profile. Events are looked up by a search. */
+enum { MOST_EVENTS = 4096 };
+
 /* JFR's events that are disjoint parts of a wider one. */
 static const struct {
     const char *part;
@@ -170,6 +173,11 @@ static uint64_t clamp(uint64_t value, uint64_t least, uint64_t most)
 int selection_new(const struct profile *profile, const struct selection_options *options,
                   const struct naming_options *shown, struct selection **out, struct error *error)
 {
+    if (profile->events.count > MOST_EVENTS)
+        return error_set(error, -EFBIG,
+                         "the input has %zu kinds of event, and a report takes at most %d; give "
+                         "fewer inputs",
+                         profile->events.count, MOST_EVENTS);
     struct census census = census_start(profile);
     struct selection *selection = census.selection;
     selection->filter = selection_filter_new(profile, options, shown);

@@ -24,10 +24,6 @@ def recording(in_own_folder):
     write_recording([Sample(("main", "work"), 3)])
 
 
-def write_large_recording():
-    write_recording(Sample((f"function_{i:0100}",)) for i in range(5000))
-
-
 def test_each_file_gets_the_format_of_its_extension():
     asprof("report", "-f", "a.txt", "-f", "b.collapsed", "-f", "c.folded", "-f", "d.pb.gz")
     assert "percent  samples  top" in Path("a.txt").read_text()
@@ -69,7 +65,7 @@ def test_an_unwritable_output_fails_before_anything_is_written():
 
 
 def test_a_failure_leaves_the_earlier_file_and_nothing_else():
-    write_large_recording()
+    write_recording(Sample((f"function_{i:0100}",)) for i in range(100))
     Path("out.folded").write_text("earlier")
     result = asprof("report", "-f", "out.folded", status=1,
                     preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (4096, 4096)))

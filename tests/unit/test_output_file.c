@@ -3,8 +3,10 @@
 #include "tests/unit/unit.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static int enter_new_folder(void **state)
@@ -15,7 +17,6 @@ static int enter_new_folder(void **state)
     return mkdtemp(folder) ? chdir(folder) : -1;
 }
 
-/* Fails if a temporary file was left. */
 static int remove_folder(void **state)
 {
     return unlink("a.data") || unlink("a.data.old") || rmdir(*state);
@@ -59,6 +60,22 @@ static void only_publishing_moves_the_earlier_file_aside(void **state)
     assert_int_equal(status.st_mode & 0777, 0600);
 }
 
+static void a_writer_that_dies_leaves_nothing(void **state)
+{
+    (void)state;
+    pid_t child = fork();
+    if (child == 0) {
+        struct output_file file;
+        _exit(output_file_open(&file, "b.data", 0, NULL) != 0);
+    }
+    int status;
+    assert_int_equal(waitpid(child, &status, 0), child);
+    assert_int_equal(status, 0);
+    glob_t found;
+    assert_int_equal(glob(".asprof-sys-*", 0, NULL, &found), GLOB_NOMATCH);
+    assert_int_equal(access("b.data", F_OK), -1);
+}
+
 static void a_path_expands_only_its_three_patterns(void **state)
 {
     (void)state;
@@ -73,9 +90,9 @@ static void a_path_expands_only_its_three_patterns(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test_setup_teardown(only_publishing_moves_the_earlier_file_aside,
-                                        enter_new_folder, remove_folder),
+        cmocka_unit_test(only_publishing_moves_the_earlier_file_aside),
+        cmocka_unit_test(a_writer_that_dies_leaves_nothing),
         cmocka_unit_test(a_path_expands_only_its_three_patterns),
     };
-    return cmocka_run_group_tests(tests, NULL, NULL);
+    return cmocka_run_group_tests(tests, enter_new_folder, remove_folder);
 }
