@@ -1,6 +1,7 @@
 #include "symbolizer/output/formats.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/output/jfr/jfr_writer.h"
 #include "symbolizer/output/pprof.h"
 #include "symbolizer/output/text_formats.h"
 
@@ -12,6 +13,7 @@ const struct report_format report_formats[] = {
     {"flat", flat_write, {".txt"}, .terminal_limit = 40, .is_dotted = true, .can_compare = true},
     {"traces", traces_write, .terminal_limit = 10, .is_dotted = true},
     {"collapsed", collapsed_write, {".collapsed", ".folded"}, .can_compare = true},
+    {"jfr", jfr_write, {".jfr"}, .is_binary = true, .holds_all_events = true},
     {"pprof", pprof_write, {".pb.gz", ".pprof"}, .is_binary = true},
     {0},
 };
