@@ -8,6 +8,16 @@
 /* A century: no sum of a time and a span overflows. */
 #define SPAN_LIMIT_NS (NS_PER_SECOND * 3600 * 24 * 365 * 100)
 
+/* Keys are often serial numbers, which need no hashing. */
+enum { KEYS_PER_CONSTANT = 4 };
+
+struct jfr_pool {
+    /* By key, for those up to KEYS_PER_CONSTANT times their number. A gap has the offset 0. */
+    VECTOR(struct jfr_constant) low;
+    struct hash_map others;
+    size_t count;
+};
+
 bool jfr_header_parse(struct cursor bytes, struct jfr_header *header)
 {
     const uint8_t *magic = cursor_bytes(&bytes, sizeof(JFR_MAGIC));
@@ -139,27 +149,31 @@ static void index_pool(struct jfr_chunk *chunk, struct cursor *fields)
         cursor_fail(fields);
         return;
     }
-    struct hash_map *constants = &chunk->constants[jfr_metadata_index(chunk->metadata, type)];
+    struct jfr_pool *pool = &chunk->pools[jfr_metadata_index(chunk->metadata, type)];
     for (uint64_t left = jfr_read_varint(fields); left > 0; left--) {
         uint64_t key = jfr_read_varint(fields);
-        uint32_t offset = (uint32_t)fields->offset;
-        jfr_object_skip(fields, type);
+        struct jfr_constant constant = {.offset = (uint32_t)fields->offset};
+        jfr_object_skip(fields, type, 1);
         if (fields->failed)
             return;
         /* As in the JDK's reader, the first value of a key holds. */
-        bool added;
-        struct jfr_constant *constant = hash_map_put(constants, &key, &added);
-        if (added)
-            constant->offset = offset;
+        if (jfr_chunk_constant(chunk, type, key))
+            continue;
+        if (key < ++pool->count * KEYS_PER_CONSTANT) {
+            vector_extend(&pool->low, key + 1);
+            pool->low.items[key] = constant;
+        } else {
+            *(struct jfr_constant *)hash_map_put(&pool->others, &key, NULL) = constant;
+        }
     }
 }
 
 static void index_constants(struct jfr_chunk *chunk)
 {
     size_t type_count = chunk->metadata->types.count;
-    chunk->constants = memory_zeroed(type_count, sizeof(*chunk->constants));
+    chunk->pools = memory_zeroed(type_count, sizeof(*chunk->pools));
     for (size_t i = 0; i < type_count; i++)
-        chunk->constants[i] = HASH_MAP_OF(uint64_t, struct jfr_constant);
+        chunk->pools[i].others = HASH_MAP_OF(uint64_t, struct jfr_constant);
     for (struct jfr_position position = {0}; next_record(chunk, &position);) {
         if (position.type_id != JFR_CHECKPOINT_ID)
             continue;
@@ -191,9 +205,11 @@ void jfr_chunk_free(struct jfr_chunk *chunk)
 {
     if (!chunk)
         return;
-    for (size_t i = 0; chunk->constants && i < chunk->metadata->types.count; i++)
-        hash_map_free(&chunk->constants[i]);
-    free(chunk->constants);
+    for (size_t i = 0; chunk->pools && i < chunk->metadata->types.count; i++) {
+        vector_free(&chunk->pools[i].low);
+        hash_map_free(&chunk->pools[i].others);
+    }
+    free(chunk->pools);
     jfr_metadata_free(chunk->metadata);
     vector_free(&chunk->landmarks);
     free(chunk);
@@ -202,7 +218,10 @@ void jfr_chunk_free(struct jfr_chunk *chunk)
 struct jfr_constant *jfr_chunk_constant(const struct jfr_chunk *chunk, const struct jfr_type *type,
                                         uint64_t key)
 {
-    return hash_map_find(&chunk->constants[jfr_metadata_index(chunk->metadata, type)], &key);
+    struct jfr_pool *pool = &chunk->pools[jfr_metadata_index(chunk->metadata, type)];
+    if (key < pool->low.count && pool->low.items[key].offset)
+        return &pool->low.items[key];
+    return hash_map_find(&pool->others, &key);
 }
 
 uint64_t jfr_chunk_span_ns(const struct jfr_chunk *chunk, uint64_t ticks)

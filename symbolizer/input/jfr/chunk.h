@@ -37,8 +37,8 @@ struct jfr_chunk {
     /* Where the first record that made no sense starts, or 0. */
     size_t damage_offset;
 
-    /* Private. By type: from key to `struct jfr_constant`. */
-    struct hash_map *constants;
+    /* Private. By type. */
+    struct jfr_pool *pools;
     /* Where the header leads to a checkpoint, descending: reading resumes there after damage. */
     VECTOR(size_t) landmarks;
 };

@@ -6,13 +6,26 @@
  * So this counts the last bytes of varints a word at a time. */
 void jfr_skip_varints(struct cursor *cursor, uint64_t count)
 {
-    while (count >= sizeof(uint64_t) && cursor_left(cursor) >= JFR_VARINT_BYTES) {
+    size_t offset = cursor->offset;
+    while (count > 0 && cursor->size - offset >= JFR_VARINT_BYTES) {
         uint64_t word;
-        memcpy(&word, cursor->start + cursor->offset, sizeof(word));
+        memcpy(&word, cursor->start + offset, sizeof(word));
         uint64_t ends = ~word & 0x8080808080808080U;
-        count -= ends ? (ends >> 7) * 0x0101010101010101U >> 56 : 1;
-        cursor->offset += ends ? 8 - (size_t)__builtin_clzll(ends) / 8 : JFR_VARINT_BYTES;
+        /* Each byte has the number of ends up to it. */
+        uint64_t sums = (ends >> 7) * 0x0101010101010101U;
+        if (!ends) {
+            offset += JFR_VARINT_BYTES;
+            count--;
+        } else if (sums >> 56 < count) {
+            offset += 8 - (size_t)__builtin_clzll(ends) / 8;
+            count -= sums >> 56;
+        } else {
+            uint64_t reached = (sums + (0x80 - count) * 0x0101010101010101U) & 0x8080808080808080U;
+            offset += 1 + (size_t)__builtin_ctzll(reached) / 8;
+            count = 0;
+        }
     }
+    cursor->offset = offset;
     for (; count > 0 && !cursor->failed; count--)
         jfr_read_varint(cursor);
 }

@@ -3,6 +3,7 @@
 #include "symbolizer/base/text.h"
 #include "symbolizer/base/units.h"
 #include "symbolizer/input/jfr/plans.h"
+#include "symbolizer/input/jfr/stacks.h"
 #include "symbolizer/profile/quality.h"
 
 #define NO_STACK_CAUSE "no stack"
@@ -15,6 +16,7 @@ struct event_reader {
     struct profile *profile;
     struct jfr_progress *progress;
     struct jfr_resolver *resolver;
+    struct jfr_stacks *stacks;
     struct jfr_plans *plans;
     /* Whether a constant that the chunk lacks was lost, and not just never written. */
     bool is_broken;
@@ -146,7 +148,7 @@ static bool place(struct event_reader *reader, const struct jfr_plan *plan,
     const struct jfr_field *thread_field = event->type->roles[JFR_THREAD];
     bool is_ours = thread_field && thread_field->type->roles[JFR_PROCESS];
     enum jfr_role class_role = event->type->roles[JFR_CLASS] ? JFR_CLASS : JFR_TYPE;
-    struct jfr_stack stack = jfr_resolve_stack(reader->resolver, event, JFR_STACK);
+    struct jfr_stack stack = jfr_stacks_resolve(reader->stacks, event);
     uint32_t class = jfr_resolve_class(reader->resolver, event, class_role);
     sample->thread =
         jfr_resolve_thread(reader->resolver, event, JFR_THREAD, reader->progress->process);
@@ -204,7 +206,9 @@ void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,
                      struct jfr_progress *progress)
 {
     struct event_reader reader = {.chunk = chunk, .profile = profile, .progress = progress};
-    reader.resolver = jfr_resolver_new(chunk, profile);
+    struct jfr_resolver resolver = {.chunk = chunk, .profile = profile};
+    reader.resolver = &resolver;
+    reader.stacks = jfr_stacks_new(&resolver);
     reader.plans = jfr_plans_new(chunk->metadata);
     survey(&reader);
     reader.is_broken = chunk->damage_offset || !chunk->header.is_finished ||
@@ -220,5 +224,6 @@ void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,
             jfr_plans_follow_setting(reader.plans, reader.resolver, &event);
     }
     jfr_plans_free(reader.plans);
-    jfr_resolver_free(reader.resolver);
+    jfr_stacks_free(reader.stacks);
+    buffer_free(&resolver.text);
 }

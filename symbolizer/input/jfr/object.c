@@ -34,18 +34,23 @@ static uint64_t read_item(struct cursor *cursor, const struct jfr_type *type,
     return offset;
 }
 
+static void skip_items(struct cursor *cursor, const struct jfr_type *type,
+                       enum jfr_encoding encoding, uint64_t count, unsigned depth)
+{
+    if (encoding == JFR_AS_FIELDS && type->is_all_varints) {
+        jfr_skip_varints(cursor, count * type->fields.count);
+        return;
+    }
+    for (; count > 0 && !cursor->failed; count--)
+        read_item(cursor, type, encoding, depth);
+}
+
 static uint64_t read_field(struct cursor *cursor, const struct jfr_field *field, unsigned depth)
 {
     if (!field->is_array)
         return read_item(cursor, field->type, field->encoding, depth);
     uint64_t offset = cursor->offset;
-    uint64_t count = jfr_read_count(cursor);
-    if (field->encoding == JFR_AS_FIELDS && field->type->is_all_varints) {
-        jfr_skip_varints(cursor, count * field->type->fields.count);
-        return offset;
-    }
-    for (; count > 0 && !cursor->failed; count--)
-        read_item(cursor, field->type, field->encoding, depth);
+    skip_items(cursor, field->type, field->encoding, jfr_read_count(cursor), depth);
     return offset;
 }
 
@@ -71,9 +76,19 @@ void jfr_object_read(struct cursor *cursor, const struct jfr_type *type, struct 
     jfr_object_read_next(cursor, object);
 }
 
-void jfr_object_skip(struct cursor *cursor, const struct jfr_type *type)
+void jfr_object_peek(struct cursor cursor, const struct jfr_type *type, struct jfr_object *object)
 {
-    read_item(cursor, type, type->encoding, 0);
+    *object = (struct jfr_object){.type = type};
+    for (size_t i = 0; i < type->fields.count; i++) {
+        const struct jfr_field *field = &type->fields.items[i];
+        bool is_left = field->is_array && i + 1 == type->fields.count;
+        object->values[field->role] = is_left ? cursor.offset : read_field(&cursor, field, 0);
+    }
+}
+
+void jfr_object_skip(struct cursor *cursor, const struct jfr_type *type, uint64_t count)
+{
+    skip_items(cursor, type, type->encoding, count, 0);
 }
 
 static bool is_plain(const struct jfr_field *field, enum jfr_encoding encoding)

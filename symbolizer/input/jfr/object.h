@@ -12,7 +12,10 @@ struct jfr_object {
 
 /* Both leave the cursor behind the value, or failed. */
 void jfr_object_read(struct cursor *cursor, const struct jfr_type *type, struct jfr_object *object);
-void jfr_object_skip(struct cursor *cursor, const struct jfr_type *type);
+void jfr_object_skip(struct cursor *cursor, const struct jfr_type *type, uint64_t count);
+
+/* Reads an object that is known to be whole, without passing over an array at its end. */
+void jfr_object_peek(struct cursor cursor, const struct jfr_type *type, struct jfr_object *object);
 
 /* The same as reading, for a loop over objects of one type: only the type's own roles are set. */
 void jfr_object_read_next(struct cursor *cursor, struct jfr_object *object);

@@ -57,7 +57,10 @@ static uint64_t parse_interval(const char *value)
     snprintf(compact, sizeof(compact), "%.*s%s", (int)digits, value,
              value + digits + (value[digits] == ' '));
     uint64_t ns;
-    return units_parse_time(compact, 0, &ns, NULL) ? 0 : ns;
+    if (units_parse_time(compact, 0, &ns, NULL))
+        return 0;
+    /* The JDK takes any shorter period for a millisecond. */
+    return ns < NS_PER_MS ? NS_PER_MS : ns;
 }
 
 static bool names_interval(const char *name)

@@ -1,7 +1,8 @@
-/* Turns a chunk's constants into a profile's texts, frames, stacks and threads: each once, and only
+/* Turns a chunk's constants into a profile's texts, frames and threads: each once, and only
  * when an event uses it. Every function takes the field of `object` that has `role`. */
 #pragma once
 
+#include "symbolizer/base/buffer.h"
 #include "symbolizer/input/jfr/chunk.h"
 #include "symbolizer/input/jfr/object.h"
 #include "symbolizer/profile/profile.h"
@@ -9,10 +10,35 @@
 /* The field is absent or null, or the chunk lacks its constant. */
 #define JFR_MISSING UINT32_MAX
 
-struct jfr_resolver;
+struct jfr_resolver {
+    struct jfr_chunk *chunk;
+    struct profile *profile;
+    /* Scratch space, for the owner to free. */
+    struct buffer text;
+};
 
-struct jfr_resolver *jfr_resolver_new(struct jfr_chunk *chunk, struct profile *profile);
-void jfr_resolver_free(struct jfr_resolver *resolver);
+/* A file chooses its fields' types, so one constant could be asked for as two things. */
+enum jfr_resolution {
+    JFR_RESOLVED_TEXT = 1,
+    JFR_RESOLVED_STATE,
+    JFR_RESOLVED_CLASS,
+    JFR_RESOLVED_THREAD,
+    JFR_RESOLVED_STACK,
+    /* This bit and those above it are free for flags. */
+    JFR_RESOLVED_FLAG = 0x100,
+};
+
+static inline bool jfr_is_resolved(const struct jfr_constant *constant, enum jfr_resolution as)
+{
+    return constant && constant->resolved_as % JFR_RESOLVED_FLAG == as;
+}
+
+/* NULL if it is missing. */
+struct jfr_constant *jfr_find_constant(const struct jfr_resolver *resolver,
+                                       const struct jfr_object *object, enum jfr_role role);
+/* Reads the constant into `target`. Returns false if it is missing. */
+bool jfr_follow(const struct jfr_resolver *resolver, const struct jfr_object *object,
+                enum jfr_role role, struct jfr_object *target);
 
 /* A string, or a constant that only wraps one; empty if it is missing. It lives as long as the
  * profile. */
@@ -28,13 +54,5 @@ uint32_t jfr_resolve_class(struct jfr_resolver *resolver, const struct jfr_objec
 uint32_t jfr_resolve_thread(struct jfr_resolver *resolver, const struct jfr_object *object,
                             enum jfr_role role, uint32_t process);
 uint32_t jfr_unknown_thread(struct jfr_resolver *resolver, uint32_t process);
-
-struct jfr_stack {
-    /* Or JFR_MISSING. */
-    uint32_t id;
-    bool is_truncated;
-    /* The chunk lacks one of its methods, which shows as `[unknown]`. */
-    bool has_holes;
-};
-struct jfr_stack jfr_resolve_stack(struct jfr_resolver *resolver, const struct jfr_object *object,
-                                   enum jfr_role role);
+/* Of a stack's frame, itself: JFR_MISSING if the chunk lacks a part of its method. */
+uint32_t jfr_resolve_frame(struct jfr_resolver *resolver, const struct jfr_object *source);

@@ -78,8 +78,9 @@ static void start_chunk(struct writer *writer)
         }
         if (!event->interval)
             continue;
-        /* Mission Control and IDEs turn samples into time by the JDK's setting. */
-        if (event->unit == WEIGHT_NANOSECONDS && jfr_schema_holds(type, JFR_HOLDS_STATE))
+        /* Some readers turn samples into time by the JDK's setting, some by async-profiler's. */
+        if (event->unit == WEIGHT_NANOSECONDS && jfr_schema_holds(type, JFR_HOLDS_STATE) &&
+            event->interval >= NS_PER_MS)
             add_number_setting(writer, type, ticks, "period", event->interval, " ns");
         add_number_setting(writer, type, ticks, "interval", event->interval, "");
     }
