@@ -2,18 +2,11 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/elf/frame_expression.h"
+#include "symbolizer/elf/frame_screening.h"
+#include "symbolizer/elf/section_image.h"
 
 #include <elfutils/libdw.h>
 #include <stdlib.h>
-#include <string.h>
-
-/* An image is this header, then the sections' bytes. */
-enum { SECTION_NAMES = 1, SECTION_FRAMES, SECTION_INDEX, SECTION_COUNT };
-struct image_header {
-    Elf64_Ehdr file;
-    Elf64_Shdr sections[SECTION_COUNT];
-    char names[SECTION_COUNT][16];
-};
 
 struct call_frames {
     Elf *elf;
@@ -29,48 +22,14 @@ struct extent {
     uint64_t size;
 };
 
-static void start_image(struct buffer *image)
-{
-    struct image_header header = {
-        .file = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
-                             EV_CURRENT},
-                 .e_type = ET_DYN,
-                 .e_machine = EM_X86_64,
-                 .e_version = EV_CURRENT,
-                 .e_shoff = offsetof(struct image_header, sections),
-                 .e_ehsize = sizeof(Elf64_Ehdr),
-                 .e_shentsize = sizeof(Elf64_Shdr),
-                 .e_shnum = SECTION_COUNT,
-                 .e_shstrndx = SECTION_NAMES},
-        .sections[SECTION_NAMES] = {.sh_type = SHT_STRTAB,
-                                    .sh_offset = offsetof(struct image_header, names),
-                                    .sh_size = sizeof(header.names)},
-    };
-    buffer_add(image, &header, sizeof(header));
-}
-
-/* Returns room for the section's bytes. */
-static uint8_t *add_section(struct buffer *image, size_t index, const char *name, uint64_t address,
-                            size_t size)
-{
-    struct image_header *header = (struct image_header *)image->items;
-    memcpy(header->names[index], name, strlen(name));
-    header->sections[index] = (Elf64_Shdr){.sh_name = index * sizeof(header->names[0]),
-                                           .sh_type = SHT_PROGBITS,
-                                           .sh_addr = address,
-                                           .sh_offset = image->count,
-                                           .sh_size = size};
-    return buffer_extend(image, size);
-}
-
-static bool copy_section(const struct elf_file *file, struct extent from, size_t index,
-                         const char *name, struct buffer *image)
+static bool copy_section(const struct elf_file *file, struct extent from, const char *name,
+                         struct buffer *image)
 {
     uint8_t last = 0;
     return from.size > 0 && from.size <= ELF_SECTION_MAX_BYTES &&
            elf_file_read(file, from.offset + from.size - 1, &last, 1) &&
-           elf_file_read(file, from.offset,
-                         add_section(image, index, name, from.address, from.size), from.size);
+           elf_file_read(file, from.offset, section_image_add(image, name, from.address, from.size),
+                         from.size);
 }
 
 static struct extent find_index(Elf *elf)
@@ -111,25 +70,32 @@ static struct extent find_eh_frame(const struct elf_file *file, Elf *elf, struct
     return (struct extent){0};
 }
 
+static bool passes_screening(const struct buffer *image)
+{
+    Elf *elf = elf_memory((char *)image->items, image->count);
+    bool passes = frame_screening_passes(elf);
+    elf_end(elf);
+    return passes;
+}
+
 void call_frames_extract_eh_frame(const struct elf_file *file, Elf *elf, struct buffer *image)
 {
     struct extent index = find_index(elf);
-    start_image(image);
-    if (!copy_section(file, find_eh_frame(file, elf, index), SECTION_FRAMES, ".eh_frame", image) ||
-        (index.size && !copy_section(file, index, SECTION_INDEX, ".eh_frame_hdr", image)))
+    struct extent frames = find_eh_frame(file, elf, index);
+    if (copy_section(file, frames, ".eh_frame", image) &&
+        copy_section(file, index, ".eh_frame_hdr", image) && passes_screening(image))
+        return;
+    /* libdw can do without the index, at the price of reading all entries. */
+    buffer_free(image);
+    if (!copy_section(file, frames, ".eh_frame", image) || !passes_screening(image))
         buffer_free(image);
 }
 
 void call_frames_extract_debug_frame(const struct elf_file *file, Elf *elf, struct buffer *image)
 {
-    Elf_Scn *section = elf_file_section(elf, ".debug_frame");
-    Elf_Data *data =
-        elf_file_data(file, elf, section ? section : elf_file_section(elf, ".zdebug_frame"));
-    if (!data)
-        return;
-    start_image(image);
-    memcpy(add_section(image, SECTION_FRAMES, ".debug_frame", 0, data->d_size), data->d_buf,
-           data->d_size);
+    if (section_image_copy_dwarf(image, file, elf, ".debug_frame", ELF_SECTION_MAX_BYTES) &&
+        !passes_screening(image))
+        buffer_free(image);
 }
 
 struct call_frames *call_frames_open(const uint8_t *image, size_t size)

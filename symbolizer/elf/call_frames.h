@@ -5,8 +5,8 @@
 #include "symbolizer/elf/elf_file.h"
 #include "symbolizer/elf/frame_rule.h"
 
-/* Each copies one kind of information from `file` into a small ELF image that holds nothing else,
- * so that libdw can never come back to the file. The image stays empty if there is none. */
+/* Each copies one kind of information from `file` into a section image, which stays empty if there
+ * is none or it fails screening. */
 void call_frames_extract_eh_frame(const struct elf_file *file, Elf *elf, struct buffer *image);
 void call_frames_extract_debug_frame(const struct elf_file *file, Elf *elf, struct buffer *image);
 

@@ -71,8 +71,14 @@ static uint64_t code_size(Elf *elf, const Elf64_Sym *symbol)
     return size < left ? size : left;
 }
 
-static void collect_table(const struct elf_file *file, Elf *elf, uint32_t type,
-                          struct symbol_table_builder *builder)
+static enum symbol_binding binding_of(const Elf64_Sym *symbol)
+{
+    unsigned binding = ELF64_ST_BIND(symbol->st_info);
+    return binding == STB_LOCAL ? SYMBOL_LOCAL : binding == STB_WEAK ? SYMBOL_WEAK : SYMBOL_GLOBAL;
+}
+
+void elf_symbols_collect(const struct elf_file *file, Elf *elf, uint32_t type,
+                         struct symbol_table_builder *builder)
 {
     struct elf_symbols symbols = elf_symbols_read(file, elf, type);
     for (size_t i = 0; i < symbols.count; i++) {
@@ -86,14 +92,7 @@ static void collect_table(const struct elf_file *file, Elf *elf, uint32_t type,
         struct symbol function = {.start = symbol->st_value,
                                   .size = size,
                                   .unsized = !symbol->st_size,
-                                  .local = ELF64_ST_BIND(symbol->st_info) == STB_LOCAL};
+                                  .binding = binding_of(symbol)};
         symbol_table_add(builder, function, name, length);
     }
-}
-
-void elf_symbols_collect(const struct elf_file *file, Elf *elf,
-                         struct symbol_table_builder *builder)
-{
-    collect_table(file, elf, SHT_SYMTAB, builder);
-    collect_table(file, elf, SHT_DYNSYM, builder);
 }

@@ -21,6 +21,6 @@ const char *elf_symbols_name(const struct elf_symbols *symbols, size_t index, si
 /* The address of the function or variable that the table defines as `name`. */
 bool elf_symbols_find(const struct elf_symbols *symbols, const char *name, uint64_t *file_address);
 
-/* Adds the functions of both tables. */
-void elf_symbols_collect(const struct elf_file *file, Elf *elf,
+/* Adds the functions of the table of `type`. */
+void elf_symbols_collect(const struct elf_file *file, Elf *elf, uint32_t type,
                          struct symbol_table_builder *builder);

@@ -27,15 +27,17 @@ enum frame_rule_kind {
     FRAME_RULE_INDIRECT,
     /* The return from a signal handler: the stack pointer points at a ucontext_t. */
     FRAME_RULE_SIGNAL,
-    /* The frame is described in a way that does not fit a rule. */
+    /* No rule could be found, and a frame pointer might skip frames. */
     FRAME_RULE_UNSUPPORTED,
     /* The caller is on another stack. */
     FRAME_RULE_STACK_SWITCH,
+    /* The address was given as a return address, and follows no call. */
+    FRAME_RULE_NO_CALL,
 };
 
 enum frame_rule_flag {
-    /* The bytes up to the address are known, and are no call: no frame can return behind them. */
-    FRAME_RULE_NO_CALL = 1,
+    /* The return address is an instruction that was interrupted, and has yet to run. */
+    FRAME_RULE_CALLER_INTERRUPTED = 1,
     /* Just behind a clone system call: the root if that returned 0, as it does in the child. */
     FRAME_RULE_AFTER_CLONE = 2,
     /* Inferred from the machine code: the caller that it gives needs checking. */
@@ -84,4 +86,10 @@ static inline struct frame_rule frame_rule_at_offset(uint8_t cfa_register, int32
         .cfa_offset = cfa_offset,
         .saved[FRAME_RULE_SAVED_PC] = {.place = SAVED_AT_CFA, .offset = -8},
     };
+}
+
+/* For caches: one address has two rules, as the next instruction and as a return address. */
+static inline uint64_t frame_rule_key(uint64_t pc, bool interrupted)
+{
+    return pc ^ (uint64_t)interrupted << 63;
 }

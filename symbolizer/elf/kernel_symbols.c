@@ -48,7 +48,7 @@ static uint64_t add_line(struct symbol_table_builder *functions,
         .start = address,
         .size = module ? MAX_MODULE_FUNCTION_BYTES : MAX_KERNEL_FUNCTION_BYTES,
         .unsized = true,
-        .local = rest[1] == 't',
+        .binding = rest[1] == 'T' ? SYMBOL_GLOBAL : SYMBOL_LOCAL,
     };
     if (!is_function(rest[1], name))
         name = boundary;

@@ -1,7 +1,7 @@
+/* A module's life, its files and its segments. */
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
-#include "symbolizer/elf/demangle.h"
-#include "symbolizer/elf/elf_symbols.h"
+#include "symbolizer/elf/debug_file.h"
 #include "symbolizer/elf/module_private.h"
 
 #include <string.h>
@@ -31,6 +31,8 @@ struct elf_module *elf_module_new(struct elf_file file, struct shared_tables *sh
     *module = (struct elf_module){.shared = shared,
                                   .file = file,
                                   .root_fd = -1,
+                                  .go = go_table_open(&file, elf),
+                                  .debug_file = ELF_FILE_NONE,
                                   .build_id = elf_file_build_id(elf),
                                   .entry_point = elf64_getehdr(elf)->e_entry,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -51,27 +53,62 @@ void elf_module_free(struct elf_module *module)
     shared_table_release(module->shared, module->eh_frame.table);
     shared_table_release(module->shared, module->debug_frame.table);
     hash_map_free(&module->rules);
-    if (module->texts)
-        string_table_free(module->texts);
+    string_table_free(module->texts);
     vector_free(&module->segments);
+    source_lines_free(module->lines);
+    elf_file_close(&module->debug_file);
     elf_file_close(&module->file);
     free(module->path);
     free(module);
 }
 
+static bool has_identity(int fd, const struct file_identity *identity)
+{
+    struct file_identity now;
+    return file_identity_read(fd, &now) && memcmp(&now, identity, sizeof(now)) == 0;
+}
+
+bool elf_module_is_intact(const struct elf_module *module)
+{
+    if (module->file.image || has_identity(module->file.fd, &module->identity))
+        return true;
+    /* It may only have been touched. */
+    Elf *elf = elf_file_begin(&module->file);
+    struct elf_build_id id = elf_file_build_id(elf);
+    elf_end(elf);
+    return id.size && memcmp(&id, &module->build_id, sizeof(id)) == 0;
+}
+
 Elf *elf_module_begin(const struct elf_module *module)
 {
-    Elf *elf = elf_file_begin(&module->file);
-    struct file_identity now;
-    if (module->file.image || (file_identity_read(module->file.fd, &now) &&
-                               memcmp(&now, &module->identity, sizeof(now)) == 0))
-        return elf;
-    /* It may only have been touched. */
-    struct elf_build_id id = elf_file_build_id(elf);
-    if (id.size && memcmp(&id, &module->build_id, sizeof(id)) == 0)
-        return elf;
-    elf_end(elf);
-    return NULL;
+    return elf_module_is_intact(module) ? elf_file_begin(&module->file) : NULL;
+}
+
+Elf *elf_module_begin_debug(struct elf_module *module)
+{
+    if (!module->debug_file_sought) {
+        module->debug_file_sought = true;
+        Elf *elf = elf_module_begin(module);
+        module->debug_file = debug_file_find(&module->file, elf, module->path, module->root_fd);
+        elf_end(elf);
+        file_identity_read(module->debug_file.fd, &module->debug_identity);
+    }
+    return has_identity(module->debug_file.fd, &module->debug_identity)
+               ? elf_file_begin(&module->debug_file)
+               : NULL;
+}
+
+struct code_reader elf_module_code(const struct elf_module *module)
+{
+    return (struct code_reader){.file = &module->file,
+                                .segments = module->segments.items,
+                                .segment_count = module->segments.count};
+}
+
+void elf_module_keep_table(struct elf_module *module, struct lazy_table *table,
+                           struct buffer *bytes)
+{
+    *table = (struct lazy_table){true, shared_table_get(module->shared, &module->build_id, bytes)};
 }
 
 bool elf_module_address_of_offset(const struct elf_module *module, uint64_t file_offset,
@@ -100,61 +137,4 @@ bool elf_module_offset_of_address(const struct elf_module *module, uint64_t file
         }
     }
     return false;
-}
-
-bool elf_module_find_symbol(struct elf_module *module, const char *name, uint64_t *file_address)
-{
-    Elf *elf = elf_module_begin(module);
-    struct elf_symbols symbols = elf_symbols_read(&module->file, elf, SHT_DYNSYM);
-    bool found = elf_symbols_find(&symbols, name, file_address);
-    if (!found) {
-        symbols = elf_symbols_read(&module->file, elf, SHT_SYMTAB);
-        found = elf_symbols_find(&symbols, name, file_address);
-    }
-    elf_end(elf);
-    return found;
-}
-
-struct elf_location elf_module_locate(struct elf_module *module, uint64_t file_address,
-                                      bool want_line)
-{
-    (void)want_line;
-    struct elf_location location = {0};
-    struct buffer bytes = {0};
-    pthread_mutex_lock(&module->lock);
-    if (!module->symbols.loaded) {
-        struct symbol_table_builder builder = {0};
-        Elf *elf = elf_module_begin(module);
-        elf_symbols_collect(&module->file, elf, &builder);
-        elf_end(elf);
-        symbol_table_finish(&builder, &bytes);
-        module->symbols =
-            (struct lazy_table){true, shared_table_get(module->shared, &module->build_id, &bytes)};
-        module->texts = string_table_new();
-    }
-    const struct symbol *symbol = symbol_table_find(module->symbols.table->bytes, file_address);
-    if (symbol) {
-        demangle(symbol_table_name(module->symbols.table->bytes, symbol), &bytes);
-        location.function =
-            string_table_text(module->texts, string_table_add(module->texts, buffer_text(&bytes)));
-    }
-    pthread_mutex_unlock(&module->lock);
-    buffer_free(&bytes);
-    return location;
-}
-
-struct frame_rule elf_module_frame_rule(struct elf_module *module, uint64_t file_address)
-{
-    pthread_mutex_lock(&module->lock);
-    if (!module->eh_frame.loaded) {
-        struct buffer bytes = {0};
-        Elf *elf = elf_module_begin(module);
-        call_frames_extract_eh_frame(&module->file, elf, &bytes);
-        elf_end(elf);
-        module->eh_frame =
-            (struct lazy_table){true, shared_table_get(module->shared, &module->build_id, &bytes)};
-    }
-    struct frame_rule rule = shared_table_rule(module->eh_frame.table, file_address);
-    pthread_mutex_unlock(&module->lock);
-    return rule;
 }

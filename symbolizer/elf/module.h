@@ -56,5 +56,7 @@ struct elf_location {
 struct elf_location elf_module_locate(struct elf_module *module, uint64_t file_address,
                                       bool want_line);
 
-/* How to leave the frame of the instruction that holds `file_address`. */
-struct frame_rule elf_module_frame_rule(struct elf_module *module, uint64_t file_address);
+/* How to leave the frame whose pc is `file_address`: the next instruction to run if `interrupted`,
+ * else a return address. Never FRAME_RULE_NONE. */
+struct frame_rule elf_module_frame_rule(struct elf_module *module, uint64_t file_address,
+                                        bool interrupted);

@@ -3,8 +3,12 @@
 
 #include "symbolizer/base/hash_map.h"
 #include "symbolizer/base/string_table.h"
+#include "symbolizer/elf/code_reader.h"
+#include "symbolizer/elf/go_table.h"
 #include "symbolizer/elf/module.h"
 #include "symbolizer/elf/shared_table.h"
+#include "symbolizer/elf/source_lines.h"
+#include "symbolizer/elf/symbol_table.h"
 
 /* A table that is read when it is first needed. */
 struct lazy_table {
@@ -36,13 +40,19 @@ struct elf_module {
     struct elf_build_id build_id;
     uint64_t entry_point;
     VECTOR(Elf64_Phdr) segments;
+    struct go_table go;
 
     /* Guards the rest, and is held while the module's files are read. */
     pthread_mutex_t lock;
+    bool debug_file_sought;
+    struct elf_file debug_file;
+    struct file_identity debug_identity;
+    bool lines_loaded;
+    struct source_lines *lines;
     struct lazy_table symbols;
     struct lazy_table eh_frame;
     struct lazy_table debug_frame;
-    /* From file addresses to struct frame_rule. */
+    /* From frame_rule_key() to struct frame_rule. */
     struct hash_map rules;
     /* The names that were handed out. */
     struct string_table *texts;
@@ -55,5 +65,19 @@ void elf_module_free(struct elf_module *module);
 /* False unless `fd` is a regular file. */
 bool file_identity_read(int fd, struct file_identity *identity);
 
-/* A libelf handle for the module's file; NULL if that has since been overwritten by another. */
+/* False if the module's file has since been overwritten by another. */
+bool elf_module_is_intact(const struct elf_module *module);
+/* A libelf handle for the module's file; NULL unless that is intact. */
 Elf *elf_module_begin(const struct elf_module *module);
+struct code_reader elf_module_code(const struct elf_module *module);
+
+/* The rest need the module's lock. */
+
+/* A libelf handle for `debug_file`, which the first call looks for; or NULL. */
+Elf *elf_module_begin_debug(struct elf_module *module);
+/* Makes `bytes`, which it takes over, the content of `table`. */
+void elf_module_keep_table(struct elf_module *module, struct lazy_table *table,
+                           struct buffer *bytes);
+/* The symbol that covers the address, and its name as the linker spells it; or NULL for both. */
+const struct symbol *elf_module_symbol_at(struct elf_module *module, uint64_t file_address,
+                                          const char **name);

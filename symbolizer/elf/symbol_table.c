@@ -1,6 +1,7 @@
 #include "symbolizer/elf/symbol_table.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
 
 #include <string.h>
 
@@ -57,6 +58,13 @@ static void sort_by_start(struct symbol *symbols, size_t count)
     free(spare);
 }
 
+/* The vDSO's long names are preferred, as its short ones are also those of their callers in libc.
+ */
+static size_t obscurity(const char *name)
+{
+    return text_starts_with(name, "__vdso_") ? 0 : 1 + strspn(name, "_");
+}
+
 /* Of two names for one address, whether the first is the one that a programmer would have written:
  * `read` rather than `__libc_read`, and `malloc` rather than `malloc.localalias`. */
 static bool is_more_public(const char *names, const struct symbol *one, const struct symbol *other)
@@ -65,10 +73,10 @@ static bool is_more_public(const char *names, const struct symbol *one, const st
     const char *other_name = names + other->name;
     if (one->unsized != other->unsized)
         return other->unsized;
-    if (strspn(name, "_") != strspn(other_name, "_"))
-        return strspn(name, "_") < strspn(other_name, "_");
-    if (one->local != other->local)
-        return other->local;
+    if (obscurity(name) != obscurity(other_name))
+        return obscurity(name) < obscurity(other_name);
+    if (one->binding != other->binding)
+        return one->binding < other->binding;
     if (strlen(name) != strlen(other_name))
         return strlen(name) < strlen(other_name);
     return strcmp(name, other_name) < 0;

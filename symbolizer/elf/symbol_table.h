@@ -7,14 +7,17 @@
 
 #include <stdbool.h>
 
+/* The most public first. */
+enum symbol_binding { SYMBOL_GLOBAL, SYMBOL_WEAK, SYMBOL_LOCAL };
+
 struct symbol {
     uint64_t start;
     uint32_t size;
     /* An offset into the table's names. */
-    uint32_t name : 30;
+    uint32_t name : 29;
     /* The file gave no size: the symbol ends at the next one, if that comes first. */
     uint32_t unsized : 1;
-    uint32_t local : 1;
+    uint32_t binding : 2;
 };
 
 /* All zeros is an empty builder. */

@@ -2,6 +2,7 @@
 
 #include "symbolizer/base/hash_map.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
 #include "symbolizer/base/vector.h"
 
 #include <string.h>
@@ -13,8 +14,12 @@ struct address_space {
     /* In order of address, and disjoint. */
     VECTOR(struct mapping) mappings;
     uint64_t generation;
-    /* From addresses to struct frame_rule. Holds only mapped addresses. */
+    /* From frame_rule_key() to struct frame_rule. Holds only mapped addresses. */
     struct hash_map rules;
+    /* The entry that was found last, or NULL. A step checks its caller's rule, and the next step
+     * asks for it again. */
+    const struct frame_rule *last_rule;
+    uint64_t last_key;
 };
 
 struct address_space *address_space_new(void)
@@ -72,6 +77,12 @@ static size_t first_ending_above(const struct address_space *space, uint64_t add
     return low;
 }
 
+static void forget_rules(struct address_space *space)
+{
+    hash_map_free(&space->rules);
+    space->last_rule = NULL;
+}
+
 static bool holds_same_code(const struct mapping *one, const struct mapping *other)
 {
     return one->module == other->module && strcmp(one->path, other->path) == 0 &&
@@ -127,7 +138,7 @@ void address_space_map(struct address_space *space, const struct mapping *mappin
     splice(space, first, end, pieces, count);
 
     if (replaces_code)
-        hash_map_free(&space->rules);
+        forget_rules(space);
     /* A JIT that makes more of its memory executable changes no name. */
     if (replaces_code || added.path[0])
         space->generation++;
@@ -146,35 +157,58 @@ uint64_t address_space_generation(const struct address_space *space)
     return space->generation;
 }
 
-const struct frame_rule *address_space_rule(struct address_space *space, uint64_t address)
+/* Generated code, as opposed to a file that could not be read. */
+static bool is_anonymous(const struct mapping *mapping)
+{
+    static const char *const names[] = {"//anon", "[anon", "/memfd:", "/dev/zero"};
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
+        if (text_starts_with(mapping->path, names[i]))
+            return true;
+    }
+    return !mapping->path[0];
+}
+
+const struct frame_rule *address_space_rule(struct address_space *space, uint64_t pc,
+                                            bool interrupted)
 {
     static const struct frame_rule no_code = {.kind = FRAME_RULE_NO_CODE};
-    static const struct frame_rule no_file = {.kind = FRAME_RULE_NONE};
-    struct frame_rule *rule = hash_map_find(&space->rules, &address);
-    if (rule)
-        return rule;
-    const struct mapping *mapping = address_space_find(space, address);
-    if (!mapping || !mapping->module)
-        return mapping ? &no_file : &no_code;
+    static const struct frame_rule generated = {.kind = FRAME_RULE_NONE};
+    static const struct frame_rule unreadable = {.kind = FRAME_RULE_UNSUPPORTED};
+    if (pc > INT64_MAX)
+        return &no_code;
+    uint64_t key = frame_rule_key(pc, interrupted);
+    if (space->last_rule && space->last_key == key)
+        return space->last_rule;
+    space->last_key = key;
+    space->last_rule = hash_map_find(&space->rules, &key);
+    if (space->last_rule)
+        return space->last_rule;
+
+    const struct mapping *mapping = address_space_find(space, pc - !interrupted);
+    if (!mapping)
+        return &no_code;
+    if (!mapping->module)
+        return is_anonymous(mapping) ? &generated : &unreadable;
     if (space->rules.count >= MAX_CACHED_RULES)
-        hash_map_free(&space->rules);
-    rule = hash_map_put(&space->rules, &address, NULL);
-    *rule = elf_module_frame_rule(mapping->module, address - mapping->load_bias);
+        forget_rules(space);
+    struct frame_rule *rule = hash_map_put(&space->rules, &key, NULL);
+    *rule = elf_module_frame_rule(mapping->module, pc - mapping->load_bias, interrupted);
     return rule;
 }
 
 const struct frame_rule *address_space_next_rule(const struct address_space *space,
-                                                 size_t *position, uint64_t *address)
+                                                 size_t *position, uint64_t *key)
 {
-    const void *key = NULL;
-    const struct frame_rule *rule = hash_map_next(&space->rules, position, &key);
+    const void *stored_key = NULL;
+    const struct frame_rule *rule = hash_map_next(&space->rules, position, &stored_key);
     if (rule)
-        memcpy(address, key, sizeof(*address));
+        memcpy(key, stored_key, sizeof(*key));
     return rule;
 }
 
-void address_space_set_rule(struct address_space *space, uint64_t address,
+void address_space_set_rule(struct address_space *space, uint64_t key,
                             const struct frame_rule *rule)
 {
-    *(struct frame_rule *)hash_map_put(&space->rules, &address, NULL) = *rule;
+    space->last_rule = NULL;
+    *(struct frame_rule *)hash_map_put(&space->rules, &key, NULL) = *rule;
 }

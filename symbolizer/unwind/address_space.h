@@ -31,13 +31,16 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 /* Changes whenever an address may have come to mean other code: caches by address depend on it. */
 uint64_t address_space_generation(const struct address_space *space);
 
-/* How to leave the frame of the instruction that holds `address`. Rules are cached here, so a warm
- * look-up takes no lock. The result holds until the next call with `space`. */
-const struct frame_rule *address_space_rule(struct address_space *space, uint64_t address);
+/* How to leave the frame at `pc`: the next instruction to run if `interrupted`, else a return
+ * address. Rules are cached here, so a warm look-up takes no lock. The result holds until the next
+ * call with `space`. */
+const struct frame_rule *address_space_rule(struct address_space *space, uint64_t pc,
+                                            bool interrupted);
 
 /* For replaying a walk without the files that it used. Visiting gives the rules that were looked
- * up: start with `*position` at 0, and go on until NULL. Set rules after the last mapping. */
+ * up, each under its frame_rule_key(): start with `*position` at 0, and go on until NULL. Set rules
+ * after the last mapping. */
 const struct frame_rule *address_space_next_rule(const struct address_space *space,
-                                                 size_t *position, uint64_t *address);
-void address_space_set_rule(struct address_space *space, uint64_t address,
+                                                 size_t *position, uint64_t *key);
+void address_space_set_rule(struct address_space *space, uint64_t key,
                             const struct frame_rule *rule);

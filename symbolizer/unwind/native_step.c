@@ -1,11 +1,10 @@
 #include "symbolizer/unwind/native_step.h"
 
-#include "symbolizer/base/memory.h"
-
 #include <sys/ucontext.h>
 
 enum {
     WORD_BYTES = sizeof(uint64_t),
+    LOWEST_CODE_ADDRESS = 4096,
     /* An address further than this above the stack pointer is not on the same stack. */
     MAX_FRAME_BYTES = 64 << 20,
     /* A frame pointer is only a guess, and gets less credit. */
@@ -109,7 +108,9 @@ static enum native_step_result leave_frame(const struct frame_rule *rule,
     }
     /* Every step goes up the stack, so every walk ends. Only a leaf may have no frame at all: vfork
      * keeps its return address in a register. */
-    uint64_t lowest = registers->value[REGISTER_SP] + (position->interrupted ? 0 : WORD_BYTES);
+    uint64_t lowest =
+        registers->value[REGISTER_SP] +
+        (position->interrupted && !(rule->flags & FRAME_RULE_CALLER_INTERRUPTED) ? 0 : WORD_BYTES);
     if (cfa - lowest > MAX_FRAME_BYTES)
         return fail(cause, bad_frame);
 
@@ -129,7 +130,7 @@ static enum native_step_result leave_frame(const struct frame_rule *rule,
         registers->value[frame_rule_registers[i]] = values[i];
     registers->value[REGISTER_SP] = cfa;
     registers->known = known | 1U << REGISTER_SP;
-    position->interrupted = false;
+    position->interrupted = rule->flags & FRAME_RULE_CALLER_INTERRUPTED;
     return NATIVE_STEPPED;
 }
 
@@ -157,26 +158,34 @@ enum native_step_result native_step_by_rule(const struct frame_rule *rule,
     }
 }
 
-static bool may_be_return_address(struct address_space *space, uint64_t address)
-{
-    const struct frame_rule *rule = address_space_rule(space, address - 1);
-    return rule->kind != FRAME_RULE_NO_CODE && !(rule->flags & FRAME_RULE_NO_CALL);
-}
-
-/* Follows a rule that is only a guess, if it leads to a place that a call returns to. */
-static enum native_step_result step_checked(struct address_space *space, struct frame_rule rule,
+/* Follows `rule` if it leads to a place that a call returns to. A guessed rule must lead to known
+ * code, while a described one may lead to generated code that the address space has yet to hear of.
+ */
+static enum native_step_result step_checked(struct address_space *space,
+                                            const struct frame_rule *rule,
                                             const struct snapshot *snapshot,
                                             struct walk_position *position, const char **cause)
 {
+    bool guessed = rule->flags & FRAME_RULE_INFERRED;
     struct walk_position caller = *position;
-    enum native_step_result result = native_step_by_rule(&rule, snapshot, &caller, cause);
-    if (result == NATIVE_ROOT || (result == NATIVE_BEYOND_COPY && snapshot->stack_cut))
-        return result;
-    if (result != NATIVE_STEPPED ||
-        !may_be_return_address(space, caller.registers.value[REGISTER_PC]))
+    enum native_step_result result = native_step_by_rule(rule, snapshot, &caller, cause);
+    if (result == NATIVE_STEPPED) {
+        uint64_t pc = caller.registers.value[REGISTER_PC];
+        unsigned kind = address_space_rule(space, pc, caller.interrupted)->kind;
+        if (kind == FRAME_RULE_NO_CALL || (kind == FRAME_RULE_NO_CODE && guessed) ||
+            pc < LOWEST_CODE_ADDRESS || pc > INT64_MAX)
+            return fail(cause, guessed ? no_information : bad_frame);
+        *position = caller;
+    }
+    if (result == NATIVE_BEYOND_COPY && guessed && !snapshot->stack_cut)
         return fail(cause, no_information);
-    *position = caller;
-    return NATIVE_STEPPED;
+    return result;
+}
+
+static bool may_be_return_address(struct address_space *space, uint64_t address)
+{
+    unsigned kind = address_space_rule(space, address, false)->kind;
+    return kind != FRAME_RULE_NO_CODE && kind != FRAME_RULE_NO_CALL;
 }
 
 /* Whether the frame pointer may still, or again, be the caller's. Following it then would skip the
@@ -204,18 +213,16 @@ static enum native_step_result follow_frame_pointer(struct address_space *space,
     rule.saved[FRAME_RULE_SAVED_FP] = (struct saved_register){SAVED_AT_CFA, 0, -2 * WORD_BYTES};
     for (size_t i = FRAME_RULE_SAVED_FP + 1; i < FRAME_RULE_SAVED_COUNT; i++)
         rule.saved[i].place = SAVED_LOST;
-    return step_checked(space, rule, snapshot, position, cause);
+    rule.flags = FRAME_RULE_INFERRED;
+    return step_checked(space, &rule, snapshot, position, cause);
 }
 
 enum native_step_result native_step(struct address_space *space, const struct snapshot *snapshot,
                                     struct walk_position *position, const char **cause)
 {
-    /* A return address may be the first byte of the next function. */
-    uint64_t address = position->registers.value[REGISTER_PC] - !position->interrupted;
-    const struct frame_rule *rule = address_space_rule(space, address);
+    const struct frame_rule *rule =
+        address_space_rule(space, position->registers.value[REGISTER_PC], position->interrupted);
     if (rule->kind == FRAME_RULE_NONE)
         return follow_frame_pointer(space, snapshot, position, cause);
-    if (rule->flags & FRAME_RULE_INFERRED)
-        return step_checked(space, *rule, snapshot, position, cause);
-    return native_step_by_rule(rule, snapshot, position, cause);
+    return step_checked(space, rule, snapshot, position, cause);
 }

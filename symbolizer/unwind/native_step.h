@@ -15,7 +15,7 @@ enum native_step_result {
     NATIVE_FAILED,
 };
 
-/* Follows the module's call frame information, else a frame pointer that proves plausible. Restores
+/* Follows the module's rule or, in generated code, a frame pointer that proves plausible. Restores
  * the callee-saved registers that it can, and keeps `registers.known` true to that. */
 enum native_step_result native_step(struct address_space *space, const struct snapshot *snapshot,
                                     struct walk_position *position, const char **cause);
