@@ -1,0 +1,9 @@
+/* Samples allocations through JVMTI's heap sampling: all of them, or those that stay alive. */
+#pragma once
+
+#include <jni.h>
+
+void allocations_start(void);
+/* Publishes the live objects. */
+void allocations_finish(JNIEnv *jni);
+void allocations_stop(JNIEnv *jni);

@@ -1,0 +1,156 @@
+#include "jvmagent/channel.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stddef.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { SETTINGS_TIMEOUT_MS = 5000, RETRY_MS = 100, UNMAPPED_UID = 65534 };
+
+/* Old glibc has no wrappers for getrandom and memfd_create. */
+static uint64_t random_number(void)
+{
+    struct timespec now = {0};
+    clock_gettime(CLOCK_REALTIME, &now);
+    uint64_t number = (uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec;
+    syscall(SYS_getrandom, &number, sizeof(number), GRND_NONBLOCK);
+    return number;
+}
+
+static bool show_address(const char *name)
+{
+    int fd = (int)syscall(SYS_memfd_create, name, MFD_CLOEXEC);
+    if (fd < 0)
+        return false;
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
+    close(fd);
+    return page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) == 0;
+}
+
+int channel_listen(void)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    char *name = address.sun_path + 1;
+    int length =
+        snprintf(name, AGENT_ADDRESS_BYTES, AGENT_ADDRESS_PREFIX "%016" PRIx64, random_number());
+    socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
+    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (listener < 0)
+        return -1;
+    if (bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 16) == 0 &&
+        show_address(name))
+        return listener;
+    close(listener);
+    return -1;
+}
+
+static bool all_users_are_mapped(void)
+{
+    char map[64] = "";
+    int fd = open("/proc/self/uid_map", O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    bool whole = read(fd, map, sizeof(map) - 1) > 0 && strstr(map, " 4294967295\n");
+    close(fd);
+    return whole;
+}
+
+static bool is_trusted(int connection)
+{
+    struct ucred peer;
+    socklen_t size = sizeof(peer);
+    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+        return false;
+    /* In a user namespace, every stranger looks like `nobody`. */
+    if (peer.uid == UNMAPPED_UID && !all_users_are_mapped())
+        return false;
+    return peer.uid == 0 || peer.uid == geteuid();
+}
+
+static int accept_trusted(int listener)
+{
+    int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (connection >= 0 && is_trusted(connection))
+        return connection;
+    if (connection >= 0)
+        close(connection);
+    /* Neither a full table of descriptors nor a stranger may keep the thread spinning. */
+    poll(NULL, 0, RETRY_MS);
+    return -1;
+}
+
+int channel_accept(int listener)
+{
+    for (;;) {
+        struct pollfd wait = {listener, POLLIN, 0};
+        if (poll(&wait, 1, -1) > 0 && wait.revents != POLLIN)
+            return -1;
+        int connection = accept_trusted(listener);
+        if (connection >= 0)
+            return connection;
+    }
+}
+
+void channel_turn_away(int listener)
+{
+    int connection = accept_trusted(listener);
+    if (connection < 0)
+        return;
+    channel_refuse(connection, AGENT_PROBLEM_BUSY);
+    close(connection);
+}
+
+int channel_receive_settings(int connection, struct agent_settings *settings)
+{
+    union {
+        struct cmsghdr header;
+        char space[CMSG_SPACE(sizeof(int))];
+    } control = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){settings, sizeof(*settings)},
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    struct pollfd wait = {connection, POLLIN, 0};
+    poll(&wait, 1, SETTINGS_TIMEOUT_MS);
+    ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
+    if (size <= 0 || control.header.cmsg_type != SCM_RIGHTS)
+        return -1;
+    int fd;
+    memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
+    if (size == sizeof(*settings) && settings->max_depth <= AGENT_DEPTH_LIMIT)
+        return fd;
+    close(fd);
+    return -1;
+}
+
+bool channel_receive_request(int connection)
+{
+    char request;
+    return recv(connection, &request, 1, 0) > 0;
+}
+
+bool channel_closes_within(int connection, int timeout_ms)
+{
+    struct pollfd wait = {connection, POLLRDHUP, 0};
+    return poll(&wait, 1, timeout_ms) > 0;
+}
+
+bool channel_send(int connection, const struct agent_status *status)
+{
+    return send(connection, status, sizeof(*status), MSG_NOSIGNAL) > 0;
+}
+
+void channel_refuse(int connection, enum agent_problem problem)
+{
+    struct agent_status status = {.progress = AGENT_PROGRESS_REFUSED, .problems = 1U << problem};
+    channel_send(connection, &status);
+}

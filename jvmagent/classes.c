@@ -1,0 +1,178 @@
+#include "jvmagent/classes.h"
+
+#include "jvmagent/methods.h"
+#include "jvmagent/session.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { FIRST_INDEX_BITS = 14, SLICE_NS = 2000000 };
+
+struct known_class {
+    struct known_class *next;
+    jweak reference;
+    jint method_count;
+    jmethodID *methods;
+};
+
+struct index_entry {
+    jmethodID method;
+    jweak class;
+};
+
+/* Any thread adds to this list, without a lock for class loading to wait on. */
+static _Atomic(struct known_class *) arrivals;
+static struct known_class *indexed;
+
+static struct {
+    struct index_entry *entries;
+    unsigned bits;
+    size_t count;
+} by_method;
+
+/* Local references to the classes that were there at the start. */
+static struct {
+    jclass *classes;
+    jint count;
+    jint done;
+} backlog;
+
+static void add_class(JNIEnv *jni, jclass class)
+{
+    struct known_class *known = calloc(1, sizeof(*known));
+    if (!known)
+        return;
+    if (!(*jvmti)->GetClassMethods(jvmti, class, &known->method_count, &known->methods) &&
+        known->method_count > 0)
+        known->reference = (*jni)->NewWeakGlobalRef(jni, class);
+    if (!known->reference) {
+        session_release(known->methods);
+        free(known);
+        return;
+    }
+    known->next = arrivals;
+    while (!atomic_compare_exchange_weak(&arrivals, &known->next, known))
+        continue;
+}
+
+static void free_class(JNIEnv *jni, struct known_class *known)
+{
+    (*jni)->DeleteWeakGlobalRef(jni, known->reference);
+    session_release(known->methods);
+    free(known);
+}
+
+static struct index_entry *find_entry(jmethodID method)
+{
+    size_t slot = methods_hash(method, by_method.bits);
+    while (by_method.entries[slot].method && by_method.entries[slot].method != method)
+        slot = (slot + 1) & (((size_t)1 << by_method.bits) - 1);
+    return &by_method.entries[slot];
+}
+
+static void index_class(const struct known_class *known)
+{
+    for (jint i = 0; i < known->method_count; i++)
+        *find_entry(known->methods[i]) = (struct index_entry){known->methods[i], known->reference};
+}
+
+/* Drops the classes that were unloaded, and makes an index with room to grow for the rest. */
+static void rebuild_index(JNIEnv *jni)
+{
+    by_method.count = 0;
+    for (struct known_class **link = &indexed; *link;) {
+        struct known_class *known = *link;
+        if ((*jni)->IsSameObject(jni, known->reference, NULL)) {
+            *link = known->next;
+            free_class(jni, known);
+        } else {
+            by_method.count += (size_t)known->method_count;
+            link = &known->next;
+        }
+    }
+    by_method.bits = FIRST_INDEX_BITS;
+    while (((size_t)1 << by_method.bits) < by_method.count * 2)
+        by_method.bits++;
+    free(by_method.entries);
+    by_method.entries = calloc((size_t)1 << by_method.bits, sizeof(struct index_entry));
+    for (const struct known_class *known = indexed; known && by_method.entries; known = known->next)
+        index_class(known);
+}
+
+static void index_arrivals(JNIEnv *jni)
+{
+    struct known_class *next;
+    for (struct known_class *known = atomic_exchange(&arrivals, NULL); known; known = next) {
+        next = known->next;
+        known->next = indexed;
+        indexed = known;
+        by_method.count += (size_t)known->method_count;
+        if (by_method.entries && by_method.count <= ((size_t)3 << by_method.bits) / 4)
+            index_class(known);
+        else
+            rebuild_index(jni);
+    }
+}
+
+jclass classes_hold(JNIEnv *jni, jmethodID method)
+{
+    index_arrivals(jni);
+    jweak class = by_method.entries ? find_entry(method)->class : NULL;
+    return class ? (*jni)->NewLocalRef(jni, class) : NULL;
+}
+
+/* AsyncGetCallTrace refuses to work unless someone listens to this event. */
+static void JNICALL on_class_load(jvmtiEnv *env, JNIEnv *jni, jthread thread, jclass class)
+{
+    (void)env, (void)jni, (void)thread, (void)class;
+}
+
+static void JNICALL on_class_prepare(jvmtiEnv *env, JNIEnv *jni, jthread thread, jclass class)
+{
+    (void)env, (void)thread;
+    if (!session_enter())
+        return;
+    add_class(jni, class);
+    session_leave();
+}
+
+void classes_start(JNIEnv *jni)
+{
+    session_listen(JVMTI_EVENT_CLASS_LOAD, on_class_load);
+    session_listen(JVMTI_EVENT_CLASS_PREPARE, on_class_prepare);
+    if ((*jvmti)->GetLoadedClasses(jvmti, &backlog.count, &backlog.classes))
+        backlog.count = 0;
+    session_expect_references(jni, backlog.count);
+}
+
+bool classes_work(JNIEnv *jni)
+{
+    uint64_t end_ns = session_time_ns() + SLICE_NS;
+    while (backlog.done < backlog.count && session_time_ns() < end_ns) {
+        jclass class = backlog.classes[backlog.done++];
+        add_class(jni, class);
+        (*jni)->DeleteLocalRef(jni, class);
+    }
+    index_arrivals(jni);
+    return backlog.done < backlog.count;
+}
+
+static void free_classes(JNIEnv *jni, struct known_class *list)
+{
+    for (struct known_class *next; list; list = next) {
+        next = list->next;
+        free_class(jni, list);
+    }
+}
+
+void classes_stop(JNIEnv *jni)
+{
+    free_classes(jni, atomic_exchange(&arrivals, NULL));
+    free_classes(jni, indexed);
+    indexed = NULL;
+    free(by_method.entries);
+    by_method = (typeof(by_method)){0};
+    /* The references that are left go when the thread detaches. */
+    session_release(backlog.classes);
+    backlog = (typeof(backlog)){0};
+}

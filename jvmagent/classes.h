@@ -1,0 +1,17 @@
+/* Makes the jmethodIDs that AsyncGetCallTrace needs, and remembers each one's class.
+ *
+ * All of these run on the agent's own thread. */
+#pragma once
+
+#include <jni.h>
+#include <stdbool.h>
+
+void classes_start(JNIEnv *jni);
+void classes_stop(JNIEnv *jni);
+
+/* Goes on with the classes that were loaded before the start, for a few milliseconds. Returns true
+ * while some are left. */
+bool classes_work(JNIEnv *jni);
+
+/* A local reference that keeps the method's class loaded; NULL if it is gone or was never seen. */
+jclass classes_hold(JNIEnv *jni, jmethodID method);

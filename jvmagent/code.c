@@ -1,0 +1,170 @@
+#include "jvmagent/code.h"
+
+#include "jvmagent/methods.h"
+#include "jvmagent/ring.h"
+#include "jvmagent/session.h"
+#include "jvmagent/stacks.h"
+
+#include <jvmticmlr.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+
+enum { VARINT_LIMIT_BYTES = 10, INLINING_LIMIT_BYTES = 512 * 1024 };
+
+static JavaVM *java_vm;
+static bool lists_methods;
+static atomic_bool needs_listing;
+
+static void write_code(enum agent_record_kind kind, const void *address, jint size,
+                       jmethodID method, struct ring_part rest)
+{
+    struct agent_code_record record = {session_time_ns(), (uintptr_t)address, (uint64_t)size,
+                                       (uintptr_t)method};
+    if (!RING_WRITE(kind, {&record, sizeof(record)}, rest)) {
+        ring_count_loss(AGENT_LOSS_CODE, 0);
+        needs_listing = true;
+    }
+}
+
+static uint8_t *put_varint(uint8_t *out, uint64_t value)
+{
+    for (; value >= 0x80; value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    *out++ = (uint8_t)value;
+    return out;
+}
+
+/* JVMTI lists a point's frames leaf first. */
+static jint count_shared_frames(const PCStackInfo *point, const PCStackInfo *before)
+{
+    jint shared = 0;
+    for (jint i = point->numstackframes - 1, j = before->numstackframes - 1;
+         i >= 0 && j >= 0 && point->methods[i] == before->methods[j] &&
+         point->bcis[i] == before->bcis[j];
+         i--, j--)
+        shared++;
+    return shared;
+}
+
+/* Encodes the points as AGENT_RECORD_COMPILED has them, and publishes their methods. */
+static size_t encode_inlining(JNIEnv *jni, const jvmtiCompiledMethodLoadInlineRecord *inlining,
+                              const void *code, uint8_t *start)
+{
+    uint8_t *out = start;
+    for (jint i = 0; i < inlining->numpcs; i++) {
+        const PCStackInfo *point = &inlining->pcinfo[i];
+        jint shared = i ? count_shared_frames(point, point - 1) : 0;
+        jint fresh = point->numstackframes - shared;
+        if ((out - start) + (3 + 2 * fresh) * VARINT_LIMIT_BYTES > INLINING_LIMIT_BYTES)
+            return 0;
+        out = put_varint(out, (uintptr_t)point->pc - (uintptr_t)code);
+        out = put_varint(out, (uint64_t)shared);
+        out = put_varint(out, (uint64_t)fresh);
+        while (fresh-- > 0) {
+            methods_publish(jni, point->methods[fresh]);
+            out = put_varint(out, (uintptr_t)point->methods[fresh]);
+            out = put_varint(out, point->bcis[fresh] < 0 ? 0 : (uint64_t)point->bcis[fresh] + 1);
+        }
+    }
+    return (size_t)(out - start);
+}
+
+/* The JVM keeps the code, and so the classes of all its methods, until this returns. */
+static void publish_compiled(JNIEnv *jni, jmethodID method, const void *address, jint size,
+                             const jvmtiCompiledMethodLoadRecordHeader *details)
+{
+    if (session_is_own_thread())
+        ring_wait_for_room();
+    methods_publish(jni, method);
+    while (details && details->kind != JVMTI_CMLR_INLINE_INFO)
+        details = details->next;
+    uint8_t *points = details ? malloc(INLINING_LIMIT_BYTES) : NULL;
+    size_t point_bytes = points ? encode_inlining(jni, (const void *)details, address, points) : 0;
+    write_code(AGENT_RECORD_COMPILED, address, size, method,
+               (struct ring_part){points, point_bytes});
+    free(points);
+}
+
+static void JNICALL on_compiled(jvmtiEnv *env, jmethodID method, jint size, const void *address,
+                                jint map_length, const jvmtiAddrLocationMap *map,
+                                const void *details)
+{
+    (void)env, (void)map_length, (void)map;
+    if (!session_enter())
+        return;
+    stacks_note_code(address, (size_t)size, CODE_COMPILED);
+    JNIEnv *jni;
+    if ((*java_vm)->GetEnv(java_vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK)
+        publish_compiled(jni, method, address, size, details);
+    session_leave();
+}
+
+static void JNICALL on_unloaded(jvmtiEnv *env, jmethodID method, const void *address)
+{
+    (void)env;
+    if (!session_enter())
+        return;
+    write_code(AGENT_RECORD_UNLOADED, address, 0, method, (struct ring_part){0});
+    session_leave();
+}
+
+static void JNICALL on_stub(jvmtiEnv *env, const char *name, const void *address, jint size)
+{
+    (void)env;
+    if (!session_enter())
+        return;
+    bool is_interpreter = name && strcmp(name, "Interpreter") == 0;
+    stacks_note_code(address, (size_t)size, is_interpreter ? CODE_INTERPRETER : CODE_STUB);
+    write_code(AGENT_RECORD_STUB, address, size, NULL, ring_text(name));
+    session_leave();
+}
+
+static long number_after_dots(const char *version, int dots)
+{
+    for (; dots > 0 && version; dots--)
+        version = (version = strchr(version, '.')) ? version + 1 : NULL;
+    long number = 0;
+    for (; version && *version >= '0' && *version <= '9'; version++)
+        number = number * 10 + (*version - '0');
+    return number;
+}
+
+/* CompiledMethodLoad crashes builds without the fixes for JDK-8173361 and JDK-8305165. */
+static bool method_events_are_safe(void)
+{
+    jint interface = 0;
+    char *version = NULL;
+    (*jvmti)->GetVersionNumber(jvmti, &interface);
+    (*jvmti)->GetSystemProperty(jvmti, "java.vm.version", &version);
+    int feature = (interface & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
+    /* JDK 8 has JVMTI 1.2, and calls 8u382 `25.382`. */
+    bool safe = feature >= 15 || (feature == 11 && number_after_dots(version, 2) >= 10) ||
+                (feature == 1 && number_after_dots(version, 1) >= 382);
+    session_release(version);
+    return safe;
+}
+
+void code_start(JavaVM *vm)
+{
+    const jvmtiCapabilities wanted = {.can_generate_compiled_method_load_events = 1};
+    java_vm = vm;
+    session_listen(JVMTI_EVENT_DYNAMIC_CODE_GENERATED, on_stub);
+    (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
+    lists_methods = method_events_are_safe() && !(*jvmti)->AddCapabilities(jvmti, &wanted) &&
+                    session_listen(JVMTI_EVENT_COMPILED_METHOD_UNLOAD, on_unloaded) &&
+                    session_listen(JVMTI_EVENT_COMPILED_METHOD_LOAD, on_compiled);
+    if (!lists_methods)
+        session_report(AGENT_PROBLEM_UNSAFE_CODE_MAP);
+    needs_listing = true;
+}
+
+bool code_work(void)
+{
+    if (!lists_methods || !(session_settings.features & AGENT_CODE_MAP))
+        return true;
+    if (needs_listing && ring_is_half_empty()) {
+        needs_listing = false;
+        (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    }
+    return !needs_listing;
+}

@@ -1,0 +1,18 @@
+/* Included before every file of the agent, so that it loads where glibc is as old as 2.17. Later
+ * releases gave these functions new default versions, and keep the first ones. */
+#pragma once
+
+#if defined(__x86_64__)
+#define USE_FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.2.5")
+#else
+#define USE_FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.17")
+#endif
+
+USE_FIRST_VERSION(dladdr);
+USE_FIRST_VERSION(dlclose);
+USE_FIRST_VERSION(dlopen);
+USE_FIRST_VERSION(dlsym);
+USE_FIRST_VERSION(pthread_attr_setstacksize);
+USE_FIRST_VERSION(pthread_create);
+USE_FIRST_VERSION(pthread_getspecific);
+USE_FIRST_VERSION(pthread_sigmask);

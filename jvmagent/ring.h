@@ -1,0 +1,35 @@
+/* The writing side of the shared memory. Any thread may write, from a signal handler too. */
+#pragma once
+
+#include "jvmagent/protocol.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+bool ring_map(int memory_fd, uint64_t ring_bytes);
+void ring_unmap(void);
+
+struct ring_part {
+    const void *bytes;
+    size_t size;
+};
+
+/* Text with its NUL. NULL counts as empty. */
+static inline struct ring_part ring_text(const char *text)
+{
+    return text ? (struct ring_part){text, strlen(text) + 1} : (struct ring_part){"", 1};
+}
+
+/* Writes the parts as one record, or returns false at once if there is no room. Stacks and events
+ * leave the last quarter to names and code, without which later ones would be of no use. */
+bool ring_write(enum agent_record_kind kind, const struct ring_part *parts, size_t part_count);
+#define RING_WRITE(kind, ...)                                 \
+    ring_write(kind, (const struct ring_part[]){__VA_ARGS__}, \
+               sizeof((const struct ring_part[]){__VA_ARGS__}) / sizeof(struct ring_part))
+
+void ring_count_loss(enum agent_loss loss, uint64_t weight);
+
+bool ring_is_half_empty(void);
+/* Waits until it is, for a second at most, and not again for a collector that has read no more. */
+void ring_wait_for_room(void);

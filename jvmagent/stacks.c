@@ -1,0 +1,254 @@
+/* AsyncGetCallTrace guesses where the top frame is, and a wrong guess gives a wrong stack or a
+ * crash. So it is called only where there is nothing to guess: in a whole interpreted or compiled
+ * frame, and in native code, where the JVM has noted the last Java frame itself. The collector's
+ * walker serves every other sample. */
+#include "jvmagent/stacks.h"
+
+#include "jvmagent/frame_x86_64.h"
+#include "jvmagent/methods.h"
+#include "jvmagent/ring.h"
+#include "jvmagent/session.h"
+#include "jvmagent/vm.h"
+
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+
+enum {
+    /* HotSpot's JavaThreadState, the same in every release. */
+    THREAD_IN_NATIVE = 4,
+    THREAD_IN_JAVA = 8,
+    /* No two blobs of the code cache share a block of this size. */
+    CODE_BLOCK_BYTES = 64,
+    BUFFER_COUNT = 64,
+    SIGNAL_FRAME_LIMIT_BYTES = 64 * 1024,
+};
+
+/* AsyncGetCallTrace has no header. */
+struct call_frame {
+    jint bytecode_index;
+    jmethodID method;
+};
+union buffer_frame {
+    struct call_frame walked;
+    struct agent_frame published;
+};
+_Static_assert(sizeof(struct call_frame) == sizeof(struct agent_frame), "converted in place");
+struct call_trace {
+    JNIEnv *jni;
+    jint frame_count;
+    union buffer_frame *frames;
+};
+
+struct address_range {
+    uintptr_t start;
+    uintptr_t end;
+};
+
+static void (*get_call_trace)(struct call_trace *trace, jint depth, void *signal_context);
+static struct vm_layout layout;
+static struct address_range interpreter;
+static struct address_range allocator;
+
+/* One mapping, of which few pages are ever touched: the buffers, because a deep stack's frames do
+ * not fit on what is left of it, and then a bit for each block of the code cache. */
+static union buffer_frame *buffers;
+static size_t mapping_bytes;
+static _Atomic uint8_t *stub_bits;
+static atomic_bool buffer_taken[BUFFER_COUNT];
+
+static int signal_number;
+static struct sigaction action_before;
+
+static bool holds(const struct address_range *range, uintptr_t address)
+{
+    return address >= range->start && address < range->end;
+}
+
+static bool in_code_cache(uintptr_t address)
+{
+    return holds(&(struct address_range){layout.code_cache_start, layout.code_cache_end}, address);
+}
+
+static size_t code_block(uintptr_t address)
+{
+    return (address - layout.code_cache_start) / CODE_BLOCK_BYTES;
+}
+
+void stacks_note_code(const void *address, size_t size, enum code_kind kind)
+{
+    uintptr_t start = (uintptr_t)address;
+    if (!buffers || !size || !in_code_cache(start) || !in_code_cache(start + size - 1))
+        return;
+    if (kind == CODE_INTERPRETER)
+        interpreter = (struct address_range){start, start + size};
+    for (size_t block = code_block(start); block <= code_block(start + size - 1); block++) {
+        uint8_t bit = 1U << block % 8;
+        if (kind != CODE_COMPILED)
+            stub_bits[block / 8] |= bit;
+        else if (stub_bits[block / 8] & bit)
+            stub_bits[block / 8] &= ~bit;
+    }
+}
+
+static enum agent_stack_result check_state(uintptr_t thread, const struct interrupted *at)
+{
+    /* An alternate signal stack or a coroutine's may be too small. */
+    if (at->sp - (uintptr_t)__builtin_frame_address(0) > SIGNAL_FRAME_LIMIT_BYTES)
+        return AGENT_STACK_OTHER_STACK;
+    int state = *(const volatile int *)(thread + layout.state_offset);
+    /* The JVM's thread-local variables may allocate when a library has been loaded. */
+    if (state == THREAD_IN_NATIVE && holds(&allocator, at->pc))
+        return AGENT_STACK_IN_LIBC;
+    if (state == THREAD_IN_NATIVE)
+        return AGENT_STACK_WALKED;
+    if (state != THREAD_IN_JAVA || !in_code_cache(at->pc))
+        return AGENT_STACK_IN_VM;
+    if (holds(&interpreter, at->pc)) {
+        uintptr_t stack_base = *(const uintptr_t *)(thread + layout.stack_base_offset);
+        return frame_is_whole_interpreted(at, stack_base) ? AGENT_STACK_WALKED
+                                                          : AGENT_STACK_PARTIAL_FRAME;
+    }
+    size_t block = code_block(at->pc);
+    if (stub_bits[block / 8] & 1U << block % 8)
+        return AGENT_STACK_IN_STUB;
+    return frame_is_dismantled(at->pc) ? AGENT_STACK_PARTIAL_FRAME : AGENT_STACK_WALKED;
+}
+
+static void walk(struct agent_stack_record *record, union buffer_frame *frames, void *context)
+{
+    struct call_trace trace = {(JNIEnv *)(record->thread_address + layout.jni_offset), 0, frames};
+    get_call_trace(&trace, (jint)session_settings.max_depth + 1, context);
+    size_t count = trace.frame_count > 0 ? (size_t)trace.frame_count : 0;
+    record->result = trace.frame_count < 0 ? trace.frame_count : AGENT_STACK_WALKED;
+    bool wanted = false;
+    for (size_t i = 0; i < count; i++) {
+        struct call_frame frame = frames[i].walked;
+        wanted |= methods_want(frame.method);
+        frames[i].published = (struct agent_frame){(uintptr_t)frame.method, frame.bytecode_index};
+    }
+    RING_WRITE(AGENT_RECORD_STACK, {record, sizeof(*record)}, {frames, count * sizeof(*frames)});
+    if (wanted)
+        session_wake();
+}
+
+static bool walk_into_free_buffer(struct agent_stack_record *record, void *context)
+{
+    for (size_t i = 0; i < BUFFER_COUNT; i++) {
+        if (buffer_taken[i] || atomic_exchange(&buffer_taken[i], true))
+            continue;
+        walk(record, buffers + i * (session_settings.max_depth + 1), context);
+        buffer_taken[i] = false;
+        return true;
+    }
+    record->result = AGENT_STACK_NO_BUFFER;
+    return false;
+}
+
+static void answer(void *context)
+{
+    struct interrupted at = frame_interrupted(context);
+    struct agent_stack_record record = {
+        .time_ns = session_time_ns(), .pc = at.pc, .sp = at.sp, .tid = session_current_tid()};
+    const uintptr_t *thread = pthread_getspecific(layout.thread_key);
+    if (thread && *thread == layout.java_thread_vtable) {
+        record.thread_address = (uintptr_t)thread;
+        record.result = check_state(record.thread_address, &at);
+        if (record.result == AGENT_STACK_WALKED && walk_into_free_buffer(&record, context))
+            return;
+    }
+    RING_WRITE(AGENT_RECORD_STACK, {&record, sizeof(record)});
+}
+
+static void on_signal(int number, siginfo_t *details, void *context)
+{
+    (void)number, (void)details;
+    if (!session_enter())
+        return;
+    int errno_before = errno;
+    answer(context);
+    errno = errno_before;
+    session_leave();
+}
+
+static int find_allocator(struct dl_phdr_info *object, size_t size, void *function)
+{
+    (void)size;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
+        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
+        struct address_range range = {start, start + segment->p_memsz};
+        if (segment->p_type == PT_LOAD && holds(&range, (uintptr_t)function))
+            allocator = range;
+    }
+    return 0;
+}
+
+bool stacks_prepare(JNIEnv *jni)
+{
+    get_call_trace = vm_find_symbol("AsyncGetCallTrace");
+    if (!get_call_trace || !vm_read_layout(jni, &layout)) {
+        session_report(AGENT_PROBLEM_UNKNOWN_VM);
+        return false;
+    }
+    dl_iterate_phdr(find_allocator, (void *)malloc);
+    size_t frame_count = (size_t)BUFFER_COUNT * (session_settings.max_depth + 1);
+    mapping_bytes = frame_count * sizeof(*buffers) + code_block(layout.code_cache_end) / 8 + 1;
+    void *memory = mmap(NULL, mapping_bytes, PROT_READ | PROT_WRITE,
+                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    if (memory == MAP_FAILED) {
+        session_report(AGENT_PROBLEM_NO_MEMORY);
+        return false;
+    }
+    buffers = memory;
+    stub_bits = (_Atomic uint8_t *)(buffers + frame_count);
+    return true;
+}
+
+void stacks_start(void)
+{
+    /* Both are ignored by default, so that one that comes late, or after exec, does nothing. */
+    static const int candidates[] = {SIGURG, SIGWINCH};
+    /* The JVM probes memory by faulting. */
+    static const int faults[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGTRAP};
+
+    /* A Go library's threads need SA_ONSTACK of every handler. */
+    struct sigaction action = {.sa_sigaction = on_signal,
+                               .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK};
+    sigfillset(&action.sa_mask);
+    for (size_t i = 0; i < sizeof(faults) / sizeof(faults[0]); i++)
+        sigdelset(&action.sa_mask, faults[i]);
+    for (size_t i = 0; i < sizeof(candidates) / sizeof(candidates[0]) && !signal_number; i++) {
+        if (sigaction(candidates[i], NULL, &action_before) == 0 &&
+            (action_before.sa_handler == SIG_DFL || action_before.sa_handler == SIG_IGN) &&
+            sigaction(candidates[i], &action, NULL) == 0)
+            signal_number = candidates[i];
+    }
+    if (!signal_number)
+        session_report(AGENT_PROBLEM_NO_SIGNAL);
+}
+
+int stacks_signal(void)
+{
+    struct sigaction action;
+    if (signal_number && sigaction(signal_number, NULL, &action) == 0 &&
+        action.sa_sigaction != on_signal) {
+        signal_number = 0;
+        session_report(AGENT_PROBLEM_NO_SIGNAL);
+    }
+    return signal_number;
+}
+
+void stacks_stop(void)
+{
+    if (stacks_signal())
+        sigaction(signal_number, &action_before, NULL);
+    signal_number = 0;
+    if (buffers)
+        munmap(buffers, mapping_bytes);
+    buffers = NULL;
+}
