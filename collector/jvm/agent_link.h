@@ -10,6 +10,7 @@
 #include <sys/types.h>
 
 struct agent_link;
+struct code_map;
 
 struct agent_request {
     pid_t pid;
@@ -23,9 +24,15 @@ struct agent_request {
     bool want_monitors;
     /* One monitor sample per this much accumulated waiting; 0 for every wait. */
     uint64_t monitor_interval_ns;
+    /* The JIT method map for its own sake. A request for signals brings it anyway. */
+    bool want_code_map;
     /* Use an agent that is already in the JVM, but load none. */
     bool never_load;
 };
+
+/* Whether using the agent leaves a JDK of this version (8, 11, 17…) slower until it exits: any use
+ * of JVMTI turns on bookkeeping at each switch of a virtual thread, which nothing turns off. */
+bool agent_slows_for_good(unsigned feature_version);
 
 struct agent_link *agent_link_new(const struct agent_request *request);
 /* Turns the agent's events off. */
@@ -46,7 +53,7 @@ enum agent_answer {
     /* `stack->incomplete` names the cause. */
     AGENT_FAILED,
     /* Java frames only, which AsyncGetCallTrace may have ended short of the root without saying so.
-     */
+     * There are none for a thread that runs no Java code. */
     AGENT_ANSWERED,
 };
 /* The answer to the signal that followed `snapshot`: the thread's first later one, within a time
@@ -58,6 +65,8 @@ enum agent_answer agent_link_take_stack(struct agent_link *link, const struct sn
  * the methods inlined there, leaf first. */
 bool agent_link_find_code(struct agent_link *link, uint64_t address, uint64_t time_ns,
                           struct walked_stack *stack);
+/* The map, once it holds all the code that was there at the start; else NULL. */
+const struct code_map *agent_link_whole_code_map(const struct agent_link *link);
 /* The Java name that the agent last saw for the thread, or NULL. */
 const char *agent_link_thread_name(struct agent_link *link, uint32_t inner_tid);
 

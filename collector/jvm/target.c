@@ -3,23 +3,22 @@
 #include "collector/jvm/discovery.h"
 #include "collector/jvm/perf_data.h"
 #include "symbolizer/base/file.h"
-#include "symbolizer/base/memory.h"
+#include "symbolizer/base/file_in_root.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/base/units.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { PROC_FILE_LIMIT_BYTES = 8 << 20, PERF_DATA_LIMIT_BYTES = 4 << 20 };
 
 static int open_proc(pid_t pid, const char *name, int flags)
 {
-    char path[64];
+    char path[PATH_MAX];
     snprintf(path, sizeof(path), "/proc/%d/%s", pid, name);
     int fd = open(path, flags | O_CLOEXEC);
     return fd < 0 ? -errno : fd;
@@ -51,13 +50,10 @@ static uint64_t status_number(const char *text, const char *key, unsigned column
     return value;
 }
 
-int target_read_status(pid_t pid, struct target_status *status)
+struct target_status target_parse_status(const char *text)
 {
-    struct buffer file = {0};
-    int result = target_read_proc(pid, "status", &file);
-    const char *text = buffer_text(&file);
     const char *state = strstr(text, "\nState:\t");
-    *status = (struct target_status){
+    struct target_status status = {
         .pid = (pid_t)status_number(text, "\nTgid:", 0, 10),
         .inner_pid = (pid_t)status_number(text, "\nNStgid:", UINT_MAX, 10),
         .uid = (uid_t)status_number(text, "\nUid:", 1, 10),
@@ -65,26 +61,34 @@ int target_read_status(pid_t pid, struct target_status *status)
         .state = state ? state[strlen("\nState:\t")] : '?',
         .caught_signals = status_number(text, "\nSigCgt:", 0, 16),
     };
-    if (!status->inner_pid)
-        status->inner_pid = status->pid;
+    status.inner_pid = status.inner_pid ?: status.pid;
+    return status;
+}
+
+int target_read_status(pid_t pid, struct target_status *status)
+{
+    struct buffer file = {0};
+    int result = target_read_proc(pid, "status", &file);
+    *status = target_parse_status(buffer_text(&file));
     buffer_free(&file);
     return result;
 }
 
-/* For kernels before 5.6, which lack openat2: one step at a time, and through no link at all. */
-static int find_without_links(int root_fd, const char *path)
+static int64_t monotonic_offset_ns(pid_t pid)
 {
-    char *steps = memory_copy_text(path);
-    char *rest = NULL;
-    int fd = fcntl(root_fd, F_DUPFD_CLOEXEC, 0);
-    for (char *step = strtok_r(steps, "/", &rest); step && fd >= 0;
-         step = strtok_r(NULL, "/", &rest)) {
-        int next = strcmp(step, "..") ? openat(fd, step, O_PATH | O_NOFOLLOW | O_CLOEXEC) : -1;
-        close(fd);
-        fd = next;
-    }
-    free(steps);
-    return fd;
+    static const char key[] = "monotonic";
+    struct buffer file = {0};
+    target_read_proc(pid, "timens_offsets", &file);
+    char *next = strstr(buffer_text(&file), key);
+    int64_t seconds = next ? strtoll(next + strlen(key), &next, 10) : 0;
+    int64_t nanoseconds = next ? strtoll(next, NULL, 10) : 0;
+    buffer_free(&file);
+    return seconds * (int64_t)NS_PER_SECOND + nanoseconds;
+}
+
+int64_t target_clock_offset_ns(pid_t pid)
+{
+    return monotonic_offset_ns(getpid()) - monotonic_offset_ns(pid);
 }
 
 int target_read_file(pid_t pid, const char *path, size_t limit_bytes, struct buffer *out)
@@ -92,21 +96,9 @@ int target_read_file(pid_t pid, const char *path, size_t limit_bytes, struct buf
     int root_fd = open_proc(pid, "root", O_PATH);
     if (root_fd < 0)
         return root_fd;
-    struct open_how how = {.flags = O_PATH | O_CLOEXEC,
-                           .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
-    int fd = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
-    if (fd < 0 && (errno == ENOSYS || errno == EPERM))
-        fd = find_without_links(root_fd, path);
+    int fd = file_open_in_root(root_fd, path);
     close(root_fd);
-
-    /* Merely opening a device can have effects, so the kind is checked first. */
-    int result = -ENOENT;
-    struct stat facts;
-    if (fd >= 0 && fstat(fd, &facts) == 0 && S_ISREG(facts.st_mode)) {
-        char again[64];
-        snprintf(again, sizeof(again), "/proc/self/fd/%d", fd);
-        result = file_read_at(AT_FDCWD, again, limit_bytes, out);
-    }
+    int result = fd < 0 ? fd : file_read_all(fd, limit_bytes, out);
     file_close(&fd);
     return result;
 }
@@ -120,6 +112,11 @@ static void note_mapping(const char *path, pid_t inner_pid, struct target_mappin
     /* jps and its like map the files of other JVMs too. */
     else if (perf_folder && strtol(name, NULL, 10) == inner_pid)
         snprintf(mappings->perf_data, sizeof(mappings->perf_data), "/tmp%s", perf_folder);
+    if (text_starts_with(path, "/memfd:" AGENT_ADDRESS_PREFIX) && !mappings->agent_address[0]) {
+        const char *address = path + strlen("/memfd:");
+        snprintf(mappings->agent_address, sizeof(mappings->agent_address), "%.*s",
+                 (int)strcspn(address, " "), address);
+    }
     mappings->musl |= text_starts_with(name, "ld-musl-");
     mappings->openj9 |= text_starts_with(name, "libj9vm");
 }

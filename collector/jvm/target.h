@@ -1,6 +1,7 @@
 /* What /proc tells about a process that may be a JVM. */
 #pragma once
 
+#include "jvmagent/protocol.h"
 #include "symbolizer/base/buffer.h"
 
 #include <limits.h>
@@ -21,6 +22,17 @@ struct target_status {
     uint64_t caught_signals;
 };
 
+/* From the text of /proc/PID/status. */
+struct target_status target_parse_status(const char *text);
+
+static inline bool target_catches(const struct target_status *status, int signal)
+{
+    return status->caught_signals >> (signal - 1) & 1;
+}
+
+/* What to add to the process's CLOCK_MONOTONIC to get the caller's. */
+int64_t target_clock_offset_ns(pid_t pid);
+
 /* These return 0 or a negative errno. */
 int target_read_status(pid_t pid, struct target_status *status);
 /* Appends /proc/PID/`name`. */
@@ -33,6 +45,8 @@ struct target_mappings {
     char libjvm[PATH_MAX];
     /* The hsperfdata file. */
     char perf_data[PATH_MAX];
+    /* The socket of a loaded agent of this version. */
+    char agent_address[AGENT_ADDRESS_BYTES];
     bool musl;
     bool openj9;
 };

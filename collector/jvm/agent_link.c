@@ -1,0 +1,376 @@
+#include "collector/jvm/agent_link.h"
+
+#include "collector/jvm/agent_reader.h"
+#include "collector/jvm/attach.h"
+#include "collector/jvm/attach_guard.h"
+#include "collector/jvm/descriptor_message.h"
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/file.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/units.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+enum {
+    LEAST_RING_BYTES = 4 << 20,
+    MOST_RING_BYTES = 64 << 20,
+    /* The ring holds about this many signals' answers for every CPU and second. */
+    USUAL_ANSWER_BYTES = 1024,
+    STATUS_LIMIT_PER_POLL = 16,
+};
+
+#define FINISH_LIMIT_NS (5 * NS_PER_SECOND)
+#define LONGEST_LOOK_PAUSE_NS (500 * NS_PER_MS)
+/* How long a JVM's flags may take to become readable from outside. */
+#define FLAGS_WAIT_NS NS_PER_SECOND
+
+enum step { STEP_LOOKING, STEP_LOADING, STEP_CONNECTING, STEP_GREETING, STEP_READY, STEP_REFUSED };
+
+struct agent_link {
+    struct agent_request request;
+    enum step step;
+    int pid_fd;
+    uint64_t start_ns;
+    uint64_t next_look_ns;
+    uint64_t unsure_since_ns;
+    struct attach *attach;
+    /* Why the attach used no signal, or NULL. */
+    const char *attach_note;
+    struct error reason;
+
+    int connection;
+    struct agent_ring ring;
+    struct agent_reader *reader;
+    struct agent_status status;
+    /* The last drain read all that the agent had written when it sent `status`. */
+    bool caught_up;
+    uint64_t finish_deadline_ns;
+};
+
+static const struct {
+    const char *text;
+    /* It matters only to a request for one of these. */
+    uint32_t features;
+} problems[AGENT_PROBLEM_COUNT] = {
+    [AGENT_PROBLEM_BUSY] = {"the agent is serving another recording", ~0U},
+    [AGENT_PROBLEM_NO_JVMTI] = {"the JVM has no JVMTI", ~0U},
+    [AGENT_PROBLEM_NO_MEMORY] = {"the JVM has no memory or descriptors left for the agent", ~0U},
+    [AGENT_PROBLEM_UNKNOWN_VM] = {"the agent cannot take stacks in this kind of JVM", ~0U},
+    [AGENT_PROBLEM_NO_SIGNAL] = {"the application uses the signals that the agent needs for "
+                                 "stacks (SIGURG, SIGWINCH)",
+                                 ~0U},
+    [AGENT_PROBLEM_SLOW_METHOD_IDS] = {"this JVM is too slow at making method ids for so many "
+                                       "classes (JDK-8062116), so the agent knows only some",
+                                       ~0U},
+    [AGENT_PROBLEM_UNSAFE_CODE_MAP] = {"listing compiled methods can crash this JVM; update it to "
+                                       "8u382, 11.0.10 or 15",
+                                       AGENT_CODE_MAP},
+    [AGENT_PROBLEM_NO_HEAP_SAMPLING] = {"the JVM lacks JVMTI heap sampling, which alloc needs; "
+                                        "use JDK 11 or later",
+                                        ~0U},
+    [AGENT_PROBLEM_HEAP_SAMPLING_TAKEN] = {"another agent holds JVMTI heap sampling, which alloc "
+                                           "needs",
+                                           ~0U},
+    [AGENT_PROBLEM_NO_COLLECTION] = {"no garbage collection ran, so --live counts garbage too; "
+                                     "record for longer",
+                                     ~0U},
+    [AGENT_PROBLEM_NO_MONITORS] = {"the JVM gives no monitor events", ~0U},
+};
+
+struct agent_link *agent_link_new(const struct agent_request *request)
+{
+    struct agent_link *link = memory_zeroed(1, sizeof(*link));
+    link->request = *request;
+    if (request->max_depth > AGENT_DEPTH_LIMIT)
+        link->request.max_depth = AGENT_DEPTH_LIMIT;
+    link->pid_fd = (int)syscall(SYS_pidfd_open, request->pid, 0);
+    link->connection = -1;
+    link->start_ns = clock_monotonic_ns();
+    error_format(&link->reason, "the attach has not finished");
+    return link;
+}
+
+void agent_link_free(struct agent_link *link)
+{
+    if (!link)
+        return;
+    file_close(&link->connection);
+    attach_free(link->attach);
+    agent_reader_free(link->reader);
+    agent_ring_unmap(&link->ring);
+    file_close(&link->pid_fd);
+    free(link);
+}
+
+static void refuse(struct agent_link *link, const char *reason)
+{
+    error_format(&link->reason, "%s", reason);
+    link->step = STEP_REFUSED;
+    link->status.signal = 0;
+    file_close(&link->connection);
+}
+
+static bool has_exited(const struct agent_link *link)
+{
+    struct pollfd exited = {link->pid_fd, POLLIN, 0};
+    return poll(&exited, 1, 0) > 0;
+}
+
+/* False, with the link refused, if there are none to read. */
+static bool read_mappings(struct agent_link *link, struct target_mappings *mappings)
+{
+    int result = target_read_mappings(link->request.pid, mappings);
+    if (result == -EACCES || result == -EPERM)
+        refuse(link, "the JVM belongs to another user; run as root");
+    else if (result < 0 || has_exited(link))
+        refuse(link, "the JVM exited before the agent was ready");
+    return link->step != STEP_REFUSED;
+}
+
+static void start_job(struct agent_link *link, const char *agent_address, bool may_signal)
+{
+    struct attach_job job = {link->request.pid, link->pid_fd, agent_address, may_signal};
+    link->step = agent_address ? STEP_CONNECTING : STEP_LOADING;
+    error_format(&link->reason, "the JVM has not answered the attach; it may be stuck");
+    if (attach_start(&job, &link->attach, &link->reason) < 0)
+        link->step = STEP_REFUSED;
+}
+
+static void look(struct agent_link *link, struct hotspot *hotspot)
+{
+    uint64_t now_ns = clock_monotonic_ns();
+    struct target_mappings mappings;
+    if (now_ns < link->next_look_ns || !read_mappings(link, &mappings))
+        return;
+    uint64_t pause_ns = (now_ns - link->start_ns) / 16;
+    link->next_look_ns =
+        now_ns + (pause_ns < LONGEST_LOOK_PAUSE_NS ? pause_ns : LONGEST_LOOK_PAUSE_NS);
+    if (mappings.agent_address[0]) {
+        start_job(link, mappings.agent_address, false);
+        return;
+    }
+    const char *reason;
+    enum attach_verdict verdict =
+        attach_guard_check(link->request.pid, &mappings, hotspot, &reason);
+    if (verdict == ATTACH_WITHOUT_SIGNAL && !hotspot) {
+        link->unsure_since_ns = link->unsure_since_ns ?: now_ns;
+        if (now_ns - link->unsure_since_ns < FLAGS_WAIT_NS)
+            verdict = ATTACH_NOT_YET;
+    }
+    if (verdict == ATTACH_NOT_YET) {
+        error_format(&link->reason, "%s", reason);
+    } else if (link->request.never_load) {
+        refuse(link, "the agent is not loaded");
+    } else if (verdict == ATTACH_NEVER) {
+        refuse(link, reason);
+    } else {
+        link->attach_note = reason;
+        start_job(link, NULL, verdict == ATTACH_ALLOWED);
+    }
+}
+
+static uint32_t wanted_features(const struct agent_request *request)
+{
+    return (request->signal_interval_ns ? AGENT_STACKS | AGENT_CODE_MAP : 0) |
+           (request->want_code_map ? AGENT_CODE_MAP : 0) |
+           (request->alloc_interval_bytes ? AGENT_ALLOCATIONS : 0) |
+           (request->alloc_interval_bytes && request->alloc_live ? AGENT_LIVE_ONLY : 0) |
+           (request->want_monitors ? AGENT_MONITORS : 0);
+}
+
+/* Room for a quarter of a second of answers from every CPU. */
+static uint64_t choose_ring_bytes(const struct agent_request *request)
+{
+    uint64_t rate = request->signal_interval_ns ? NS_PER_SECOND / request->signal_interval_ns : 0;
+    uint64_t wanted = rate * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * USUAL_ANSWER_BYTES / 4;
+    uint64_t bytes = LEAST_RING_BYTES;
+    while (bytes < wanted && bytes < MOST_RING_BYTES)
+        bytes *= 2;
+    return bytes;
+}
+
+static void greet(struct agent_link *link)
+{
+    const struct agent_request *request = &link->request;
+    struct agent_settings settings = {
+        .features = wanted_features(request),
+        .max_depth = request->max_depth,
+        .ring_bytes = choose_ring_bytes(request),
+        .clock_offset_ns = target_clock_offset_ns(request->pid),
+        .alloc_interval_bytes = request->alloc_interval_bytes,
+        .monitor_interval_ns = request->monitor_interval_ns,
+    };
+    int memory_fd = agent_ring_create(settings.ring_bytes, &link->ring);
+    if (memory_fd < 0) {
+        error_format(&link->reason, "cannot make memory to share: %s", strerror(-memory_fd));
+        refuse(link, link->reason.message);
+        return;
+    }
+    link->reader = agent_reader_new(&link->ring, request->max_depth);
+    link->step = STEP_GREETING;
+    /* This fails if the agent has already said that it is busy, which is still there to read. */
+    descriptor_message_send(link->connection, &settings, sizeof(settings), memory_fd);
+    close(memory_fd);
+}
+
+static void follow_job(struct agent_link *link)
+{
+    struct error outcome;
+    int result = attach_poll(link->attach, &link->connection, &outcome);
+    if (result == -EAGAIN)
+        return;
+    attach_free(link->attach);
+    link->attach = NULL;
+    struct target_mappings mappings;
+    if (result == 0 && link->step == STEP_CONNECTING) {
+        greet(link);
+    } else if (!read_mappings(link, &mappings)) {
+        return;
+    } else if (link->step == STEP_LOADING && mappings.agent_address[0]) {
+        start_job(link, mappings.agent_address, false);
+    } else {
+        if (result == 0)
+            error_format(&outcome, "the JVM did not load the agent, and answered: %s",
+                         outcome.message);
+        if (link->attach_note)
+            error_format(&outcome, "%s, and %s", link->attach_note, outcome.message);
+        refuse(link, outcome.message);
+    }
+}
+
+static void explain_problems(struct agent_link *link)
+{
+    struct buffer text = {0};
+    uint32_t features = link->request.want_code_map ? ~0U : ~(uint32_t)AGENT_CODE_MAP;
+    for (size_t i = 0; i < AGENT_PROBLEM_COUNT; i++) {
+        if (link->status.problems >> i & 1 && problems[i].features & features)
+            buffer_format(&text, "%s%s", text.count ? "; " : "", problems[i].text);
+    }
+    const char *note = link->attach_note ?: "";
+    error_format(&link->reason, "%s", text.count ? buffer_text(&text) : note);
+    buffer_free(&text);
+}
+
+static void take_status(struct agent_link *link, const struct agent_status *status)
+{
+    link->status = *status;
+    /* The collector is root, and sends no signal merely because the target names it. */
+    if (status->signal != SIGURG && status->signal != SIGWINCH)
+        link->status.signal = 0;
+    explain_problems(link);
+    if (status->progress == AGENT_PROGRESS_REFUSED)
+        refuse(link, link->reason.message);
+    else
+        link->step = STEP_READY;
+}
+
+static void receive_statuses(struct agent_link *link)
+{
+    for (int i = 0; i < STATUS_LIMIT_PER_POLL && link->connection >= 0; i++) {
+        struct agent_status status;
+        ssize_t got = recv(link->connection, &status, sizeof(status), MSG_DONTWAIT);
+        if (got == sizeof(status)) {
+            take_status(link, &status);
+        } else if (got < 0 && errno == EAGAIN) {
+            return;
+        } else if (got < 0 && errno == ECONNRESET) {
+            /* Reported once, ahead of what the agent said before it closed. */
+            continue;
+        } else if (link->step == STEP_GREETING) {
+            refuse(link, "the agent hung up before it was ready; the JVM may have exited");
+        } else {
+            /* What a JVM wrote before it exited can still be read. */
+            link->status.signal = 0;
+            file_close(&link->connection);
+        }
+    }
+}
+
+enum agent_state agent_link_poll(struct agent_link *link, struct hotspot *hotspot)
+{
+    if (link->step == STEP_LOOKING)
+        look(link, hotspot);
+    else if (link->step == STEP_LOADING || link->step == STEP_CONNECTING)
+        follow_job(link);
+    if (link->step == STEP_GREETING || link->step == STEP_READY)
+        receive_statuses(link);
+    if (link->step == STEP_GREETING || link->step == STEP_READY) {
+        int result = agent_reader_drain(link->reader);
+        link->caught_up = result > 0;
+        if (result < 0)
+            refuse(link, "the JVM damaged the memory that it shares with the collector");
+    }
+    if (link->step == STEP_REFUSED)
+        return AGENT_REFUSED;
+    return link->step == STEP_READY ? AGENT_READY : AGENT_ATTACHING;
+}
+
+const char *agent_link_reason(const struct agent_link *link)
+{
+    return link->reason.message[0] ? link->reason.message : NULL;
+}
+
+int agent_link_signal(const struct agent_link *link)
+{
+    return (int)link->status.signal;
+}
+
+enum agent_answer agent_link_take_stack(struct agent_link *link, const struct snapshot *snapshot,
+                                        uint32_t inner_tid, struct walked_stack *stack)
+{
+    return link->reader ? agent_reader_take_stack(link->reader, snapshot, inner_tid, stack)
+                        : AGENT_NO_ANSWER;
+}
+
+bool agent_link_find_code(struct agent_link *link, uint64_t address, uint64_t time_ns,
+                          struct walked_stack *stack)
+{
+    return link->reader && code_map_find(link->reader->code, address, time_ns, stack);
+}
+
+const struct code_map *agent_link_whole_code_map(const struct agent_link *link)
+{
+    bool listed = link->step == STEP_READY && link->caught_up &&
+                  link->status.progress >= AGENT_PROGRESS_CODE_LISTED;
+    return listed ? link->reader->code : NULL;
+}
+
+const char *agent_link_thread_name(struct agent_link *link, uint32_t inner_tid)
+{
+    return link->reader ? agent_threads_name(link->reader->threads, inner_tid) : NULL;
+}
+
+bool agent_link_next_event(struct agent_link *link, struct agent_event *event)
+{
+    return link->reader && agent_reader_next_event(link->reader, event);
+}
+
+bool agent_link_finish(struct agent_link *link)
+{
+    if (link->step != STEP_READY)
+        return true;
+    uint64_t now_ns = clock_monotonic_ns();
+    bool awaits_live = wanted_features(&link->request) & AGENT_LIVE_ONLY && link->connection >= 0;
+    if (!link->finish_deadline_ns) {
+        link->finish_deadline_ns = now_ns + FINISH_LIMIT_NS;
+        link->caught_up = false;
+        if (awaits_live)
+            descriptor_message_send(link->connection, "", 1, -1);
+    }
+    if (link->caught_up && (!awaits_live || link->status.progress == AGENT_PROGRESS_FINISHED))
+        return true;
+    if (now_ns < link->finish_deadline_ns)
+        return false;
+    error_format(&link->reason, "the JVM did not hand over its last events in time");
+    return true;
+}
+
+bool agent_slows_for_good(unsigned feature_version)
+{
+    return feature_version >= 21;
+}

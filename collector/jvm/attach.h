@@ -1,0 +1,28 @@
+/* Loads the agent into a JVM, or connects to it, from a child process.
+ *
+ * The child takes on the JVM's root folder, network namespace and user, and gives up every
+ * privilege. So the JVM accepts it, and nothing that the JVM has planted can misdirect it. */
+#pragma once
+
+#include "collector/jvm/target.h"
+#include "symbolizer/base/error.h"
+
+struct attach_job {
+    pid_t pid;
+    /* Pins the process against pid reuse; -1 on a kernel without pidfds. */
+    int pid_fd;
+    /* The agent to connect to. If NULL, the job is to load the agent. */
+    const char *agent_address;
+    /* Whether SIGQUIT may be sent to start the JVM's attach listener. */
+    bool may_signal;
+};
+
+struct attach;
+
+int attach_start(const struct attach_job *job, struct attach **out, struct error *error);
+/* Returns -EAGAIN until the child is done, which it is within its deadline, and then a negative
+ * errno or 0. After connecting, `*connection` is the socket. After loading, `error` holds the JVM's
+ * answer, which may not mean success: that shows only in the JVM's mappings. */
+int attach_poll(struct attach *attach, int *connection, struct error *error);
+/* A child that is still at work stops when that is safe, and removes its files. */
+void attach_free(struct attach *attach);
