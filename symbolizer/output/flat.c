@@ -7,8 +7,9 @@
 #include <string.h>
 
 enum { DEFAULT_CALLER_DEPTH = 8 };
-/* Callers' callers below this share are left out. */
-static const double default_least_percent = 1;
+/* A caller needs this share of the report. For a direct one, this part of its method will do. */
+static const double least_caller_percent = 0.5;
+static const double least_part_of_method = 0.05;
 
 /* A stack, read from its leaf as far as `node`. */
 struct walk {
@@ -36,6 +37,7 @@ struct row {
     struct group group;
     unsigned depth;
 };
+typedef VECTOR(struct row) row_list;
 
 struct table {
     const struct report *report;
@@ -45,7 +47,6 @@ struct table {
     int weight_width;
     int count_width;
     unsigned caller_depth;
-    double least_percent;
 };
 
 static int by_key(const void *left, const void *right)
@@ -126,28 +127,52 @@ static void print_row(const struct table *table, const struct row *row)
     fprintf(table->out, "%*s%s\n", 2 * (int)row->depth, "", group->name);
 }
 
-static bool shows_caller(const struct table *table, const struct group *caller, unsigned depth)
+/* The share below which a caller of `callee` gets no row of its own. */
+static double least_percent(const struct table *table, const struct row *callee)
 {
-    double least =
-        depth == 1 ? table->report->options->minimum_width_percent : table->least_percent;
-    return caller->key && fmax(caller->percent, caller->base_percent) >= least;
+    if (table->report->options->minimum_width_percent > 0)
+        return table->report->options->minimum_width_percent;
+    if (callee->depth > 0)
+        return least_caller_percent;
+    double method_percent = fmax(callee->group.percent, callee->group.base_percent);
+    return fmin(least_caller_percent, method_percent * least_part_of_method);
+}
+
+/* Pushes the rows below `callee`, last first. A method's small callers are summed in one. */
+static void push_callers(const struct table *table, const struct row *callee, row_list *pending)
+{
+    double least = least_percent(table, callee);
+    group_list callers = group_by_next_frame(table, &callee->group);
+    struct group others = {.name = "(other callers)"};
+    size_t kept = 0;
+    for (size_t i = 0; i < callers.count; i++) {
+        const struct group *caller = &callers.items[i];
+        if (!caller->key)
+            continue;
+        if (fmax(caller->percent, caller->base_percent) >= least) {
+            callers.items[kept++] = *caller;
+            continue;
+        }
+        tally_add(&others.tally, caller->tally);
+        others.percent += caller->percent;
+        others.base_percent += caller->base_percent;
+    }
+    if (callee->depth == 0 && others.percent + others.base_percent > 0)
+        vector_push(pending, (struct row){others, 1});
+    while (kept > 0)
+        vector_push(pending, (struct row){callers.items[--kept], callee->depth + 1});
+    vector_free(&callers);
 }
 
 static void print_method(const struct table *table, const struct group *method)
 {
-    VECTOR(struct row) pending = {0};
+    row_list pending = {0};
     vector_push(&pending, (struct row){*method, 0});
     while (pending.count) {
         struct row row = pending.items[--pending.count];
         print_row(table, &row);
-        if (row.depth == table->caller_depth)
-            continue;
-        group_list callers = group_by_next_frame(table, &row.group);
-        for (size_t i = callers.count; i-- > 0;) {
-            if (shows_caller(table, &callers.items[i], row.depth + 1))
-                vector_push(&pending, (struct row){callers.items[i], row.depth + 1});
-        }
-        vector_free(&callers);
+        if (row.depth < table->caller_depth)
+            push_callers(table, &row, &pending);
     }
     vector_free(&pending);
 }
@@ -205,7 +230,7 @@ static int column_width(struct figure widest, int least)
 int flat_write(const struct report *report, FILE *out, struct error *error)
 {
     const struct report_options *options = report->options;
-    struct table table = {.report = report, .out = out, .least_percent = default_least_percent};
+    struct table table = {.report = report, .out = out};
     int result = stack_totals_build(report, &table.totals, error);
     if (result)
         return result;
@@ -214,8 +239,6 @@ int flat_write(const struct report *report, FILE *out, struct error *error)
     table.count_width = column_width(figure_of_count(table.totals.total.count), 7);
     if (options->reverse)
         table.caller_depth = options->caller_depth ? options->caller_depth : DEFAULT_CALLER_DEPTH;
-    if (options->minimum_width_percent > 0)
-        table.least_percent = options->minimum_width_percent;
 
     figure_print_heading(out, report, &table.totals);
     print_column_names(&table);

@@ -2,12 +2,22 @@
 
 #include "symbolizer/base/memory.h"
 
+/* 0 where there is none. */
+struct node_links {
+    uint32_t first_child;
+    uint32_t first_stack_number;
+};
+
 struct builder {
     const struct report *report;
     struct stack_totals *totals;
-    /* From parent and name to a node, and from process, thread and node to a stack. */
+    /* Most nodes have one child, and end at most one stack. So the first of each is kept by the
+     * node's id, which is much quicker to reach than a slot in a large map. */
+    VECTOR(struct node_links) links;
+    /* The later ones: from parent and name to a node, and from process, thread and node to one more
+     * than a stack's index. */
     struct hash_map node_ids;
-    struct hash_map stack_ids;
+    struct hash_map stack_numbers;
 
     /* Of the source being read. */
     const struct report_source *source;
@@ -18,13 +28,31 @@ struct builder {
 
 static uint32_t add_node(struct builder *builder, struct stack_node node)
 {
-    const uint32_t key[] = {node.parent, node.name};
-    uint32_t *id = hash_map_put(&builder->node_ids, key, NULL);
-    if (!*id) {
-        *id = (uint32_t)builder->totals->nodes.count;
-        vector_push(&builder->totals->nodes, node);
+    struct stack_totals *totals = builder->totals;
+    uint32_t *id = &builder->links.items[node.parent].first_child;
+    if (*id && totals->nodes.items[*id].name != node.name)
+        id = hash_map_put(&builder->node_ids, (uint32_t[]){node.parent, node.name}, NULL);
+    if (*id)
+        return *id;
+    uint32_t added = *id = (uint32_t)totals->nodes.count;
+    vector_push(&totals->nodes, node);
+    vector_push(&builder->links, (struct node_links){0});
+    return added;
+}
+
+static struct stack_total *add_stack(struct builder *builder, struct stack_total stack)
+{
+    struct stack_totals *totals = builder->totals;
+    uint32_t *number = &builder->links.items[stack.node].first_stack_number;
+    const struct stack_total *first = *number ? &totals->stacks.items[*number - 1] : NULL;
+    if (first && (first->process != stack.process || first->thread != stack.thread))
+        number = hash_map_put(&builder->stack_numbers,
+                              (uint32_t[]){stack.process, stack.thread, stack.node}, NULL);
+    if (!*number) {
+        vector_push(&totals->stacks, stack);
+        *number = (uint32_t)totals->stacks.count;
     }
-    return *id;
+    return &totals->stacks.items[*number - 1];
 }
 
 static uint32_t node_of(struct builder *builder, uint32_t stack)
@@ -60,15 +88,8 @@ static int add_sample(void *context, const struct profile_sample *sample)
     if (builder->report->options->per_thread)
         stack.thread = naming_thread(source->naming, sample->thread);
 
-    const uint32_t key[] = {stack.process, stack.thread, stack.node};
-    bool added;
-    uint32_t *id = hash_map_put(&builder->stack_ids, key, &added);
-    if (added) {
-        *id = (uint32_t)totals->stacks.count;
-        vector_push(&totals->stacks, stack);
-    }
     bool is_base = source == &builder->report->base;
-    struct stack_total *total = &totals->stacks.items[*id];
+    struct stack_total *total = add_stack(builder, stack);
     struct tally tally = {sample->count, sample->weight};
     tally_add(is_base ? &total->base : &total->tally, tally);
     tally_add(is_base ? &totals->base_total : &totals->total, tally);
@@ -96,13 +117,15 @@ int stack_totals_build(const struct report *report, struct stack_totals *totals,
         .report = report,
         .totals = totals,
         .node_ids = HASH_MAP_OF(uint32_t[2], uint32_t),
-        .stack_ids = HASH_MAP_OF(uint32_t[3], uint32_t),
+        .stack_numbers = HASH_MAP_OF(uint32_t[3], uint32_t),
     };
+    vector_push(&builder.links, (struct node_links){0});
     int result = add_source(&builder, &report->source, error);
     if (!result && report->base.profile)
         result = add_source(&builder, &report->base, error);
     hash_map_free(&builder.node_ids);
-    hash_map_free(&builder.stack_ids);
+    hash_map_free(&builder.stack_numbers);
+    vector_free(&builder.links);
     vector_free(&builder.pending);
     if (result)
         stack_totals_free(totals);

@@ -151,8 +151,17 @@ def test_flat_reverse_lists_callers_and_counts_recursion_once():
         "8 80.00% 8 fib", "6 60.00% 6   fib", "6 60.00% 6     fib", "6 60.00% 6       main",
         "2 20.00% 2   main", "", "2 20.00% 2 add", "2 20.00% 2   fib", "2 20.00% 2     main"]
     assert table("--reverse", "--depth", "1", "--minwidth", "30") == [
-        "8 80.00% 8 fib", "6 60.00% 6   fib", "", "2 20.00% 2 add"]
+        "8 80.00% 8 fib", "6 60.00% 6   fib", "2 20.00% 2   (other callers)",
+        "", "2 20.00% 2 add", "2 20.00% 2   (other callers)"]
     assert collapsed("-I", "fib").total() == 10
+
+
+def test_flat_reverse_sums_a_method_s_small_callers_in_one_row():
+    write_recording([Sample(("big", "hot"), 990, 990), Sample(("x", "only", "rare"), 1, 1),
+                     *(Sample((f"small{i}", "hot"), 3, 3) for i in range(3))])
+    assert table("--reverse") == [
+        "999 99.90% 999 hot", "990 99.00% 990   big", "9 0.90% 9   (other callers)",
+        "", "1 0.10% 1 rare", "1 0.10% 1   only"]
 
 
 def test_traces_list_the_heaviest_stacks_leaf_first():
