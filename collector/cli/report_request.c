@@ -57,8 +57,6 @@ static int read_side(struct side *side, const char *const *paths, size_t count, 
     invoking_user_leave(&rights);
     for (size_t i = 0; i < profile->warnings.count; i++)
         message_print("warning: %s", profile_text(profile, profile->warnings.items[i]));
-    if (!profile->events.count)
-        profile_add_event(profile, "cpu", WEIGHT_NANOSECONDS, 0);
     return result;
 }
 
@@ -92,6 +90,9 @@ static int prepare(struct job *job, struct error *error)
     const struct report_options *options = &job->request->options;
     struct side *current = &job->current;
     int result = read_side(current, job->inputs, job->input_count, error);
+    /* Even an empty report is about some event. */
+    if (!current->profile->events.count && !options->event)
+        profile_add_event(current->profile, "cpu", WEIGHT_NANOSECONDS, 0);
     if (!result)
         result = report_source_select(&current->source, current->profile, options, options->event,
                                       current->subject, error);
