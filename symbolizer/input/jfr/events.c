@@ -8,8 +8,11 @@
 
 #define NO_STACK_CAUSE "no stack"
 
-/* Two writers in one JVM disagree a little on when it started. */
-enum { START_TOLERANCE_MS = 10000 };
+enum {
+    /* Two writers in one JVM disagree a little on when it started. */
+    START_TOLERANCE_MS = 10000,
+    BATCH_EVENTS = 16,
+};
 
 struct event_reader {
     struct jfr_chunk *chunk;
@@ -202,6 +205,38 @@ static void add_sample(struct event_reader *reader, struct jfr_plan *plan,
     profile_add_sample(reader->profile, &sample);
 }
 
+/* Returns how many samples and settings it read: fewer than BATCH_EVENTS only at the end. */
+static size_t read_batch(struct event_reader *reader, struct jfr_position *position,
+                         struct jfr_object *batch)
+{
+    size_t count = 0;
+    for (const struct jfr_type *type;
+         count < BATCH_EVENTS && (type = jfr_chunk_next_event(reader->chunk, position));) {
+        enum jfr_use use = jfr_plan_of(reader->plans, type)->use;
+        if (use == JFR_FOR_SAMPLES || use == JFR_FOR_SETTINGS)
+            count += read_event(reader, position, type, &batch[count]);
+    }
+    return count;
+}
+
+static void add_samples(struct event_reader *reader)
+{
+    struct jfr_position position = {0};
+    struct jfr_object batch[BATCH_EVENTS];
+    for (size_t count = BATCH_EVENTS; count == BATCH_EVENTS;) {
+        count = read_batch(reader, &position, batch);
+        for (size_t i = 0; i < count; i++)
+            jfr_stacks_prefetch(reader->stacks, &batch[i]);
+        for (size_t i = 0; i < count; i++) {
+            struct jfr_plan *plan = jfr_plan_of(reader->plans, batch[i].type);
+            if (plan->use == JFR_FOR_SAMPLES)
+                add_sample(reader, plan, &batch[i]);
+            else
+                jfr_plans_follow_setting(reader->plans, reader->resolver, &batch[i]);
+        }
+    }
+}
+
 void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,
                      struct jfr_progress *progress)
 {
@@ -214,15 +249,7 @@ void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,
     reader.is_broken = chunk->damage_offset || !chunk->header.is_finished ||
                        chunk->bytes.size != chunk->header.size;
 
-    struct jfr_position position = {0};
-    for (const struct jfr_type *type; (type = jfr_chunk_next_event(chunk, &position));) {
-        struct jfr_plan *plan = jfr_plan_of(reader.plans, type);
-        struct jfr_object event;
-        if (plan->use == JFR_FOR_SAMPLES && read_event(&reader, &position, type, &event))
-            add_sample(&reader, plan, &event);
-        else if (plan->use == JFR_FOR_SETTINGS && read_event(&reader, &position, type, &event))
-            jfr_plans_follow_setting(reader.plans, reader.resolver, &event);
-    }
+    add_samples(&reader);
     jfr_plans_free(reader.plans);
     jfr_stacks_free(reader.stacks);
     buffer_free(&resolver.text);

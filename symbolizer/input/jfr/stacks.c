@@ -15,6 +15,8 @@ enum {
     /* Both caches are direct-mapped. */
     CACHE_LIMIT = 1 << 16,
     CHUNK_BYTES_PER_CACHE_ENTRY = 64,
+    PREFETCH_BYTES = 512,
+    CACHE_LINE_BYTES = 64,
 };
 
 /* In a constant's `resolved_as`, beside JFR_RESOLVED_STACK. */
@@ -26,6 +28,12 @@ struct cached_block {
     uint32_t size;
     uint32_t callers;
     uint32_t stack;
+};
+
+struct block {
+    uint32_t offset;
+    uint32_t size;
+    struct cached_block *slot;
 };
 
 struct cached_frame {
@@ -42,9 +50,9 @@ struct jfr_stacks {
     struct cached_frame *frames;
     size_t cache_mask;
 
-    /* The stack in hand: its frames' type, where each block starts and the last ends, its flags. */
+    /* The stack in hand: one of its frames, its blocks and its flags. */
     struct jfr_object frame;
-    VECTOR(size_t) bounds;
+    VECTOR(struct block) parts;
     unsigned flags;
 };
 
@@ -67,27 +75,29 @@ void jfr_stacks_free(struct jfr_stacks *stacks)
         return;
     free(stacks->blocks);
     free(stacks->frames);
-    vector_free(&stacks->bounds);
+    vector_free(&stacks->parts);
     free(stacks);
 }
 
-static size_t cache_index(const struct jfr_stacks *stacks, uint64_t first, uint64_t second)
+static struct cached_frame *frame_slot(const struct jfr_stacks *stacks,
+                                       const struct cached_frame *frame)
 {
-    return (first * 0x9e3779b97f4a7c15U + second * 0xc2b2ae3d27d4eb4fU) >> 40 & stacks->cache_mask;
+    uint64_t hash = frame->method_key * 0x9e3779b97f4a7c15U +
+                    (frame->line * 16 + frame->kind_key) * 0xc2b2ae3d27d4eb4fU;
+    return &stacks->frames[hash >> 40 & stacks->cache_mask];
 }
 
-static uint32_t read_frame(struct jfr_stacks *stacks, struct cursor *cursor)
+static uint32_t resolve_frame(struct jfr_stacks *stacks, const struct cached_frame *wanted)
 {
-    struct jfr_object *source = &stacks->frame;
-    jfr_object_read_next(cursor, source);
-    struct cached_frame wanted = {source->type, source->values[JFR_METHOD],
-                                  source->values[JFR_TYPE], (uint32_t)source->values[JFR_LINE], 0};
-    struct cached_frame *slot =
-        &stacks->frames[cache_index(stacks, wanted.method_key, wanted.line * 16 + wanted.kind_key)];
-    if (slot->method_key != wanted.method_key || slot->line != wanted.line ||
-        slot->kind_key != wanted.kind_key || slot->type != wanted.type) {
-        wanted.frame = jfr_resolve_frame(stacks->resolver, source);
-        *slot = wanted;
+    struct cached_frame *slot = frame_slot(stacks, wanted);
+    if (slot->method_key != wanted->method_key || slot->line != wanted->line ||
+        slot->kind_key != wanted->kind_key || slot->type != wanted->type) {
+        struct jfr_object *source = &stacks->frame;
+        source->values[JFR_METHOD] = wanted->method_key;
+        source->values[JFR_TYPE] = wanted->kind_key;
+        source->values[JFR_LINE] = wanted->line;
+        *slot = *wanted;
+        slot->frame = jfr_resolve_frame(stacks->resolver, source);
     }
     if (slot->frame != JFR_MISSING)
         return slot->frame;
@@ -95,41 +105,50 @@ static uint32_t read_frame(struct jfr_stacks *stacks, struct cursor *cursor)
     return profile_add_named_frame(stacks->resolver->profile, "[unknown]", FRAME_UNKNOWN);
 }
 
-static uint32_t add_frames(struct jfr_stacks *stacks, uint32_t stack, size_t start, size_t end)
+static uint32_t add_frames(struct jfr_stacks *stacks, uint32_t stack, const struct block *block)
 {
     struct profile *profile = stacks->resolver->profile;
-    struct cursor cursor = jfr_chunk_at(stacks->resolver->chunk, start);
-    uint32_t frames[BLOCK_FRAMES];
+    struct cursor cursor = jfr_chunk_at(stacks->resolver->chunk, block->offset);
+    const uint64_t *values = stacks->frame.values;
+    struct cached_frame frames[BLOCK_FRAMES];
     size_t count = 0;
-    while (count < BLOCK_FRAMES && cursor.offset < end)
-        frames[count++] = read_frame(stacks, &cursor);
+    for (; count < BLOCK_FRAMES && cursor.offset < block->offset + block->size; count++) {
+        jfr_object_read_next(&cursor, &stacks->frame);
+        frames[count] = (struct cached_frame){stacks->frame.type, values[JFR_METHOD],
+                                              values[JFR_TYPE], (uint32_t)values[JFR_LINE], 0};
+        __builtin_prefetch(frame_slot(stacks, &frames[count]));
+    }
     while (count-- > 0) {
+        uint32_t frame = resolve_frame(stacks, &frames[count]);
         /* Our own files have the marker as well as the flag, and the marker is there already. */
         const struct profile_stack *top = &profile->stacks.items[stack];
-        if (!(stacks->flags & IS_TRUNCATED) || top->parent || top->frame != frames[count])
-            stack = profile_add_stack(profile, stack, frames[count]);
+        if (!(stacks->flags & IS_TRUNCATED) || top->parent || top->frame != frame)
+            stack = profile_add_stack(profile, stack, frame);
     }
     return stack;
 }
 
-static uint32_t add_block(struct jfr_stacks *stacks, uint32_t callers, size_t start, size_t end)
+static uint32_t add_block(struct jfr_stacks *stacks, uint32_t callers, const struct block *block)
 {
     const uint8_t *bytes = stacks->resolver->chunk->bytes.start;
-    size_t size = end - start;
-    struct cached_block *slot =
-        &stacks->blocks[cache_index(stacks, hash_bytes(bytes + start, size), callers)];
-    if (slot->callers == callers && slot->size == size && slot->type == stacks->frame.type &&
-        memcmp(bytes + slot->offset, bytes + start, size) == 0)
+    struct cached_block *slot = block->slot;
+    if (slot->callers == callers && slot->size == block->size && slot->type == stacks->frame.type &&
+        memcmp(bytes + slot->offset, bytes + block->offset, block->size) == 0) {
+        /* The newest copy is the likeliest to be in the processor's cache. */
+        slot->offset = block->offset;
         return slot->stack;
-    uint32_t stack = add_frames(stacks, callers, start, end);
+    }
+    uint32_t stack = add_frames(stacks, callers, block);
     if (!(stacks->flags & HAS_HOLES))
-        *slot = (struct cached_block){stacks->frame.type, start, size, callers, stack};
+        *slot =
+            (struct cached_block){stacks->frame.type, block->offset, block->size, callers, stack};
     return stack;
 }
 
-static void find_bounds(struct jfr_stacks *stacks, const struct jfr_object *source)
+/* Fills `stacks->parts` with the rest, which may be empty, and then the blocks. */
+static void split(struct jfr_stacks *stacks, const struct jfr_object *source)
 {
-    stacks->bounds.count = 0;
+    stacks->parts.count = 0;
     const struct jfr_field *field = source->type->roles[JFR_FRAMES];
     if (!field || !field->is_array || field->encoding != JFR_AS_FIELDS)
         return;
@@ -141,10 +160,18 @@ static void find_bounds(struct jfr_stacks *stacks, const struct jfr_object *sour
         left = DEPTH_LIMIT;
         stacks->flags |= IS_TRUNCATED;
     }
-    vector_push(&stacks->bounds, cursor.offset);
     for (uint64_t count = left % BLOCK_FRAMES; left > 0; left -= count, count = BLOCK_FRAMES) {
+        size_t offset = cursor.offset;
         jfr_object_skip(&cursor, field->type, count);
-        vector_push(&stacks->bounds, cursor.offset);
+        vector_push(&stacks->parts,
+                    (struct block){.offset = offset, .size = cursor.offset - offset});
+    }
+    uint64_t hash = 0;
+    for (size_t i = stacks->parts.count; i-- > 1;) {
+        struct block *block = &stacks->parts.items[i];
+        hash = hash * 31 + hash_bytes(cursor.start + block->offset, block->size);
+        block->slot = &stacks->blocks[hash & stacks->cache_mask];
+        __builtin_prefetch(block->slot);
     }
 }
 
@@ -152,15 +179,27 @@ static uint32_t add_stack(struct jfr_stacks *stacks, const struct jfr_object *so
 {
     struct profile *profile = stacks->resolver->profile;
     stacks->flags = source->values[JFR_TRUNCATED] ? IS_TRUNCATED : 0;
-    find_bounds(stacks, source);
+    split(stacks, source);
     uint32_t stack = PROFILE_EMPTY_STACK;
     if (stacks->flags & IS_TRUNCATED)
         stack = profile_add_stack(profile, stack,
                                   profile_add_named_frame(profile, MARKER_TRUNCATED, FRAME_MARKER));
-    const size_t *bounds = stacks->bounds.items;
-    for (size_t end = stacks->bounds.count; end > 2; end--)
-        stack = add_block(stacks, stack, bounds[end - 2], bounds[end - 1]);
-    return stacks->bounds.count > 1 ? add_frames(stacks, stack, bounds[0], bounds[1]) : stack;
+    for (size_t i = stacks->parts.count; i-- > 0;) {
+        const struct block *block = &stacks->parts.items[i];
+        stack = block->slot ? add_block(stacks, stack, block) : add_frames(stacks, stack, block);
+    }
+    return stack;
+}
+
+void jfr_stacks_prefetch(const struct jfr_stacks *stacks, const struct jfr_object *event)
+{
+    const struct jfr_constant *constant = jfr_find_constant(stacks->resolver, event, JFR_STACK);
+    if (!constant || constant->resolved_as)
+        return;
+    const struct cursor *bytes = &stacks->resolver->chunk->bytes;
+    for (size_t ahead = 0; ahead < PREFETCH_BYTES && constant->offset + ahead < bytes->size;
+         ahead += CACHE_LINE_BYTES)
+        __builtin_prefetch(bytes->start + constant->offset + ahead);
 }
 
 struct jfr_stack jfr_stacks_resolve(struct jfr_stacks *stacks, const struct jfr_object *event)
