@@ -6,6 +6,7 @@
 
 #include "symbolizer/base/error.h"
 #include "symbolizer/base/snapshot.h"
+#include "symbolizer/profile/walked_stack.h"
 
 struct hotspot;
 
@@ -23,6 +24,33 @@ void hotspot_free(struct hotspot *hotspot);
 /* Starts a batch of walks: every snapshot in it was taken before `now_ns`. What is cached gets
  * checked against the JVM at most once a batch. */
 void hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns);
+
+/* Where Java frames go on below a run of native frames. All zeros is none. */
+struct hotspot_anchor {
+    uint64_t sp;
+    uint64_t pc;
+    uint64_t fp;
+};
+
+/* One walk of one snapshot. The unwinder sets the first three, and zeroes the rest. */
+struct hotspot_walk {
+    const struct snapshot *snapshot;
+    struct walked_stack *stack;
+    struct walk_position position;
+    /* The last entry frame's. */
+    struct hotspot_anchor anchor;
+    /* The thread's own anchor lies behind. */
+    bool passed_thread_anchor;
+};
+
+/* Whether `pc` is in the code cache. */
+bool hotspot_owns(const struct hotspot *hotspot, uint64_t pc);
+/* Appends frames for as long as the position is in the code cache, and stops soon after
+ * `max_depth`. True if native frames follow; else the stack is whole, or says why not. */
+bool hotspot_walk(struct hotspot *hotspot, struct hotspot_walk *walk, size_t max_depth);
+/* Moves the position past native frames that cannot be walked. False if no Java frame is known to
+ * lie beyond them. */
+bool hotspot_skip_to_java(struct hotspot *hotspot, struct hotspot_walk *walk);
 
 /* What a sampler should copy into `snapshot.java_thread`: the JavaThread's address is the word at
  * `slot_offset` from the thread pointer, and `size` bytes at `offset` in it are wanted. */
@@ -53,3 +81,29 @@ unsigned hotspot_feature_version(const struct hotspot *hotspot);
 const char *hotspot_java_command(struct hotspot *hotspot);
 /* The current value of a boolean -XX flag, however it was given. False if there is no such flag. */
 bool hotspot_flag(struct hotspot *hotspot, const char *name, bool *value);
+
+/* What a sampler needs to read an object's class at the instant of an event. */
+struct hotspot_object_layout {
+    /* The class bits of the object at A are
+     * `(*(uint64_t *)(A + class_offset) >> class_shift) & class_mask`. */
+    uint32_t class_offset;
+    uint32_t class_shift;
+    uint64_t class_mask;
+    /* A reference in an object has 32 bits, and means `heap_base + (it << reference_shift)`. */
+    bool compressed;
+    uint64_t heap_base;
+    uint32_t reference_shift;
+    /* Generational ZGC: one of bits 12 to 15 of a reference is set, in handles too, and the address
+     * is all that lies above that bit. */
+    bool colored;
+    /* Where a JavaThread has its java.lang.Thread, or a pointer to a full reference to it. */
+    uint32_t thread_object_offset;
+    bool thread_object_is_handle;
+    /* Of java.lang.Thread.parkBlocker. */
+    uint32_t park_blocker_offset;
+};
+/* False while that is not known yet. */
+bool hotspot_object_layout(struct hotspot *hotspot, struct hotspot_object_layout *layout);
+/* As the JVM spells it: `java/lang/String`, `[B`. NULL if it is no class. It holds until the next
+ * call. */
+const char *hotspot_class_name(struct hotspot *hotspot, uint64_t class_bits);

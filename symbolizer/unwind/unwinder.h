@@ -5,13 +5,26 @@
 #include "symbolizer/hotspot/hotspot.h"
 #include "symbolizer/profile/walked_stack.h"
 #include "symbolizer/unwind/address_space.h"
+#include "symbolizer/unwind/native_step.h"
+
+/* Stands in for `native_step`, to capture or replay what it does. */
+struct native_stepper {
+    enum native_step_result (*step)(void *context, const struct snapshot *snapshot,
+                                    struct walk_position *position, const char **cause);
+    void *context;
+};
 
 struct process_view {
     struct address_space *space;
     /* NULL if the process is no JVM that we can walk. The walk then ends at the first generated
      * code, as a native frame with its address, and is incomplete. */
     struct hotspot *hotspot;
+    /* Mostly NULL. */
+    const struct native_stepper *stepper;
 };
+
+/* The name of the stub frame that stands for native frames which had to be skipped. */
+#define UNWIND_SKIPPED_FRAMES "[unknown native frames]"
 
 /* Replaces `stack` with at most `max_depth` frames. A Java thread's stack ends at its outermost
  * Java frame; native frames between and above Java frames are kept. */

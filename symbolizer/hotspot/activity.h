@@ -1,0 +1,40 @@
+/* What a JVM has done that can make cached metadata stale.
+ *
+ * An address comes to mean other code only after a compilation, and another method mostly after a
+ * class was unloaded. The JVM counts both, so two reads a batch stand in for checking every cached
+ * entry. Without its counters (-XX:-UsePerfData), every batch counts as a compilation and every
+ * garbage collection as an unloading. */
+#pragma once
+
+#include "symbolizer/hotspot/jvm.h"
+
+struct activity_counter {
+    /* 0 until it is found. */
+    uint64_t address;
+    uint64_t value;
+    /* Grows with each change. Never 0. */
+    uint64_t epoch;
+    /* The batch that noticed the last change: a sample before this time may precede it. */
+    uint64_t changed_ns;
+};
+
+struct activity {
+    struct jvm *jvm;
+    /* The time and number of the current batch. */
+    uint64_t now_ns;
+    uint64_t batch;
+    struct activity_counter compilations;
+    struct activity_counter unloadings;
+
+    /* Private: how far the JVM's list of counters has been searched. */
+    uint64_t searched_count;
+    uint64_t searched_bytes;
+    uint64_t refreshed_batch;
+};
+
+void activity_init(struct activity *activity, struct jvm *jvm);
+void activity_begin_batch(struct activity *activity, uint64_t now_ns);
+/* Reads the counters unless this batch has done so. */
+void activity_refresh(struct activity *activity);
+/* Whether a class may have been unloaded between `time_ns` and this very moment. */
+bool activity_unloaded_since(struct activity *activity, uint64_t time_ns);

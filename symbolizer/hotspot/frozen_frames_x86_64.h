@@ -1,0 +1,30 @@
+/* The frames of a mounted virtual thread that are still in the heap.
+ *
+ * A virtual thread that is mounted again gets only its top frames back on the stack; the lowest of
+ * them returns to a barrier, which thaws more. The rest lie in a list of StackChunk objects, which
+ * can be read only after the sample. They are used if the thread provably has neither been
+ * unmounted nor thawed anything since. */
+#pragma once
+
+#include "symbolizer/hotspot/sites_x86_64.h"
+#include "symbolizer/hotspot/threads.h"
+
+/* The frame that returns to the barrier: one member is set, or none if it has no frame yet. */
+struct thawed_frame {
+    uint64_t interpreted_fp;
+    const struct blob *blob;
+};
+
+struct frozen_walk {
+    struct sites *sites;
+    struct threads *threads;
+    const struct snapshot *snapshot;
+    struct thawed_frame callee;
+    /* The frame of Continuation.enterSpecial. */
+    uint64_t entry_fp;
+    size_t max_depth;
+    struct walked_stack *stack;
+};
+
+/* Appends the frozen frames and Continuation.enterSpecial, or nothing. */
+bool frozen_frames_add(const struct frozen_walk *walk);

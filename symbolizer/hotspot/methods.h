@@ -1,0 +1,56 @@
+/* The names and line numbers of a JVM's methods, by the address of their Method. */
+#pragma once
+
+#include "symbolizer/base/hash_map.h"
+#include "symbolizer/base/string_table.h"
+#include "symbolizer/hotspot/activity.h"
+#include "symbolizer/profile/walked_stack.h"
+
+enum { METHOD_NATIVE = 0x100 };
+
+struct method_line {
+    uint16_t bytecode_index;
+    uint16_t line;
+};
+
+struct method {
+    struct java_method names;
+    /* Where its bytecodes are, and its ConstantPoolCache: an interpreted frame points to both. */
+    uint64_t code;
+    uint32_t code_size;
+    uint64_t pool_cache;
+
+    /* Private. */
+    VECTOR(struct method_line) lines;
+    /* A hash of where its names are in the JVM. */
+    uint64_t fingerprint;
+    uint64_t first_seen_ns;
+    uint64_t checked_ns;
+    /* The epoch of unloadings in which it is known to have been alive, or 0. */
+    uint64_t alive_epoch;
+};
+
+struct methods {
+    struct jvm *jvm;
+    struct activity *activity;
+    /* Roughly what the cache takes. */
+    size_t bytes;
+
+    /* Private. A method that was replaced stays in `all`, since frames may point to it. */
+    struct hash_map by_address;
+    VECTOR(struct method *) all;
+    struct string_table *texts;
+    struct buffer scratch;
+};
+
+void methods_init(struct methods *methods, struct activity *activity);
+void methods_free(struct methods *methods);
+
+/* The method that was at `address` at `time_ns`, or NULL if that is not certain. Redefining a class
+ * leaves no trace in `struct activity`: `recheck` looks at the Method itself, for a caller that has
+ * no other evidence or has evidence against the cached one. */
+const struct method *methods_find(struct methods *methods, uint64_t address, uint64_t time_ns,
+                                  bool recheck);
+
+/* 0 if unknown. */
+uint32_t method_line(const struct method *method, uint32_t bytecode_index);

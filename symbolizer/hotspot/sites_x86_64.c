@@ -1,0 +1,388 @@
+#include "symbolizer/hotspot/sites_x86_64.h"
+
+#include "symbolizer/base/text.h"
+
+#include <errno.h>
+
+enum {
+    WORD = 8,
+    CACHE_BYTES_LIMIT = 24 << 20,
+    /* Compiled code is never away from its usual frame for long. A stub may run on and on. */
+    METHOD_INSTRUCTION_LIMIT = 160,
+    STUB_INSTRUCTION_LIMIT = 12000,
+    FIRST_VERSION_WITH_CONTINUATIONS = 19,
+};
+static const uint64_t INTERRUPTED_BIT = 1ULL << 63;
+
+/* One site under construction. */
+struct study {
+    struct sites *sites;
+    struct blob *blob;
+    uint64_t pc;
+    bool interrupted;
+    struct site site;
+    struct lookahead ahead;
+};
+
+bool sites_init(struct sites *sites, struct activity *activity)
+{
+    *sites = (struct sites){
+        .by_address = HASH_MAP_OF(uint64_t, struct site),
+        .call_stub_return = jvm_static(activity->jvm, FIELD_CALL_STUB_RETURN),
+    };
+    methods_init(&sites->methods, activity);
+    return blobs_init(&sites->blobs, activity) &&
+           blobs_contain(&sites->blobs, sites->call_stub_return);
+}
+
+static void forget(struct sites *sites)
+{
+    blobs_clear(&sites->blobs);
+    methods_free(&sites->methods);
+    vector_free(&sites->frames.frames);
+    vector_free(&sites->rules);
+    hash_map_free(&sites->by_address);
+}
+
+void sites_free(struct sites *sites)
+{
+    forget(sites);
+    stub_names_free(&sites->stub_names);
+}
+
+void sites_trim(struct sites *sites)
+{
+    size_t bytes = sites->blobs.bytes + sites->methods.bytes +
+                   sites->frames.frames.count * sizeof(struct walked_frame) +
+                   sites->rules.count * sizeof(struct caller_rule) +
+                   sites->by_address.capacity * (sizeof(uint64_t) + sizeof(struct site));
+    if (bytes <= CACHE_BYTES_LIMIT)
+        return;
+    forget(sites);
+    methods_init(&sites->methods, sites->blobs.activity);
+}
+
+static int read_code(void *context, uint64_t address, void *out, size_t size)
+{
+    const struct study *study = context;
+    const struct memory_copy *copy = &study->blob->nmethod.code;
+    bool read = copy->bytes ? memory_copy_read(copy, address, out, size)
+                            : jvm_read(study->sites->blobs.jvm, address, out, size);
+    return read ? 0 : -EFAULT;
+}
+
+static bool is_described_call(void *context, uint64_t pc)
+{
+    const struct study *study = context;
+    return nmethod_has_point_at(&study->blob->nmethod, pc);
+}
+
+static enum lookahead_end look_ahead(struct study *study)
+{
+    bool compiled = study->blob->kind == BLOB_COMPILED;
+    const struct lookahead_code code = {
+        .start = study->blob->code_start,
+        .end = study->blob->code_end,
+        .memory = {read_code, study},
+        .instruction_limit = compiled ? METHOD_INSTRUCTION_LIMIT : STUB_INSTRUCTION_LIMIT,
+        .is_interpreter = study->blob->kind == BLOB_INTERPRETER,
+        .has_switches = compiled,
+        .is_described_call = compiled ? is_described_call : NULL,
+    };
+    lookahead_run(&code, study->pc, &study->ahead);
+    return study->ahead.end;
+}
+
+/* `call` with a distance, or through a register. */
+static bool follows_call(struct study *study)
+{
+    uint8_t before[5];
+    return read_code(study, study->pc - sizeof(before), before, sizeof(before)) == 0 &&
+           (before[0] == 0xe8 || (before[3] == 0xff && (before[4] & 0xf8) == 0xd0));
+}
+
+/* It starts by loading the continuation's entry: `mov rsp, [r15 + offset]`. */
+static bool is_return_barrier(struct study *study)
+{
+    uint8_t code[3];
+    return study->sites->blobs.jvm->version >= FIRST_VERSION_WITH_CONTINUATIONS &&
+           read_code(study, study->pc, code, sizeof(code)) == 0 &&
+           memcmp(code, "\x49\x8b\xa7", sizeof(code)) == 0;
+}
+
+static void add_rule(struct study *study, struct caller_rule rule)
+{
+    vector_push(&study->sites->rules, rule);
+    study->site.rule_count++;
+}
+
+/* The caller is at `pc`, with the stack pointer `popped_bytes` above where the look ahead ended. */
+static struct caller_rule rule_ahead(const struct study *study, struct expression pc,
+                                     int64_t popped_bytes)
+{
+    const struct expression *registers = study->ahead.registers;
+    return (struct caller_rule){pc, expression_plus(registers[REGISTER_RSP], popped_bytes),
+                                registers[REGISTER_RBP], registers[REGISTER_R13]};
+}
+
+/* The return address is on top of the stack where the look ahead ended. */
+static struct caller_rule rule_of_return(const struct study *study)
+{
+    return rule_ahead(study, lookahead_stack_word(&study->ahead, 0), WORD);
+}
+
+/* The blob's usual frame is on top of the stack where the look ahead ended. */
+static struct caller_rule rule_of_frame_ahead(const struct study *study)
+{
+    int64_t size = study->blob->frame_bytes;
+    struct caller_rule rule =
+        rule_ahead(study, lookahead_stack_word(&study->ahead, size - WORD), size);
+    rule.fp = lookahead_stack_word(&study->ahead, size - 2 * WORD);
+    rule.r13 = expression_of(REGISTER_COUNT);
+    return rule;
+}
+
+/* A frame of `size` bytes lies at `base`. */
+static struct caller_rule rule_of_frame(enum register_number base, int64_t size)
+{
+    struct expression end = expression_plus(expression_of(base), size);
+    return (struct caller_rule){expression_load(expression_plus(end, -WORD)), end,
+                                expression_load(expression_plus(end, -2 * WORD)),
+                                expression_of(REGISTER_COUNT)};
+}
+
+static void add_usual_frame(struct study *study)
+{
+    if (study->blob->frame_bytes < 2 * WORD)
+        return;
+    if (study->site.rule_count)
+        add_rule(study, rule_of_frame(REGISTER_RSP, study->blob->frame_bytes));
+    else
+        study->site.kind = SITE_FIXED_FRAME;
+}
+
+/* An exception is passed on with its pc just popped into `rdx`, by a jump through `rbx` or `r8`. */
+static bool passes_exception(const struct lookahead *ahead)
+{
+    return ahead->target == REGISTER_RBX || ahead->target == REGISTER_R8;
+}
+
+static void add_rules_of_exit(struct study *study)
+{
+    const struct lookahead *ahead = &study->ahead;
+    if (ahead->end == LOOKAHEAD_LOST)
+        return;
+    if (ahead->end == LOOKAHEAD_INDIRECT_JUMP && passes_exception(ahead)) {
+        add_rule(study, rule_ahead(study, ahead->registers[REGISTER_RDX], 0));
+        add_rule(study, rule_ahead(study, lookahead_stack_word(ahead, -WORD), 0));
+    } else {
+        add_rule(study, rule_of_return(study));
+    }
+}
+
+static void study_interpreter(struct study *study)
+{
+    const struct lookahead *ahead = &study->ahead;
+    enum lookahead_end end = look_ahead(study);
+    study->site.is_return_point = true;
+    if (end == LOOKAHEAD_FRAME_IN_USE) {
+        study->site.kind = SITE_INTERPRETED;
+        add_rule(study, rule_of_return(study));
+        return;
+    }
+    if (end == LOOKAHEAD_FRAME_BEGUN) {
+        study->site.kind = SITE_METHOD_ENTRY;
+        add_rule(study, (struct caller_rule){
+                            lookahead_stack_word(ahead, WORD), ahead->registers[REGISTER_R13],
+                            lookahead_stack_word(ahead, 0), expression_of(REGISTER_COUNT)});
+        return;
+    }
+    /* The interpreter returns by a jump through a register. */
+    if (ahead->target != REGISTER_COUNT && !passes_exception(ahead))
+        add_rule(study, rule_ahead(study, ahead->registers[ahead->target], 0));
+    add_rules_of_exit(study);
+}
+
+static void study_adapter(struct study *study)
+{
+    /* What the interpreter is told of its caller's stack pointer, it has not been moved yet. */
+    if (look_ahead(study) == LOOKAHEAD_INDIRECT_JUMP) {
+        struct caller_rule rule = rule_of_return(study);
+        rule.sp = rule.r13;
+        add_rule(study, rule);
+    }
+    if (study->ahead.end != LOOKAHEAD_LOST)
+        add_rule(study, rule_of_return(study));
+}
+
+static void study_stub(struct study *study)
+{
+    enum blob_kind kind = study->blob->kind;
+    if (kind == BLOB_TRAP && !study->interrupted) {
+        /* While frames are rebuilt, the blob has a frame of another size. */
+        add_rule(study, rule_of_frame(REGISTER_RSP, study->blob->frame_bytes));
+    }
+    enum lookahead_end end = look_ahead(study);
+    add_rules_of_exit(study);
+    study->site.may_return_to_native = end == LOOKAHEAD_RETURN && kind != BLOB_TRAP;
+    if (!study->interrupted && kind != BLOB_TRAP)
+        add_usual_frame(study);
+}
+
+/* These are rewritten for other calls, but always leave the return address on top. */
+static void study_dispatch(struct study *study)
+{
+    struct expression sp = expression_of(REGISTER_RSP);
+    if (look_ahead(study) != LOOKAHEAD_LOST)
+        add_rule(study, rule_of_return(study));
+    else
+        add_rule(study,
+                 (struct caller_rule){expression_load(sp), expression_plus(sp, WORD),
+                                      expression_of(REGISTER_RBP), expression_of(REGISTER_R13)});
+}
+
+static const char *stub_name(struct study *study)
+{
+    const char *name = NULL;
+    if (study->blob->kind == BLOB_ROUTINES)
+        name = stub_names_find(&study->sites->stub_names, &study->sites->blobs, study->pc);
+    return name ? name : study->blob->name;
+}
+
+static void study_other_code(struct study *study)
+{
+    const char *name = stub_name(study);
+    study->site.is_return_point = !study->interrupted && follows_call(study);
+    if (study->blob->kind == BLOB_ADAPTER) {
+        study_adapter(study);
+    } else if (study->blob->kind == BLOB_DISPATCH) {
+        study_dispatch(study);
+    } else if (!study->interrupted && study->pc == study->sites->call_stub_return) {
+        study->site.kind = SITE_ENTRY_FRAME;
+        study->site.is_return_point = true;
+    } else if (!study->interrupted && !study->site.is_return_point && is_return_barrier(study)) {
+        study->site.kind = SITE_RETURN_BARRIER;
+        study->site.is_return_point = true;
+    } else if (study->blob->kind == BLOB_ROUTINES &&
+               (text_matches("*ont*thaw*", name) || text_matches("*ont*eturn*arrier*", name))) {
+        /* A stub that thaws frames returns into them. Until then it runs in the continuation's
+         * entry frame, at `rbp`. */
+        add_rule(study, rule_of_frame(REGISTER_RBP, 2 * WORD));
+    } else {
+        study_stub(study);
+    }
+    vector_push(&study->sites->frames.frames,
+                (struct walked_frame){.kind = FRAME_STUB, .stub_name = name});
+}
+
+static void study_native_wrapper(struct study *study)
+{
+    study->site.is_return_point = !study->interrupted && follows_call(study);
+    look_ahead(study);
+    add_rules_of_exit(study);
+    if (study->pc >= study->blob->frame_complete)
+        add_usual_frame(study);
+}
+
+/* Returns whether the frame is built, and so may hold inlined methods. */
+static bool study_compiled_code(struct study *study)
+{
+    const struct nmethod *nmethod = &study->blob->nmethod;
+    bool described = !study->interrupted && nmethod_has_point_at(nmethod, study->pc);
+    study->site.is_return_point = described || (!study->interrupted && follows_call(study));
+    if (described || study->pc == nmethod->exception_handler ||
+        look_ahead(study) == LOOKAHEAD_LOST) {
+        if (described || study->pc >= study->blob->frame_complete)
+            add_usual_frame(study);
+        return true;
+    }
+
+    struct caller_rule usual = rule_of_frame(REGISTER_RSP, study->blob->frame_bytes);
+    struct caller_rule rule = study->ahead.end == LOOKAHEAD_DESCRIBED_CALL
+                                  ? rule_of_frame_ahead(study)
+                                  : rule_of_return(study);
+    rule.r13 = usual.r13;
+    if (memcmp(&rule, &usual, sizeof(rule)) == 0)
+        add_usual_frame(study);
+    else
+        add_rule(study, rule);
+    return rule.sp.base != REGISTER_RSP || rule.sp.offsets[0] >= usual.sp.offsets[0];
+}
+
+static bool study_method(struct study *study, uint64_t time_ns)
+{
+    struct nmethod *nmethod = &study->blob->nmethod;
+    const struct debug_point *point = NULL;
+    if (study->blob->kind == BLOB_NATIVE_WRAPPER) {
+        study_native_wrapper(study);
+    } else if (study->pc == nmethod->deopt_handlers[0] || study->pc == nmethod->deopt_handlers[1]) {
+        study->site.kind = SITE_DEOPTIMISED;
+        study->site.is_return_point = true;
+        return true;
+    } else if (study_compiled_code(study)) {
+        /* A debug point marks the end of an instruction. */
+        point = nmethod_point_from(nmethod, study->pc + study->interrupted);
+    }
+    /* A stub through which the method calls another runs above the method's own frame. */
+    const struct caller_rule *rule = study->sites->rules.items + study->site.first_rule;
+    if (study->blob->kind == BLOB_COMPILED && study->pc >= nmethod->stubs &&
+        study->site.rule_count && rule->sp.offsets[0] <= WORD)
+        return true;
+    return nmethod_add_frames(nmethod, point, &study->sites->methods, time_ns,
+                              &study->sites->frames);
+}
+
+static bool study_site(struct sites *sites, uint64_t pc, bool interrupted, uint64_t time_ns,
+                       struct site *out)
+{
+    /* Not zeroed: the look ahead is large. */
+    struct study study;
+    study.sites = sites;
+    study.blob = blobs_find(&sites->blobs, pc);
+    study.pc = pc;
+    study.interrupted = interrupted;
+    if (!study.blob || !blobs_held_at(&sites->blobs, study.blob, time_ns))
+        return false;
+    vector_reserve(&sites->rules, sites->rules.count + 1);
+    study.site = (struct site){
+        .blob = study.blob,
+        .kind = SITE_RULES,
+        .first_rule = sites->rules.count,
+        .first_frame = sites->frames.frames.count,
+    };
+
+    if (study.blob->kind == BLOB_INTERPRETER) {
+        study_interpreter(&study);
+    } else if (study.blob->name) {
+        study_other_code(&study);
+    } else if (!study_method(&study, time_ns)) {
+        sites->rules.count = study.site.first_rule;
+        sites->frames.frames.count = study.site.first_frame;
+        return false;
+    }
+    study.site.frame_count = sites->frames.frames.count - study.site.first_frame;
+    *out = study.site;
+    return true;
+}
+
+bool sites_find(struct sites *sites, uint64_t pc, bool interrupted, uint64_t time_ns,
+                struct site *out)
+{
+    uint64_t key = interrupted ? pc ^ INTERRUPTED_BIT : pc;
+    const struct site *known = hash_map_find(&sites->by_address, &key);
+    if (known && blobs_still_hold(&sites->blobs, known->blob)) {
+        *out = *known;
+        return blobs_held_at(&sites->blobs, known->blob, time_ns);
+    }
+    if (!study_site(sites, pc, interrupted, time_ns, out))
+        return false;
+    *(struct site *)hash_map_put(&sites->by_address, &key, NULL) = *out;
+    return true;
+}
+
+void sites_add_frames(const struct sites *sites, const struct site *site, struct walked_stack *out)
+{
+    vector_reserve(&out->frames, out->frames.count + site->frame_count);
+    for (size_t i = 0; i < site->frame_count; i++)
+        out->frames.items[out->frames.count++] = sites->frames.frames.items[site->first_frame + i];
+}

@@ -1,0 +1,356 @@
+#include "symbolizer/hotspot/walk_x86_64.h"
+
+#include "symbolizer/hotspot/causes.h"
+#include "symbolizer/hotspot/frozen_frames_x86_64.h"
+#include "symbolizer/hotspot/interpreted_frame_x86_64.h"
+
+enum { WORD = 8, STEPS_IN_PLACE_LIMIT = 4 };
+
+enum step { STEPPED, LEFT_FOR_NATIVE, REACHED_ROOT, FAILED };
+
+struct walker {
+    struct sites *sites;
+    struct threads *threads;
+    struct hotspot_walk *walk;
+    const struct snapshot *snapshot;
+    struct registers *registers;
+    size_t max_depth;
+    /* Of the current position, and of the frame above it. */
+    struct site site;
+    struct thawed_frame callee;
+    /* Set by a step that fails, if it knows better than the kind of its site. */
+    const char *cause;
+    bool beyond_copy;
+};
+
+/* A caller's registers. `fp` and `r13` may be unknown. */
+struct caller {
+    uint64_t pc, sp, fp, r13;
+    bool has_fp, has_r13;
+};
+
+static bool get_register(const struct registers *registers, unsigned number, uint64_t *value)
+{
+    if (number >= REGISTER_COUNT || !(registers->known >> number & 1))
+        return false;
+    *value = registers->value[number];
+    return true;
+}
+
+static bool read_stack(struct walker *walker, uint64_t address, uint64_t *word)
+{
+    const struct memory_copy *stack = &walker->snapshot->stack;
+    if (snapshot_stack_word(walker->snapshot, address, word))
+        return true;
+    /* No frame is larger, so anything further off is no stack address at all. */
+    enum { FRAME_BYTES_LIMIT = 1 << 20 };
+    if (address + WORD - (stack->address + stack->size) < FRAME_BYTES_LIMIT)
+        walker->beyond_copy = true;
+    return false;
+}
+
+static bool evaluate(struct walker *walker, const struct expression *expression, uint64_t *value)
+{
+    if (!get_register(walker->registers, expression->base, value))
+        return false;
+    *value += expression->offsets[0];
+    for (size_t i = 1; i <= expression->loads; i++) {
+        if (!read_stack(walker, *value, value))
+            return false;
+        *value += expression->offsets[i];
+    }
+    return true;
+}
+
+static void move_to(struct hotspot_walk *walk, const struct caller *caller)
+{
+    struct registers *registers = &walk->position.registers;
+    registers->value[REGISTER_PC] = caller->pc;
+    registers->value[REGISTER_SP] = caller->sp;
+    registers->value[REGISTER_FP] = caller->fp;
+    registers->value[REGISTER_R13] = caller->r13;
+    registers->known = 1U << REGISTER_PC | 1U << REGISTER_SP |
+                       (uint32_t)caller->has_fp << REGISTER_FP |
+                       (uint32_t)caller->has_r13 << REGISTER_R13;
+    walk->position.interrupted = false;
+}
+
+static bool find_site(struct walker *walker, uint64_t pc, bool interrupted, struct site *site)
+{
+    if (sites_find(walker->sites, pc, interrupted, walker->snapshot->time_ns, site))
+        return true;
+    walker->cause = CAUSE_CODE_REPLACED;
+    return false;
+}
+
+/* Moves to `caller` if a call can return there. */
+static enum step return_to(struct walker *walker, const struct caller *caller)
+{
+    uint64_t sp = walker->registers->value[REGISTER_SP];
+    if (!blobs_contain(&walker->sites->blobs, caller->pc)) {
+        if (!walker->site.may_return_to_native || caller->sp <= sp)
+            return FAILED;
+        move_to(walker->walk, caller);
+        return LEFT_FOR_NATIVE;
+    }
+    struct site site;
+    if (!find_site(walker, caller->pc, false, &site) || !site.is_return_point)
+        return FAILED;
+    /* A leaf may have popped more than its frame. An interpreted caller is found by `fp` alone. */
+    if (caller->sp < sp && !walker->walk->position.interrupted && site.kind != SITE_INTERPRETED)
+        return FAILED;
+    move_to(walker->walk, caller);
+    walker->site = site;
+    return STEPPED;
+}
+
+/* The frame ends at `end` with the caller's `rbp` and the return address. */
+static bool read_frame_end(struct walker *walker, uint64_t end, struct caller *caller)
+{
+    *caller = (struct caller){.sp = end, .has_fp = true};
+    return read_stack(walker, end - WORD, &caller->pc) &&
+           read_stack(walker, end - 2 * WORD, &caller->fp);
+}
+
+static enum step step_fixed_frame(struct walker *walker)
+{
+    struct caller caller;
+    uint64_t end = walker->registers->value[REGISTER_SP] + walker->site.blob->frame_bytes;
+    return read_frame_end(walker, end, &caller) ? return_to(walker, &caller) : FAILED;
+}
+
+static enum step step_by_rules(struct walker *walker)
+{
+    for (size_t i = 0; i < walker->site.rule_count; i++) {
+        /* A copy, since trying a rule can add others. */
+        struct caller_rule rule = walker->sites->rules.items[walker->site.first_rule + i];
+        struct caller caller = {0};
+        if (!evaluate(walker, &rule.pc, &caller.pc) || !evaluate(walker, &rule.sp, &caller.sp) ||
+            caller.sp - walker->snapshot->stack.address > walker->snapshot->stack.size)
+            continue;
+        caller.has_fp = evaluate(walker, &rule.fp, &caller.fp);
+        caller.has_r13 = evaluate(walker, &rule.r13, &caller.r13);
+        enum step step = return_to(walker, &caller);
+        if (step != FAILED)
+            return step;
+    }
+    return FAILED;
+}
+
+/* Until the frame has its slots, their values are in registers: the Method in `rbx`, and the
+ * caller's stack pointer in `r13`. */
+static enum step step_unfinished_frame(struct walker *walker, uint64_t fp, struct caller *caller)
+{
+    const struct registers *registers = walker->registers;
+    uint64_t sp = registers->value[REGISTER_SP], method;
+    bool has_sp = sp > fp + INTERPRETED_CALLER_SP
+                      ? get_register(registers, REGISTER_R13, &caller->sp)
+                      : read_stack(walker, fp + INTERPRETED_CALLER_SP, &caller->sp);
+    bool has_method = sp > fp + INTERPRETED_METHOD
+                          ? get_register(registers, REGISTER_RBX, &method)
+                          : read_stack(walker, fp + INTERPRETED_METHOD, &method);
+    if (!has_sp || !has_method ||
+        !interpreted_frame_add_entry(&walker->sites->methods, method, walker->snapshot->time_ns,
+                                     walker->walk->stack))
+        return FAILED;
+    return return_to(walker, caller);
+}
+
+static enum step step_interpreted_frame(struct walker *walker)
+{
+    struct methods *methods = &walker->sites->methods;
+    struct interpreted_frame frame = {.stack = &walker->snapshot->stack};
+    uint64_t sp = walker->registers->value[REGISTER_SP];
+    struct caller caller;
+    if (!evaluate(walker, &walker->sites->rules.items[walker->site.first_rule].fp, &frame.fp) ||
+        frame.fp < sp || !read_frame_end(walker, frame.fp + 2 * WORD, &caller))
+        return FAILED;
+    walker->callee = (struct thawed_frame){.interpreted_fp = frame.fp};
+
+    if (walker->walk->position.interrupted) {
+        if (sp > frame.fp + interpreted_frame_bytecode(methods->jvm))
+            return step_unfinished_frame(walker, frame.fp, &caller);
+        get_register(walker->registers, REGISTER_R13, &frame.bytecode_register);
+    }
+    if (!interpreted_frame_add(methods, &frame, walker->snapshot->time_ns, walker->walk->stack)) {
+        if (methods->activity->unloadings.changed_ns > walker->snapshot->time_ns)
+            walker->cause = CAUSE_CODE_REPLACED;
+        return FAILED;
+    }
+    return read_stack(walker, frame.fp + INTERPRETED_CALLER_SP, &caller.sp)
+               ? return_to(walker, &caller)
+               : FAILED;
+}
+
+static enum step step_method_entry(struct walker *walker)
+{
+    uint64_t method;
+    walker->callee = (struct thawed_frame){0};
+    if (walker->walk->position.interrupted &&
+        get_register(walker->registers, REGISTER_RBX, &method))
+        interpreted_frame_add_entry(&walker->sites->methods, method, walker->snapshot->time_ns,
+                                    walker->walk->stack);
+    return step_by_rules(walker);
+}
+
+static enum step step_deoptimised_frame(struct walker *walker)
+{
+    const struct blob *blob = walker->site.blob;
+    uint64_t slot = walker->registers->value[REGISTER_SP] + blob->nmethod.original_pc_offset, pc;
+    struct site site;
+    if (!read_stack(walker, slot, &pc) || pc < blob->code_start || pc >= blob->code_end ||
+        !find_site(walker, pc, false, &site) || site.kind == SITE_DEOPTIMISED)
+        return FAILED;
+    walker->site = site;
+    return STEPPED;
+}
+
+/* The call stub's frame points to a JavaCallWrapper further up, which has the anchor of the Java
+ * frames beyond the native caller, if there are any. */
+static enum step step_entry_frame(struct walker *walker)
+{
+    const struct jvm *jvm = walker->sites->blobs.jvm;
+    int64_t slot = (int64_t)(int32_t)jvm_value(jvm, FIELD_CALL_WRAPPER_SLOT) * WORD;
+    struct hotspot_anchor *anchor = &walker->walk->anchor;
+    uint64_t fp, wrapper;
+    struct caller caller;
+    if (!get_register(walker->registers, REGISTER_FP, &fp) ||
+        fp < walker->registers->value[REGISTER_SP] || !read_stack(walker, fp + slot, &wrapper) ||
+        wrapper <= fp || !read_frame_end(walker, fp + 2 * WORD, &caller))
+        return FAILED;
+    wrapper += jvm_value(jvm, FIELD_CALL_WRAPPER_ANCHOR);
+    if (!read_stack(walker, wrapper + jvm_value(jvm, FIELD_ANCHOR_SP), &anchor->sp) ||
+        !read_stack(walker, wrapper + jvm_value(jvm, FIELD_ANCHOR_PC), &anchor->pc) ||
+        !read_stack(walker, wrapper + jvm_value(jvm, FIELD_ANCHOR_FP), &anchor->fp))
+        return FAILED;
+    if (!anchor->sp)
+        return REACHED_ROOT;
+    sites_add_frames(walker->sites, &walker->site, walker->walk->stack);
+    move_to(walker->walk, &caller);
+    return anchor->sp > wrapper ? LEFT_FOR_NATIVE : FAILED;
+}
+
+/* `rbp` is the frame of Continuation.enterSpecial, which the carrier thread called. */
+static enum step step_return_barrier(struct walker *walker)
+{
+    struct frozen_walk frozen = {
+        .sites = walker->sites,
+        .threads = walker->threads,
+        .snapshot = walker->snapshot,
+        .callee = walker->callee,
+        .max_depth = walker->max_depth,
+        .stack = walker->walk->stack,
+    };
+    struct caller caller;
+    if (!get_register(walker->registers, REGISTER_FP, &frozen.entry_fp) ||
+        !read_frame_end(walker, frozen.entry_fp + 2 * WORD, &caller) || !frozen_frames_add(&frozen))
+        return FAILED;
+    return return_to(walker, &caller);
+}
+
+static enum step step_frame(struct walker *walker)
+{
+    walker->cause = NULL;
+    walker->beyond_copy = false;
+    switch (walker->site.kind) {
+    case SITE_INTERPRETED:
+        return step_interpreted_frame(walker);
+    case SITE_METHOD_ENTRY:
+        return step_method_entry(walker);
+    case SITE_DEOPTIMISED:
+        return step_deoptimised_frame(walker);
+    case SITE_ENTRY_FRAME:
+        return step_entry_frame(walker);
+    case SITE_RETURN_BARRIER:
+        return step_return_barrier(walker);
+    default:
+        sites_add_frames(walker->sites, &walker->site, walker->walk->stack);
+        walker->callee = (struct thawed_frame){.blob = walker->site.blob};
+        return walker->site.kind == SITE_FIXED_FRAME ? step_fixed_frame(walker)
+                                                     : step_by_rules(walker);
+    }
+}
+
+static const char *cause_of_failure(const struct walker *walker)
+{
+    if (walker->sites->blobs.jvm->gone)
+        return CAUSE_EXITED;
+    if (walker->beyond_copy)
+        return CAUSE_STACK_NOT_COPIED;
+    if (walker->cause)
+        return walker->cause;
+    if (walker->site.kind == SITE_ENTRY_FRAME)
+        return CAUSE_ENTRY_FRAME;
+    if (walker->site.kind == SITE_RETURN_BARRIER)
+        return CAUSE_FROZEN_FRAMES;
+    if (walker->site.blob->kind == BLOB_INTERPRETER)
+        return CAUSE_INTERPRETED_FRAME;
+    return walker->site.blob->name ? CAUSE_STUB_FRAME : CAUSE_COMPILED_FRAME;
+}
+
+/* Garbage can lead in a circle, so all but a few steps must go higher than any before. */
+static enum step step_frames(struct walker *walker)
+{
+    const struct walk_position *position = &walker->walk->position;
+    if (!find_site(walker, position->registers.value[REGISTER_PC], position->interrupted,
+                   &walker->site))
+        return FAILED;
+    uint64_t highest_sp = 0;
+    size_t steps_in_place = 0;
+    enum step step = STEPPED;
+    while (step == STEPPED && walker->walk->stack->frames.count <= walker->max_depth) {
+        uint64_t sp = position->registers.value[REGISTER_SP];
+        steps_in_place = sp > highest_sp ? 0 : steps_in_place + 1;
+        highest_sp = sp > highest_sp ? sp : highest_sp;
+        step = steps_in_place <= STEPS_IN_PLACE_LIMIT ? step_frame(walker) : FAILED;
+    }
+    return step;
+}
+
+bool walk_skip_to_java(struct sites *sites, struct threads *threads, struct hotspot_walk *walk)
+{
+    struct hotspot_anchor anchor = walk->anchor;
+    if (!walk->passed_thread_anchor)
+        anchor = threads_anchor(threads, walk->snapshot);
+    walk->passed_thread_anchor = true;
+    walk->anchor = (struct hotspot_anchor){0};
+
+    /* An anchor without a pc is that of a call, whose return address lies below. */
+    if (!anchor.sp ||
+        (!anchor.pc && !snapshot_stack_word(walk->snapshot, anchor.sp - WORD, &anchor.pc)) ||
+        !blobs_contain(&sites->blobs, anchor.pc))
+        return false;
+    move_to(walk, &(struct caller){anchor.pc, anchor.sp, anchor.fp, .has_fp = anchor.fp != 0});
+    return true;
+}
+
+bool walk_generated_code(struct sites *sites, struct threads *threads, struct hotspot_walk *walk,
+                         size_t max_depth)
+{
+    struct walker walker = {
+        .sites = sites,
+        .threads = threads,
+        .walk = walk,
+        .snapshot = walk->snapshot,
+        .registers = &walk->position.registers,
+        .max_depth = max_depth,
+    };
+    size_t first_frame = walk->stack->frames.count;
+    uint64_t first_sp = walker.registers->value[REGISTER_SP];
+    enum step step = step_frames(&walker);
+    /* Native code may not have given back the registers that the first frame needs. */
+    if (step == FAILED && walker.registers->value[REGISTER_SP] == first_sp &&
+        walk_skip_to_java(sites, threads, walk)) {
+        walk->stack->frames.count = first_frame;
+        step = step_frames(&walker);
+    }
+    /* Stubs that native code calls leave the thread's anchor ahead. */
+    if (walk->anchor.sp)
+        walk->passed_thread_anchor = true;
+
+    if (step == FAILED && walker.beyond_copy && walk->snapshot->stack_cut)
+        walk->stack->truncated = true;
+    else if (step == FAILED)
+        walk->stack->incomplete = cause_of_failure(&walker);
+    return step == LEFT_FOR_NATIVE;
+}
