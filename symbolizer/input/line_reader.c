@@ -15,9 +15,9 @@ enum text_encoding line_reader_encoding(struct cursor start)
     for (size_t i = 0; i < size; i++)
         zeros[i % 2] += !start.start[i];
     uint64_t mark = cursor_big_endian(&start, 2);
-    if (mark == 0xfffe || (!zeros[0] && zeros[1] > size / 4))
+    if (mark == 0xfffe || (zeros[0] <= size / 16 && zeros[1] > size / 4))
         return ENCODING_UTF16_LITTLE;
-    if (mark == 0xfeff || (!zeros[1] && zeros[0] > size / 4))
+    if (mark == 0xfeff || (zeros[1] <= size / 16 && zeros[0] > size / 4))
         return ENCODING_UTF16_BIG;
     return zeros[0] || zeros[1] ? ENCODING_NONE : ENCODING_UTF8;
 }
