@@ -137,7 +137,7 @@ static size_t immediate_size(char shape, bool narrow, const struct instruction *
     }
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *out)
+bool instruction_read(const uint8_t *bytes, size_t size, struct instruction *out)
 {
     struct cursor cursor =
         cursor_over(bytes, size < INSTRUCTION_BYTES_LIMIT ? size : INSTRUCTION_BYTES_LIMIT);

@@ -29,4 +29,4 @@ struct instruction {
 };
 
 /* False if the bytes are no instruction, or end within it. */
-bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *out);
+bool instruction_read(const uint8_t *bytes, size_t size, struct instruction *out);

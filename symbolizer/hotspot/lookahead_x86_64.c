@@ -312,7 +312,7 @@ static bool fetch(struct run *run, struct instruction *instruction)
         run->window = (struct memory_copy){run->pc, run->window_bytes, read ? size : 0};
         offset = 0;
     }
-    return instruction_decode(run->window_bytes + offset, run->window.size - offset, instruction);
+    return instruction_read(run->window_bytes + offset, run->window.size - offset, instruction);
 }
 
 static enum progress follow_path(struct run *run)
