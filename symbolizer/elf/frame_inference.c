@@ -36,6 +36,8 @@ struct state {
     /* Bit N: a call was made with the stack pointer N bytes past alignment, taking its first value
      * as aligned. */
     uint16_t call_alignments;
+    /* A callee-saved register was popped, and nothing has been called since. */
+    bool in_epilogue;
 };
 
 struct search {
@@ -133,6 +135,7 @@ static void pop(struct state *state, uint8_t number)
     struct value top = state->registers[REGISTER_SP];
     state->registers[REGISTER_SP] = plus(top, WORD_BYTES);
     set(state, number, load(state, top));
+    state->in_epilogue |= is_followed(number);
 }
 
 static uint16_t alignment_bit(int32_t offset)
@@ -169,6 +172,7 @@ static bool execute(struct search *search, struct state *state, const struct ins
         store(state, address, get(state, next->operand));
         break;
     case EFFECT_CALL:
+        state->in_epilogue = false;
         if (is_from(*stack_pointer, REGISTER_SP))
             state->call_alignments |= alignment_bit(stack_pointer->offset);
         break;
@@ -226,6 +230,19 @@ static struct saved_register saved_at_cfa(int32_t offset)
     return (struct saved_register){.place = SAVED_AT_CFA, .offset = (int16_t)offset};
 }
 
+/* Whether `value` may have been pushed by the run itself: it cannot tell a slot that it addressed
+ * by the stack pointer from the same one addressed by the frame pointer. */
+static bool may_be_stored_later(const struct state *state, uint8_t number, struct value value)
+{
+    for (size_t i = 0; i < state->slot_count; i++) {
+        const struct slot *slot = &state->slots[i];
+        if (is_from(slot->address, REGISTER_SP) && slot->address.offset < 0 &&
+            equal(slot->content, first_value(number)))
+            return value.base == REGISTER_FP && value.offset < 0;
+    }
+    return false;
+}
+
 /* What the callee-saved registers hold at a return is the caller's. */
 static struct frame_rule rule_at_return(const struct state *state)
 {
@@ -233,6 +250,8 @@ static struct frame_rule rule_at_return(const struct state *state)
     struct frame_rule rule = frame_rule_at_offset(cfa.base, cfa.offset);
     for (size_t i = FRAME_RULE_SAVED_FP; i < FRAME_RULE_SAVED_COUNT; i++) {
         struct value value = state->registers[frame_rule_registers[i]];
+        if (may_be_stored_later(state, frame_rule_registers[i], value))
+            value = unknown;
         if (value.kind == VALUE_LOADED && value.base == cfa.base)
             rule.saved[i] = saved_at_cfa(value.offset - cfa.offset);
         else if (value.kind == VALUE_LOADED && value.offset == (int16_t)value.offset)
@@ -249,14 +268,12 @@ static bool reaches_return(struct search *search, const struct state *state,
 {
     (void)search;
     struct value top = state->registers[REGISTER_SP];
-    struct value popped_frame = {.kind = VALUE_LOADED, .base = REGISTER_FP};
-    /* With a whole frame taken down, a jump is a tail call, and a pop takes the return address in
-     * order to drop the arguments behind it. */
-    bool frame_is_gone = equal(top, plus(first_value(REGISTER_FP), WORD_BYTES)) &&
-                         equal(state->registers[REGISTER_FP], popped_frame);
-    bool leaves =
-        next->effect == EFFECT_STOP || (next->effect == EFFECT_POP && !is_followed(next->operand));
-    if (next->effect != EFFECT_RETURN && !(frame_is_gone && leaves))
+    /* At the end of an epilogue a jump is a tail call, and a pop takes the return address in order
+     * to drop the arguments behind it. */
+    bool frame_is_gone = equal(top, plus(first_value(REGISTER_FP), WORD_BYTES));
+    bool leaves = next->effect == EFFECT_STOP ||
+                  (frame_is_gone && next->effect == EFFECT_POP && !is_followed(next->operand));
+    if (next->effect != EFFECT_RETURN && !(state->in_epilogue && leaves))
         return false;
     if (load(state, top).kind != VALUE_LOADED || find_slot(state, top) < state->slot_count ||
         top.offset < 0)

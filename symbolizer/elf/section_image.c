@@ -6,6 +6,9 @@
 /* The first two sections are the null one and the names. */
 enum { NAMES_SECTION = 1, MAX_SECTIONS = 5, NAME_BYTES = 16 };
 
+/* Zeros behind each section: libdw reads a damaged one's last string or number past its end. */
+enum { GUARD_BYTES = 32 };
+
 /* The sections' bytes follow. */
 struct image_header {
     Elf64_Ehdr file;
@@ -40,7 +43,9 @@ uint8_t *section_image_add(struct buffer *image, const char *name, uint64_t addr
                                            .sh_addr = address,
                                            .sh_offset = image->count,
                                            .sh_size = size};
-    return buffer_extend(image, size);
+    uint8_t *room = buffer_extend(image, size + GUARD_BYTES);
+    memset(room + size, 0, GUARD_BYTES);
+    return room;
 }
 
 bool section_image_copy_dwarf(struct buffer *image, const struct elf_file *file, Elf *elf,

@@ -77,6 +77,12 @@ static bool recover(struct saved_register saved, unsigned number, uint64_t cfa,
             return false;
         break;
     case SAVED_AT_REGISTER:
+        /* Nor the pop of the frame pointer that a realigned frame's registers are found by. */
+        if (saved.base == REGISTER_FP && is_known(registers, REGISTER_FP) &&
+            registers->value[REGISTER_FP] - registers->value[REGISTER_SP] >=
+                cfa - registers->value[REGISTER_SP] &&
+            number != REGISTER_PC)
+            break;
         return is_known(registers, saved.base) &&
                snapshot_stack_word(snapshot, registers->value[saved.base] + (uint64_t)saved.offset,
                                    value);

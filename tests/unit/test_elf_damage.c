@@ -1,0 +1,161 @@
+/* Damaged and hostile ELF files must cost neither a crash nor much memory. */
+#include "symbolizer/base/file.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/elf/elf_file.h"
+#include "tests/unit/elf_support.h"
+#include "tests/unit/unit.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+const char *__asan_default_options(void);
+
+/* Makes any larger allocation fail the test, those of libelf and libdw too. */
+const char *__asan_default_options(void)
+{
+    return "max_allocation_size_mb=200";
+}
+
+static void use_everything(struct elf_module *module, uint64_t *seed)
+{
+    uint64_t address = 0;
+    elf_module_find_symbol(module, "absent", &address);
+    elf_module_address_of_offset(module, 0x1000, &address);
+    for (uint64_t end = address + 0x300; address < end; address += 1 + unit_random(seed) % 32) {
+        elf_module_locate(module, address, true);
+        assert_int_not_equal(elf_module_frame_rule(module, address, address % 2).kind,
+                             FRAME_RULE_NONE);
+    }
+}
+
+/* Changes a few bytes in the headers or in one section, so that small sections get their share. */
+static void damage(struct buffer *bytes, uint64_t *seed)
+{
+    const Elf64_Ehdr header = *(Elf64_Ehdr *)bytes->items;
+    const Elf64_Shdr *sections = (Elf64_Shdr *)(bytes->items + header.e_shoff);
+    Elf64_Shdr part = sections[unit_random(seed) % header.e_shnum];
+    if (part.sh_type == SHT_NOBITS || part.sh_size == 0 || unit_random(seed) % 8 == 0) {
+        bool at_start = unit_random(seed) % 3 == 0;
+        part.sh_offset = at_start ? 0 : header.e_shoff;
+        part.sh_size = at_start ? 512 : header.e_shnum * sizeof(part);
+    }
+    for (uint64_t count = 1 + unit_random(seed) % 8; count > 0; count--) {
+        size_t offset = part.sh_offset + unit_random(seed) % part.sh_size;
+        size_t run = unit_random(seed) % 4 ? 1 : 4;
+        if (offset + run <= bytes->count)
+            memset(bytes->items + offset, (int)unit_random(seed), run);
+    }
+    if (unit_random(seed) % 32 == 0)
+        bytes->count = unit_random(seed) % bytes->count;
+}
+
+static void damaged_files_are_survived(void **state)
+{
+    static const char *const paths[] = {SUBJECT("library-full.so"), SUBJECT("library-marked.so"),
+                                        SUBJECT("library-full.mini"), SUBJECT("frames-dynamic"),
+                                        SUBJECT("library-debug_frame.so")};
+    const char *wanted_rounds = getenv("DAMAGE_ROUNDS");
+    size_t rounds = wanted_rounds ? strtoul(wanted_rounds, NULL, 10) : 2000;
+    uint64_t seed = 7;
+    size_t opened = 0;
+    for (size_t round = 0; round < rounds; round++) {
+        struct buffer bytes = read_whole_file(paths[round % ARRAY_COUNT(paths)]);
+        damage(&bytes, &seed);
+        int fd = file_holding(bytes.items, bytes.count);
+        struct elf_module *module = round % 2
+                                        ? elf_cache_open(*state, fd, "/library.so", -1)
+                                        : elf_cache_open_image(*state, bytes.items, bytes.count);
+        if (module)
+            use_everything(module, &seed);
+        opened += module != NULL;
+        elf_module_release(module);
+        file_close(&fd);
+        buffer_free(&bytes);
+    }
+    assert_in_range(opened, rounds / 2, rounds - 1);
+}
+
+static Elf64_Shdr *find_section(const struct buffer *bytes, const char *name)
+{
+    const Elf64_Ehdr *header = (Elf64_Ehdr *)bytes->items;
+    Elf64_Shdr *section = (Elf64_Shdr *)(bytes->items + header->e_shoff);
+    const char *names = (char *)bytes->items + section[header->e_shstrndx].sh_offset;
+    while (strcmp(names + section->sh_name, name) != 0)
+        section++;
+    return section;
+}
+
+static struct elf_module *open_and_free(struct elf_cache *cache, struct buffer *bytes, off_t size)
+{
+    int fd = file_holding(bytes->items, bytes->count);
+    assert_int_equal(ftruncate(fd, size), 0);
+    struct elf_module *module = elf_cache_open(cache, fd, "/library.so", -1);
+    file_close(&fd);
+    buffer_free(bytes);
+    return module;
+}
+
+static void a_huge_register_number_is_kept_from_libdw(void **state)
+{
+    enum { CIE_INSTRUCTIONS_OFFSET = 17 };
+    static const uint8_t undefine_register_80_million[] = {0x07, 0x80, 0xe8, 0x92, 0x26, 0, 0};
+    struct buffer bytes = read_whole_file(SUBJECT("library-full.so"));
+    memcpy(bytes.items + find_section(&bytes, ".eh_frame")->sh_offset + CIE_INSTRUCTIONS_OFFSET,
+           undefine_register_80_million, sizeof(undefine_register_80_million));
+    struct elf_module *module = open_and_free(*state, &bytes, (off_t)bytes.count);
+    uint64_t address = address_of_symbol(SUBJECT("library-full.so"), "library_run");
+    assert_int_equal(elf_module_frame_rule(module, address, true).flags, FRAME_RULE_INFERRED);
+    elf_module_release(module);
+}
+
+static void sections_that_claim_gigabytes_of_a_sparse_file_are_not_read(void **state)
+{
+    static const char *const names[] = {".symtab",     ".strtab",   ".shstrtab", ".eh_frame",
+                                        ".debug_line", ".rela.plt", ".plt",      ".dynstr"};
+    uint64_t seed = 1;
+    for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
+        struct buffer bytes = read_whole_file(SUBJECT("library-full.so"));
+        find_section(&bytes, names[i])->sh_size = UINT64_C(3) << 30;
+        struct elf_module *module = open_and_free(*state, &bytes, (off_t)4 << 30);
+        use_everything(module, &seed);
+        elf_module_release(module);
+    }
+}
+
+static void a_file_without_section_headers_still_unwinds(void **state)
+{
+    struct buffer bytes = read_whole_file(SUBJECT("library-full.so"));
+    Elf64_Ehdr *header = (Elf64_Ehdr *)bytes.items;
+    header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
+    struct elf_module *module = open_and_free(*state, &bytes, (off_t)bytes.count);
+    struct frame_rule rule = elf_module_frame_rule(
+        module, address_of_symbol(SUBJECT("library-full.so"), "library_run"), true);
+    assert_int_equal(rule.kind, FRAME_RULE_OFFSET);
+    assert_int_equal(rule.flags, 0);
+    elf_module_release(module);
+}
+
+static void what_is_no_elf_file_is_no_module(void **state)
+{
+    int pipe_ends[2];
+    assert_int_equal(pipe(pipe_ends), 0);
+    int fds[] = {file_holding("", 0), file_holding("#!/bin/sh\n", 10), pipe_ends[0], pipe_ends[1],
+                 -1};
+    for (size_t i = 0; i < ARRAY_COUNT(fds); i++) {
+        assert_null(elf_cache_open(*state, fds[i], "/x", -1));
+        file_close(&fds[i]);
+    }
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(damaged_files_are_survived),
+        cmocka_unit_test(a_huge_register_number_is_kept_from_libdw),
+        cmocka_unit_test(sections_that_claim_gigabytes_of_a_sparse_file_are_not_read),
+        cmocka_unit_test(a_file_without_section_headers_still_unwinds),
+        cmocka_unit_test(what_is_no_elf_file_is_no_module),
+    };
+    return cmocka_run_group_tests(tests, set_up_cache, tear_down_cache);
+}
