@@ -3,7 +3,9 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/output/jfr/jfr_writer.h"
 #include "symbolizer/output/pprof.h"
+#include "symbolizer/output/svg.h"
 #include "symbolizer/output/text_formats.h"
+#include "symbolizer/output/viewer/viewer.h"
 
 #include <errno.h>
 #include <string.h>
@@ -13,6 +15,14 @@ const struct report_format report_formats[] = {
     {"flat", flat_write, {".txt"}, .terminal_limit = 40, .is_dotted = true, .can_compare = true},
     {"traces", traces_write, .terminal_limit = 10, .is_dotted = true},
     {"collapsed", collapsed_write, {".collapsed", ".folded"}, .can_compare = true},
+    {"tree", viewer_write_tree, .can_compare = true, .holds_all_events = true},
+    {"flamegraph",
+     viewer_write_flamegraph,
+     {".html"},
+     .can_compare = true,
+     .holds_all_events = true},
+    {"svg", svg_write, {".svg"}, .can_compare = true},
+    {"heatmap", viewer_write_heatmap, .can_compare = true, .holds_all_events = true},
     {"jfr", jfr_write, {".jfr"}, .is_binary = true, .holds_all_events = true},
     {"pprof", pprof_write, {".pb.gz", ".pprof"}, .is_binary = true},
     {0},

@@ -1,0 +1,98 @@
+/* Numbers and names as people read them. */
+
+/** @import { Selection } from './selection.js' */
+
+const GROUPED = new Intl.NumberFormat('en-US', { maximumFractionDigits: 3 });
+
+/** @type {Record<'ns' | 'bytes', [number, string][]>} */
+const SCALES = {
+    ns: [
+        [3600e9, 'h'],
+        [60e9, 'min'],
+        [1e9, 's'],
+        [1e6, 'ms'],
+        [1e3, 'µs'],
+        [1, 'ns'],
+    ],
+    bytes: [
+        [2 ** 40, 'TiB'],
+        [2 ** 30, 'GiB'],
+        [2 ** 20, 'MiB'],
+        [2 ** 10, 'KiB'],
+        [1, 'B'],
+    ],
+};
+
+/**
+ * Short, and rounded if it is a time or a size: `1,234`, `1.23 s`.
+ * @param {number} amount
+ * @param {Selection['unit']} unit
+ */
+export function formatAmount(amount, unit) {
+    if (unit !== 'ns' && unit !== 'bytes') {
+        return GROUPED.format(amount);
+    }
+    const [scale, suffix] = SCALES[unit].find(([size]) => amount >= size) ?? [1, ''];
+    return `${Number((amount / scale).toPrecision(3))} ${suffix}`.trim();
+}
+
+/**
+ * To the last digit: `1,234 samples`, `1,230,000,000 ns`.
+ * @param {number} amount
+ * @param {Selection['unit']} unit
+ */
+export function formatExact(amount, unit) {
+    const word = unit === 'count' ? 'events' : unit;
+    return `${GROUPED.format(amount)} ${amount === 1 && unit !== 'ns' ? word.slice(0, -1) : word}`;
+}
+
+/**
+ * Both of the above, where they differ: `1.23 s (1,230,000,000 ns)`.
+ * @param {number} amount
+ * @param {Selection['unit']} unit
+ */
+export function formatFully(amount, unit) {
+    const exact = formatExact(amount, unit);
+    const isScaled = (unit === 'ns' || unit === 'bytes') && amount >= 1000;
+    return isScaled ? `${formatAmount(amount, unit)} (${exact})` : exact;
+}
+
+/** @param {number} share */
+export function formatShare(share) {
+    return `${(share * 100).toFixed(2)}%`;
+}
+
+/**
+ * A difference of two shares, in percentage points.
+ * @param {number} change
+ */
+export function formatChange(change) {
+    const points = Math.abs(change * 100).toFixed(2);
+    return Number(points) === 0 ? '0.00 pp' : `${change > 0 ? '+' : '−'}${points} pp`;
+}
+
+/**
+ * A time from the start of the profile: `1.25 s`, `2:05.5`, `1:02:05`.
+ * @param {number} ns
+ */
+export function formatOffset(ns) {
+    const ms = Math.round(ns / 1e6);
+    if (ms < 60e3) {
+        return `${ms / 1e3} s`;
+    }
+    const seconds = `${ms % 60e3 < 10e3 ? '0' : ''}${(ms % 60e3) / 1e3}`;
+    const minutes = Math.floor(ms / 60e3);
+    return minutes < 60
+        ? `${minutes}:${seconds}`
+        : `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, '0')}:${seconds}`;
+}
+
+/**
+ * Parts a Java method's name into its package, which may be left out or dimmed, and the rest.
+ * @param {string} name
+ * @returns {[string, string]}
+ */
+export function splitPackage(name) {
+    const prefix = /^(?:[a-z_][\w$]*[./])+(?=[A-Z][^./]*[./])/.exec(name)?.[0] ?? '';
+    return [prefix, name.slice(prefix.length)];
+}

@@ -1,0 +1,143 @@
+/* What the browser tests share: the program, made-up recordings, and Chromium. */
+
+import assert from 'node:assert/strict';
+import { execFileSync } from 'node:child_process';
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { delimiter, join } from 'node:path';
+import { after, test } from 'node:test';
+import { fileURLToPath, pathToFileURL } from 'node:url';
+import { chromium } from 'playwright-core';
+
+const BUILD = process.env.BUILD ?? fileURLToPath(new URL('../../build', import.meta.url));
+const PROGRAM = process.env.ASPROF ?? join(BUILD, 'asprof-sys');
+const CHROMIUM = process.env.PATH.split(delimiter)
+    .flatMap((folder) =>
+        ['chromium', 'chromium-browser', 'google-chrome'].map((name) => join(folder, name)),
+    )
+    .find(existsSync);
+const CHROMIUM_FLAGS = [
+    '--disable-gpu',
+    '--disable-quic',
+    '--no-first-run',
+    '--disable-background-networking',
+    '--disable-component-update',
+    '--disable-sync',
+];
+
+/** The numbers of frame_kind.h and sample_log.h. */
+export const KINDS = { native: 1, kernel: 2, interpreted: 5, compiled: 7, inlined: 8 };
+const STATES = { running: 1, runnable: 2, sleeping: 3 };
+const START_NS = 1_772_366_400n * 10n ** 9n;
+
+const folder = mkdtempSync(join(tmpdir(), 'asprof-browser-'));
+let fileCount = 0;
+let browser;
+
+after(async () => {
+    await browser?.close();
+    rmSync(folder, { recursive: true });
+});
+
+/** Returns the path of a new file. */
+export function writeFile(extension, content) {
+    const path = join(folder, `${fileCount++}${extension}`);
+    writeFileSync(path, content);
+    return path;
+}
+
+/**
+ * Writes a recording. A sample needs only `frames`, each a name or a name and a kind. A name with a
+ * dot is a Java method's. Times are in milliseconds.
+ */
+export function record(samples) {
+    const fields = samples.flatMap((sample) => {
+        const {
+            frames,
+            count = 1,
+            weight = count * 1e7,
+            event = 'cpu',
+            state = 'running',
+        } = sample;
+        const {
+            pid = 100,
+            process = 'app.Main',
+            tid = 101,
+            thread = 'main',
+            ms = 0,
+            spanMs = 0,
+        } = sample;
+        const unit = event === 'alloc' ? 2 : 1;
+        const times = [START_NS + BigInt(ms * 1e6), spanMs * 1e6];
+        const frameFields = frames.flatMap((frame) => {
+            const [name, kind] = [frame].flat();
+            const [method, owner = ''] = name.split('.').reverse();
+            return [method, owner, '', '', 0, kind ?? (owner ? KINDS.compiled : KINDS.native)];
+        });
+        const who = [pid, process, tid, thread, STATES[state]];
+        return [event, unit, ...who, ...times, count, weight, frames.length, ...frameFields];
+    });
+    const input = fields.map((field) => `${field}\0`).join('');
+    return writeFile(
+        '.data',
+        execFileSync(join(BUILD, 'make_recording'), { input, maxBuffer: Infinity }),
+    );
+}
+
+/** Runs `report`, and returns the path of what it wrote. */
+export function report(extension, ...options) {
+    const path = writeFile(extension, '');
+    execFileSync(PROGRAM, ['report', '-f', path, ...options], { stdio: 'pipe' });
+    return path;
+}
+
+/** Numbers below a limit, the same for the same seed. */
+export function seededRandom(seed) {
+    let state = seed;
+    return (limit) => {
+        state = (Math.imul(state, 1664525) + 1013904223) >>> 0;
+        return Math.floor((state / 2 ** 32) * limit);
+    };
+}
+
+/**
+ * A test that gets `open(path, options)`, which returns the page of a file. It fails if a page
+ * throws, logs an error (as a breach of its security policy does), opens a dialog or asks for
+ * anything that is not local.
+ */
+export function browserTest(name, body) {
+    const missing = !CHROMIUM && 'there is no chromium on PATH';
+    test(name, { skip: !process.env.CI && missing }, async (context) => {
+        assert.ok(CHROMIUM, missing);
+        browser ??= await chromium.launch({ executablePath: CHROMIUM, args: CHROMIUM_FLAGS });
+        const complaints = [];
+        const pages = [];
+        const open = async (path, { hash = '', ...options } = {}) => {
+            const viewport = { width: 1200, height: 800 };
+            const page = await browser.newPage({
+                viewport,
+                reducedMotion: 'reduce',
+                offline: true,
+                ...options,
+            });
+            pages.push(page);
+            page.on('pageerror', (error) => complaints.push(error.stack));
+            page.on('console', (line) => line.type() === 'error' && complaints.push(line.text()));
+            page.on('dialog', (dialog) => complaints.push(dialog.message()) && dialog.dismiss());
+            page.on(
+                'request',
+                (request) =>
+                    /^(file|data|blob):/.test(request.url()) || complaints.push(request.url()),
+            );
+            await page.goto(pathToFileURL(path) + hash);
+            await page.locator('#loading').waitFor({ state: 'hidden' });
+            return page;
+        };
+        try {
+            await body(open, { complaints, context });
+        } finally {
+            await Promise.all(pages.map((page) => page.close()));
+        }
+        assert.deepEqual(complaints, []);
+    });
+}

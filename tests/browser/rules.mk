@@ -1,0 +1,31 @@
+# The HTML viewer's tests and linters. They need Node.js 18 and Chromium, and `make setup-browser`
+# once. Where one is missing they are skipped with the reason, unless CI is set.
+
+BROWSER_TOOLS := tests/browser/node_modules/.bin
+BROWSER_SOURCES := $(wildcard symbolizer/output/viewer/script/*.js tests/browser/*.js)
+BROWSER_TESTS ?= $(wildcard tests/browser/*.test.js)
+PRETTIER = $(BROWSER_TOOLS)/prettier --config tests/browser/.prettierrc.json --log-level warn \
+	$(BROWSER_SOURCES) $(wildcard symbolizer/output/viewer/style/*.css)
+
+# Begins a recipe line whose rest needs the tools.
+NEEDING_NODE = if ! command -v node >/dev/null || ! test -d $(BROWSER_TOOLS); then \
+	echo "$@ cannot run: install Node.js and npm, then run make setup-browser" >&2; \
+	test -z "$$CI"; exit; fi; set -e;
+
+TEST_TARGETS += test-browser
+LINT_TARGETS += lint-js
+
+.PHONY: setup-browser test-browser lint-js format-js
+setup-browser:
+	cd tests/browser && npm ci --ignore-scripts --no-audit --no-fund
+
+test-browser: $(PROGRAM) $(BUILD)/make_recording
+	@$(NEEDING_NODE) BUILD=$(abspath $(BUILD)) node --test --test-reporter=spec $(BROWSER_TESTS)
+
+lint-js:
+	@$(NEEDING_NODE) $(PRETTIER) --check; \
+	$(BROWSER_TOOLS)/eslint --config tests/browser/eslint.config.js $(BROWSER_SOURCES); \
+	$(BROWSER_TOOLS)/tsc --project tests/browser
+
+format-js:
+	$(PRETTIER) --write
