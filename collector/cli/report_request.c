@@ -34,6 +34,8 @@ struct job {
     uint64_t unix_ns;
     struct side current;
     struct side base;
+    /* The request's, with what follows from them and from the inputs. */
+    struct report_options options;
     /* Made when the first `%p` needs them. */
     selection_parts parts;
 };
@@ -85,6 +87,19 @@ static int prepare_base(struct job *job, struct error *error)
     return 0;
 }
 
+static void settle_options(struct job *job)
+{
+    struct report_options *options = &job->options;
+    *options = job->request->options;
+    options->per_thread |= options->naming.pools;
+    options->naming.without_ids = job->base.profile;
+    struct report report = {options, job->current.source, .base = job->base.source};
+    if (options->measure == MEASURE_TOTAL && report_lacks_weights(&report)) {
+        message_print("warning: collapsed stacks have no weights, so --total shows the counts");
+        options->measure = MEASURE_SAMPLES;
+    }
+}
+
 static int prepare(struct job *job, struct error *error)
 {
     const struct report_options *options = &job->request->options;
@@ -102,7 +117,10 @@ static int prepare(struct job *job, struct error *error)
     if (event->unfiltered_count == 0)
         message_print("warning: %s has no samples of %s, so the report is empty", current->subject,
                       event->name);
-    return job->request->base_path ? prepare_base(job, error) : 0;
+    result = job->request->base_path ? prepare_base(job, error) : 0;
+    if (!result)
+        settle_options(job);
+    return result;
 }
 
 /* A stream that keeps the cause of its first failure, which stdio would lose. */
@@ -196,17 +214,11 @@ static int write_file_per_process(struct job *job, const struct report_argument 
 
 static int write_output(struct job *job, const struct report_argument *output, struct error *error)
 {
-    struct report_options options = job->request->options;
-    options.per_thread |= options.naming.pools;
+    struct report_options options = job->options;
     options.naming.dotted |= output->format->is_dotted;
-    options.naming.without_ids = job->base.profile;
     struct report report = {&options, job->current.source, .base = job->base.source};
     if (takes_any_event(job, output))
         report_source_turn_to_any_event(&report.source);
-    if (options.measure == MEASURE_TOTAL && report_lacks_weights(&report)) {
-        message_print("warning: collapsed stacks have no weights, so --total shows the counts");
-        options.measure = MEASURE_SAMPLES;
-    }
     int result = report_source_check_filtered(&report.source, job->current.subject, error);
     if (result)
         return result;

@@ -1,6 +1,7 @@
 #include "symbolizer/profile/selection_filter.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/profile/sample_run.h"
 
 /* A sample passes if its stack's and its thread's marks together are INCLUDED alone. */
 enum { INCLUDED = 1, EXCLUDED = 2, OTHER_PROCESS = 4 };
@@ -63,38 +64,6 @@ bool selection_filter_keeps_process_of(const struct selection_filter *filter, ui
     return !(filter->threads[thread] & OTHER_PROCESS);
 }
 
-/* `whole * part / parts`, rounded down. */
-static uint64_t portion(uint64_t whole, uint64_t part, uint64_t parts)
-{
-    return (uint64_t)((unsigned __int128)whole * part / parts);
-}
-
-/* How many of a run's samples come before `time_ns`. Sample i is at portion(span, i, count - 1). */
-static uint64_t samples_before(const struct profile_sample *run, uint64_t count, uint64_t time_ns)
-{
-    if (time_ns <= run->time_ns)
-        return 0;
-    uint64_t offset_ns = time_ns - run->time_ns;
-    if (offset_ns > run->span_ns)
-        return count;
-    return (uint64_t)(((unsigned __int128)offset_ns * (count - 1) - 1) / run->span_ns) + 1;
-}
-
-static bool cut_run(const struct selection_filter *filter, struct profile_sample *run)
-{
-    uint64_t count = (uint64_t)run->count;
-    uint64_t first = samples_before(run, count, filter->from_ns);
-    uint64_t end = samples_before(run, count, filter->to_ns);
-    if (first >= end)
-        return false;
-    uint64_t first_offset_ns = portion(run->span_ns, first, count - 1);
-    run->time_ns += first_offset_ns;
-    run->span_ns = portion(run->span_ns, end - 1, count - 1) - first_offset_ns;
-    run->weight = portion(run->weight, end, count) - portion(run->weight, first, count);
-    run->count = (double)(end - first);
-    return true;
-}
-
 bool selection_filter_apply(const struct selection_filter *filter, struct profile_sample *sample)
 {
     if ((filter->stacks[sample->stack] | filter->threads[sample->thread]) != INCLUDED ||
@@ -104,7 +73,7 @@ bool selection_filter_apply(const struct selection_filter *filter, struct profil
         return true;
     if (!sample->time_ns)
         return false;
-    if (sample->span_ns && sample->count >= 2 && sample->count < 0x1p63)
-        return cut_run(filter, sample);
+    if (sample_is_run(sample))
+        return sample_run_cut(sample, filter->from_ns, filter->to_ns);
     return sample->time_ns >= filter->from_ns && sample->time_ns < filter->to_ns;
 }
