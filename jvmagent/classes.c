@@ -5,8 +5,15 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <time.h>
 
-enum { FIRST_INDEX_BITS = 14, SLICE_NS = 2000000 };
+enum {
+    FIRST_INDEX_BITS = 14,
+    SLICE_NS = 2000000,
+    /* An id usually takes well under a microsecond to make. */
+    SLOW_ID_NS = 25000,
+    SLOW_CLASS_LIMIT = 100,
+};
 
 struct known_class {
     struct known_class *next;
@@ -37,13 +44,39 @@ static struct {
     jint done;
 } backlog;
 
+/* How many more classes have lately been slow than fast. */
+static atomic_int slow_classes;
+
+static int64_t thread_cpu_ns(void)
+{
+    struct timespec used = {0};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return used.tv_sec * INT64_C(1000000000) + used.tv_nsec;
+}
+
+/* JDK 8 searches all of a class loader's ids for each new one (JDK-8062116). With tens of thousands
+ * of methods that would slow class loading down for good, so then no more are made. */
+static bool make_method_ids(jclass class, struct known_class *known)
+{
+    if (slow_classes >= SLOW_CLASS_LIMIT)
+        return false;
+    int64_t start_ns = thread_cpu_ns();
+    if ((*jvmti)->GetClassMethods(jvmti, class, &known->method_count, &known->methods) ||
+        known->method_count == 0)
+        return false;
+    if (thread_cpu_ns() - start_ns < (int64_t)known->method_count * SLOW_ID_NS)
+        slow_classes -= slow_classes > 0;
+    else if (++slow_classes >= SLOW_CLASS_LIMIT)
+        session_report(AGENT_PROBLEM_SLOW_METHOD_IDS);
+    return true;
+}
+
 static void add_class(JNIEnv *jni, jclass class)
 {
     struct known_class *known = calloc(1, sizeof(*known));
     if (!known)
         return;
-    if (!(*jvmti)->GetClassMethods(jvmti, class, &known->method_count, &known->methods) &&
-        known->method_count > 0)
+    if (make_method_ids(class, known))
         known->reference = (*jni)->NewWeakGlobalRef(jni, class);
     if (!known->reference) {
         session_release(known->methods);
@@ -138,6 +171,7 @@ static void JNICALL on_class_prepare(jvmtiEnv *env, JNIEnv *jni, jthread thread,
 
 void classes_start(JNIEnv *jni)
 {
+    slow_classes = 0;
     session_listen(JVMTI_EVENT_CLASS_LOAD, on_class_load);
     session_listen(JVMTI_EVENT_CLASS_PREPARE, on_class_prepare);
     if ((*jvmti)->GetLoadedClasses(jvmti, &backlog.count, &backlog.classes))
