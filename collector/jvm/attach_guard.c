@@ -9,8 +9,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#pragma weak hotspot_flag
-
 enum { THREAD_SEARCH_LIMIT = 2048, JDK_8_LEAST_THREADS = 6 };
 
 static const struct {
