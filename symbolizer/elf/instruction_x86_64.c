@@ -24,22 +24,13 @@ static const char two_byte_forms[16][17] = {
 };
 
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
-/* Opcodes behind 0x0f get this added, and all vector opcodes become OPCODE_VECTOR. */
-enum { OPCODE_ESCAPED = 0x100, OPCODE_VECTOR = 0x200 };
 
-struct fields {
-    unsigned opcode;
+/* An instruction while it is being read. */
+struct reading {
+    struct cursor code;
     uint8_t rex;
     bool short_operand;
-    /* From ModRM: its middle bits as an opcode extension and as a register, and its other operand,
-     * which is the register `base` itself or memory at `base + displacement`. */
-    uint8_t extension;
-    uint8_t operand;
-    uint8_t base;
-    bool in_memory;
-    bool pc_relative;
-    int64_t displacement;
-    int64_t immediate;
+    struct instruction_fields fields;
 };
 
 static uint8_t dwarf_number(unsigned low_bits, bool extended)
@@ -69,16 +60,20 @@ static char read_vector_opcode(struct cursor *code, uint8_t prefix)
 }
 
 /* Reads the prefixes and the opcode, and returns the form of the rest. */
-static char read_opcode(struct cursor *code, struct fields *fields)
+static char read_opcode(struct reading *reading)
 {
+    struct cursor *code = &reading->code;
+    struct instruction_fields *fields = &reading->fields;
     char form = 'p';
     uint8_t byte = 0;
     while (form == 'p' || form == 'r') {
-        fields->rex = form == 'r' ? byte : 0;
-        fields->short_operand |= byte == 0x66;
+        reading->rex = form == 'r' ? byte : 0;
+        reading->short_operand |= byte == 0x66;
         byte = cursor_u8(code);
         form = one_byte_forms[byte >> 4][byte & 15];
     }
+    fields->wide = reading->rex & REX_W;
+    fields->operand = dwarf_number(byte, reading->rex & REX_B);
     fields->opcode = form == 'V' ? OPCODE_VECTOR : byte;
     if (form == 'V')
         return read_vector_opcode(code, byte);
@@ -86,35 +81,37 @@ static char read_opcode(struct cursor *code, struct fields *fields)
         return form;
     byte = cursor_u8(code);
     fields->opcode = OPCODE_ESCAPED + byte;
+    fields->operand = dwarf_number(byte, reading->rex & REX_B);
     if (byte == 0x38 || byte == 0x3a)
         cursor_u8(code);
     return two_byte_forms[byte >> 4][byte & 15];
 }
 
-static void read_modrm(struct cursor *code, struct fields *fields)
+static void read_modrm(struct reading *reading)
 {
+    struct cursor *code = &reading->code;
+    struct instruction_fields *fields = &reading->fields;
     uint8_t modrm = cursor_u8(code);
     unsigned mode = modrm >> 6;
     unsigned base = modrm & 7;
     fields->extension = modrm >> 3 & 7;
-    fields->operand = dwarf_number(fields->extension, fields->rex & REX_R);
+    fields->operand = dwarf_number(fields->extension, reading->rex & REX_R);
     fields->in_memory = mode != 3;
     fields->pc_relative = mode == 0 && base == 5;
-    bool indexed = false;
     if (fields->in_memory && base == 4) {
         uint8_t scale_index_base = cursor_u8(code);
-        indexed = (scale_index_base >> 3 & 7) != 4 || (fields->rex & REX_X);
+        fields->indexed = (scale_index_base >> 3 & 7) != 4 || (reading->rex & REX_X);
         base = scale_index_base & 7;
     }
     bool baseless = mode == 0 && base == 5;
-    fields->base =
-        indexed || baseless ? INSTRUCTION_NO_REGISTER : dwarf_number(base, fields->rex & REX_B);
+    fields->base = baseless ? INSTRUCTION_NO_REGISTER : dwarf_number(base, reading->rex & REX_B);
     fields->displacement = read_signed(code, mode == 2 || baseless ? 4 : mode == 1);
 }
 
-static size_t immediate_size(char form, const struct fields *fields)
+static size_t immediate_size(char form, const struct reading *reading)
 {
-    size_t full = fields->short_operand && !(fields->rex & REX_W) ? 2 : 4;
+    const struct instruction_fields *fields = &reading->fields;
+    size_t full = reading->short_operand && !fields->wide ? 2 : 4;
     switch (form) {
     case 'b':
     case 'B':
@@ -131,7 +128,7 @@ static size_t immediate_size(char form, const struct fields *fields)
     case 'Z':
         return full;
     case 'v':
-        return fields->rex & REX_W ? 8 : full;
+        return fields->wide ? 8 : full;
     case 'g':
         return fields->extension < 2;
     case 'G':
@@ -139,6 +136,21 @@ static size_t immediate_size(char form, const struct fields *fields)
     default:
         return 0;
     }
+}
+
+bool instruction_read_fields(const uint8_t *bytes, size_t size, struct instruction_fields *out)
+{
+    struct reading reading = {
+        .code = cursor_over(bytes, size < INSTRUCTION_MAX_BYTES ? size : INSTRUCTION_MAX_BYTES),
+        .fields.base = INSTRUCTION_NO_REGISTER,
+    };
+    char form = read_opcode(&reading);
+    if (strchr("mBZgG", form))
+        read_modrm(&reading);
+    reading.fields.immediate = read_signed(&reading.code, immediate_size(form, &reading));
+    *out = reading.fields;
+    out->length = reading.code.offset;
+    return form != 'x' && !reading.code.failed;
 }
 
 static struct instruction effect_on(enum instruction_effect effect, uint8_t operand, uint8_t base,
@@ -159,19 +171,20 @@ static struct instruction clobber(uint8_t operand)
 }
 
 /* Moves and arithmetic. */
-static struct instruction classify_data(const struct fields *fields)
+static struct instruction classify_data(const struct instruction_fields *fields)
 {
     enum { ADD = 0, SUBTRACT = 5, COMPARE = 7 };
     unsigned opcode = fields->opcode;
-    bool wide = fields->rex & REX_W;
+    bool wide = fields->wide;
     uint8_t other = fields->in_memory ? INSTRUCTION_NO_REGISTER : fields->base;
+    uint8_t base = fields->indexed ? INSTRUCTION_NO_REGISTER : fields->base;
     if (wide && opcode == 0x89 && fields->in_memory)
-        return effect_on(EFFECT_STORE, fields->operand, fields->base, fields->displacement);
+        return effect_on(EFFECT_STORE, fields->operand, base, fields->displacement);
     if (wide && opcode == 0x89)
         return effect_on(EFFECT_SET, other, fields->operand, 0);
     if (wide && (opcode == 0x8b || opcode == 0x8d)) {
         return effect_on(opcode == 0x8b && fields->in_memory ? EFFECT_LOAD : EFFECT_SET,
-                         fields->operand, fields->base, fields->displacement);
+                         fields->operand, base, fields->displacement);
     }
     if ((opcode == 0x81 || opcode == 0x83) && fields->extension != COMPARE) {
         if (!wide || (fields->extension != ADD && fields->extension != SUBTRACT))
@@ -187,7 +200,7 @@ static struct instruction classify_data(const struct fields *fields)
     return plain(EFFECT_OTHER, 0);
 }
 
-static struct instruction classify_indirect(const struct fields *fields)
+static struct instruction classify_indirect(const struct instruction_fields *fields)
 {
     enum { CALL = 2, JUMP = 4, FAR_JUMP = 5, PUSH = 6 };
     switch (fields->extension) {
@@ -202,13 +215,12 @@ static struct instruction classify_indirect(const struct fields *fields)
     }
 }
 
-static struct instruction classify(const struct fields *fields)
+static struct instruction classify(const struct instruction_fields *fields)
 {
     switch (fields->opcode) {
     case 0x50 ... 0x5f:
-        return effect_on(fields->opcode < 0x58 ? EFFECT_PUSH : EFFECT_POP,
-                         dwarf_number(fields->opcode, fields->rex & REX_B), INSTRUCTION_NO_REGISTER,
-                         0);
+        return effect_on(fields->opcode < 0x58 ? EFFECT_PUSH : EFFECT_POP, fields->operand,
+                         INSTRUCTION_NO_REGISTER, 0);
     case 0x68:
     case 0x6a:
     case 0x9c:
@@ -248,14 +260,9 @@ static struct instruction classify(const struct fields *fields)
 
 bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *out)
 {
-    struct cursor code =
-        cursor_over(bytes, size < INSTRUCTION_MAX_BYTES ? size : INSTRUCTION_MAX_BYTES);
-    struct fields fields = {0};
-    char form = read_opcode(&code, &fields);
-    if (strchr("mBZgG", form))
-        read_modrm(&code, &fields);
-    fields.immediate = read_signed(&code, immediate_size(form, &fields));
+    struct instruction_fields fields;
+    bool is_whole = instruction_read_fields(bytes, size, &fields);
     *out = classify(&fields);
-    out->length = code.offset;
-    return form != 'x' && !code.failed;
+    out->length = fields.length;
+    return is_whole;
 }

@@ -60,18 +60,14 @@ static enum native_step_result leave_signal_frame(const struct snapshot *snapsho
     return NATIVE_STEPPED;
 }
 
-/* The caller's value of register `number`, if it can be had. */
+/* The caller's value of register `number`, where that is not simply in the copy of the frame. */
 static bool recover(struct saved_register saved, unsigned number, uint64_t cfa,
                     const struct snapshot *snapshot, const struct registers *registers,
                     uint64_t *value)
 {
     uint64_t address = cfa + (uint64_t)saved.offset;
     switch (saved.place) {
-    case SAVED_UNCHANGED:
-        break;
     case SAVED_AT_CFA:
-        if (snapshot_stack_word(snapshot, address, value))
-            return true;
         /* Compilers don't note each pop of an epilogue, and a copy may lack the red zone. */
         if (address >= registers->value[REGISTER_SP] || number == REGISTER_PC)
             return false;
@@ -120,18 +116,26 @@ static enum native_step_result leave_frame(const struct frame_rule *rule,
     if (cfa - lowest > MAX_FRAME_BYTES)
         return fail(cause, bad_frame);
 
-    uint64_t values[FRAME_RULE_SAVED_COUNT] = {0};
+    uint64_t values[FRAME_RULE_SAVED_COUNT];
     uint32_t known = 0;
+#pragma GCC unroll 7
     for (size_t i = 0; i < FRAME_RULE_SAVED_COUNT; i++) {
         unsigned number = frame_rule_registers[i];
-        known |= (uint32_t)recover(rule->saved[i], number, cfa, snapshot, registers, &values[i])
-                 << number;
+        struct saved_register saved = rule->saved[i];
+        values[i] = registers->value[number];
+        if (saved.place == SAVED_UNCHANGED && number != REGISTER_PC)
+            known |= registers->known & 1U << number;
+        else if ((saved.place == SAVED_AT_CFA &&
+                  snapshot_stack_word(snapshot, cfa + (uint64_t)saved.offset, &values[i])) ||
+                 recover(saved, number, cfa, snapshot, registers, &values[i]))
+            known |= 1U << number;
     }
     if (!(known & 1U << REGISTER_PC)) {
         return rule->saved[FRAME_RULE_SAVED_PC].place == SAVED_AT_CFA
                    ? missing(snapshot, cfa, cause)
                    : fail(cause, lost_register);
     }
+#pragma GCC unroll 7
     for (size_t i = 0; i < FRAME_RULE_SAVED_COUNT; i++)
         registers->value[frame_rule_registers[i]] = values[i];
     registers->value[REGISTER_SP] = cfa;
@@ -173,15 +177,16 @@ static enum native_step_result step_checked(struct address_space *space,
                                             struct walk_position *position, const char **cause)
 {
     bool guessed = rule->flags & FRAME_RULE_INFERRED;
-    struct walk_position caller = *position;
-    enum native_step_result result = native_step_by_rule(rule, snapshot, &caller, cause);
+    const struct walk_position callee = *position;
+    enum native_step_result result = native_step_by_rule(rule, snapshot, position, cause);
     if (result == NATIVE_STEPPED) {
-        uint64_t pc = caller.registers.value[REGISTER_PC];
-        unsigned kind = address_space_rule(space, pc, caller.interrupted)->kind;
+        uint64_t pc = position->registers.value[REGISTER_PC];
+        unsigned kind = address_space_rule(space, pc, position->interrupted)->kind;
         if (kind == FRAME_RULE_NO_CALL || (kind == FRAME_RULE_NO_CODE && guessed) ||
-            pc < LOWEST_CODE_ADDRESS || pc > INT64_MAX)
+            pc < LOWEST_CODE_ADDRESS || pc > INT64_MAX) {
+            *position = callee;
             return fail(cause, guessed ? no_information : bad_frame);
-        *position = caller;
+        }
     }
     if (result == NATIVE_BEYOND_COPY && guessed && !snapshot->stack_cut)
         return fail(cause, no_information);
