@@ -206,6 +206,9 @@ def test_a_recording_without_samples_gives_an_empty_report():
     write_recording([Sample((), 0)])
     result = asprof("report", "-o", "collapsed")
     assert result.stdout == "" and "no samples" in result.stderr
+    files = [f"empty.{extension}" for extension in ("txt", "html", "svg", "jfr", "pb.gz")]
+    asprof("report", *(f"--file={name}" for name in files))
+    assert all(map(os.path.getsize, files))
 
 
 @pytest.mark.parametrize("options, count", [
@@ -252,13 +255,13 @@ def test_pprof_has_labels_and_lines():
                      run([*pprof, "-raw", "out.pb.gz"]).stdout)
 
 
-@pytest.mark.parametrize("form", ["flat", "traces", "collapsed", "pprof"])
+@pytest.mark.parametrize("form", ["flat", "traces", "collapsed", "pprof", "jfr", "svg", "tree"])
 def test_a_deep_stack_needs_no_deep_c_stack(form):
     write_recording([Sample(("root",) + ("f",) * 30_000 + ("leaf",))])
     depth = ["--depth", "5000"] if form == "flat" else []
     asprof("report", "-o", form, "--reverse", "-I", "root", "-f", "out", *depth,
            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_STACK, (256 << 10,) * 2))
-    assert os.path.getsize("out") > (100 if form == "pprof" else 60_000)
+    assert os.path.getsize("out") > (100 if form in ("pprof", "tree") else 60_000)
 
 
 @pytest.mark.parametrize("arguments, named", [

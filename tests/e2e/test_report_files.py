@@ -25,7 +25,11 @@ def recording(in_own_folder):
 
 
 def test_each_file_gets_the_format_of_its_extension():
-    asprof("report", "-f", "a.txt", "-f", "b.collapsed", "-f", "c.folded", "-f", "d.pb.gz")
+    asprof("report", "-f", "a.txt", "-f", "b.collapsed", "-f", "c.folded", "-f", "d.pb.gz",
+           "-f", "e.html", "-f", "f.svg", "-f", "g.jfr")
+    assert b"<html" in Path("e.html").read_bytes()[:99]
+    assert b"<svg" in Path("f.svg").read_bytes()[:99]
+    assert Path("g.jfr").read_bytes().startswith(b"FLR\0")
     assert "percent  samples  top" in Path("a.txt").read_text()
     assert Path("b.collapsed").read_text() == Path("c.folded").read_text() == COLLAPSED
     assert b"work" in gzip.decompress(Path("d.pb.gz").read_bytes())

@@ -1,7 +1,10 @@
 """Under any filter, every format has the total that a plain model of the filters gives."""
 
+import base64
+import io
 import random
 import re
+import zlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,7 +53,7 @@ def holds(sample, patterns):
 
 
 def random_filters(chance):
-    """Pairs of options and the test that they stand for."""
+    """Pairs of options and the test that they stand for. The first picks the event."""
     event = chance.choice(["cpu", "wall", "alloc"])
     kept, dropped = chance.sample(PATTERNS, 2), chance.sample(PATTERNS, 2)
     pids, states = chance.sample([100, 200, 300], 2), chance.sample(list(STATES), 2)
@@ -81,6 +84,26 @@ def pprof_totals(path):
     return summed(r"^ +(\d+) +(\d+): \d", "raw")
 
 
+def read_varint(stream):
+    value = shift = 0
+    for byte, in iter(lambda: stream.read(1), b""):
+        value |= (byte & 0x7f) << shift
+        shift += 7
+        if byte < 0x80:
+            return value
+    return None
+
+
+def page_totals(path):
+    """The sums of the last two columns that page_data.h describes, over all events."""
+    encoded = re.search(r'<script id="data".*?>(.*?)<', Path(path).read_text())[1]
+    data = io.BytesIO(zlib.decompress(base64.b64decode(encoded)))
+    data.read(read_varint(data))
+    columns = [[read_varint(data) for _ in range(size)]
+               for size in iter(lambda: read_varint(data), None)]
+    return tuple(sum(column) - len(column) for column in columns[-2:])
+
+
 @pytest.mark.parametrize("seed", [1, 2])
 def test_totals_are_equal_across_formats_under_any_filter(seed, any_jdk):
     chance = random.Random(seed)
@@ -95,9 +118,9 @@ def test_totals_are_equal_across_formats_under_any_filter(seed, any_jdk):
         measure = chance.choice(["--samples", "--total"])
         options = [measure, *(word for words, _ in filters for word in words),
                    *chance.sample(["-t", "--pools", "--reverse", "-a", "--lines", "--dot"], 2)]
-        asprof("report", *options, "-f", "flat.txt", "-o", "traces", "-f", "traces", "-o", "pprof",
-               "-f", "pprof", "-f", "all.folded", "-f", f"{number}-%p.folded", "-f",
-               f"{number}.jfr", status=0 if selected else 1)
+        asprof("report", *options, "-o", "traces", "-f", "traces", "-f", "flat.txt",
+               "-f", "all.pb.gz", "-f", "all.svg", "-f", "all.html", "-f", "all.folded",
+               "-f", f"{number}-%p.folded", "-f", f"{number}.jfr", status=0 if selected else 1)
         if not selected:
             continue
         value = count if measure == "--samples" else weight
@@ -106,7 +129,11 @@ def test_totals_are_equal_across_formats_under_any_filter(seed, any_jdk):
                             for path in Path().glob(f"{number}-*.folded")), options
         assert summed(r"^ +(\d+) +\S+% +(\d+)  \S", "flat.txt") == (weight, count), options
         assert summed(r"^--- (\d+) .*, (\d+) sample", "traces") == (weight, count), options
-        assert pprof_totals("pprof") == (count, weight), options
+        assert pprof_totals("all.pb.gz") == (count, weight), options
+        assert summed(r"<title>all \((\d+) ", "all.svg") == (value,), options
+        any_event = [sample.weight for sample in singles
+                     if all(test(sample) for _, test in filters[1:])]
+        assert page_totals("all.html") == (len(any_event), sum(any_event)), options
         expected_in_jfr[f"{number}.jfr"] = f"{count} {weight if 'alloc' in options else 0}"
 
     assert len(expected_in_jfr) > ROUNDS / 2
