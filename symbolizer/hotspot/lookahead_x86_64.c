@@ -9,6 +9,9 @@ enum {
     WINDOW_BYTES = 512,
     BRANCH_LIMIT = 32,
     JUMP_TARGET_LIMIT = 128,
+    INSTRUCTION_LIMIT = 12000,
+    /* A compiled method never stays away from its usual frame for so long. */
+    SETTLED_INSTRUCTIONS = 128,
     /* The fixed part of an interpreted frame lies this close below `rbp`. */
     INTERPRETED_FRAME_BYTES = 10 * WORD,
 };
@@ -124,7 +127,10 @@ static enum progress write_operand(struct run *run, const struct instruction *in
 /* `add`, `or`, `adc`, `sbb`, `and`, `sub`, `xor` or `cmp` with a constant. */
 static enum progress calculate(struct run *run, const struct instruction *instruction)
 {
-    enum { ADD = 0, SUBTRACT = 5, COMPARE = 7 };
+    enum { ADD = 0, AND = 4, SUBTRACT = 5, COMPARE = 7 };
+    /* Code that aligns its stack either restores it from a copy, or knows it to be aligned. */
+    if (instruction->extension == AND && instruction->base == REGISTER_RSP)
+        return GOES_ON;
     if (instruction->extension == COMPARE || (instruction->in_memory && !instruction->wide))
         return GOES_ON;
     if (!instruction->wide || (instruction->extension != ADD && instruction->extension != SUBTRACT))
@@ -233,7 +239,7 @@ static enum progress jump_indirectly(struct run *run, const struct instruction *
 {
     if (run->code->is_interpreter && instruction->indexed)
         return arrive(run, LOOKAHEAD_FRAME_IN_USE);
-    if (run->code->has_switches || instruction->indexed)
+    if (run->code->is_method || instruction->indexed)
         return DEAD_END;
     run->machine->target = instruction->in_memory ? REGISTER_COUNT : instruction->base;
     return arrive(run, LOOKAHEAD_INDIRECT_JUMP);
@@ -242,8 +248,8 @@ static enum progress jump_indirectly(struct run *run, const struct instruction *
 static enum progress call(struct run *run, bool to_next_instruction)
 {
     const struct lookahead_code *code = run->code;
-    if (code->is_described_call && code->is_described_call(code->memory.context, run->pc))
-        return arrive(run, LOOKAHEAD_DESCRIBED_CALL);
+    if (code->is_method && code->is_described_call(code->memory.context, run->pc))
+        return arrive(run, LOOKAHEAD_USUAL_FRAME);
     if (to_next_instruction)
         return push(run->machine, unknown(run));
     run->machine->registers[REGISTER_RAX] = unknown(run);
@@ -317,8 +323,17 @@ static bool fetch(struct run *run, struct instruction *instruction)
 
 static enum progress follow_path(struct run *run)
 {
+    const struct expression *sp = &run->machine->registers[REGISTER_RSP];
+    struct expression settled_sp = *sp;
+    size_t settled_for = 0;
     enum progress progress = GOES_ON;
     while (progress == GOES_ON) {
+        if (memcmp(sp, &settled_sp, sizeof(*sp)) != 0) {
+            settled_sp = *sp;
+            settled_for = 0;
+        }
+        if (run->code->is_method && ++settled_for > SETTLED_INSTRUCTIONS)
+            return arrive(run, LOOKAHEAD_USUAL_FRAME);
         struct instruction instruction;
         if (!run->instructions_left || !fetch(run, &instruction))
             return DEAD_END;
@@ -346,8 +361,8 @@ static bool take_branch(struct run *run)
     return false;
 }
 
-static void search(const struct lookahead_code *code, uint64_t pc, bool accept_direct_jump,
-                   struct lookahead *out)
+/* Takes the first end that says at least as much as `least`. Otherwise `out` has only the best. */
+static bool search(const struct lookahead_code *code, uint64_t pc, enum lookahead_end least, struct lookahead *out)
 {
     struct branch branches[BRANCH_LIMIT];
     uint64_t targets[JUMP_TARGET_LIMIT];
@@ -356,30 +371,33 @@ static void search(const struct lookahead_code *code, uint64_t pc, bool accept_d
         .code = code,
         .machine = out,
         .pc = pc,
-        .instructions_left = code->instruction_limit,
+        .instructions_left = INSTRUCTION_LIMIT,
         .next_unknown = REGISTER_COUNT,
         .branches = branches,
         .targets = targets,
         .window_bytes = window,
     };
-    out->end = LOOKAHEAD_LOST;
-    out->target = REGISTER_COUNT;
-    out->store_count = 0;
+    enum lookahead_end best = LOOKAHEAD_LOST;
+ out->store_count = 0;
     for (enum register_number number = 0; number < REGISTER_RIP; number++)
         out->registers[number] = expression_of(number);
 
     do {
-        if (follow_path(&run) == ARRIVED &&
-            (out->end != LOOKAHEAD_DIRECT_JUMP || accept_direct_jump))
-            return;
+        out->target = REGISTER_COUNT;
+        if (follow_path(&run) != ARRIVED)
+            continue;
+        if (out->end >= least)
+            return true;
+        best = MAX(best, out->end);
     } while (take_branch(&run));
+    out->end = best;
+    return false;
 }
 
-/* A jump to other code is mostly the way out for an exception, with conventions of its own. It
- * counts only if no other way ends anywhere. */
+/* A jump to other code is often the way out for an exception or a preempted virtual thread, with
+ * conventions of its own. It counts only if no other way ends anywhere. */
 void lookahead_run(const struct lookahead_code *code, uint64_t pc, struct lookahead *out)
 {
-    search(code, pc, false, out);
-    if (out->end == LOOKAHEAD_DIRECT_JUMP)
-        search(code, pc, true, out);
+    if (!search(code, pc, LOOKAHEAD_RETURN, out) && out->end != LOOKAHEAD_LOST)
+        search(code, pc, out->end, out);
 }

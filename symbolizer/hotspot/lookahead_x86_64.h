@@ -28,25 +28,26 @@ struct lookahead_code {
     uint64_t start;
     uint64_t end;
     struct memory_reader memory;
-    size_t instruction_limit;
     /* Stops where the interpreter uses its frame or starts a new one. */
     bool is_interpreter;
-    /* An indirect jump is a switch and says nothing. */
-    bool has_switches;
-    /* Whether a call that returns to `pc` is made with the usual frame. Gets `memory.context`. May
-     * be NULL. */
+    /* A compiled method: it has a usual frame, and its indirect jumps are switches. */
+    bool is_method;
+    /* For a method: whether the call that returns to `pc` is made with the usual frame. Gets
+     * `memory.context`. */
     bool (*is_described_call)(void *context, uint64_t pc);
 };
 
+/* The first three say less than the others, and the earlier the less. */
 enum lookahead_end {
     LOOKAHEAD_LOST,
-    /* Before a `ret`. */
-    LOOKAHEAD_RETURN,
     /* Before a jump to a fixed address in other code. */
     LOOKAHEAD_DIRECT_JUMP,
     /* Before a jump to `target`. */
     LOOKAHEAD_INDIRECT_JUMP,
-    LOOKAHEAD_DESCRIBED_CALL,
+/* Before a `ret`. */
+LOOKAHEAD_RETURN,
+    /* The method's usual frame is on top of the stack. */
+    LOOKAHEAD_USUAL_FRAME,
     /* `rbp` is an interpreted frame. */
     LOOKAHEAD_FRAME_IN_USE,
     /* The same, but only the return address and the caller's `rbp` are in the frame yet. */

@@ -7,9 +7,6 @@
 enum {
     WORD = 8,
     CACHE_BYTES_LIMIT = 24 << 20,
-    /* Compiled code is never away from its usual frame for long. A stub may run on and on. */
-    METHOD_INSTRUCTION_LIMIT = 160,
-    STUB_INSTRUCTION_LIMIT = 12000,
     FIRST_VERSION_WITH_CONTINUATIONS = 19,
 };
 static const uint64_t INTERRUPTED_BIT = 1ULL << 63;
@@ -79,15 +76,13 @@ static bool is_described_call(void *context, uint64_t pc)
 
 static enum lookahead_end look_ahead(struct study *study)
 {
-    bool compiled = study->blob->kind == BLOB_COMPILED;
     const struct lookahead_code code = {
         .start = study->blob->code_start,
         .end = study->blob->code_end,
         .memory = {read_code, study},
-        .instruction_limit = compiled ? METHOD_INSTRUCTION_LIMIT : STUB_INSTRUCTION_LIMIT,
         .is_interpreter = study->blob->kind == BLOB_INTERPRETER,
-        .has_switches = compiled,
-        .is_described_call = compiled ? is_described_call : NULL,
+        .is_method = study->blob->kind == BLOB_COMPILED,
+.is_described_call = is_described_call,
     };
     lookahead_run(&code, study->pc, &study->ahead);
     return study->ahead.end;
@@ -161,21 +156,30 @@ static void add_usual_frame(struct study *study)
         study->site.kind = SITE_FIXED_FRAME;
 }
 
-/* An exception is passed on with its pc just popped into `rdx`, by a jump through `rbx` or `r8`. */
+static bool was_just_popped(const struct lookahead *ahead, enum register_number number)
+{
+    struct expression popped = lookahead_stack_word(ahead, -WORD);
+    return memcmp(&ahead->registers[number], &popped, sizeof(popped)) == 0;
+}
+
+/* An exception goes to its handler with its pc popped into `rdx`, mostly through `rbx` or `r8`. */
 static bool passes_exception(const struct lookahead *ahead)
 {
-    return ahead->target == REGISTER_RBX || ahead->target == REGISTER_R8;
+    return ahead->target == REGISTER_RBX || ahead->target == REGISTER_R8 ||
+           (ahead->target != REGISTER_COUNT && was_just_popped(ahead, REGISTER_RDX));
 }
 
 static void add_rules_of_exit(struct study *study)
 {
     const struct lookahead *ahead = &study->ahead;
-    if (ahead->end == LOOKAHEAD_LOST)
-        return;
-    if (ahead->end == LOOKAHEAD_INDIRECT_JUMP && passes_exception(ahead)) {
+    if (passes_exception(ahead)) {
         add_rule(study, rule_ahead(study, ahead->registers[REGISTER_RDX], 0));
         add_rule(study, rule_ahead(study, lookahead_stack_word(ahead, -WORD), 0));
-    } else {
+    } else if (ahead->target != REGISTER_COUNT && was_just_popped(ahead, ahead->target)) {
+        /* C1 replaces the return address with that of an exception's handler. */
+        struct expression slot = expression_plus(ahead->registers[REGISTER_RSP], -WORD);
+        add_rule(study, rule_ahead(study, expression_load(slot), 0));
+    } else if (ahead->end != LOOKAHEAD_LOST) {
         add_rule(study, rule_of_return(study));
     }
 }
@@ -298,7 +302,7 @@ static bool study_compiled_code(struct study *study)
     }
 
     struct caller_rule usual = rule_of_frame(REGISTER_RSP, study->blob->frame_bytes);
-    struct caller_rule rule = study->ahead.end == LOOKAHEAD_DESCRIBED_CALL
+    struct caller_rule rule = study->ahead.end == LOOKAHEAD_USUAL_FRAME
                                   ? rule_of_frame_ahead(study)
                                   : rule_of_return(study);
     rule.r13 = usual.r13;

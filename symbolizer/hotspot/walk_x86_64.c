@@ -4,7 +4,12 @@
 #include "symbolizer/hotspot/frozen_frames_x86_64.h"
 #include "symbolizer/hotspot/interpreted_frame_x86_64.h"
 
-enum { WORD = 8, STEPS_IN_PLACE_LIMIT = 4 };
+enum {
+WORD = 8,
+/* No frame is larger, so anything further off is no address on this stack. */
+STEP_BYTES_LIMIT = 1 << 20,
+STEPS_IN_PLACE_LIMIT = 4,
+};
 
 enum step { STEPPED, LEFT_FOR_NATIVE, REACHED_ROOT, FAILED };
 
@@ -42,9 +47,7 @@ static bool read_stack(struct walker *walker, uint64_t address, uint64_t *word)
     const struct memory_copy *stack = &walker->snapshot->stack;
     if (snapshot_stack_word(walker->snapshot, address, word))
         return true;
-    /* No frame is larger, so anything further off is no stack address at all. */
-    enum { FRAME_BYTES_LIMIT = 1 << 20 };
-    if (address + WORD - (stack->address + stack->size) < FRAME_BYTES_LIMIT)
+    if (address + WORD - (stack->address + stack->size) < STEP_BYTES_LIMIT)
         walker->beyond_copy = true;
     return false;
 }
@@ -96,10 +99,13 @@ static enum step return_to(struct walker *walker, const struct caller *caller)
     struct site site;
     if (!find_site(walker, caller->pc, false, &site) || !site.is_return_point)
         return FAILED;
-    /* A leaf may have popped more than its frame. An interpreted caller is found by `fp` alone. */
-    if (caller->sp < sp && !walker->walk->position.interrupted && site.kind != SITE_INTERPRETED)
+    /* An adapter does not keep the stack pointer of callers that are found by `fp` alone. */
+    bool has_sp = caller->sp - sp <= STEP_BYTES_LIMIT;
+    if (!has_sp && site.kind != SITE_INTERPRETED && site.kind != SITE_ENTRY_FRAME)
         return FAILED;
     move_to(walker->walk, caller);
+    if (!has_sp)
+        walker->registers->value[REGISTER_SP] = sp;
     walker->site = site;
     return STEPPED;
 }
@@ -125,8 +131,7 @@ static enum step step_by_rules(struct walker *walker)
         /* A copy, since trying a rule can add others. */
         struct caller_rule rule = walker->sites->rules.items[walker->site.first_rule + i];
         struct caller caller = {0};
-        if (!evaluate(walker, &rule.pc, &caller.pc) || !evaluate(walker, &rule.sp, &caller.sp) ||
-            caller.sp - walker->snapshot->stack.address > walker->snapshot->stack.size)
+        if (!evaluate(walker, &rule.pc, &caller.pc) || !evaluate(walker, &rule.sp, &caller.sp))
             continue;
         caller.has_fp = evaluate(walker, &rule.fp, &caller.fp);
         caller.has_r13 = evaluate(walker, &rule.r13, &caller.r13);
