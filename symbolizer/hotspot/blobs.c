@@ -209,6 +209,15 @@ static size_t index_after(const struct blobs *blobs, uint64_t address)
     return low;
 }
 
+static void note_replacement(struct blobs *blobs)
+{
+    uint64_t *times = blobs->replacements_ns;
+    if (times[0] == blobs->activity->now_ns)
+        return;
+    memmove(times + 1, times, sizeof(blobs->replacements_ns) - sizeof(*times));
+    times[0] = blobs->activity->now_ns;
+}
+
 /* Puts `blob` in the place of all that it overlaps. */
 static void insert(struct blobs *blobs, struct blob *blob)
 {
@@ -219,6 +228,8 @@ static void insert(struct blobs *blobs, struct blob *blob)
         if (is_method(old->kind) && blobs->activity->now_ns - old->used_ns < A_MOMENT_NS)
             blob->follows_running_code = true;
     }
+    if (blob->follows_running_code)
+        note_replacement(blobs);
     size_t kept = blobs->by_start.count - last;
     vector_reserve(&blobs->by_start, first + 1 + kept);
     memmove(blobs->by_start.items + first + 1, blobs->by_start.items + last,
@@ -281,11 +292,25 @@ struct blob *blobs_find(struct blobs *blobs, uint64_t address)
     return blob && address >= blob->code_start && address < blob->code_end ? blob : NULL;
 }
 
+bool blobs_note_misfit(struct blobs *blobs, const struct blob *blob, uint64_t time_ns)
+{
+    bool is_newer = is_method(blob->kind) && blob->first_seen_ns > time_ns &&
+                    blobs->activity->compilations.changed_ns > time_ns;
+    if (is_newer)
+        note_replacement(blobs);
+    return is_newer;
+}
+
+/* Code that a sample ran can be gone by now only if classes were unloaded, or if the code cache is
+ * so tight that the JVM keeps replacing code just after it ran. */
 bool blobs_held_at(const struct blobs *blobs, const struct blob *blob, uint64_t time_ns)
 {
     const struct activity *activity = blobs->activity;
     if (blob->first_seen_ns <= time_ns)
         return true;
+    uint64_t oldest_ns = blobs->replacements_ns[ARRAY_COUNT(blobs->replacements_ns) - 1];
+    bool is_tight = oldest_ns && activity->now_ns - oldest_ns < TRUSTED_FOR_NS &&
+                    activity->compilations.changed_ns > time_ns;
     return !blob->follows_running_code &&
-           (!is_method(blob->kind) || activity->unloadings.changed_ns <= time_ns);
+           (!is_method(blob->kind) || (!is_tight && activity->unloadings.changed_ns <= time_ns));
 }

@@ -69,6 +69,8 @@ struct blobs {
     size_t heap_count;
     VECTOR(struct blob *) by_start;
     VECTOR(struct blob *) all;
+    /* The last batches that found running code replaced, the newest first. */
+    uint64_t replacements_ns[3];
 };
 
 /* False if the code cache is not as the layout says. Either way, `blobs` is to be freed. */
@@ -81,5 +83,7 @@ bool blobs_contain(const struct blobs *blobs, uint64_t address);
 struct blob *blobs_find(struct blobs *blobs, uint64_t address);
 /* Whether a blob that was found earlier is still there. Mostly reads nothing. */
 bool blobs_still_hold(struct blobs *blobs, struct blob *blob);
+/* Tells that a return address did not fit a blob that was first read after `time_ns`, if so. */
+bool blobs_note_misfit(struct blobs *blobs, const struct blob *blob, uint64_t time_ns);
 /* Whether a blob that is there now was there at `time_ns`. */
 bool blobs_held_at(const struct blobs *blobs, const struct blob *blob, uint64_t time_ns);

@@ -144,10 +144,10 @@ static bool add_chunks(const struct frozen_walk *walk)
         if (!read_chunk(objects, chunk.parent, &chunk))
             return false;
     }
-    size_t carrier_bytes = MIN(CARRIER_BYTES, stack->address + stack->size - walk->entry_fp);
+    size_t carrier_bytes = MIN(CARRIER_BYTES, stack->address + stack->size - walk->carrier_sp);
     return is_last_thawed(walk, &newest) && read_chunk(objects, tail, &again) &&
            again.top == newest.top &&
-           threads_stack_unchanged(walk->threads, walk->snapshot, walk->entry_fp, carrier_bytes);
+           threads_stack_unchanged(walk->threads, walk->snapshot, walk->carrier_sp, carrier_bytes);
 }
 
 bool frozen_frames_add(const struct frozen_walk *walk)

@@ -20,8 +20,8 @@ struct frozen_walk {
     struct threads *threads;
     const struct snapshot *snapshot;
     struct thawed_frame callee;
-    /* The frame of Continuation.enterSpecial. */
-    uint64_t entry_fp;
+    /* Where the carrier thread's own frames start. */
+    uint64_t carrier_sp;
     size_t max_depth;
     struct walked_stack *stack;
 };

@@ -1,6 +1,6 @@
 #include "symbolizer/hotspot/lookahead_x86_64.h"
 
-#include "symbolizer/hotspot/instruction_x86_64.h"
+#include "symbolizer/elf/instruction_x86_64.h"
 
 #include <sys/param.h>
 
@@ -101,20 +101,21 @@ static struct expression pop(struct lookahead *machine)
     return value;
 }
 
-static struct expression operand_address(struct run *run, const struct instruction *instruction)
+static struct expression operand_address(struct run *run,
+                                         const struct instruction_fields *instruction)
 {
-    if (instruction->base == NO_REGISTER || instruction->indexed)
+    if (instruction->base == INSTRUCTION_NO_REGISTER || instruction->indexed)
         return unknown(run);
     return expression_plus(run->machine->registers[instruction->base], instruction->displacement);
 }
 
-static struct expression read_operand(struct run *run, const struct instruction *instruction)
+static struct expression read_operand(struct run *run, const struct instruction_fields *instruction)
 {
     return instruction->in_memory ? load(run->machine, operand_address(run, instruction))
                                   : run->machine->registers[instruction->base];
 }
 
-static enum progress write_operand(struct run *run, const struct instruction *instruction,
+static enum progress write_operand(struct run *run, const struct instruction_fields *instruction,
                                    struct expression value)
 {
     if (!instruction->in_memory)
@@ -125,7 +126,7 @@ static enum progress write_operand(struct run *run, const struct instruction *in
 }
 
 /* `add`, `or`, `adc`, `sbb`, `and`, `sub`, `xor` or `cmp` with a constant. */
-static enum progress calculate(struct run *run, const struct instruction *instruction)
+static enum progress calculate(struct run *run, const struct instruction_fields *instruction)
 {
     enum { ADD = 0, AND = 4, SUBTRACT = 5, COMPARE = 7 };
     /* Code that aligns its stack either restores it from a copy, or knows it to be aligned. */
@@ -139,10 +140,10 @@ static enum progress calculate(struct run *run, const struct instruction *instru
     return write_operand(run, instruction, expression_plus(read_operand(run, instruction), term));
 }
 
-static enum progress move_data(struct run *run, const struct instruction *instruction)
+static enum progress move_data(struct run *run, const struct instruction_fields *instruction)
 {
     struct lookahead *machine = run->machine;
-    struct expression *reg = &machine->registers[instruction->reg];
+    struct expression *reg = &machine->registers[instruction->operand % REGISTER_RIP];
     bool wide = instruction->wide;
     switch (instruction->opcode) {
     case 0x50 ... 0x57: /* push */
@@ -225,7 +226,7 @@ static void add_branch(struct run *run, uint64_t pc)
     memcpy(branch->registers, run->machine->registers, sizeof(branch->registers));
 }
 
-static enum progress jump(struct run *run, const struct instruction *instruction)
+static enum progress jump(struct run *run, const struct instruction_fields *instruction)
 {
     uint64_t target = run->pc + instruction->immediate;
     /* A jump to itself is one that had not been bound yet when the code was copied. */
@@ -235,7 +236,7 @@ static enum progress jump(struct run *run, const struct instruction *instruction
     return note_target(run, target) ? GOES_ON : DEAD_END;
 }
 
-static enum progress jump_indirectly(struct run *run, const struct instruction *instruction)
+static enum progress jump_indirectly(struct run *run, const struct instruction_fields *instruction)
 {
     if (run->code->is_interpreter && instruction->indexed)
         return arrive(run, LOOKAHEAD_FRAME_IN_USE);
@@ -256,12 +257,12 @@ static enum progress call(struct run *run, bool to_next_instruction)
     return GOES_ON;
 }
 
-static enum progress execute(struct run *run, const struct instruction *instruction)
+static enum progress execute(struct run *run, const struct instruction_fields *instruction)
 {
     enum { CALL = 2, JUMP = 4, PUSH = 6 };
     switch (instruction->opcode) {
     case 0x70 ... 0x7f: /* conditional jumps */
-    case OPCODE_0F + 0x80 ... OPCODE_0F + 0x8f:
+    case OPCODE_ESCAPED + 0x80 ... OPCODE_ESCAPED + 0x8f:
         if (is_inside(run, run->pc + instruction->immediate))
             add_branch(run, run->pc + instruction->immediate);
         return GOES_ON;
@@ -274,7 +275,7 @@ static enum progress execute(struct run *run, const struct instruction *instruct
         return arrive(run, LOOKAHEAD_RETURN);
     case 0xcc: /* int3, hlt, ud2 */
     case 0xf4:
-    case OPCODE_0F + 0x0b:
+    case OPCODE_ESCAPED + 0x0b:
         return DEAD_END;
     case 0xff:
         if (instruction->extension == CALL)
@@ -289,12 +290,13 @@ static enum progress execute(struct run *run, const struct instruction *instruct
 }
 
 /* A frame begins with `push rbp; mov rbp, rsp; push r13`. */
-static enum progress watch_interpreter(struct run *run, const struct instruction *instruction)
+static enum progress watch_interpreter(struct run *run,
+                                       const struct instruction_fields *instruction)
 {
     bool begun = run->just_set_frame_pointer && instruction->opcode >> 3 == 0x50 >> 3 &&
-                 instruction->reg == REGISTER_R13;
+                 instruction->operand == REGISTER_R13;
     run->just_set_frame_pointer = instruction->opcode == 0x8b && !instruction->in_memory &&
-                                  instruction->reg == REGISTER_RBP &&
+                                  instruction->operand == REGISTER_RBP &&
                                   instruction->base == REGISTER_RSP;
     if (begun)
         return arrive(run, LOOKAHEAD_FRAME_BEGUN);
@@ -304,7 +306,7 @@ static enum progress watch_interpreter(struct run *run, const struct instruction
     return GOES_ON;
 }
 
-static bool fetch(struct run *run, struct instruction *instruction)
+static bool fetch(struct run *run, struct instruction_fields *instruction)
 {
     const struct lookahead_code *code = run->code;
     if (!is_inside(run, run->pc))
@@ -312,13 +314,14 @@ static bool fetch(struct run *run, struct instruction *instruction)
     size_t left = code->end - run->pc;
     uint64_t offset = run->pc - run->window.address;
     if (offset >= run->window.size ||
-        run->window.size - offset < MIN(left, INSTRUCTION_BYTES_LIMIT)) {
+        run->window.size - offset < MIN(left, INSTRUCTION_MAX_BYTES)) {
         size_t size = MIN(left, WINDOW_BYTES);
         bool read = code->memory.read(code->memory.context, run->pc, run->window_bytes, size) == 0;
         run->window = (struct memory_copy){run->pc, run->window_bytes, read ? size : 0};
         offset = 0;
     }
-    return instruction_read(run->window_bytes + offset, run->window.size - offset, instruction);
+    return instruction_read_fields(run->window_bytes + offset, run->window.size - offset,
+                                   instruction);
 }
 
 static enum progress follow_path(struct run *run)
@@ -334,7 +337,7 @@ static enum progress follow_path(struct run *run)
         }
         if (run->code->is_method && ++settled_for > SETTLED_INSTRUCTIONS)
             return arrive(run, LOOKAHEAD_USUAL_FRAME);
-        struct instruction instruction;
+        struct instruction_fields instruction;
         if (!run->instructions_left || !fetch(run, &instruction))
             return DEAD_END;
         run->instructions_left--;
@@ -362,7 +365,8 @@ static bool take_branch(struct run *run)
 }
 
 /* Takes the first end that says at least as much as `least`. Otherwise `out` has only the best. */
-static bool search(const struct lookahead_code *code, uint64_t pc, enum lookahead_end least, struct lookahead *out)
+static bool search(const struct lookahead_code *code, uint64_t pc, enum lookahead_end least,
+                   struct lookahead *out)
 {
     struct branch branches[BRANCH_LIMIT];
     uint64_t targets[JUMP_TARGET_LIMIT];
@@ -378,7 +382,7 @@ static bool search(const struct lookahead_code *code, uint64_t pc, enum lookahea
         .window_bytes = window,
     };
     enum lookahead_end best = LOOKAHEAD_LOST;
- out->store_count = 0;
+    out->store_count = 0;
     for (enum register_number number = 0; number < REGISTER_RIP; number++)
         out->registers[number] = expression_of(number);
 

@@ -44,8 +44,8 @@ enum lookahead_end {
     LOOKAHEAD_DIRECT_JUMP,
     /* Before a jump to `target`. */
     LOOKAHEAD_INDIRECT_JUMP,
-/* Before a `ret`. */
-LOOKAHEAD_RETURN,
+    /* Before a `ret`. */
+    LOOKAHEAD_RETURN,
     /* The method's usual frame is on top of the stack. */
     LOOKAHEAD_USUAL_FRAME,
     /* `rbp` is an interpreted frame. */

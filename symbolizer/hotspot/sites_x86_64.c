@@ -82,7 +82,7 @@ static enum lookahead_end look_ahead(struct study *study)
         .memory = {read_code, study},
         .is_interpreter = study->blob->kind == BLOB_INTERPRETER,
         .is_method = study->blob->kind == BLOB_COMPILED,
-.is_described_call = is_described_call,
+        .is_described_call = is_described_call,
     };
     lookahead_run(&code, study->pc, &study->ahead);
     return study->ahead.end;
@@ -99,10 +99,13 @@ static bool follows_call(struct study *study)
 /* It starts by loading the continuation's entry: `mov rsp, [r15 + offset]`. */
 static bool is_return_barrier(struct study *study)
 {
-    uint8_t code[3];
-    return study->sites->blobs.jvm->version >= FIRST_VERSION_WITH_CONTINUATIONS &&
-           read_code(study, study->pc, code, sizeof(code)) == 0 &&
-           memcmp(code, "\x49\x8b\xa7", sizeof(code)) == 0;
+    uint8_t code[3 + sizeof(uint32_t)];
+    if (study->sites->blobs.jvm->version < FIRST_VERSION_WITH_CONTINUATIONS ||
+        read_code(study, study->pc, code, sizeof(code)) != 0 ||
+        memcmp(code, "\x49\x8b\xa7", 3) != 0)
+        return false;
+    memcpy(&study->sites->continuation_entry_offset, code + 3, sizeof(uint32_t));
+    return true;
 }
 
 static void add_rule(struct study *study, struct caller_rule rule)
@@ -267,10 +270,11 @@ static void study_other_code(struct study *study)
     } else if (!study->interrupted && !study->site.is_return_point && is_return_barrier(study)) {
         study->site.kind = SITE_RETURN_BARRIER;
         study->site.is_return_point = true;
-    } else if (study->blob->kind == BLOB_ROUTINES &&
-               (text_matches("*ont*thaw*", name) || text_matches("*ont*eturn*arrier*", name))) {
-        /* A stub that thaws frames returns into them. Until then it runs in the continuation's
-         * entry frame, at `rbp`. */
+    } else if (text_matches("*ont*eturn*arrier*", name)) {
+        study->site.kind = SITE_RETURN_BARRIER;
+        study->site.is_return_point = false;
+    } else if (text_matches("*ont*thaw*", name)) {
+        /* It returns into the frames that it thaws. Until then, `rbp` is its caller's frame. */
         add_rule(study, rule_of_frame(REGISTER_RBP, 2 * WORD));
     } else {
         study_stub(study);
@@ -302,9 +306,8 @@ static bool study_compiled_code(struct study *study)
     }
 
     struct caller_rule usual = rule_of_frame(REGISTER_RSP, study->blob->frame_bytes);
-    struct caller_rule rule = study->ahead.end == LOOKAHEAD_USUAL_FRAME
-                                  ? rule_of_frame_ahead(study)
-                                  : rule_of_return(study);
+    struct caller_rule rule = study->ahead.end == LOOKAHEAD_USUAL_FRAME ? rule_of_frame_ahead(study)
+                                                                        : rule_of_return(study);
     rule.r13 = usual.r13;
     if (memcmp(&rule, &usual, sizeof(rule)) == 0)
         add_usual_frame(study);

@@ -26,7 +26,8 @@ enum site_kind {
     SITE_DEOPTIMISED,
     /* The return address of a Java method that native code called. */
     SITE_ENTRY_FRAME,
-    /* The return address of a continuation's frame whose callers are frozen in the heap. */
+    /* The return address of a continuation's frame whose callers are frozen in the heap, or else a
+       place in the stub that it leads to. */
     SITE_RETURN_BARRIER,
 };
 
@@ -48,6 +49,8 @@ struct sites {
     struct methods methods;
     struct walked_stack frames;
     VECTOR(struct caller_rule) rules;
+    /* In a JavaThread. Known once there is a SITE_RETURN_BARRIER. */
+    uint32_t continuation_entry_offset;
 
     /* Private. */
     struct hash_map by_address;

@@ -253,6 +253,13 @@ uint64_t threads_mounted(struct threads *threads, const struct snapshot *snapsho
     return thread ? objects_from_field(threads->objects, thread, FIELD_THREAD_VIRTUAL) : 0;
 }
 
+uint64_t threads_continuation_entry(struct threads *threads, const struct snapshot *snapshot,
+                                    uint32_t offset)
+{
+    uint64_t thread = find_known(threads, snapshot, 0)->stack.thread;
+    return thread ? jvm_word(threads->jvm, thread + offset) : 0;
+}
+
 bool threads_stack_unchanged(struct threads *threads, const struct snapshot *snapshot,
                              uint64_t address, size_t size)
 {

@@ -38,6 +38,9 @@ bool threads_find(struct threads *threads, const struct snapshot *snapshot, uint
 uint64_t threads_any_object(struct threads *threads);
 /* The java.lang.Thread that the snapshot's thread is running now, maybe a virtual one; or 0. */
 uint64_t threads_mounted(struct threads *threads, const struct snapshot *snapshot);
+/* The ContinuationEntry that the thread has now, from `offset` in its JavaThread; or 0. */
+uint64_t threads_continuation_entry(struct threads *threads, const struct snapshot *snapshot,
+                                    uint32_t offset);
 /* The thread's last Java frame at the snapshot's time, if it was outside Java code. */
 struct hotspot_anchor threads_anchor(struct threads *threads, const struct snapshot *snapshot);
 /* Whether these bytes of the stack are now what they were in the snapshot. */

@@ -5,10 +5,12 @@
 #include "symbolizer/hotspot/interpreted_frame_x86_64.h"
 
 enum {
-WORD = 8,
-/* No frame is larger, so anything further off is no address on this stack. */
-STEP_BYTES_LIMIT = 1 << 20,
-STEPS_IN_PLACE_LIMIT = 4,
+    WORD = 8,
+    /* No frame is larger, so anything further off is no address on this stack. */
+    STEP_BYTES_LIMIT = 1 << 20,
+    STEPS_IN_PLACE_LIMIT = 4,
+    STACK_ARGUMENT_BYTES_LIMIT = 256 * WORD,
+    CONTINUATION_ENTRY_BYTES_LIMIT = 32 * WORD,
 };
 
 enum step { STEPPED, LEFT_FOR_NATIVE, REACHED_ROOT, FAILED };
@@ -97,8 +99,13 @@ static enum step return_to(struct walker *walker, const struct caller *caller)
         return LEFT_FOR_NATIVE;
     }
     struct site site;
-    if (!find_site(walker, caller->pc, false, &site) || !site.is_return_point)
+    if (!find_site(walker, caller->pc, false, &site))
         return FAILED;
+    if (!site.is_return_point) {
+        if (blobs_note_misfit(&walker->sites->blobs, site.blob, walker->snapshot->time_ns))
+            walker->cause = CAUSE_CODE_REPLACED;
+        return FAILED;
+    }
     /* An adapter does not keep the stack pointer of callers that are found by `fp` alone. */
     bool has_sp = caller->sp - sp <= STEP_BYTES_LIMIT;
     if (!has_sp && site.kind != SITE_INTERPRETED && site.kind != SITE_ENTRY_FRAME)
@@ -235,7 +242,21 @@ static enum step step_entry_frame(struct walker *walker)
     return anchor->sp > wrapper ? LEFT_FOR_NATIVE : FAILED;
 }
 
-/* `rbp` is the frame of Continuation.enterSpecial, which the carrier thread called. */
+/* Thawed frames lie below a ContinuationEntry, which is the frame of Continuation.enterSpecial and
+ * holds no address of code. Returns the end of that frame, or 0. */
+static uint64_t find_carrier(struct walker *walker)
+{
+    uint64_t entry = threads_continuation_entry(walker->threads, walker->snapshot,
+                                                walker->sites->continuation_entry_offset);
+    uint64_t word;
+    if (entry - walker->registers->value[REGISTER_SP] > STACK_ARGUMENT_BYTES_LIMIT)
+        return 0;
+    for (uint64_t slot = entry; slot < entry + CONTINUATION_ENTRY_BYTES_LIMIT; slot += WORD)
+        if (read_stack(walker, slot, &word) && blobs_contain(&walker->sites->blobs, word))
+            return slot + WORD;
+    return 0;
+}
+
 static enum step step_return_barrier(struct walker *walker)
 {
     struct frozen_walk frozen = {
@@ -247,10 +268,32 @@ static enum step step_return_barrier(struct walker *walker)
         .stack = walker->walk->stack,
     };
     struct caller caller;
-    if (!get_register(walker->registers, REGISTER_FP, &frozen.entry_fp) ||
-        !read_frame_end(walker, frozen.entry_fp + 2 * WORD, &caller) || !frozen_frames_add(&frozen))
+    if (!walker->site.is_return_point) {
+        sites_add_frames(walker->sites, &walker->site, walker->walk->stack);
+        return FAILED;
+    }
+    frozen.carrier_sp = find_carrier(walker);
+    if (!frozen.carrier_sp || !read_frame_end(walker, frozen.carrier_sp, &caller) ||
+        !frozen_frames_add(&frozen))
         return FAILED;
     return return_to(walker, &caller);
+}
+
+static enum step step_compiled_frame(struct walker *walker)
+{
+    struct walked_stack *stack = walker->walk->stack;
+    size_t count = stack->frames.count;
+    sites_add_frames(walker->sites, &walker->site, stack);
+    walker->callee = (struct thawed_frame){.blob = walker->site.blob};
+    enum step step =
+        walker->site.kind == SITE_FIXED_FRAME ? step_fixed_frame(walker) : step_by_rules(walker);
+    /* New code whose frame leads nowhere is probably not the code that ran. */
+    if (step == FAILED && !walker->beyond_copy && !walker->cause &&
+        blobs_note_misfit(&walker->sites->blobs, walker->site.blob, walker->snapshot->time_ns)) {
+        stack->frames.count = count;
+        walker->cause = CAUSE_CODE_REPLACED;
+    }
+    return step;
 }
 
 static enum step step_frame(struct walker *walker)
@@ -269,10 +312,7 @@ static enum step step_frame(struct walker *walker)
     case SITE_RETURN_BARRIER:
         return step_return_barrier(walker);
     default:
-        sites_add_frames(walker->sites, &walker->site, walker->walk->stack);
-        walker->callee = (struct thawed_frame){.blob = walker->site.blob};
-        return walker->site.kind == SITE_FIXED_FRAME ? step_fixed_frame(walker)
-                                                     : step_by_rules(walker);
+        return step_compiled_frame(walker);
     }
 }
 
