@@ -9,7 +9,7 @@ import java.util.function.LongUnaryOperator;
 /**
  * Keeps a JVM in the states that are hardest to walk: it loads classes, runs them hot through one
  * call site, deoptimises them and unloads them, while threads come and go and overflow their
- * stacks. It first loads args[0] classes that stay.
+ * stacks. It first loads args[0] classes that stay, and with a second argument does no more.
  */
 public final class AgentChurn {
     static volatile long sink;
@@ -90,6 +90,9 @@ public final class AgentChurn {
         MethodHandle handle = MethodHandles.lookup().findVirtual(LongUnaryOperator.class,
                 "applyAsLong", MethodType.methodType(long.class, long.class));
         System.out.println("ready");
+        if (args.length > 1) {
+            Thread.sleep(Long.MAX_VALUE);
+        }
         for (int round = 1; resident.getParent() != null; round++) {
             Class<?> guest = new Loader().define(template, round);
             runHot((LongUnaryOperator) guest.getDeclaredConstructor().newInstance(), handle);

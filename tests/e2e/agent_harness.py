@@ -1,0 +1,77 @@
+"""Watches the agent in a JVM from outside, for the tests of attaching and of its events."""
+
+import contextlib
+import signal
+import time
+from pathlib import Path
+
+import harness
+
+AGENT = harness.BUILD / "libasprof-agent.so"
+POLL_SYSCALL = "7"
+
+
+def wait_until(condition, what, timeout=60):
+    deadline = time.monotonic() + timeout
+    while not condition():
+        assert time.monotonic() < deadline, f"waited in vain until {what}"
+        time.sleep(0.01)
+
+
+def maps(pid):
+    return Path(f"/proc/{pid}/maps").read_text()
+
+
+def agent_copies(pid):
+    return maps(pid).count("/memfd:asprof-agent.")
+
+
+def in_session(pid):
+    return "/memfd:asprof-shared" in maps(pid)
+
+
+def is_serving(pid):
+    """Whether the agent has turned its events on: only then does it poll three descriptors."""
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            if (task / "comm").read_text() == "asprof-agent\n":
+                call = (task / "syscall").read_text().split()
+                if call[0] == POLL_SYSCALL and call[2] == "0x3":
+                    return True
+    return False
+
+
+def catches(pid, number):
+    status = Path(f"/proc/{pid}/status").read_text()
+    return bool(int(status.split("SigCgt:")[1].split()[0], 16) >> (number - 1) & 1)
+
+
+def java_process(recording="asprof.data"):
+    """What `info` says of the one JVM in the recording."""
+    [process] = [each for each in harness.info(recording)["processes"] if each["java"]]
+    return process
+
+
+@contextlib.contextmanager
+def recording(pid, *options):
+    """Records with the agent, which is at work throughout the body."""
+    collector = harness.Process([harness.ASPROF, "record", "-p", pid, "--java", "agent", *options])
+    try:
+        wait_until(lambda: not collector.alive() or is_serving(pid), "the agent serves")
+        assert collector.alive(), collector.kill()
+        yield collector
+        collector.popen.send_signal(signal.SIGINT)
+        assert collector.wait() == 0, collector.output
+    finally:
+        collector.kill()
+
+
+def use_cpu(process, seconds):
+    """Waits until the process has used that much more CPU time."""
+    goal = process.cpu_seconds() + seconds
+    wait_until(lambda: process.cpu_seconds() >= goal, "the process has run")
+
+
+def assert_unharmed(jvm):
+    assert jvm.alive(), jvm.kill()
+    assert "Full thread dump" not in jvm.kill()

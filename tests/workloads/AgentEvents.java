@@ -1,0 +1,98 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.lang.management.ManagementFactory;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Semaphore;
+
+/** Allocates or blocks by known amounts, as each line of input says, and prints the truth. */
+public final class AgentEvents {
+    static final class Gate {}
+
+    static volatile Object sink;
+    static final List<long[]> kept = new ArrayList<>();
+
+    static long allocatedBytes() {
+        return ((com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean())
+                .getThreadAllocatedBytes(Thread.currentThread().getId());
+    }
+
+    static void manySmall() {
+        for (int i = 0; i < 256; i++) {
+            sink = new byte[1024];
+        }
+    }
+
+    static void oneLarge() {
+        sink = new byte[256 * 1024];
+    }
+
+    static long allocate() {
+        long before = allocatedBytes();
+        for (int i = 0; i < 8000; i++) {
+            manySmall();
+            oneLarge();
+        }
+        return allocatedBytes() - before;
+    }
+
+    static void keep() {
+        kept.add(new long[126]);
+    }
+
+    static void discard() {
+        sink = new int[1000];
+    }
+
+    /** Returns the bytes that stay alive. Garbage follows the collection, as it would in life. */
+    static long leak() {
+        for (int i = 0; i < 100_000; i++) {
+            keep();
+            discard();
+        }
+        sink = null;
+        System.gc();
+        for (int i = 0; i < 1000; i++) {
+            discard();
+        }
+        return kept.size() * 1024L;
+    }
+
+    static long enter(Gate gate) {
+        long start = System.nanoTime();
+        synchronized (gate) {
+            return System.nanoTime() - start;
+        }
+    }
+
+    /** Returns the nanoseconds for which the main thread was blocked. */
+    static long contend() throws InterruptedException {
+        long blocked = 0;
+        for (int i = 0; i < 100; i++) {
+            Gate gate = new Gate();
+            Semaphore held = new Semaphore(0);
+            Thread holder = new Thread(() -> {
+                synchronized (gate) {
+                    held.release();
+                    java.util.concurrent.locks.LockSupport.parkNanos(8_000_000);
+                }
+            });
+            holder.start();
+            held.acquire();
+            blocked += enter(gate);
+            holder.join();
+        }
+        return blocked;
+    }
+
+    public static void main(String[] args) throws Exception {
+        allocatedBytes();
+        System.out.println("ready");
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+        for (String line; (line = input.readLine()) != null && !line.equals("exit");) {
+            long truth = line.equals("allocate") ? allocate() : line.equals("leak") ? leak()
+                    : contend();
+            System.out.println("truth " + truth);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+
+/** Runs native code that signals could upset, as each line of input says, and prints its result. */
+public final class SignalVictim {
+    /** Returns how many of its waits ended with EINTR. */
+    static native long waits();
+
+    /** Returns the least CPU microseconds of a few forks, with this much memory touched. */
+    static native long forks(int megabytes);
+
+    /** Becomes a shell that works for a while and prints "result 0". */
+    static native void exec();
+
+    /** Starts counting the signal with a handler. */
+    static native void own(int signal);
+
+    /** Returns how many signals those handlers have seen. */
+    static native long counted();
+
+    /** Runs ITIMER_PROF at 100 Hz. */
+    static native void startTimer();
+
+    static volatile long sink;
+
+    static long run(String[] words) {
+        switch (words[0]) {
+            case "waits":
+                return waits();
+            case "forks":
+                return forks(Integer.parseInt(words[1]));
+            case "own":
+                own(Integer.parseInt(words[1]));
+                return 0;
+            case "timer":
+                startTimer();
+                return 0;
+            case "exec":
+                exec();
+                return -1;
+            default:
+                return counted();
+        }
+    }
+
+    static void spin() {
+        for (long value = 1; value != 0; sink = value) {
+            value = Split.spin(value, 1000);
+        }
+    }
+
+    public static void main(String[] args) throws Exception {
+        System.loadLibrary("signal_victim");
+        Thread busy = new Thread(SignalVictim::spin, "busy");
+        busy.setDaemon(true);
+        busy.start();
+        System.out.println("ready");
+        BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
+        for (String line; (line = input.readLine()) != null;) {
+            System.out.println("result " + run(line.split(" ")));
+        }
+    }
+}
