@@ -9,12 +9,20 @@
 
 enum {
     FLAG_LAST = 1,
-    SECTIONS_LEVEL = 3,
-    TEXT_LEVEL = 9,
     /* A section of this size pays for an entropy table of its own. */
-    OWN_TABLE_BYTES = 64,
+    OWN_TABLE_BYTES = 256,
     /* Less text does not pay for indexing the history. */
     HISTORY_WORTH_BYTES = 256,
+};
+
+/* About level 9, in a tenth of its memory. The next better strategy saves 3 % of a recording's
+ * names, and takes ten times as long to index the history. */
+static const struct {
+    ZSTD_cParameter name;
+    int value;
+} packing[] = {
+    {ZSTD_c_strategy, ZSTD_lazy2}, {ZSTD_c_windowLog, 19}, {ZSTD_c_hashLog, 17},
+    {ZSTD_c_chainLog, 17},         {ZSTD_c_searchLog, 5},  {ZSTD_c_minMatch, 4},
 };
 
 struct recording_codec {
@@ -84,12 +92,13 @@ static int pack_part(ZSTD_CCtx *packer, const void *bytes, size_t size, ZSTD_End
     return 0;
 }
 
-static int start_frame(ZSTD_CCtx *packer, int level, size_t size)
+static int start_frame(ZSTD_CCtx *packer, size_t size)
 {
     if (size > RECORDING_BLOCK_LIMIT_BYTES)
         return -EFBIG;
     ZSTD_CCtx_reset(packer, ZSTD_reset_session_and_parameters);
-    ZSTD_CCtx_setParameter(packer, ZSTD_c_compressionLevel, level);
+    for (size_t i = 0; i < ARRAY_COUNT(packing); i++)
+        ZSTD_CCtx_setParameter(packer, packing[i].name, packing[i].value);
     ZSTD_CCtx_setPledgedSrcSize(packer, size);
     return 0;
 }
@@ -113,13 +122,12 @@ static int pack_sections(struct recording_codec *codec, const struct cursor *sec
     }
     *size += list->count;
 
-    int result = start_frame(codec->packer, SECTIONS_LEVEL, *size);
+    int result = start_frame(codec->packer, *size);
     if (!result)
         result = pack_part(codec->packer, list->items, list->count, ZSTD_e_continue, out);
     for (size_t tag = 0; tag < SECTION_COUNT && !result; tag++) {
         struct cursor section = sections[tag];
-        bool own_table =
-            section.size >= OWN_TABLE_BYTES && tag > SECTION_EVENTS && tag <= SECTION_SAMPLE_THREAD;
+        bool own_table = section.size >= OWN_TABLE_BYTES;
         result = pack_part(codec->packer, section.start, section.size,
                            own_table ? ZSTD_e_flush : ZSTD_e_continue, out);
     }
@@ -128,13 +136,9 @@ static int pack_sections(struct recording_codec *codec, const struct cursor *sec
 
 static int pack_text(struct recording_codec *codec, struct cursor text, struct buffer *out)
 {
-    int result = start_frame(codec->packer, TEXT_LEVEL, text.size);
+    int result = start_frame(codec->packer, text.size);
     if (result)
         return result;
-    /* zstd's own choice for this level takes 10 MB. */
-    ZSTD_CCtx_setParameter(codec->packer, ZSTD_c_hashLog, 17);
-    ZSTD_CCtx_setParameter(codec->packer, ZSTD_c_chainLog, 17);
-    ZSTD_CCtx_setParameter(codec->packer, ZSTD_c_windowLog, 19);
     if (text.size >= HISTORY_WORTH_BYTES)
         ZSTD_CCtx_refPrefix(codec->packer, codec->history.items, codec->history.count);
     return pack_part(codec->packer, text.start, text.size, ZSTD_e_end, out);

@@ -18,8 +18,8 @@ enum recording_section {
     SECTION_STACK_HEAD,
     SECTION_CHAIN_PARENT,
     SECTION_CHAIN_LENGTH,
-    SECTION_NODE_CALLEE,
-    SECTION_NODE_SITE,
+    SECTION_NODE,
+    SECTION_NODE_OVERFLOW,
     SECTION_NODE_KIND,
     SECTION_CALLEE_FUNCTION,
     SECTION_SITE_LINE,
@@ -45,8 +45,18 @@ enum recording_section {
 /* Strings, owners and functions are numbered from 1, and defined where they are first used. */
 enum { RECORDING_DEFINED_HERE = 0 };
 
-/* In the column of kinds; any other value is one more than an `enum frame_kind`. */
-enum { RECORDING_SAME_KIND = 0 };
+/* A node is one byte, `tier << 6 | site << 3 | callee`, because the three predict one another. A
+ * callee or site of NODE_PLACE_MASK or more goes on in the column of overflows. */
+enum { NODE_PLACE_MASK = 7, NODE_SITE_SHIFT = 3, NODE_TIER_SHIFT = 6 };
+
+enum node_tier {
+    /* The kind of the site's latest node. */
+    NODE_SAME_KIND,
+    NODE_INTERPRETED,
+    NODE_INLINED,
+    /* The column of kinds has it. */
+    NODE_OTHER_KIND,
+};
 
 /* In the column of counts: the 8 bytes of a double follow. Any other value is twice the count. */
 enum { RECORDING_FRACTIONAL_COUNT = 1 };

@@ -10,8 +10,8 @@ struct site {
     /* Among the sites of its function. */
     uint32_t place;
     uint32_t callee_count;
-    /* As it was last written. */
-    uint32_t kind_code;
+    /* Of its latest node; FRAME_KIND_COUNT before the first. */
+    uint32_t kind;
 };
 
 struct function_state {
@@ -79,11 +79,15 @@ static void put(struct stack_encoder *encoder, enum recording_section section, u
     buffer_add_varint(&encoder->sections[section], value);
 }
 
-/* An entry states its place even when it is new, so that a lost block shifts no later one. */
-static void put_place(struct stack_encoder *encoder, enum recording_section section, uint32_t place,
-                      bool is_new)
+/* Returns the bits for the node's byte. An entry states its place even when it is new, so that a
+ * lost block shifts no later one. */
+static unsigned put_place(struct stack_encoder *encoder, uint32_t place, bool is_new)
 {
-    put(encoder, section, (uint64_t)place << 1 | is_new);
+    uint64_t code = (uint64_t)place << 1 | is_new;
+    if (code < NODE_PLACE_MASK)
+        return (unsigned)code;
+    put(encoder, SECTION_NODE_OVERFLOW, code - NODE_PLACE_MASK);
+    return NODE_PLACE_MASK;
 }
 
 static void put_string(struct stack_encoder *encoder, uint32_t id)
@@ -124,20 +128,21 @@ static void put_function(struct stack_encoder *encoder, uint32_t id)
     put(encoder, SECTION_FUNCTION_MODIFIERS, function->modifiers);
 }
 
-static void put_callee(struct stack_encoder *encoder, uint32_t caller_site, uint32_t function)
+static unsigned put_callee(struct stack_encoder *encoder, uint32_t caller_site, uint32_t function)
 {
     const uint32_t key[] = {caller_site, function};
     bool is_new;
     uint32_t *place = hash_map_put(&encoder->callee_places, key, &is_new);
-    if (is_new)
+    if (is_new) {
         *place = encoder->sites.items[caller_site].callee_count++;
-    put_place(encoder, SECTION_NODE_CALLEE, *place, is_new);
-    if (is_new)
         put_function(encoder, function);
+    }
+    return put_place(encoder, *place, is_new);
 }
 
-static uint32_t put_site(struct stack_encoder *encoder, const struct profile_frame *frame)
+static unsigned put_site(struct stack_encoder *encoder, uint32_t frame_id)
 {
+    const struct profile_frame *frame = &encoder->profile->frames.items[frame_id];
     const uint32_t key[] = {frame->function, frame->line};
     bool is_new;
     uint32_t *id = hash_map_put(&encoder->site_ids, key, &is_new);
@@ -148,25 +153,35 @@ static uint32_t put_site(struct stack_encoder *encoder, const struct profile_fra
         if (!function->site_count)
             function->first_line = frame->line;
         *id = (uint32_t)encoder->sites.count;
-        vector_push(&encoder->sites, (struct site){.place = function->site_count++});
+        vector_push(&encoder->sites,
+                    (struct site){.place = function->site_count++, .kind = FRAME_KIND_COUNT});
     }
-    put_place(encoder, SECTION_NODE_SITE, encoder->sites.items[*id].place, is_new);
-    return *id;
+    encoder->frame_sites.items[frame_id] = *id;
+    return put_place(encoder, encoder->sites.items[*id].place, is_new);
+}
+
+static enum node_tier put_kind(struct stack_encoder *encoder, struct site *site, uint32_t kind)
+{
+    if (kind == site->kind)
+        return NODE_SAME_KIND;
+    site->kind = kind;
+    if (kind == FRAME_INTERPRETED || kind == FRAME_INLINED)
+        return kind == FRAME_INLINED ? NODE_INLINED : NODE_INTERPRETED;
+    put(encoder, SECTION_NODE_KIND, kind);
+    return NODE_OTHER_KIND;
 }
 
 static void put_node(struct stack_encoder *encoder, struct profile_stack node)
 {
     const struct profile *profile = encoder->profile;
     const struct profile_frame *frame = &profile->frames.items[node.frame];
-    uint32_t *frame_sites = encoder->frame_sites.items;
+    const uint32_t *frame_sites = encoder->frame_sites.items;
     uint32_t caller_site = node.parent ? frame_sites[profile->stacks.items[node.parent].frame] : 0;
-    put_callee(encoder, caller_site, frame->function);
-    frame_sites[node.frame] = put_site(encoder, frame);
-
+    unsigned bits = put_callee(encoder, caller_site, frame->function);
+    bits |= put_site(encoder, node.frame) << NODE_SITE_SHIFT;
     struct site *site = &encoder->sites.items[frame_sites[node.frame]];
-    uint32_t kind_code = frame->kind + 1;
-    put(encoder, SECTION_NODE_KIND, kind_code == site->kind_code ? RECORDING_SAME_KIND : kind_code);
-    site->kind_code = kind_code;
+    bits |= put_kind(encoder, site, frame->kind) << NODE_TIER_SHIFT;
+    buffer_add_u8(&encoder->sections[SECTION_NODE], (uint8_t)bits);
 }
 
 void stack_encoder_take(struct stack_encoder *encoder, const struct profile *profile,

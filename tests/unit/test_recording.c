@@ -48,7 +48,7 @@ static uint32_t random_stack(struct profile *profile, size_t block, uint64_t *se
         };
         struct profile_frame frame = {profile_add_function(profile, function),
                                       (uint32_t)(which * 10 + unit_random(seed) % 3),
-                                      FRAME_INTERPRETED + (uint32_t)(unit_random(seed) % 2)};
+                                      FRAME_INTERPRETED + (uint32_t)(unit_random(seed) % 4)};
         stack = profile_add_stack(profile, stack, profile_add_frame(profile, frame));
     }
     return stack;

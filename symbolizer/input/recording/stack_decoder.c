@@ -146,9 +146,16 @@ static uint32_t get_function(struct stack_decoder *decoder)
     return decoder->functions.next - 1;
 }
 
-static uint32_t get_callee(struct stack_decoder *decoder, struct site_key caller)
+/* Twice the place, and 1 more if the entry is new. */
+static uint32_t get_place(struct stack_decoder *decoder, unsigned bits)
 {
-    uint32_t code = get(decoder, SECTION_NODE_CALLEE);
+    bits &= NODE_PLACE_MASK;
+    return bits < NODE_PLACE_MASK ? bits : bits + get(decoder, SECTION_NODE_OVERFLOW);
+}
+
+static uint32_t get_callee(struct stack_decoder *decoder, unsigned bits, struct site_key caller)
+{
+    uint32_t code = get_place(decoder, bits);
     struct callee_key key = {caller, code >> 1};
     if (!(code & 1)) {
         const uint32_t *known = hash_map_find(&decoder->callees, &key);
@@ -160,9 +167,9 @@ static uint32_t get_callee(struct stack_decoder *decoder, struct site_key caller
     return function;
 }
 
-static struct site *get_site(struct stack_decoder *decoder, struct site_key *key)
+static struct site *get_site(struct stack_decoder *decoder, unsigned bits, struct site_key *key)
 {
-    uint32_t code = get(decoder, SECTION_NODE_SITE);
+    uint32_t code = get_place(decoder, bits);
     key->place = code >> 1;
     if (!(code & 1))
         return hash_map_put(&decoder->sites, key, NULL);
@@ -178,13 +185,15 @@ static struct site *get_site(struct stack_decoder *decoder, struct site_key *key
     return stored;
 }
 
-static enum frame_kind get_kind(struct stack_decoder *decoder, struct site *site)
+static enum frame_kind get_kind(struct stack_decoder *decoder, enum node_tier tier,
+                                struct site *site)
 {
-    uint32_t code = get(decoder, SECTION_NODE_KIND);
-    if (code != RECORDING_SAME_KIND)
-        site->kind = code - 1 < FRAME_KIND_COUNT ? code - 1 : FRAME_UNKNOWN;
-    else if (decoder->has_gap && frame_kind_is_java(site->kind))
-        return FRAME_JAVA;
+    if (tier == NODE_SAME_KIND)
+        return decoder->has_gap && frame_kind_is_java(site->kind) ? FRAME_JAVA : site->kind;
+    uint32_t kind = tier == NODE_INLINED ? FRAME_INLINED : FRAME_INTERPRETED;
+    if (tier == NODE_OTHER_KIND)
+        kind = get(decoder, SECTION_NODE_KIND);
+    site->kind = kind < FRAME_KIND_COUNT ? kind : FRAME_UNKNOWN;
     return site->kind;
 }
 
@@ -200,12 +209,13 @@ static struct decoded_stack add_marker(struct profile *profile, uint32_t parent)
 static struct node get_node(struct stack_decoder *decoder, struct node parent)
 {
     struct profile *profile = decoder->profile;
-    struct node node = {.site.function = get_callee(decoder, parent.site)};
-    struct site *site = get_site(decoder, &node.site);
+    unsigned bits = cursor_u8(&decoder->content->sections[SECTION_NODE]);
+    struct node node = {.site.function = get_callee(decoder, bits, parent.site)};
+    struct site *site = get_site(decoder, bits >> NODE_SITE_SHIFT, &node.site);
     struct profile_frame frame = {
         .function = id_of(&decoder->functions, node.site.function),
         .line = site->has_line ? site->line : 0,
-        .kind = get_kind(decoder, site),
+        .kind = get_kind(decoder, bits >> NODE_TIER_SHIFT, site),
     };
     /* Without its kind, a method would pass for a native function, and lose its class. */
     if (frame.function == LOST || (decoder->has_gap && frame.kind == FRAME_UNKNOWN)) {
@@ -242,7 +252,7 @@ void stack_decoder_read(struct stack_decoder *decoder, struct recording_content 
     while (cursor_left(lengths)) {
         struct node node = find_node(decoder, get(decoder, SECTION_CHAIN_PARENT));
         uint32_t length = get(decoder, SECTION_CHAIN_LENGTH);
-        if (!length || length > cursor_left(&content->sections[SECTION_NODE_KIND])) {
+        if (!length || length > cursor_left(&content->sections[SECTION_NODE])) {
             cursor_fail(lengths);
             return;
         }
