@@ -1,0 +1,165 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* The contract between the BPF sampler and the collector.
+ *
+ * Process and thread ids are those of the collector's PID namespace. Times are the kernel's
+ * monotonic clock, outside any time namespace. */
+#pragma once
+
+#include <linux/types.h>
+
+enum {
+    SAMPLER_MAX_EVENTS = 16,
+    SAMPLER_MAX_THREAD_RANGES = 32,
+    SAMPLER_KERNEL_FRAMES = 127,
+    SAMPLER_JAVA_THREAD_BYTES = 2048,
+    SAMPLER_STACK_BYTES = 256 * 1024,
+    SAMPLER_NAME_BYTES = 16,
+    /* The words of the kernel's struct pt_regs. */
+    SAMPLER_REGISTER_WORDS = 21,
+};
+
+enum sampler_scope { SAMPLER_SCOPE_ALL, SAMPLER_SCOPE_PIDS, SAMPLER_SCOPE_CGROUP };
+
+enum sampler_event_role {
+    /* Never thinned, and signals the agent. */
+    SAMPLER_ROLE_CPU,
+    /* Gives a stack to a thread that the wall clock found on a CPU. */
+    SAMPLER_ROLE_WALL,
+    /* Thinned when it floods. */
+    SAMPLER_ROLE_COUNTED,
+    /* The same, and the probed function's second argument is a JNI handle whose class is wanted. */
+    SAMPLER_ROLE_EXCEPTION,
+};
+
+/* Fixed before loading. An attachment's cookie is its index in `events`. */
+struct sampler_settings {
+    __u64 cgroup_id;
+    __u32 scope;
+    __u32 follow_children;
+    __u32 thread_range_count;
+    struct {
+        __u32 first, last;
+    } thread_ranges[SAMPLER_MAX_THREAD_RANGES];
+    __u32 has_thread_names;
+    __u32 wall_event, park_event;
+    __u32 ring_bytes;
+    struct {
+        __u32 role;
+        /* One sample per this many hits. */
+        __u32 stride;
+        /* What one sample weighs; for parks, the waiting per sample, or 0 for every wait. */
+        __u64 weight;
+    } events[SAMPLER_MAX_EVENTS];
+};
+
+/* One program image. An exec or a reused pid gives another key, so what the collector says of a JVM
+ * can never apply to the process that follows it. */
+struct sampler_image {
+    __u64 start_ns;
+    __u32 pid;
+    __u32 exec_id;
+};
+
+enum sampler_reference_form {
+    SAMPLER_REFERENCE_PLAIN,
+    SAMPLER_REFERENCE_COMPRESSED,
+    SAMPLER_REFERENCE_COLORED,
+};
+
+/* What the collector knows of a JVM; a value of the `jvms` map. */
+struct sampler_jvm {
+    /* Sent to a thread after a CPU sample in user mode, unless 0. */
+    __u32 signal;
+    /* The JavaThread's address is at this distance from the thread pointer. */
+    __s32 thread_slot;
+    __u32 thread_copy_offset;
+    /* 0 while the slot is unknown. */
+    __u32 thread_copy_bytes;
+    /* An object's class bits are (word at class_offset >> class_shift) & class_mask. */
+    __u64 class_mask;
+    __u32 class_offset, class_shift;
+    __u64 heap_base;
+    __u32 reference_form, reference_shift;
+    __u32 thread_object_offset, thread_object_is_handle;
+    /* 0 while unknown. */
+    __u32 park_blocker_offset;
+    __u32 unused;
+};
+
+/* A value of `muted_threads`: no samples until that time, or until the thread's name changes. */
+struct sampler_mute {
+    __u64 until_ns;
+    __u64 name[SAMPLER_NAME_BYTES / 8];
+};
+
+/* A key of `idle_blockers`: parks on objects of this class are no lock waits. */
+struct sampler_blocker {
+    struct sampler_image image;
+    __u64 class_bits;
+};
+
+/* A key and a value of `losses`: samples that found no room in the ring. */
+struct sampler_loss_key {
+    __u32 pid, tid, event;
+};
+struct sampler_loss {
+    __u64 count, weight;
+    char name[SAMPLER_NAME_BYTES];
+};
+
+enum sampler_record_kind {
+    /* These two are a whole `struct sampler_snapshot`. */
+    SAMPLER_SAMPLE,
+    /* From `tick` on, the thread is off its CPU with this stack. */
+    SAMPLER_WALL_WAITING,
+    /* The others are a `struct sampler_header` alone. */
+    /* At `tick` the thread was on a CPU; its next sample of the wall event gives the stack. */
+    SAMPLER_WALL_RUNNING,
+    /* The thread has exited or left the targets. */
+    SAMPLER_WALL_GONE,
+    /* Tells the collector an image's key, which it needs to describe a JVM whose parks are wanted.
+     */
+    SAMPLER_GREETING,
+};
+
+enum sampler_flag {
+    /* Without it the thread has no user stack: a kernel thread, or one in exec or exit. */
+    SAMPLER_HAS_USER = 1,
+    SAMPLER_STACK_CUT = 2,
+    SAMPLER_SIGNALLED = 4,
+    SAMPLER_RUNNABLE = 8,
+    SAMPLER_SLEEPING = 16,
+    SAMPLER_KERNEL_THREAD = 32,
+};
+
+struct sampler_header {
+    __u64 time_ns;
+    struct sampler_image image;
+    __u32 tid;
+    /* In the thread's own PID namespace. */
+    __u32 inner_tid;
+    __u16 kind, event, flags, unused;
+    __u64 tick;
+    char name[SAMPLER_NAME_BYTES];
+};
+
+struct sampler_snapshot {
+    struct sampler_header header;
+    /* How many samples this one stands for, and their weight. */
+    __u64 count, weight;
+    /* A park's duration. */
+    __u64 observed;
+    /* The class bits of an exception or of a park's blocker. */
+    __u64 class_bits;
+    __u64 registers[SAMPLER_REGISTER_WORDS];
+    __u64 thread_pointer;
+    __u64 stack_address;
+    __u64 java_thread_address;
+    __u32 stack_bytes;
+    __u16 java_thread_bytes;
+    __u16 kernel_depth;
+    __u64 kernel_stack[SAMPLER_KERNEL_FRAMES];
+    __u8 java_thread[SAMPLER_JAVA_THREAD_BYTES];
+    /* Pages that were not in memory are zeros. */
+    __u8 stack[];
+};

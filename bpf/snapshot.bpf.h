@@ -1,0 +1,222 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* Part of sampler.bpf.c: copying a thread's registers and stacks into the ring. */
+#pragma once
+
+enum {
+    /* Copied when the top of the stack is unknown: goroutines, alternate stacks. */
+    STACK_WINDOW_BYTES = 32 * 1024,
+    /* A top further from the stack pointer than this belongs to another stack. */
+    LARGEST_STACK_BYTES = 64 << 20,
+    /* The first thread's outermost frame ends just above `start_stack`. */
+    ABOVE_START_STACK_BYTES = 64,
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
+    __type(key, struct sampler_image);
+    __type(value, struct sampler_jvm);
+} jvms SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
+    __type(key, struct sampler_loss_key);
+    __type(value, struct sampler_loss);
+} losses SEC(".maps");
+
+/* Grows with each loss, so that the collector knows when to look. */
+__u64 loss_serial;
+/* Losses for which `losses` had no room either. */
+struct sampler_loss unplaced_losses[SAMPLER_MAX_EVENTS];
+
+/* What a program knows of a sample before the snapshot. */
+struct sample {
+    struct sampler_header header;
+    __u64 count, weight, observed, class_bits;
+    bool with_kernel_stack;
+};
+
+struct stack_extent {
+    __u64 address;
+    __u32 bytes;
+    __u16 flags;
+};
+
+static __always_inline void count_loss(const struct sample *sample)
+{
+    const struct sampler_header *header = &sample->header;
+    struct sampler_loss_key key = {header->image.pid, header->tid, header->event};
+    struct sampler_loss first = {};
+    __builtin_memcpy(first.name, header->name, sizeof(first.name));
+    bpf_map_update_elem(&losses, &key, &first, BPF_NOEXIST);
+    struct sampler_loss *loss = bpf_map_lookup_elem(&losses, &key);
+    if (!loss)
+        loss = &unplaced_losses[EVENT_INDEX(header->event)];
+    __sync_fetch_and_add(&loss->count, sample->count);
+    __sync_fetch_and_add(&loss->weight, sample->weight);
+    __sync_fetch_and_add(&loss_serial, 1);
+}
+
+/* The collector drains on a timer, so it is woken only when the ring is filling up. */
+static __always_inline __u64 wakeup_flag(void)
+{
+    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4
+               ? BPF_RB_FORCE_WAKEUP
+               : BPF_RB_NO_WAKEUP;
+}
+
+static __always_inline __u64 user_register(struct task_struct *task, int word)
+{
+    __u64 value = 0;
+    bpf_probe_read_kernel(&value, sizeof(value), (void *)(bpf_task_pt_regs(task) + word * 8));
+    return value;
+}
+
+/* The live bytes of the user stack:
+ *
+ *     thread pointer or start_stack -> +----------+ higher addresses
+ *                                      | frames   |
+ *                     stack pointer -> +----------+
+ *                                      | red zone |
+ *                    extent.address -> +----------+ */
+static __always_inline struct stack_extent find_stack(struct task_struct *task)
+{
+    struct stack_extent extent = {};
+    if (task->flags & (TASK_FLAG_KERNEL_THREAD | TASK_FLAG_IO_WORKER)) {
+        extent.flags = task->flags & TASK_FLAG_KERNEL_THREAD ? SAMPLER_KERNEL_THREAD : 0;
+        return extent;
+    }
+    /* In exec, the registers are the old program's until the new one's code is in place. */
+    if (!task->mm || !task->mm->start_code)
+        return extent;
+
+    extent.address = user_register(task, WORD_SP) - RED_ZONE_BYTES;
+    __u64 bytes = THREAD_POINTER(task) - extent.address;
+    __u64 first_thread_bytes = task->mm->start_stack + ABOVE_START_STACK_BYTES - extent.address;
+    if (first_thread_bytes < bytes)
+        bytes = first_thread_bytes;
+    extent.flags = SAMPLER_HAS_USER | (bytes > SAMPLER_STACK_BYTES ? SAMPLER_STACK_CUT : 0);
+    extent.bytes = bytes > LARGEST_STACK_BYTES   ? STACK_WINDOW_BYTES
+                   : bytes > SAMPLER_STACK_BYTES ? SAMPLER_STACK_BYTES
+                                                 : bytes;
+    return extent;
+}
+
+/* With `is_other`, reads from a task that is not the current one, in a program that may sleep. */
+static __always_inline long read_user(void *out, __u64 bytes, __u64 address,
+                                      struct task_struct *task, const bool is_other)
+{
+    return is_other ? bpf_copy_from_user_task(out, bytes, (void *)address, task, 0)
+                    : bpf_probe_read_user(out, bytes, (void *)address);
+}
+
+/* `snapshot->stack` holds `capacity` bytes, a page more than the extent needs. */
+static __always_inline void copy_stack(struct sampler_snapshot *snapshot, __u64 capacity,
+                                       struct task_struct *task, const bool is_other)
+{
+    __u64 address = snapshot->stack_address;
+    __u64 bytes = *(volatile __u32 *)&snapshot->stack_bytes;
+    if (bytes > capacity || !read_user(snapshot->stack, bytes, address, task, is_other))
+        return;
+
+    /* One absent page fails a whole read. */
+    __u64 head = ~address & (PAGE_BYTES - 1);
+    barrier_var(head);
+    head++;
+    snapshot->stack_bytes = read_user(snapshot->stack, head, address, task, is_other) ? 0 : head;
+    __u64 end = address + bytes;
+    barrier_var(end);
+    for (__u64 done = 0; done + 2 * PAGE_BYTES <= capacity; done += PAGE_BYTES) {
+        __u64 offset = head + done;
+        if (address + offset >= end)
+            break;
+        if (!read_user(snapshot->stack + offset, PAGE_BYTES, address + offset, task, is_other))
+            snapshot->stack_bytes = offset + PAGE_BYTES;
+    }
+}
+
+static __always_inline __u64 find_java_thread(struct task_struct *task,
+                                              const struct sampler_jvm *jvm, const bool is_other)
+{
+    __u64 thread = 0;
+    if (jvm->thread_copy_bytes)
+        read_user(&thread, sizeof(thread), THREAD_POINTER(task) + jvm->thread_slot, task, is_other);
+    return thread;
+}
+
+static __always_inline void copy_java_thread(struct sampler_snapshot *snapshot,
+                                             const struct sampler_image *image,
+                                             struct task_struct *task, const bool is_other)
+{
+    snapshot->java_thread_bytes = 0;
+    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, image);
+    __u64 thread = jvm ? find_java_thread(task, jvm, is_other) : 0;
+    if (!thread)
+        return;
+    __u64 bytes = jvm->thread_copy_bytes;
+    snapshot->java_thread_address = thread + jvm->thread_copy_offset;
+    barrier_var(bytes);
+    if (bytes <= SAMPLER_JAVA_THREAD_BYTES &&
+        !read_user(snapshot->java_thread, bytes, snapshot->java_thread_address, task, is_other))
+        snapshot->java_thread_bytes = bytes;
+}
+
+/* All but the two stacks. */
+static __always_inline void fill_snapshot(struct sampler_snapshot *snapshot,
+                                          const struct sample *sample,
+                                          const struct stack_extent *extent,
+                                          struct task_struct *task, const bool is_other)
+{
+    snapshot->header = sample->header;
+    snapshot->header.flags |= extent->flags;
+    snapshot->count = sample->count;
+    snapshot->weight = sample->weight;
+    snapshot->observed = sample->observed;
+    snapshot->class_bits = sample->class_bits;
+    snapshot->thread_pointer = THREAD_POINTER(task);
+    snapshot->stack_address = extent->address;
+    snapshot->stack_bytes = extent->bytes;
+    snapshot->kernel_depth = 0;
+    bpf_probe_read_kernel(snapshot->registers, sizeof(snapshot->registers),
+                          (void *)bpf_task_pt_regs(task));
+    copy_java_thread(snapshot, &sample->header.image, task, is_other);
+}
+
+/* A reservation's size must be a constant, so there are a few sizes. The bytes go straight into the
+ * ring, and nothing is shared with a sample that interrupts this one. */
+static __always_inline struct sampler_snapshot *reserve_snapshot(__u32 stack_bytes, __u64 *capacity)
+{
+    *capacity = PAGE_BYTES + (stack_bytes <= 8 * 1024    ? 8 * 1024
+                              : stack_bytes <= 20 * 1024 ? 20 * 1024
+                              : stack_bytes <= 36 * 1024 ? 36 * 1024
+                              : stack_bytes <= 96 * 1024 ? 96 * 1024
+                                                         : SAMPLER_STACK_BYTES);
+    return bpf_ringbuf_reserve(&ring, sizeof(struct sampler_snapshot) + *capacity, 0);
+}
+
+/* Sends a snapshot of the current task, or counts it as lost. */
+static __always_inline bool send_snapshot(void *context, const struct sample *sample)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct stack_extent extent = find_stack(task);
+    __u64 capacity = 0;
+    struct sampler_snapshot *snapshot = reserve_snapshot(extent.bytes, &capacity);
+    if (!snapshot) {
+        count_loss(sample);
+        return false;
+    }
+    fill_snapshot(snapshot, sample, &extent, task, false);
+    if (sample->with_kernel_stack) {
+        long bytes =
+            bpf_get_stack(context, snapshot->kernel_stack, sizeof(snapshot->kernel_stack), 0);
+        snapshot->kernel_depth = bytes > 0 ? (__u64)bytes / 8 : 0;
+    }
+    copy_stack(snapshot, capacity, task, false);
+    bpf_ringbuf_submit(snapshot, wakeup_flag());
+    return true;
+}

@@ -1,0 +1,169 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* Part of sampler.bpf.c: the wall clock. At each tick the collector iterates over the tasks. None
+ * is woken, and one that has not run since its last record sends nothing. */
+#pragma once
+
+enum { ITERATE_NEXT, ITERATE_AGAIN_LATER };
+
+struct wall_thread {
+    /* Both as in its last record; `flags` is 0 if it was running. */
+    __u64 switches;
+    __u32 flags;
+    /* It owes a stack from a CPU. */
+    __u32 stack_wanted;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, __u32);
+    __type(value, struct wall_thread);
+} wall_threads SEC(".maps");
+
+/* A snapshot is built here, because a reservation held over a page fault would block the ring. Only
+ * one thread of the collector iterates. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(__u32));
+    __uint(value_size, sizeof(struct sampler_snapshot) + SAMPLER_STACK_BYTES + PAGE_BYTES);
+} wall_scratch SEC(".maps");
+
+/* Set by the collector before each pass. */
+__u64 wall_tick;
+
+static __always_inline __u64 count_switches(struct task_struct *task)
+{
+    return *(volatile unsigned long *)&task->nvcsw + *(volatile unsigned long *)&task->nivcsw;
+}
+
+static __always_inline bool is_on_cpu(struct task_struct *task)
+{
+    /* The field's size varies between kernels, but its first byte tells. */
+    __u8 on_cpu = 0;
+    bpf_core_read(&on_cpu, sizeof(on_cpu), &task->on_cpu);
+    return on_cpu;
+}
+
+/* Whether the task waits for a CPU only because the iterating thread has just taken it. */
+static __always_inline bool was_displaced_by_us(struct task_struct *task)
+{
+    return bpf_core_field_exists(task->sched_info.last_queued) &&
+           task->sched_info.last_queued == bpf_get_current_task_btf()->sched_info.last_arrival;
+}
+
+/* Returns 0, or 1 if the task ran meanwhile, or a negative error if the ring is full. */
+static __always_inline long send_waiting(struct task_struct *task, struct sample *sample,
+                                         __u64 switches)
+{
+    __u32 zero = 0;
+    struct sampler_snapshot *snapshot = bpf_map_lookup_elem(&wall_scratch, &zero);
+    if (!snapshot)
+        return 1;
+    sample->header.kind = SAMPLER_WALL_WAITING;
+    struct stack_extent extent = find_stack(task);
+    fill_snapshot(snapshot, sample, &extent, task, true);
+    /* The interrupt that took a thread off its CPU in user mode is not the thread's own doing. */
+    if (sample->header.flags == SAMPLER_SLEEPING || (__s64)snapshot->registers[WORD_SYSCALL] >= 0 ||
+        !extent.bytes) {
+        long bytes =
+            bpf_get_task_stack(task, snapshot->kernel_stack, sizeof(snapshot->kernel_stack), 0);
+        snapshot->kernel_depth = bytes > 0 ? (__u64)bytes / 8 : 0;
+    }
+    if (extent.bytes)
+        copy_stack(snapshot, SAMPLER_STACK_BYTES + PAGE_BYTES, task, true);
+
+    __u64 stack_bytes = *(volatile __u32 *)&snapshot->stack_bytes;
+    if (is_on_cpu(task) || count_switches(task) != switches ||
+        stack_bytes > SAMPLER_STACK_BYTES + PAGE_BYTES)
+        return 1;
+    return bpf_ringbuf_output(&ring, snapshot, sizeof(*snapshot) + stack_bytes, wakeup_flag());
+}
+
+static __always_inline void forget_wall_thread(struct task_struct *task)
+{
+    struct sampler_header header = {.kind = SAMPLER_WALL_GONE, .event = settings.wall_event};
+    header.tid = visible_id(task->thread_pid);
+    if (!bpf_map_lookup_elem(&wall_threads, &header.tid))
+        return;
+    header.image.pid = visible_pid(task);
+    header.time_ns = bpf_ktime_get_ns();
+    header.tick = wall_tick + 1;
+    bpf_map_delete_elem(&wall_threads, &header.tid);
+    bpf_ringbuf_output(&ring, &header, sizeof(header), wakeup_flag());
+}
+
+static __always_inline struct wall_thread *add_wall_thread(const struct sample *sample)
+{
+    struct wall_thread blank = {};
+    bpf_map_update_elem(&wall_threads, &sample->header.tid, &blank, BPF_NOEXIST);
+    struct wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &sample->header.tid);
+    if (!thread)
+        count_loss(sample);
+    return thread;
+}
+
+SEC("iter.s/task")
+int sample_wall(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    struct sample sample = {.count = 1,
+                            .weight = settings.events[EVENT_INDEX(settings.wall_event)].weight};
+    if (!task)
+        return ITERATE_NEXT;
+    if (!identify_target(task, &sample.header) || (task->flags & TASK_FLAG_EXITING)) {
+        if (settings.scope == SAMPLER_SCOPE_CGROUP || sample.header.tid)
+            forget_wall_thread(task);
+        return ITERATE_NEXT;
+    }
+    if (sample.header.image.pid == collector_pid)
+        return ITERATE_NEXT;
+
+    __u64 switches = count_switches(task);
+    __u32 state = task->__state               ? SAMPLER_SLEEPING
+                  : was_displaced_by_us(task) ? 0
+                                              : SAMPLER_RUNNABLE;
+    bool on_cpu = is_on_cpu(task);
+    struct wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &sample.header.tid);
+    if (thread && !on_cpu && state && thread->switches == switches && thread->flags == state)
+        return ITERATE_NEXT;
+    /* A first pass over thousands of threads must leave room for the other events. */
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2)
+        return ITERATE_AGAIN_LATER;
+
+    sample.header.event = settings.wall_event;
+    sample.header.tick = wall_tick;
+    sample.header.flags = state;
+    if (!thread)
+        thread = add_wall_thread(&sample);
+    if (!thread)
+        return ITERATE_NEXT;
+    long result = on_cpu ? 1 : send_waiting(task, &sample, switches);
+    if (result > 0) {
+        sample.header.kind = SAMPLER_WALL_RUNNING;
+        sample.header.flags = 0;
+        result = bpf_ringbuf_output(&ring, &sample.header, sizeof(sample.header), wakeup_flag());
+        thread->stack_wanted = 1;
+    }
+    if (result < 0)
+        return ITERATE_AGAIN_LATER;
+    thread->switches = switches;
+    thread->flags = sample.header.flags;
+    return ITERATE_NEXT;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(end_wall_thread, struct task_struct *task)
+{
+    forget_wall_thread(task);
+    return 0;
+}
+
+/* Whether the wall clock is waiting for this thread's next stack from a CPU. */
+static __always_inline bool take_wall_request(__u32 tid)
+{
+    struct wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &tid);
+    if (!thread || !thread->stack_wanted)
+        return false;
+    thread->stack_wanted = 0;
+    return true;
+}
