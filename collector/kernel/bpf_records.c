@@ -1,0 +1,62 @@
+#include "collector/kernel/bpf_records.h"
+
+#include "collector/kernel/registers_x86_64.h"
+
+static struct observation *parse_header(const struct sampler_header *header, size_t data_bytes)
+{
+    static const enum observation_kind kinds[] = {
+        [SAMPLER_SAMPLE] = OBSERVED_SAMPLE,
+        [SAMPLER_WALL_WAITING] = OBSERVED_WALL_WAITING,
+        [SAMPLER_WALL_RUNNING] = OBSERVED_WALL_RUNNING,
+        [SAMPLER_WALL_GONE] = OBSERVED_WALL_GONE,
+        [SAMPLER_GREETING] = OBSERVED_GREETING,
+    };
+    struct observation *observation = observation_new(kinds[header->kind], header->time_ns,
+                                                      header->image.pid, header->tid, data_bytes);
+    memcpy(observation->name, header->name, sizeof(observation->name));
+    struct observed_sample *sample = &observation->sample;
+    sample->event = header->event;
+    sample->inner_tid = header->inner_tid;
+    sample->tick = header->tick;
+    sample->image = header->image;
+    sample->state = header->flags & SAMPLER_SLEEPING   ? THREAD_SLEEPING
+                    : header->flags & SAMPLER_RUNNABLE ? THREAD_RUNNABLE
+                                                       : THREAD_RUNNING;
+    sample->has_user = header->flags & SAMPLER_HAS_USER;
+    sample->is_kernel_thread = header->flags & SAMPLER_KERNEL_THREAD;
+    sample->signalled = header->flags & SAMPLER_SIGNALLED;
+    return observation;
+}
+
+struct observation *bpf_records_parse(const void *record)
+{
+    const struct sampler_header *header = record;
+    if (header->kind != SAMPLER_SAMPLE && header->kind != SAMPLER_WALL_WAITING)
+        return parse_header(header, 0);
+
+    const struct sampler_snapshot *taken = record;
+    size_t kernel_bytes = taken->kernel_depth * sizeof(uint64_t);
+    struct observation *observation =
+        parse_header(header, kernel_bytes + taken->stack_bytes + taken->java_thread_bytes);
+    struct observed_sample *sample = &observation->sample;
+    size_t used = 0;
+    sample->count = taken->count;
+    sample->weight = taken->weight;
+    sample->observed = taken->observed;
+    sample->class_bits = taken->class_bits;
+    sample->kernel_stack = observation_keep(observation, &used, taken->kernel_stack, kernel_bytes);
+    sample->kernel_depth = taken->kernel_depth;
+
+    struct snapshot *snapshot = &sample->snapshot;
+    sample->is_32_bit = !registers_from_kernel(taken->registers, &snapshot->registers);
+    snapshot->thread_pointer = taken->thread_pointer;
+    snapshot->stack_cut = header->flags & SAMPLER_STACK_CUT;
+    snapshot->stack = (struct memory_copy){
+        taken->stack_address,
+        observation_keep(observation, &used, taken->stack, taken->stack_bytes), taken->stack_bytes};
+    snapshot->java_thread = (struct memory_copy){
+        taken->java_thread_address,
+        observation_keep(observation, &used, taken->java_thread, taken->java_thread_bytes),
+        taken->java_thread_bytes};
+    return observation;
+}

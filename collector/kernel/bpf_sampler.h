@@ -1,0 +1,35 @@
+/* Loads the BPF sampler, attaches it to the events, and drains its ring. */
+#pragma once
+
+#include "collector/kernel/observation.h"
+#include "collector/kernel/sampling_plan.h"
+#include "collector/kernel/wall_clock.h"
+
+struct bpf_sampler;
+
+/* Samples nothing yet. The message is the cause alone, such as `it needs root`. */
+int bpf_sampler_load(const struct sampling_plan *plan, struct bpf_sampler **out,
+                     struct error *error);
+/* `epoll_fd` becomes readable when the ring is filling up. */
+int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *error);
+void bpf_sampler_stop(struct bpf_sampler *sampler);
+void bpf_sampler_free(struct bpf_sampler *sampler);
+
+/* Returns false if it left records in the ring. */
+bool bpf_sampler_drain(struct bpf_sampler *sampler, observation_list *out);
+void bpf_sampler_follow_cpus(struct bpf_sampler *sampler, const id_ranges *online);
+/* NULL without the wall event. */
+struct wall_clock *bpf_sampler_wall_clock(struct bpf_sampler *sampler);
+
+/* The rest may be called from any thread. */
+
+/* NULL forgets the JVM. */
+void bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_image *image,
+                              const struct sampler_jvm *jvm);
+/* No samples of the observed thread for a second, or until the kernel's name for it changes. */
+void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation);
+void bpf_sampler_ignore_blocker(struct bpf_sampler *sampler, const struct sampler_blocker *blocker);
+/* Puts a breakpoint into that one process. Returns a descriptor whose closing removes it, or a
+ * negative errno. */
+int bpf_sampler_attach_uprobe(struct bpf_sampler *sampler, uint32_t event, pid_t pid, int file_fd,
+                              uint64_t file_offset);

@@ -1,0 +1,196 @@
+#include "collector/kernel/perf_sampler.h"
+
+#include "collector/kernel/registers_x86_64.h"
+#include "symbolizer/base/file.h"
+#include "symbolizer/base/memory.h"
+
+/* A record's size has 16 bits, and the kernel shortens the stack to fit. */
+enum { STACK_BYTES = 65528, MOST_REMEMBERED_SOURCES = 1 << 18 };
+
+struct thread_on_cpu {
+    uint32_t tid;
+    uint32_t cpu;
+};
+
+struct source {
+    uint64_t event_id;
+    uint64_t time_ns;
+};
+
+struct perf_sampler {
+    const struct sampling_plan *plan;
+    uint32_t event;
+    struct perf_rings *rings;
+    /* The one event whose samples count, for a thread that has it twice. */
+    struct hash_map sources;
+    uint64_t reported_lost;
+    uint64_t throttles;
+    observation_list *out;
+};
+
+bool perf_sampler_supports(const struct event *event)
+{
+    return event->source == EVENT_CPU || event->source == EVENT_PERF ||
+           event->source == EVENT_TRACEPOINT;
+}
+
+bool perf_sampler_sees_kernel(void)
+{
+    struct perf_event_attr attributes =
+        perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    int fd = perf_event_open(&attributes, 0, -1, 0);
+    bool allowed = fd >= 0;
+    file_close(&fd);
+    return allowed;
+}
+
+int perf_sampler_open(const struct sampling_plan *plan, uint32_t event,
+                      const struct perf_rings_request *where, struct perf_sampler **out)
+{
+    const struct event *wanted = &plan->events.items[event];
+    struct perf_rings_request request = *where;
+    struct perf_event_attr *attributes = &request.attributes;
+    *attributes = perf_event_attributes(wanted->perf_type, wanted->perf_config);
+    attributes->sample_period = wanted->interval;
+    attributes->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
+                              PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
+                              PERF_SAMPLE_STACK_USER;
+    attributes->sample_regs_user = registers_perf_mask();
+    attributes->sample_stack_user = STACK_BYTES;
+    attributes->sample_id_all = attributes->exclude_callchain_user = 1;
+    attributes->exclude_idle = wanted->source == EVENT_CPU;
+    attributes->exclude_kernel = !perf_sampler_sees_kernel();
+    attributes->inherit_thread = plan->targets.kind == TARGET_PIDS;
+    /* Every record takes 64 KB of its ring. */
+    request.ring_bytes = perf_event_possible_cpus() <= 16 ? 8 << 20 : 2 << 20;
+
+    struct perf_sampler *sampler = memory_zeroed(1, sizeof(*sampler));
+    sampler->plan = plan;
+    sampler->event = event;
+    sampler->sources = HASH_MAP_OF(struct thread_on_cpu, struct source);
+    int result = perf_rings_open(&request, &sampler->rings);
+    if (result) {
+        perf_sampler_free(sampler);
+        return result;
+    }
+    *out = sampler;
+    return 0;
+}
+
+void perf_sampler_free(struct perf_sampler *sampler)
+{
+    if (!sampler)
+        return;
+    perf_rings_free(sampler->rings);
+    hash_map_free(&sampler->sources);
+    free(sampler);
+}
+
+struct perf_rings *perf_sampler_rings(struct perf_sampler *sampler)
+{
+    return sampler->rings;
+}
+
+uint64_t perf_sampler_throttles(const struct perf_sampler *sampler)
+{
+    return sampler->throttles;
+}
+
+static bool is_duplicate(struct perf_sampler *sampler, struct thread_on_cpu key, struct source now)
+{
+    if (sampler->sources.count > MOST_REMEMBERED_SOURCES)
+        hash_map_free(&sampler->sources);
+    struct source *source = hash_map_put(&sampler->sources, &key, NULL);
+    /* After a silence the id may belong to a new thread. */
+    if (source->event_id != now.event_id && source->time_ns + NS_PER_SECOND > now.time_ns)
+        return true;
+    *source = now;
+    return false;
+}
+
+static struct observation *parse_sample(struct perf_sampler *sampler, int cpu, struct cursor *body)
+{
+    uint32_t pid = (uint32_t)cursor_little_endian(body, 4);
+    uint32_t tid = (uint32_t)cursor_little_endian(body, 4);
+    struct source source = {.time_ns = cursor_little_endian(body, 8)};
+    source.event_id = cursor_little_endian(body, 8);
+    const id_ranges *wanted_ids = &sampler->plan->thread_ids;
+    /* The pid is 0 outside our namespace, and -1 for a task that has been reaped. */
+    if ((int32_t)pid <= 0 || (wanted_ids->count && !id_ranges_hold(wanted_ids, tid)) ||
+        is_duplicate(sampler, (struct thread_on_cpu){tid, (uint32_t)cpu}, source))
+        return NULL;
+
+    /* The chain starts with a marker that says it is the kernel's. */
+    size_t chain_length = cursor_little_endian(body, 8);
+    const uint8_t *chain = cursor_bytes(body, chain_length * 8);
+    size_t kernel_depth = chain_length ? chain_length - 1 : 0;
+    uint64_t abi = cursor_little_endian(body, 8);
+    const uint8_t *registers = abi ? cursor_bytes(body, REGISTER_COUNT * 8) : NULL;
+    size_t room = cursor_little_endian(body, 8);
+    const uint8_t *stack = cursor_bytes(body, room);
+    size_t stack_bytes = room ? cursor_little_endian(body, 8) : 0;
+    if (body->failed || stack_bytes > room)
+        return NULL;
+
+    struct observation *observation =
+        observation_new(OBSERVED_SAMPLE, source.time_ns, pid, tid, kernel_depth * 8 + stack_bytes);
+    struct observed_sample *sample = &observation->sample;
+    size_t used = 0;
+    sample->event = sampler->event;
+    sample->count = 1;
+    sample->weight = sampler->plan->events.items[sampler->event].interval;
+    sample->state = THREAD_RUNNING;
+    sample->kernel_stack = observation_keep(observation, &used, chain + 8, kernel_depth * 8);
+    sample->kernel_depth = kernel_depth;
+    /* In exec and exit there are registers, but their stack is gone. */
+    sample->has_user = registers && (stack_bytes || !kernel_depth);
+    sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
+    if (sample->has_user) {
+        struct snapshot *snapshot = &sample->snapshot;
+        registers_from_perf(registers, &snapshot->registers);
+        snapshot->stack = (struct memory_copy){
+            snapshot->registers.value[REGISTER_SP],
+            observation_keep(observation, &used, stack, stack_bytes), stack_bytes};
+        snapshot->stack_cut = stack_bytes == room;
+    }
+    return observation;
+}
+
+static struct observation *new_loss(struct perf_sampler *sampler, uint64_t time_ns, uint64_t count)
+{
+    sampler->reported_lost += count;
+    /* A ring is shared, so the kernel cannot say whose samples they were. */
+    const struct targets *targets = &sampler->plan->targets;
+    bool has_one_target = targets->kind == TARGET_PIDS && targets->pids.count == 1;
+    return observation_new_loss(
+        time_ns, has_one_target ? (uint32_t)targets->pids.items[0] : 0, 0, sampler->event, count,
+        count * sampler->plan->events.items[sampler->event].interval, "ring full");
+}
+
+static void visit(void *context, int cpu, const struct perf_event_header *header,
+                  struct cursor *body)
+{
+    struct perf_sampler *sampler = context;
+    struct observation *observation = NULL;
+    if (header->type == PERF_RECORD_SAMPLE) {
+        observation = parse_sample(sampler, cpu, body);
+    } else if (header->type == PERF_RECORD_LOST) {
+        cursor_bytes(body, 8); /* The event. */
+        uint64_t count = cursor_little_endian(body, 8);
+        cursor_bytes(body, 8); /* The thread that found room again. */
+        observation = new_loss(sampler, cursor_little_endian(body, 8), count);
+    } else if (header->type == PERF_RECORD_THROTTLE) {
+        sampler->throttles++;
+    }
+    if (observation)
+        vector_push(sampler->out, observation);
+}
+
+void perf_sampler_drain(struct perf_sampler *sampler, bool last, observation_list *out)
+{
+    sampler->out = out;
+    perf_rings_drain(sampler->rings, visit, sampler);
+    uint64_t lost = last ? perf_rings_count_lost(sampler->rings) : 0;
+    if (lost > sampler->reported_lost)
+        vector_push(out, new_loss(sampler, 0, lost - sampler->reported_lost));
+}

@@ -1,0 +1,13 @@
+/* The two orders in which the kernel hands over x86-64 registers. */
+#pragma once
+
+#include "symbolizer/base/registers_x86_64.h"
+
+#include <stdbool.h>
+
+/* From the words of struct pt_regs. Returns false for a 32-bit program. */
+bool registers_from_kernel(const void *words, struct registers *registers);
+
+/* For `sample_regs_user`: REGISTER_COUNT registers. */
+uint64_t registers_perf_mask(void);
+void registers_from_perf(const void *words, struct registers *registers);

@@ -1,0 +1,342 @@
+#include "collector/kernel/sampler.h"
+
+#include "collector/kernel/kernel_facts.h"
+#include "collector/kernel/perf_lifecycle.h"
+#include "collector/kernel/perf_sampler.h"
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/file.h"
+#include "symbolizer/base/memory.h"
+
+#include <errno.h>
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+/* The newest observations wait for the next drain: another CPU may still be writing an earlier one,
+ * and the agent may still be answering. */
+#define HOLD_BACK_NS (4 * NS_PER_MS)
+
+/* Beyond this, the events that every new thread inherits would slow its start. */
+enum { MOST_CPUS_FOR_THREAD_EVENTS = 32, LIFECYCLE_RING_BYTES = 512 * 1024 };
+
+struct sampler {
+    const struct sampling_plan *plan;
+    int epoll_fd;
+    int64_t clock_offset_ns;
+    bool stopped;
+    struct bpf_sampler *bpf;
+    VECTOR(struct perf_sampler *) plain;
+    struct perf_rings *lifecycle;
+    enum perf_scope scope;
+    /* In PERF_SCOPE_THREADS: the pids that have our events. */
+    struct hash_map watched;
+    observation_list held;
+    VECTOR(char *) notes;
+};
+
+static int choose_bpf(struct sampler *sampler, struct error *error)
+{
+    const struct sampling_plan *plan = sampler->plan;
+    struct error cause = {"--sampler perf leaves it out"};
+    if (plan->choice != SAMPLER_PERF && bpf_sampler_load(plan, &sampler->bpf, &cause) == 0)
+        return 0;
+    const char *remedy =
+        geteuid() && plan->choice != SAMPLER_PERF ? "run with sudo" : "see 'asprof-sys check'";
+    if (plan->choice == SAMPLER_BPF)
+        return error_set(error, -ENOTSUP, "cannot use BPF: %s; %s", cause.message, remedy);
+    for (size_t i = 0; i < plan->events.count; i++) {
+        const struct event *event = &plan->events.items[i];
+        if (event->source == EVENT_LOCK)
+            vector_push(&sampler->notes,
+                        memory_copy_text("without BPF, lock has monitors only and no parks"));
+        else if (event->source != EVENT_ALLOC && !perf_sampler_supports(event))
+            return error_set(error, -ENOTSUP, "event %s needs BPF, but %s; %s", event->name,
+                             cause.message, remedy);
+    }
+    if (!perf_sampler_sees_kernel()) {
+        if (plan->targets.kind == TARGET_HOST || plan->targets.kind == TARGET_CGROUP)
+            return error_set(
+                error, -EACCES,
+                "no permission to record a whole host or cgroup; run with sudo, or name "
+                "a process of your own with -p");
+        vector_push(
+            &sampler->notes,
+            memory_copy_text("time in the kernel is left out, as kernel.perf_event_paranoid "
+                             "demands; run with sudo to see it"));
+    }
+    if (plan->choice == SAMPLER_AUTO)
+        vector_push(
+            &sampler->notes,
+            memory_format("sampling with plain perf events instead of BPF: %s", cause.message));
+    return 0;
+}
+
+/* The narrowest scope that is affordable. With BPF the perf events carry no samples, so a wide
+ * scope is cheap; without it they copy the stack of whatever they are opened on. */
+static enum perf_scope choose_scope(const struct sampler *sampler, const pid_list *pids)
+{
+    const struct targets *targets = &sampler->plan->targets;
+    if (targets_are_whole_kernel(targets))
+        return PERF_SCOPE_KERNEL;
+    if (targets->kind == TARGET_CGROUP)
+        return PERF_SCOPE_CGROUP;
+    if (!sampler->bpf)
+        return PERF_SCOPE_THREADS;
+
+    pid_list tids = {0};
+    for (size_t i = 0; i < pids->count; i++)
+        targets_list_threads(pids->items[i], &tids);
+    size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+    struct rlimit descriptors = {0};
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    bool affordable =
+        cpus <= MOST_CPUS_FOR_THREAD_EVENTS && tids.count * cpus < descriptors.rlim_cur / 2;
+    vector_free(&tids);
+    return affordable ? PERF_SCOPE_THREADS : PERF_SCOPE_KERNEL;
+}
+
+static int open_rings(struct sampler *sampler, struct error *error)
+{
+    const struct sampling_plan *plan = sampler->plan;
+    struct perf_rings_request request = {.attributes = perf_lifecycle_attributes(),
+                                         .scope = sampler->scope,
+                                         .cgroup_fd = plan->targets.cgroup_fd,
+                                         .ring_bytes = LIFECYCLE_RING_BYTES,
+                                         .epoll_fd = sampler->epoll_fd};
+    request.attributes.inherit_thread = plan->targets.kind == TARGET_PIDS;
+    int result = perf_rings_open(&request, &sampler->lifecycle);
+    if (result && sampler->scope == PERF_SCOPE_CGROUP) {
+        /* The perf_event controller is missing, or bound to a version 1 hierarchy. */
+        request.scope = sampler->scope = PERF_SCOPE_THREADS;
+        result = perf_rings_open(&request, &sampler->lifecycle);
+    }
+    if (result)
+        return perf_event_explain(result, plan->events.items[0].name, error);
+
+    for (uint32_t i = 0; !sampler->bpf && i < plan->events.count; i++) {
+        struct perf_sampler *plain = NULL;
+        if (!perf_sampler_supports(&plan->events.items[i]))
+            continue;
+        result = perf_sampler_open(plan, i, &request, &plain);
+        if (result)
+            return perf_event_explain(result, plan->events.items[i].name, error);
+        vector_push(&sampler->plain, plain);
+    }
+    return 0;
+}
+
+static int watch(struct sampler *sampler, pid_t pid)
+{
+    if (sampler->scope != PERF_SCOPE_THREADS || hash_map_find(&sampler->watched, &pid) ||
+        (pid == getpid() && !sampler->bpf))
+        return 0;
+    int result = perf_rings_add_process(sampler->lifecycle, pid);
+    for (size_t i = 0; !result && i < sampler->plain.count; i++)
+        result = perf_rings_add_process(perf_sampler_rings(sampler->plain.items[i]), pid);
+    if (result != -ESRCH)
+        hash_map_put(&sampler->watched, &pid, NULL);
+    return result == -ESRCH ? 0 : result;
+}
+
+/* For a process that the user did not name, where a failure is no reason to end. */
+static void watch_or_note(struct sampler *sampler, pid_t pid)
+{
+    int result = watch(sampler, pid);
+    if (result)
+        vector_push(&sampler->notes,
+                    memory_format("cannot follow %s: %s",
+                                  sampler->bpf ? "the libraries that some processes load"
+                                               : "some processes",
+                                  strerror(-result)));
+}
+
+static int watch_targets(struct sampler *sampler, const pid_list *pids, struct error *error)
+{
+    for (size_t i = 0; i < pids->count; i++) {
+        if (!sampler->plan->targets.pids.count) {
+            watch_or_note(sampler, pids->items[i]);
+            continue;
+        }
+        int result = watch(sampler, pids->items[i]);
+        if (result) {
+            char *what = memory_format("process %d", pids->items[i]);
+            perf_event_explain(result, what, error);
+            free(what);
+            return result;
+        }
+    }
+    return 0;
+}
+
+int sampler_start(const struct sampling_plan *plan, struct sampler **out, struct error *error)
+{
+    struct sampler *sampler = memory_zeroed(1, sizeof(*sampler));
+    pid_list pids = {0};
+    sampler->plan = plan;
+    sampler->watched = HASH_MAP_OF(pid_t, bool);
+    sampler->clock_offset_ns = kernel_clock_offset_ns();
+    sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    int result =
+        sampler->epoll_fd < 0 ? error_set(error, -errno, "epoll: %m") : choose_bpf(sampler, error);
+    if (!result) {
+        targets_list(&plan->targets, &pids);
+        sampler->scope = choose_scope(sampler, &pids);
+        result = open_rings(sampler, error);
+    }
+    if (!result)
+        result = watch_targets(sampler, &pids, error);
+    if (!result && sampler->bpf)
+        result = bpf_sampler_start(sampler->bpf, sampler->epoll_fd, error);
+    vector_free(&pids);
+    if (result) {
+        sampler_free(sampler);
+        return result;
+    }
+    *out = sampler;
+    return 0;
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+    uint64_t throttles = 0;
+    if (sampler->bpf)
+        bpf_sampler_stop(sampler->bpf);
+    for (size_t i = 0; i < sampler->plain.count; i++) {
+        perf_rings_disable(perf_sampler_rings(sampler->plain.items[i]));
+        throttles += perf_sampler_throttles(sampler->plain.items[i]);
+    }
+    if (throttles)
+        vector_push(&sampler->notes, memory_format("the kernel throttled the sampling %llu times, "
+                                                   "so totals are too low; use a longer interval",
+                                                   (unsigned long long)throttles));
+    sampler->stopped = true;
+    usleep(HOLD_BACK_NS / NS_PER_US);
+}
+
+void sampler_free(struct sampler *sampler)
+{
+    if (!sampler)
+        return;
+    bpf_sampler_free(sampler->bpf);
+    for (size_t i = 0; i < sampler->plain.count; i++)
+        perf_sampler_free(sampler->plain.items[i]);
+    perf_rings_free(sampler->lifecycle);
+    for (size_t i = 0; i < sampler->held.count; i++)
+        free(sampler->held.items[i]);
+    for (size_t i = 0; i < sampler->notes.count; i++)
+        free(sampler->notes.items[i]);
+    vector_free(&sampler->plain);
+    vector_free(&sampler->held);
+    vector_free(&sampler->notes);
+    hash_map_free(&sampler->watched);
+    file_close(&sampler->epoll_fd);
+    free(sampler);
+}
+
+int sampler_epoll_fd(const struct sampler *sampler)
+{
+    return sampler->epoll_fd;
+}
+
+struct bpf_sampler *sampler_bpf(struct sampler *sampler)
+{
+    return sampler->bpf;
+}
+
+char *sampler_take_note(struct sampler *sampler)
+{
+    return sampler->notes.count ? sampler->notes.items[--sampler->notes.count] : NULL;
+}
+
+static int compare_times(const void *left, const void *right)
+{
+    uint64_t left_ns = (*(struct observation *const *)left)->time_ns;
+    uint64_t right_ns = (*(struct observation *const *)right)->time_ns;
+    return (left_ns > right_ns) - (left_ns < right_ns);
+}
+
+/* A child inherits our events; a process that entered from outside has none until it is sampled. */
+static void follow_process(struct sampler *sampler, const struct observation *observation)
+{
+    pid_t pid = (pid_t)observation->pid;
+    if (observation->kind == OBSERVED_FORK)
+        hash_map_put(&sampler->watched, &pid, NULL);
+    else if (observation->kind == OBSERVED_EXIT)
+        hash_map_remove(&sampler->watched, &pid);
+    else if (observation->kind <= OBSERVED_WALL_WAITING && observation->sample.has_user &&
+             sampler->bpf && !sampler->stopped)
+        watch_or_note(sampler, pid);
+}
+
+/* Moves what the rings hold to `held`, and returns the time up to which that is all. */
+static uint64_t empty_rings(struct sampler *sampler)
+{
+    observation_list *held = &sampler->held;
+    uint64_t now_ns = clock_monotonic_ns();
+    uint64_t horizon_ns = sampler->stopped ? UINT64_MAX : now_ns - HOLD_BACK_NS;
+    size_t first_new = held->count;
+    while (sampler->bpf && !bpf_sampler_drain(sampler->bpf, held)) {
+        uint64_t reached_ns = 0;
+        for (size_t i = held->count; !reached_ns && i > first_new; i--)
+            reached_ns = held->items[i - 1]->time_ns;
+        reached_ns += (uint64_t)sampler->clock_offset_ns;
+        if (!sampler->stopped) {
+            horizon_ns = reached_ns < horizon_ns ? reached_ns : horizon_ns;
+            break;
+        }
+    }
+    for (size_t i = 0; i < sampler->plain.count; i++)
+        perf_sampler_drain(sampler->plain.items[i], sampler->stopped, held);
+    perf_rings_drain(sampler->lifecycle, perf_lifecycle_visit, held);
+
+    for (size_t i = first_new; i < held->count; i++) {
+        struct observation *observation = held->items[i];
+        observation->time_ns = observation->time_ns
+                                   ? observation->time_ns + (uint64_t)sampler->clock_offset_ns
+                                   : now_ns;
+        if (observation->kind <= OBSERVED_LOSS) {
+            observation->sample.snapshot.time_ns = observation->time_ns;
+            observation->sample.snapshot.tid = observation->tid;
+        }
+    }
+    return horizon_ns;
+}
+
+uint64_t sampler_drain(struct sampler *sampler, observation_list *out)
+{
+    observation_list *held = &sampler->held;
+    uint64_t horizon_ns = empty_rings(sampler);
+    vector_sort(held, compare_times);
+    size_t kept = 0;
+    for (size_t i = 0; i < held->count; i++) {
+        struct observation *observation = held->items[i];
+        if (observation->time_ns > horizon_ns) {
+            held->items[kept++] = observation;
+            continue;
+        }
+        if (sampler->scope == PERF_SCOPE_THREADS)
+            follow_process(sampler, observation);
+        vector_push(out, observation);
+    }
+    held->count = kept;
+    return horizon_ns;
+}
+
+void sampler_maintain(struct sampler *sampler)
+{
+    id_ranges online = {0};
+    perf_event_online_cpus(&online);
+    perf_rings_follow_cpus(sampler->lifecycle, &online);
+    if (sampler->bpf)
+        bpf_sampler_follow_cpus(sampler->bpf, &online);
+    for (size_t i = 0; i < sampler->plain.count; i++)
+        perf_rings_follow_cpus(perf_sampler_rings(sampler->plain.items[i]), &online);
+    vector_free(&online);
+
+    if (sampler->bpf || sampler->scope != PERF_SCOPE_THREADS || sampler->plan->targets.pids.count)
+        return;
+    pid_list pids = {0};
+    targets_list(&sampler->plan->targets, &pids);
+    watch_targets(sampler, &pids, NULL);
+    vector_free(&pids);
+}

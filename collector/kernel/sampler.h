@@ -1,0 +1,26 @@
+/* All that the kernel tells a recording, as one stream of observations in order of time: samples,
+ * from BPF or plain perf events, and the life of the processes that they belong to. */
+#pragma once
+
+#include "collector/kernel/bpf_sampler.h"
+
+struct sampler;
+
+/* Starts sampling. `plan` must outlive the sampler, and its events must have been probed. */
+int sampler_start(const struct sampling_plan *plan, struct sampler **out, struct error *error);
+/* Ends the sampling; the next drain is the last and holds nothing back. */
+void sampler_stop(struct sampler *sampler);
+void sampler_free(struct sampler *sampler);
+
+/* An epoll descriptor that is readable when a drain should not wait. Others may be added to it. */
+int sampler_epoll_fd(const struct sampler *sampler);
+
+/* Adds observations to `out`, and returns the time up to which they are complete. */
+uint64_t sampler_drain(struct sampler *sampler, observation_list *out);
+/* Follows CPUs that come online and processes that arrive from outside. Call it once a second. */
+void sampler_maintain(struct sampler *sampler);
+
+/* NULL with plain perf events. */
+struct bpf_sampler *sampler_bpf(struct sampler *sampler);
+/* Takes the next thing that the user should know of how the sampling went. Release with free(). */
+char *sampler_take_note(struct sampler *sampler);

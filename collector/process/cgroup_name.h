@@ -1,0 +1,13 @@
+/* A process's cgroup, and the container that its name gives away. Release the results with free().
+ */
+#pragma once
+
+/* From /proc/PID, open as `proc_fd`. Empty if unknown. */
+char *cgroup_name_read(int proc_fd);
+/* From the text of /proc/PID/cgroup: the version 2 path, or where that is the root, one of
+ * version 1. */
+char *cgroup_name_parse(const char *text);
+
+/* The first 12 digits of the container id that Docker, containerd, CRI-O and Podman put into the
+ * path; empty if there is none. */
+char *cgroup_name_container(const char *cgroup);

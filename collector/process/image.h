@@ -1,0 +1,66 @@
+/* One program image of a process, from its fork or exec to its exec or exit, followed in order of
+ * time. Any call may wait for the target's files or memory. Not thread-safe. */
+#pragma once
+
+#include "collector/process/maps.h"
+#include "symbolizer/base/snapshot.h"
+#include "symbolizer/unwind/address_space.h"
+
+#include <sys/types.h>
+
+/* Hears of each ELF file that is mapped, while it is open. */
+struct image_listener {
+    void (*file_mapped)(void *context, const struct mapping *mapping, int fd);
+    void *context;
+};
+
+/* Anyone may read the fields. */
+struct image {
+    pid_t pid;
+    /* The same in every recording of an image that was already running. */
+    uint64_t identity;
+    /* When it began, or at least its process. */
+    uint64_t start_unix_ns;
+    char *name;
+    /* Empty if unknown. */
+    char *cgroup;
+    struct address_space *space;
+    /* Its `module` is NULL unless libjvm is mapped and readable. */
+    struct mapping libjvm;
+    bool maps_libjvm;
+    /* It came by fork, so whatever it maps was set up by its parent. */
+    bool is_forked;
+    /* /proc/PID and the process's root, or -1. */
+    int proc_fd;
+    int root_fd;
+
+    /* Private. */
+    struct elf_cache *modules;
+    struct image_listener listener;
+    int memory_fd;
+    bool has_program;
+    bool root_is_fresh;
+};
+
+/* An image that was running before we heard of it. Call image_reload next. */
+struct image *image_find(pid_t pid, struct elf_cache *modules);
+/* The image that follows `earlier` by an exec of `name`. `earlier` may be NULL. */
+struct image *image_after_exec(pid_t pid, const struct image *earlier, struct elf_cache *modules,
+                               const char *name, uint64_t unix_ns);
+struct image *image_after_fork(pid_t pid, const struct image *parent, uint64_t unix_ns);
+void image_free(struct image *image);
+
+void image_listen(struct image *image, struct image_listener listener);
+/* Takes the mappings from /proc, unless the process is gone. */
+void image_reload(struct image *image);
+void image_map(struct image *image, const struct file_mapping *mapping, uint64_t unix_ns);
+/* Call between runs of image_map: the process may have changed its root. */
+void image_expire_root(struct image *image);
+void image_rename(struct image *image, const char *name);
+
+/* False once the process has been reaped. */
+bool image_exists(const struct image *image);
+/* Reads this image's memory and never a later one's. Its context is the image. */
+struct memory_reader image_memory(struct image *image);
+/* Returns 0, or why the memory cannot be read. */
+int image_open_memory(struct image *image);

@@ -1,0 +1,133 @@
+#include "collector/process/targets.h"
+
+#include "symbolizer/base/file.h"
+#include "symbolizer/base/memory.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define FIRST_PID_NAMESPACE_INODE 0xeffffffcU
+
+enum { LARGEST_PID_LIST_BYTES = 64 << 20 };
+
+int targets_set_cgroup(struct targets *targets, const char *path, struct error *error)
+{
+    static const char *const prefixes[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
+    bool is_version_1 = false;
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++) {
+        char *whole = memory_format("%s%s", prefixes[i], path);
+        int fd = open(whole, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+        free(whole);
+        struct statfs system;
+        struct stat status;
+        if (fd >= 0 && fstatfs(fd, &system) == 0 && fstat(fd, &status) == 0) {
+            if (system.f_type == CGROUP2_SUPER_MAGIC) {
+                targets->kind = TARGET_CGROUP;
+                targets->cgroup_fd = fd;
+                targets->cgroup_id = status.st_ino;
+                return 0;
+            }
+            is_version_1 |= system.f_type == CGROUP_SUPER_MAGIC;
+        }
+        file_close(&fd);
+    }
+    if (is_version_1)
+        return error_set(
+            error, -ENOTSUP,
+            "%s is a cgroup of version 1; name its twin in the version 2 hierarchy, or "
+            "its processes with -p",
+            path);
+    return error_set(error, -ENOENT,
+                     "no cgroup %s; give its folder, or its path as on the '0::' line of "
+                     "/proc/PID/cgroup",
+                     path);
+}
+
+void targets_free(struct targets *targets)
+{
+    if (targets->kind == TARGET_CGROUP)
+        file_close(&targets->cgroup_fd);
+    vector_free(&targets->pids);
+}
+
+static void list_numbered_entries(const char *folder, pid_list *ids)
+{
+    DIR *entries = opendir(folder);
+    if (!entries)
+        return;
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
+        if (id > 0)
+            vector_push(ids, id);
+    }
+    closedir(entries);
+}
+
+static void list_cgroup(int parent_fd, const char *name, pid_list *pids)
+{
+    int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *entries = fd < 0 ? NULL : fdopendir(fd);
+    if (!entries) {
+        file_close(&fd);
+        return;
+    }
+    struct buffer members = {0};
+    file_read_at(fd, "cgroup.procs", LARGEST_PID_LIST_BYTES, &members);
+    char *end = NULL;
+    for (const char *line = buffer_text(&members);; line = end) {
+        /* A process that this namespace cannot see is listed as 0. */
+        pid_t pid = (pid_t)strtol(line, &end, 10);
+        if (end == line)
+            break;
+        if (pid > 0)
+            vector_push(pids, pid);
+    }
+    buffer_free(&members);
+    for (const struct dirent *entry; (entry = readdir(entries));) {
+        if (entry->d_type == DT_DIR && strcmp(entry->d_name, ".") != 0 &&
+            strcmp(entry->d_name, "..") != 0)
+            list_cgroup(fd, entry->d_name, pids);
+    }
+    closedir(entries);
+}
+
+void targets_list(const struct targets *targets, pid_list *pids)
+{
+    if (targets->kind == TARGET_HOST)
+        list_numbered_entries("/proc", pids);
+    if (targets->kind == TARGET_CGROUP)
+        list_cgroup(targets->cgroup_fd, ".", pids);
+    for (size_t i = 0; i < targets->pids.count; i++)
+        vector_push(pids, targets->pids.items[i]);
+}
+
+void targets_list_threads(pid_t pid, pid_list *tids)
+{
+    char folder[64];
+    snprintf(folder, sizeof(folder), "/proc/%d/task", pid);
+    list_numbered_entries(folder, tids);
+}
+
+bool targets_are_whole_kernel(const struct targets *targets)
+{
+    struct stat status;
+    return targets->kind == TARGET_HOST && stat("/proc/self/ns/pid", &status) == 0 &&
+           status.st_ino == FIRST_PID_NAMESPACE_INODE;
+}
+
+int targets_check_proc(struct error *error)
+{
+    char self[32] = "";
+    if (readlink("/proc/self", self, sizeof(self) - 1) > 0 && strtol(self, NULL, 10) == getpid())
+        return 0;
+    return error_set(error, -ENOENT,
+                     "/proc is missing or belongs to another PID namespace; mount one for this "
+                     "namespace, as 'unshare --mount-proc' does");
+}

@@ -1,0 +1,37 @@
+/* The processes that a recording is about. */
+#pragma once
+
+#include "collector/jvm/discovery.h"
+
+#include <stdint.h>
+
+enum target_kind {
+    /* Every process that the collector's PID namespace can see. */
+    TARGET_HOST,
+    TARGET_PIDS,
+    /* One started process and its descendants. */
+    TARGET_COMMAND,
+    TARGET_CGROUP,
+};
+
+struct targets {
+    enum target_kind kind;
+    pid_list pids;
+    /* TARGET_CGROUP only. */
+    int cgroup_fd;
+    uint64_t cgroup_id;
+};
+
+/* `path` is a folder of the cgroup v2 file system, or a name as /proc/PID/cgroup shows it. */
+int targets_set_cgroup(struct targets *targets, const char *path, struct error *error);
+void targets_free(struct targets *targets);
+
+/* Adds the targets that exist now; of a command, only its first process. */
+void targets_list(const struct targets *targets, pid_list *pids);
+/* Adds the threads of `pid`. */
+void targets_list_threads(pid_t pid, pid_list *tids);
+/* Whether the targets are every process of the kernel, and not just those of a namespace. */
+bool targets_are_whole_kernel(const struct targets *targets);
+
+/* Fails if /proc belongs to another PID namespace, where pids would name other processes. */
+int targets_check_proc(struct error *error);
