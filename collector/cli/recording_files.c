@@ -1,0 +1,164 @@
+#include "collector/cli/recording_files.h"
+
+#include "collector/cli/invoking_user.h"
+#include "collector/cli/message.h"
+#include "collector/cli/output_file.h"
+#include "collector/fleet/push.h"
+#include "collector/fleet/retention.h"
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/file.h"
+#include "symbolizer/base/memory.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#define LAST_PUSH_WAIT_NS (10 * NS_PER_SECOND)
+
+struct recording_files {
+    const struct record_options *options;
+    /* What `%p` stands for. */
+    char pid[16];
+    struct output_file file;
+    bool is_open;
+    /* The last is the file being written. */
+    VECTOR(char *) paths;
+    struct push *push;
+};
+
+static const char *current_path(const struct recording_files *files)
+{
+    return files->paths.items[files->paths.count - 1];
+}
+
+static int open_next(struct recording_files *files, uint64_t unix_ns, struct error *error)
+{
+    vector_push(&files->paths,
+                output_path_expand(files->options->recording_pattern, files->pid, unix_ns));
+    int result = output_file_open(&files->file, current_path(files),
+                                  OUTPUT_PRIVATE | OUTPUT_KEEP_OLD, error);
+    files->is_open = !result;
+    return result;
+}
+
+static void notify(const char *message)
+{
+    message_print("%s", message);
+}
+
+int recording_files_open(const struct record_options *options, struct recording_files **out,
+                         struct error *error)
+{
+    const pid_list *pids = &options->settings.plan.targets.pids;
+    struct recording_files *files = memory_zeroed(1, sizeof(*files));
+    files->options = options;
+    snprintf(files->pid, sizeof(files->pid), pids->count ? "%d" : "all",
+             pids->count ? pids->items[0] : 0);
+    struct push_options push = {.url = options->push_url,
+                                .labels = options->labels.items,
+                                .label_count = options->labels.count,
+                                .credentials_path = options->push_credentials_path,
+                                .notify = notify};
+    int result = options->push_url ? push_start(&push, &files->push, error) : 0;
+    if (!result && open_next(files, clock_unix_ns(), error))
+        result = -EIO;
+    if (result) {
+        recording_files_free(files);
+        return result;
+    }
+    *out = files;
+    return 0;
+}
+
+int recording_files_publish(struct recording_files *files, struct error *error)
+{
+    return output_file_publish(&files->file, error);
+}
+
+static int write_bytes(void *context, const void *bytes, size_t size, struct error *error)
+{
+    struct recording_files *files = context;
+    int result = file_write_all(files->file.fd, bytes, size);
+    return result ? output_file_explain(current_path(files), result, error) : 0;
+}
+
+static void forget_deleted(struct recording_files *files)
+{
+    size_t gone = 0;
+    while (gone + 1 < files->paths.count && access(files->paths.items[gone], F_OK) &&
+           errno == ENOENT)
+        free(files->paths.items[gone++]);
+    files->paths.count -= gone;
+    memmove(files->paths.items, files->paths.items + gone, files->paths.count * sizeof(char *));
+}
+
+/* Neither of these is a reason to stop recording. */
+static void push_and_prune(struct recording_files *files, const char *finished_path)
+{
+    const struct record_options *options = files->options;
+    struct file_rights rights;
+    struct error error;
+    if (invoking_user_enter(&rights, &error)) {
+        message_print("%s", error.message);
+        return;
+    }
+    if (files->push && push_submit(files->push, finished_path, &error))
+        message_print("%s", error.message);
+    if (options->keep_bytes && retention_apply(options->recording_pattern, current_path(files),
+                                               options->keep_bytes, &error))
+        message_print("%s", error.message);
+    invoking_user_leave(&rights);
+    forget_deleted(files);
+}
+
+static int rotate(void *context, uint64_t unix_ns, struct error *error)
+{
+    struct recording_files *files = context;
+    const char *finished_path = current_path(files);
+    output_file_close(&files->file);
+    int result = open_next(files, unix_ns, error);
+    if (!result)
+        result = recording_files_publish(files, error);
+    if (!result)
+        push_and_prune(files, finished_path);
+    return result;
+}
+
+struct recording_sink recording_files_sink(struct recording_files *files)
+{
+    return (struct recording_sink){write_bytes, rotate, files};
+}
+
+void recording_files_finish(struct recording_files *files)
+{
+    push_and_prune(files, current_path(files));
+    if (!files->push)
+        return;
+    struct push_counts counts = push_finish(files->push, LAST_PUSH_WAIT_NS);
+    files->push = NULL;
+    message_print("pushed %" PRIu64 " samples; %" PRIu64 " refused, %" PRIu64 " dropped, %" PRIu64
+                  " periods not sent",
+                  counts.sent_samples, counts.refused_samples, counts.dropped_samples,
+                  counts.dropped_periods);
+}
+
+void recording_files_free(struct recording_files *files)
+{
+    if (!files)
+        return;
+    push_finish(files->push, 0);
+    if (files->is_open)
+        output_file_close(&files->file);
+    for (size_t i = 0; i < files->paths.count; i++)
+        free(files->paths.items[i]);
+    vector_free(&files->paths);
+    free(files);
+}
+
+const char *const *recording_files_paths(const struct recording_files *files, size_t *count)
+{
+    *count = files->paths.count;
+    return (const char *const *)files->paths.items;
+}

@@ -1,0 +1,230 @@
+#include "collector/session/frame_namer.h"
+
+#include "collector/process/jit_names.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
+#include "symbolizer/profile/profile_copy.h"
+#include "symbolizer/profile/quality.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+
+enum { MOST_CACHED_FRAMES = 100000 };
+
+/* A serial is unique only within its source, so the method's address is part of the key. */
+struct java_key {
+    uint64_t serial;
+    const struct java_method *method;
+    uint32_t line;
+    uint32_t kind;
+};
+
+struct frame_namer {
+    struct session_shared *shared;
+    const struct image *image;
+    struct profile *dictionary;
+    /* These three give frame ids. */
+    struct hash_map java_frames;
+    struct hash_map native_frames;
+    struct hash_map kernel_frames;
+    uint64_t space_generation;
+    struct jit_names *jit_names;
+};
+
+struct frame_namer *frame_namer_new(struct session_shared *shared, const struct image *image)
+{
+    struct frame_namer *namer = memory_zeroed(1, sizeof(*namer));
+    namer->shared = shared;
+    namer->image = image;
+    namer->dictionary = profile_new();
+    namer->java_frames = HASH_MAP_OF(struct java_key, uint32_t);
+    namer->native_frames = HASH_MAP_OF(uint64_t, uint32_t);
+    namer->kernel_frames = HASH_MAP_OF(uint64_t, uint32_t);
+    return namer;
+}
+
+void frame_namer_free(struct frame_namer *namer)
+{
+    if (!namer)
+        return;
+    profile_free(namer->dictionary);
+    hash_map_free(&namer->java_frames);
+    hash_map_free(&namer->native_frames);
+    hash_map_free(&namer->kernel_frames);
+    jit_names_free(namer->jit_names);
+    free(namer);
+}
+
+const struct profile *frame_namer_dictionary(const struct frame_namer *namer)
+{
+    return namer->dictionary;
+}
+
+bool frame_namer_is_full(const struct frame_namer *namer)
+{
+    return namer->java_frames.count + namer->native_frames.count > MOST_CACHED_FRAMES ||
+           namer->dictionary->frames.count > MOST_CACHED_FRAMES;
+}
+
+static uint32_t add_frame(struct frame_namer *namer, const struct java_method *names, uint32_t line,
+                          enum frame_kind kind)
+{
+    struct profile *dictionary = namer->dictionary;
+    struct profile_function function = {.modifiers = names->modifiers};
+    function.name = profile_add_text(dictionary, names->name);
+    function.owner = profile_add_text(dictionary, names->class_name);
+    function.signature = profile_add_text(dictionary, names->signature);
+    function.source_file = profile_add_text(dictionary, names->source_file);
+    struct profile_frame frame = {profile_add_function(dictionary, function), line, kind};
+    return profile_add_frame(dictionary, frame);
+}
+
+static uint32_t name_java(struct frame_namer *namer, const struct walked_frame *frame)
+{
+    struct java_key key = {frame->method->serial, frame->method, frame->line, frame->kind};
+    bool added;
+    uint32_t *id = hash_map_put(&namer->java_frames, &key, &added);
+    if (added)
+        *id = add_frame(namer, frame->method, frame->line, frame->kind);
+    return *id;
+}
+
+static uint32_t name_in_file(struct frame_namer *namer, const struct mapping *mapping,
+                             uint64_t address)
+{
+    const char *library = text_base_name(mapping->path);
+    uint64_t offset = mapping->module ? address - mapping->load_bias
+                                      : address - mapping->start + mapping->file_offset;
+    struct elf_location location = {0};
+    if (mapping->module)
+        location =
+            elf_module_locate(mapping->module, offset, namer->shared->settings->native_lines);
+    char unnamed[NAME_MAX + 32];
+    if (!location.function) {
+        snprintf(unnamed, sizeof(unnamed), "%s+0x%" PRIx64, library, offset);
+        location.function = unnamed;
+    }
+    struct java_method names = {
+        .name = location.function, .class_name = library, .source_file = location.source_file};
+    return add_frame(namer, &names, location.line, FRAME_NATIVE);
+}
+
+/* Not cached: such code comes and goes without a change in the mappings. */
+static uint32_t name_generated(struct frame_namer *namer, uint64_t address, uint64_t time_ns)
+{
+    const char *name = NULL;
+    if (!namer->image->maps_libjvm) {
+        if (!namer->jit_names)
+            namer->jit_names = jit_names_new();
+        name = jit_names_find(namer->jit_names, namer->image, address, time_ns);
+    }
+    return name ? profile_add_named_frame(namer->dictionary, name, FRAME_FOREIGN_JIT)
+                : profile_add_named_frame(namer->dictionary, "[generated code]", FRAME_NATIVE);
+}
+
+static uint32_t name_native(struct frame_namer *namer, uint64_t address, uint64_t time_ns)
+{
+    const uint32_t *known = hash_map_find(&namer->native_frames, &address);
+    if (known)
+        return *known;
+    const struct mapping *mapping = address_space_find(namer->image->space, address);
+    if (!mapping)
+        return profile_add_named_frame(namer->dictionary, "[unknown]", FRAME_NATIVE);
+    if (!mapping->module && (!*mapping->path || text_starts_with(mapping->path, "[anon") ||
+                             text_starts_with(mapping->path, "/memfd:")))
+        return name_generated(namer, address, time_ns);
+    uint32_t id = name_in_file(namer, mapping, address);
+    *(uint32_t *)hash_map_put(&namer->native_frames, &address, NULL) = id;
+    return id;
+}
+
+void frame_namer_add_name(struct frame_namer *namer, const char *name, enum frame_kind kind,
+                          named_stack *stack)
+{
+    vector_push(stack, profile_add_named_frame(namer->dictionary, name, kind));
+}
+
+void frame_namer_add_walk(struct frame_namer *namer, const struct walked_stack *walk,
+                          uint64_t time_ns, named_stack *stack)
+{
+    uint64_t generation = address_space_generation(namer->image->space);
+    if (generation != namer->space_generation)
+        hash_map_free(&namer->native_frames);
+    namer->space_generation = generation;
+
+    if (walk->incomplete) {
+        char marker[128];
+        snprintf(marker, sizeof(marker), MARKER_INCOMPLETE_PREFIX "%s]", walk->incomplete);
+        frame_namer_add_name(namer, marker, FRAME_MARKER, stack);
+    } else if (walk->truncated) {
+        frame_namer_add_name(namer, MARKER_TRUNCATED, FRAME_MARKER, stack);
+    }
+    for (size_t i = walk->frames.count; i > 0; i--) {
+        const struct walked_frame *frame = &walk->frames.items[i - 1];
+        if (frame_kind_is_java(frame->kind))
+            vector_push(stack, name_java(namer, frame));
+        else if (frame->kind == FRAME_STUB)
+            frame_namer_add_name(namer, frame->stub_name, FRAME_STUB, stack);
+        else
+            vector_push(stack, name_native(namer, frame->address, time_ns));
+    }
+}
+
+static uint32_t name_kernel(struct frame_namer *namer, uint64_t address)
+{
+    const uint32_t *known = hash_map_find(&namer->kernel_frames, &address);
+    if (known)
+        return *known;
+    struct kernel_name name;
+    int result = kernel_names_find(namer->shared->kernel_names, address, &name);
+    if (result == -EPERM && !namer->kernel_frames.count)
+        recorder_note(namer->shared->recorder, true,
+                      "kernel frames have no names, because /proc/kallsyms hides its addresses; "
+                      "that needs CAP_SYSLOG, and kernel.kptr_restrict below 2");
+    /* The address itself would give away where the kernel lies. */
+    struct java_method names = {.name = result ? "[kernel]" : name.function,
+                                .class_name = name.module};
+    uint32_t id = add_frame(namer, &names, 0, FRAME_KERNEL);
+    if (result != -ENOENT)
+        *(uint32_t *)hash_map_put(&namer->kernel_frames, &address, NULL) = id;
+    return id;
+}
+
+/* The way from a tracepoint to the sampler is not the target's doing. */
+static bool is_tracing_machinery(const struct frame_namer *namer, uint32_t frame)
+{
+    static const char *const prefixes[] = {"bpf_prog_",     "bpf_get_stack",  "perf_trace_",
+                                           "perf_tp_event", "trace_call_bpf", "perf_call_bpf",
+                                           "perf_syscall_", "__traceiter_"};
+    const struct profile *dictionary = namer->dictionary;
+    const char *name = profile_text(
+        dictionary, dictionary->functions.items[dictionary->frames.items[frame].function].name);
+    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++) {
+        if (text_starts_with(name, prefixes[i]))
+            return true;
+    }
+    return false;
+}
+
+void frame_namer_add_kernel(struct frame_namer *namer, const struct observed_sample *sample,
+                            named_stack *stack)
+{
+    size_t user_depth = stack->count;
+    /* All but the leaf are return addresses, which may lie just past their function. */
+    for (size_t i = sample->kernel_depth; i > 0; i--)
+        vector_push(stack, name_kernel(namer, sample->kernel_stack[i - 1] - (i > 1)));
+    if (namer->shared->settings->plan.events.items[sample->event].source != EVENT_TRACEPOINT)
+        return;
+    while (stack->count > user_depth && is_tracing_machinery(namer, stack->items[stack->count - 1]))
+        stack->count--;
+}
+
+void frame_namer_adopt(struct frame_namer *namer, const struct frame_namer *earlier,
+                       named_stack *stack)
+{
+    for (size_t i = 0; i < stack->count; i++)
+        stack->items[i] =
+            profile_copy_frame(namer->dictionary, earlier->dictionary, stack->items[i]);
+}

@@ -1,0 +1,85 @@
+#include "collector/session/java_events.h"
+
+#include "symbolizer/base/text.h"
+
+#include <string.h>
+
+static size_t skip_to_java(const struct walked_stack *walk, size_t index)
+{
+    while (index < walk->frames.count && !frame_kind_is_java(walk->frames.items[index].kind))
+        index++;
+    return index;
+}
+
+/* The method at `index` if it has that name, else NULL. */
+static const struct java_method *method_named(const struct walked_stack *walk, size_t index,
+                                              const char *name)
+{
+    if (index >= walk->frames.count || !frame_kind_is_java(walk->frames.items[index].kind))
+        return NULL;
+    const struct java_method *method = walk->frames.items[index].method;
+    return strcmp(method->name, name) == 0 ? method : NULL;
+}
+
+static void drop_leaves(struct walked_stack *walk, size_t count)
+{
+    walk->frames.count -= count;
+    if (count)
+        memmove(walk->frames.items, walk->frames.items + count,
+                walk->frames.count * sizeof(*walk->frames.items));
+}
+
+static bool looks_throwable(const char *class_name)
+{
+    return text_ends_with(class_name, "Exception") || text_ends_with(class_name, "Error") ||
+           text_ends_with(class_name, "Throwable");
+}
+
+/*     JVM_FillInStackTrace
+ *     Throwable.fillInStackTrace       once or more
+ *     Throwable.<init>                 the constructors, up to the exception's own class
+ *     IllegalStateException.<init>
+ *     Parser.<init>                    the creation site, which may be a constructor too */
+const char *java_events_trim_exception(struct walked_stack *walk, const char *class_name)
+{
+    size_t first = skip_to_java(walk, 0);
+    while (method_named(walk, first, "fillInStackTrace"))
+        first++;
+    if (first < walk->frames.count && !method_named(walk, first, "<init>"))
+        return NULL;
+
+    const char *found = NULL;
+    size_t end = first;
+    const struct java_method *constructor;
+    for (size_t i = first; (constructor = method_named(walk, i, "<init>")); i++) {
+        if (class_name ? strcmp(constructor->class_name, class_name) == 0
+                       : looks_throwable(constructor->class_name)) {
+            found = constructor->class_name;
+            end = i + 1;
+        } else if (found) {
+            break;
+        }
+    }
+    /* When the JVM itself throws, its frames lie between the constructor and the Java code. */
+    size_t site = skip_to_java(walk, end);
+    drop_leaves(walk, site < walk->frames.count ? site : end);
+    return class_name ? class_name : found ? found : "java/lang/Throwable";
+}
+
+bool java_events_is_lock(const char *blocker_class)
+{
+    return (text_starts_with(blocker_class, "java/util/concurrent/locks/") &&
+            !text_ends_with(blocker_class, "$ConditionObject")) ||
+           text_starts_with(blocker_class, "java/util/concurrent/Semaphore$");
+}
+
+bool java_events_trim_park(struct walked_stack *walk)
+{
+    size_t first = skip_to_java(walk, 0);
+    if (first == walk->frames.count)
+        return walk->incomplete;
+    if (!method_named(walk, first, "park"))
+        return false;
+    drop_leaves(walk, first);
+    return true;
+}

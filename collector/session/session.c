@@ -1,0 +1,311 @@
+#include "collector/session/session.h"
+
+#include "collector/kernel/sampler.h"
+#include "collector/session/java_process.h"
+#include "collector/session/probes.h"
+#include "collector/session/process_queue.h"
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/profile/quality.h"
+
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#define STEP_NS (20 * NS_PER_MS)
+#define TRIM_PERIOD_NS (30 * NS_PER_SECOND)
+/* At the end, a process whose worker has done nothing for this long is given up. */
+#define LONGEST_STALL_NS (10 * NS_PER_SECOND)
+
+struct session {
+    struct session_shared shared;
+    struct queue_context queue_context;
+    struct sampler *sampler;
+    /* From pid to `struct process_queue *`. */
+    struct hash_map queues;
+    observation_list observations;
+    VECTOR(uint32_t) gone_pids;
+    /* Processes are followed before they are sampled, to get the agent or a probe into them. */
+    bool is_eager;
+    /* A started command, until its exec. */
+    uint32_t dormant_pid;
+    uint64_t wall_ticks_done;
+    uint64_t maintained_ns;
+    uint64_t trimmed_ns;
+};
+
+static struct process_queue *find_queue(const struct session *session, uint32_t pid)
+{
+    struct process_queue **queue = hash_map_find(&session->queues, &pid);
+    return queue ? *queue : NULL;
+}
+
+static struct process_queue *add_queue(struct session *session, uint32_t pid, bool is_child)
+{
+    struct process_queue **queue = hash_map_put(&session->queues, &pid, NULL);
+    if (*queue)
+        process_queue_close(*queue, session->wall_ticks_done);
+    *queue = process_queue_new(&session->queue_context, pid, is_child);
+    return *queue;
+}
+
+/* Whether a process that has no queue gets one for this observation. What else it has mapped is
+ * read from /proc when it is first sampled. */
+static bool starts_queue(const struct session *session, const struct observation *observation)
+{
+    const struct targets *targets = &session->shared.settings->plan.targets;
+    /* Only BPF filters by target. */
+    if (observation->kind <= OBSERVED_LOSS)
+        return session->shared.bpf || targets->kind != TARGET_PIDS || !observation->pid;
+    return !targets->pids.count && (observation->kind == OBSERVED_EXEC ||
+                                    (observation->kind == OBSERVED_MAP && session->is_eager));
+}
+
+static void route_fork(struct session *session, struct observation *observation)
+{
+    const struct targets *targets = &session->shared.settings->plan.targets;
+    uint32_t parent_pid = observation->fork.parent_pid;
+    struct process_queue *parent = find_queue(session, parent_pid);
+    if (!parent && parent_pid && !targets->pids.count)
+        parent = add_queue(session, parent_pid, false);
+    if (!parent || targets->kind == TARGET_PIDS) {
+        free(observation);
+        return;
+    }
+    observation->fork.child = add_queue(session, observation->pid, true);
+    process_queue_add(parent, observation);
+}
+
+static void route_gap(struct session *session, struct observation *observation)
+{
+    struct process_queue **queue;
+    for (size_t position = 0; (queue = hash_map_next(&session->queues, &position, NULL));)
+        process_queue_add(*queue, observation_new(OBSERVED_GAP, observation->time_ns, 0, 0, 0));
+    recorder_note(session->shared.recorder, true,
+                  "the kernel dropped news of processes and their libraries; some short-lived ones "
+                  "may lack names");
+    free(observation);
+}
+
+static void route(struct session *session, struct observation *observation)
+{
+    if (observation->kind == OBSERVED_FORK) {
+        route_fork(session, observation);
+        return;
+    }
+    if (observation->kind == OBSERVED_GAP) {
+        route_gap(session, observation);
+        return;
+    }
+    struct process_queue *queue = find_queue(session, observation->pid);
+    bool is_dormant = session->dormant_pid && observation->pid == session->dormant_pid;
+    if (is_dormant && observation->kind == OBSERVED_EXEC)
+        session->dormant_pid = 0;
+    if (!queue && (is_dormant ? !session->dormant_pid : starts_queue(session, observation)))
+        queue = add_queue(session, observation->pid, false);
+    if (queue)
+        process_queue_add(queue, observation);
+    else
+        free(observation);
+}
+
+static uint64_t drain(struct session *session)
+{
+    session->observations.count = 0;
+    uint64_t horizon_ns = sampler_drain(session->sampler, &session->observations);
+    for (size_t i = 0; i < session->observations.count; i++)
+        route(session, session->observations.items[i]);
+    struct wall_clock *wall_clock =
+        session->shared.bpf ? bpf_sampler_wall_clock(session->shared.bpf) : NULL;
+    if (wall_clock)
+        session->wall_ticks_done = wall_clock_ticks_done(wall_clock, horizon_ns);
+    for (char *note; (note = sampler_take_note(session->sampler)); free(note))
+        recorder_note(session->shared.recorder, true, "%s", note);
+    return horizon_ns;
+}
+
+static void submit(struct session *session, uint64_t horizon_ns)
+{
+    struct process_queue **queue;
+    const void *pid;
+    session->gone_pids.count = 0;
+    for (size_t position = 0; (queue = hash_map_next(&session->queues, &position, &pid));) {
+        if (!process_queue_submit(*queue, horizon_ns, session->wall_ticks_done)) {
+            process_queue_close(*queue, session->wall_ticks_done);
+            vector_push(&session->gone_pids, *(const uint32_t *)pid);
+        }
+    }
+    for (size_t i = 0; i < session->gone_pids.count; i++)
+        hash_map_remove(&session->queues, &session->gone_pids.items[i]);
+}
+
+void session_step(struct session *session, uint64_t deadline_ns)
+{
+    uint64_t now_ns = clock_monotonic_ns();
+    uint64_t left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
+    struct epoll_event events[16];
+    epoll_wait(sampler_epoll_fd(session->sampler), events, ARRAY_COUNT(events),
+               (int)(((left_ns < STEP_NS ? left_ns : STEP_NS) + NS_PER_MS - 1) / NS_PER_MS));
+
+    submit(session, drain(session));
+    now_ns = clock_monotonic_ns();
+    workers_wake(session->queue_context.workers, now_ns);
+    if (now_ns - session->maintained_ns > NS_PER_SECOND) {
+        session->maintained_ns = now_ns;
+        sampler_maintain(session->sampler);
+    }
+    if (now_ns - session->trimmed_ns > TRIM_PERIOD_NS) {
+        session->trimmed_ns = now_ns;
+        elf_cache_trim(session->shared.modules);
+    }
+}
+
+static void follow_targets(struct session *session)
+{
+    const struct session_settings *settings = session->shared.settings;
+    const struct targets *targets = &settings->plan.targets;
+    session->is_eager =
+        java_process_wants_agent(settings) || probes_are_wanted(&settings->plan.events);
+    if (targets->kind == TARGET_COMMAND) {
+        session->dormant_pid = (uint32_t)targets->pids.items[0];
+        return;
+    }
+    pid_list pids = {0};
+    if (session->is_eager || targets->kind == TARGET_PIDS)
+        targets_list(targets, &pids);
+    for (size_t i = 0; i < pids.count; i++) {
+        if (!find_queue(session, (uint32_t)pids.items[i]))
+            add_queue(session, (uint32_t)pids.items[i], false);
+    }
+    vector_free(&pids);
+    submit(session, 0);
+    workers_wake(session->queue_context.workers, 0);
+}
+
+int session_start(const struct session_settings *settings, struct session **out,
+                  struct error *error)
+{
+    struct session *session = memory_zeroed(1, sizeof(*session));
+    struct session_shared *shared = &session->shared;
+    shared->settings = settings;
+    shared->modules = elf_cache_new();
+    shared->kernel_names = kernel_names_new();
+    gethostname(shared->host, sizeof(shared->host) - 1);
+    session->queue_context.shared = shared;
+    session->queues = HASH_MAP_OF(uint32_t, struct process_queue *);
+
+    int result = sampler_start(&settings->plan, &session->sampler, error);
+    if (!result) {
+        shared->bpf = sampler_bpf(session->sampler);
+        result = recorder_start(settings, shared->bpf ? "bpf" : "perf", &shared->recorder, error);
+    }
+    if (!result)
+        result = workers_start(process_queue_run, &session->queue_context.workers, error);
+    if (result) {
+        session_free(session);
+        return result;
+    }
+    if (shared->bpf && bpf_sampler_wall_clock(shared->bpf))
+        shared->wall_start_ns = wall_clock_start_ns(bpf_sampler_wall_clock(shared->bpf));
+    session->maintained_ns = session->trimmed_ns = clock_monotonic_ns();
+    follow_targets(session);
+    *out = session;
+    return 0;
+}
+
+/* Returns false if some workers hang. */
+static bool wait_for_queues(struct session *session)
+{
+    struct queue_context *context = &session->queue_context;
+    size_t work_left = 0;
+    for (uint64_t moved_ns = 0; context->queue_count; usleep(1000)) {
+        uint64_t now_ns = clock_monotonic_ns();
+        if (work_left != context->queue_count + context->queued_bytes)
+            moved_ns = now_ns;
+        if (now_ns - moved_ns > LONGEST_STALL_NS)
+            return false;
+        work_left = context->queue_count + context->queued_bytes;
+        workers_wake(context->workers, now_ns);
+    }
+    return true;
+}
+
+static void count_abandoned(struct session *session, uint64_t end_ns)
+{
+    struct recorder *recorder = session->shared.recorder;
+    const event_list *events = &session->shared.settings->plan.events;
+    recorder_note(
+        recorder, true,
+        "reading the files or memory of %zu process(es) hangs; their last samples are lost",
+        (size_t)session->queue_context.queue_count);
+    struct profile *profile = recorder_lock(recorder)->profile;
+    uint32_t process = profile_add_process(profile, 0, 0);
+    struct profile_sample lost = {
+        .time_ns = end_ns,
+        .thread = profile_add_thread(profile, (struct profile_thread){.process = process})};
+    lost.stack = profile_add_stack(profile, PROFILE_EMPTY_STACK,
+                                   profile_add_named_frame(profile, MARKER_LOST, FRAME_MARKER));
+    for (lost.event = 0; lost.event < events->count; lost.event++) {
+        uint64_t count = session->queue_context.pending_samples[lost.event];
+        lost.count = (double)count;
+        lost.weight = count * events->items[lost.event].interval;
+        if (count) {
+            recorder_add_sample(recorder, lost);
+            recorder_count(recorder, process, COUNTER_LOST_PREFIX "target hangs", count);
+        }
+    }
+    recorder_unlock(recorder);
+}
+
+static void note_unserved_events(struct session *session)
+{
+    const event_list *events = &session->shared.settings->plan.events;
+    for (size_t i = 0; i < events->count; i++) {
+        const struct event *event = &events->items[i];
+        if (session->shared.served[i])
+            continue;
+        if (event->source == EVENT_UPROBE)
+            recorder_note(session->shared.recorder, true,
+                          "event %s: no target mapped that library with that function",
+                          event->name);
+        else if (event->source == EVENT_ALLOC || event->source == EVENT_LOCK ||
+                 event->source == EVENT_EXCEPTIONS)
+            recorder_note(session->shared.recorder, true,
+                          "event %s: no target was a JVM that could give it", event->name);
+    }
+}
+
+int session_finish(struct session *session, struct error *error)
+{
+    uint64_t end_ns = clock_monotonic_ns();
+    sampler_stop(session->sampler);
+    drain(session);
+    struct process_queue **queue;
+    for (size_t position = 0; (queue = hash_map_next(&session->queues, &position, NULL));)
+        process_queue_close(*queue, session->wall_ticks_done);
+    hash_map_free(&session->queues);
+    if (!wait_for_queues(session))
+        count_abandoned(session, end_ns);
+    note_unserved_events(session);
+    return recorder_finish(session->shared.recorder, end_ns, error);
+}
+
+void session_free(struct session *session)
+{
+    /* A worker that hangs may wake at any time, and uses all of this. */
+    if (!session || session->queue_context.queue_count)
+        return;
+    workers_free(session->queue_context.workers);
+    recorder_free(session->shared.recorder);
+    sampler_free(session->sampler);
+    kernel_names_free(session->shared.kernel_names);
+    elf_cache_free(session->shared.modules);
+    hash_map_free(&session->queues);
+    vector_free(&session->observations);
+    vector_free(&session->gone_pids);
+    free(session);
+}
+
+struct recorder *session_recorder(struct session *session)
+{
+    return session->shared.recorder;
+}
