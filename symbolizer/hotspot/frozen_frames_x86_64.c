@@ -8,6 +8,7 @@
 enum {
     WORD = 8,
     CHUNK_LIMIT = 256,
+    CALLEE_WORDS_LIMIT = 128,
     CHUNK_WORDS_LIMIT = 1 << 16,
     /* Enough to hold the carrier's frames down to the task that mounted the thread. Each mounting
      * has a new task object. */
@@ -27,6 +28,7 @@ static const struct java_method ENTER_SPECIAL = {
 /* A StackChunk's frames lie from `top` to `bottom`, as on a stack, but with every pointer to a
  * frame stored as a count of words from the frame's own `rbp`, or from the pointer's own slot. */
 struct chunk {
+    uint64_t start;
     uint64_t top;
     uint64_t bottom;
     uint64_t parent;
@@ -39,9 +41,9 @@ static bool read_chunk(struct objects *objects, uint64_t object, struct chunk *c
         !objects_read(objects, object, JAVA_CHUNK_BOTTOM, &bottom) ||
         !objects_read(objects, object, JAVA_CHUNK_PARENT, &chunk->parent))
         return false;
-    uint64_t frames = object + objects_instance_size(objects, object);
-    chunk->top = frames + MIN(top, bottom) * WORD;
-    chunk->bottom = frames + bottom * WORD;
+    chunk->start = object + objects_instance_size(objects, object);
+    chunk->top = chunk->start + MIN(top, bottom) * WORD;
+    chunk->bottom = chunk->start + bottom * WORD;
     return chunk->bottom - chunk->top <= CHUNK_WORDS_LIMIT * WORD;
 }
 
@@ -109,19 +111,45 @@ static bool add_chunk(const struct frozen_walk *walk, const struct chunk *chunk)
     return good;
 }
 
-/* Thawing more would have put another frame in an interpreted frame's place on the stack. A
- * compiled frame does not name itself there, but its old copy lies just above the chunk's top. */
-static bool is_last_thawed(const struct frozen_walk *walk, const struct chunk *newest)
+/* A thawed frame's old copy lies just above the chunk's top. Its pc is right above it, or above
+ * the locals of an interpreted callee, whose frame then points back to it. */
+static bool has_left_copy(struct jvm *jvm, const struct blob *blob, const struct chunk *newest)
 {
-    const struct blob *blob = walk->callee.blob;
-    uint64_t fp = walk->callee.interpreted_fp;
-    if (blob) {
-        uint64_t pc = jvm_word(walk->sites->blobs.jvm, newest->top - blob->frame_bytes - WORD);
-        return pc >= blob->code_start && pc < blob->code_end;
-    }
-    return fp &&
-           threads_stack_unchanged(walk->threads, walk->snapshot, fp + INTERPRETED_METHOD, WORD) &&
-           threads_stack_unchanged(walk->threads, walk->snapshot, fp, 2 * WORD);
+    uint64_t words[CALLEE_WORDS_LIMIT], sp = newest->top - blob->frame_bytes;
+    size_t count = MIN((sp - newest->start) / WORD, ARRAY_COUNT(words));
+    if (!jvm_read(jvm, sp - count * WORD, words, count * WORD))
+        return false;
+    for (size_t pc = count; pc-- > 2;)
+        if (words[pc] >= blob->code_start && words[pc] < blob->code_end &&
+            (pc == count - 1 || pc - 1 + words[pc - 2] == count))
+            return true;
+    return false;
+}
+
+static bool is_frozen_too(const struct walked_stack *stack, size_t first_frozen)
+{
+    for (size_t i = first_frozen; first_frozen > 0 && i < stack->frames.count; i++)
+        if (stack->frames.items[i].method == stack->frames.items[first_frozen - 1].method)
+            return true;
+    return false;
+}
+
+/* Thawing more would have put another method's frame in the place of the one that returns to the
+ * barrier; or, in a recursion, a frame with other contents. */
+static bool is_last_thawed(const struct frozen_walk *walk, const struct chunk *newest,
+                           size_t first_frozen)
+{
+    const struct thawed_frame *frame = &walk->callee;
+    if (is_frozen_too(walk->stack, first_frozen) &&
+        !threads_stack_unchanged(walk->threads, walk->snapshot, frame->address,
+                                 walk->carrier_sp - frame->address))
+        return false;
+    if (frame->blob)
+        return has_left_copy(walk->sites->blobs.jvm, frame->blob, newest);
+    return frame->address &&
+           threads_stack_unchanged(walk->threads, walk->snapshot,
+                                   frame->address + INTERPRETED_METHOD, WORD) &&
+           threads_stack_unchanged(walk->threads, walk->snapshot, frame->address, 2 * WORD);
 }
 
 static bool add_chunks(const struct frozen_walk *walk)
@@ -135,6 +163,7 @@ static bool add_chunks(const struct frozen_walk *walk)
         !read_chunk(objects, tail, &newest))
         return false;
 
+    size_t first = walk->stack->frames.count;
     struct chunk chunk = newest;
     for (size_t count = 1; walk->stack->frames.count <= walk->max_depth; count++) {
         if (count > CHUNK_LIMIT || !add_chunk(walk, &chunk))
@@ -145,7 +174,7 @@ static bool add_chunks(const struct frozen_walk *walk)
             return false;
     }
     size_t carrier_bytes = MIN(CARRIER_BYTES, stack->address + stack->size - walk->carrier_sp);
-    return is_last_thawed(walk, &newest) && read_chunk(objects, tail, &again) &&
+    return is_last_thawed(walk, &newest, first) && read_chunk(objects, tail, &again) &&
            again.top == newest.top &&
            threads_stack_unchanged(walk->threads, walk->snapshot, walk->carrier_sp, carrier_bytes);
 }

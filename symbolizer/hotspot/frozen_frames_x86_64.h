@@ -9,9 +9,11 @@
 #include "symbolizer/hotspot/sites_x86_64.h"
 #include "symbolizer/hotspot/threads.h"
 
-/* The frame that returns to the barrier: one member is set, or none if it has no frame yet. */
+/* The frame that returns to the barrier. */
 struct thawed_frame {
-    uint64_t interpreted_fp;
+    /* Its `rsp` if it is compiled, its `rbp` if it is interpreted, or 0 if it is not built yet. */
+    uint64_t address;
+    /* NULL unless it is compiled. */
     const struct blob *blob;
 };
 

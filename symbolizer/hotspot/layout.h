@@ -120,7 +120,23 @@
     ROW(THREAD_VIRTUAL, false, "JavaThread::_vthread") \
     ROW(THREAD_SYSTEM, true, "JavaThread::_osthread", "Thread::_osthread") \
     ROW(SYSTEM_THREAD_POINTER, true, "OSThread::_pthread_id") \
-    ROW(SYSTEM_THREAD_ID, true, "OSThread::_thread_id")
+    ROW(SYSTEM_THREAD_ID, true, "OSThread::_thread_id") \
+    LAYOUT_ZGC_ROWS(ROW, Z) \
+    LAYOUT_ZGC_ROWS(ROW, X)
+
+#define LAYOUT_ZGC_ROWS(ROW, Z) \
+    ROW(Z##_GLOBALS, false, #Z "GlobalsForVMStructs::_instance_p") \
+    ROW(Z##_STALE_MASK, false, #Z "GlobalsForVMStructs::_" #Z "AddressWeakBadMask", \
+        #Z "GlobalsForVMStructs::_" #Z "PointerLoadBadMask") \
+    ROW(Z##_OFFSET_MASK, false, #Z "GlobalsForVMStructs::_" #Z "AddressOffsetMask") \
+    ROW(Z##_HEAP, false, #Z "CollectedHeap::_heap") \
+    ROW(Z##_HEAP_BYTES, false, #Z "Heap") \
+    ROW(Z##_PAGES, false, #Z "Heap::_page_table") \
+    ROW(Z##_MAP, false, #Z "Heap::_forwarding_table") \
+    ROW(Z##_TABLE_BYTES, false, #Z "Forwarding") \
+    ROW(Z##_TABLE_PAGE, false, #Z "Forwarding::_virtual") \
+    ROW(Z##_TABLE_SHIFT, false, #Z "Forwarding::_object_alignment_shift") \
+    ROW(Z##_TABLE_LENGTH, false, #Z "Forwarding::_entries")
 
 enum field {
 #define LAYOUT_ENUMERATOR(name, ...) FIELD_##name,
@@ -131,7 +147,7 @@ enum field {
 /* clang-format on */
 
 /* No offset or size in a validated layout is larger. */
-enum { LAYOUT_STRUCTURE_LIMIT = 8192 };
+enum { LAYOUT_STRUCTURE_LIMIT = 65536 };
 
 struct layout_entry {
     /* A member's offset, a static field's address, a type's size or a constant. */

@@ -12,7 +12,6 @@ enum {
     STRING_CHARACTER_LIMIT = 512,
     /* The low bits of a mark word when the rest is the address that the object moved to. */
     MARK_FORWARDED = 3,
-    LOWEST_COLOR_BIT = 12,
     FIRST_VERSION_WITH_ONE_ZGC = 24,
     FIRST_VERSION_WITH_PACKED_ARRAYS = 23,
 };
@@ -57,21 +56,21 @@ void objects_init(struct objects *objects, struct flags *flags)
             },
         .class_base = jvm_static(jvm, FIELD_CLASS_BASE),
         .class_base_shift = jvm_static(jvm, FIELD_CLASS_SHIFT) % 32,
-        .moves_while_running = flags_is_on(flags, "UseShenandoahGC"),
+        .leaves_old_copies = flags_is_on(flags, "UseShenandoahGC"),
         .array_length_offset = compact        ? 8
                                : narrow_class ? 12
                                               : 16,
     };
+    if (flags_is_on(flags, "UseZGC"))
+        zgc_init(&objects->zgc, jvm, objects->layout.colored);
 }
 
 /* The object that a full reference means. */
 static uint64_t resolve(struct objects *objects, uint64_t reference)
 {
-    if (objects->layout.colored) {
-        unsigned colors = (reference >> LOWEST_COLOR_BIT) & 0xf;
-        return colors ? reference >> (LOWEST_COLOR_BIT + 1 + __builtin_ctz(colors)) : 0;
-    }
-    uint64_t mark = objects->moves_while_running ? jvm_word(objects->jvm, reference) : 0;
+    if (objects->zgc.jvm)
+        return zgc_resolve(&objects->zgc, reference);
+    uint64_t mark = objects->leaves_old_copies ? jvm_word(objects->jvm, reference) : 0;
     return (mark & MARK_FORWARDED) == MARK_FORWARDED && mark > MARK_FORWARDED
                ? mark - MARK_FORWARDED
                : reference;

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "symbolizer/hotspot/flags.h"
+#include "symbolizer/hotspot/zgc.h"
 
 enum java_field {
     JAVA_THREAD_NAME,
@@ -30,7 +31,9 @@ struct objects {
     uint64_t class_base;
     unsigned class_base_shift;
     /* Shenandoah: a reference may lead to an old copy, which points to the new one. */
-    bool moves_while_running;
+    bool leaves_old_copies;
+    /* `zgc.jvm` is NULL with any other collector. */
+    struct zgc zgc;
     /* An offset is 0 until an object of the class has been seen. */
     uint32_t offsets[JAVA_FIELD_COUNT];
     uint64_t classes[JAVA_FIELD_COUNT];

@@ -177,7 +177,7 @@ static enum step step_interpreted_frame(struct walker *walker)
     if (!evaluate(walker, &walker->sites->rules.items[walker->site.first_rule].fp, &frame.fp) ||
         frame.fp < sp || !read_frame_end(walker, frame.fp + 2 * WORD, &caller))
         return FAILED;
-    walker->callee = (struct thawed_frame){.interpreted_fp = frame.fp};
+    walker->callee = (struct thawed_frame){.address = frame.fp};
 
     if (walker->walk->position.interrupted) {
         if (sp > frame.fp + interpreted_frame_bytecode(methods->jvm))
@@ -284,7 +284,8 @@ static enum step step_compiled_frame(struct walker *walker)
     struct walked_stack *stack = walker->walk->stack;
     size_t count = stack->frames.count;
     sites_add_frames(walker->sites, &walker->site, stack);
-    walker->callee = (struct thawed_frame){.blob = walker->site.blob};
+    walker->callee =
+        (struct thawed_frame){walker->registers->value[REGISTER_SP], walker->site.blob};
     enum step step =
         walker->site.kind == SITE_FIXED_FRAME ? step_fixed_frame(walker) : step_by_rules(walker);
     /* New code whose frame leads nowhere is probably not the code that ran. */
