@@ -118,7 +118,7 @@ def test_totals_are_equal_across_formats_under_any_filter(seed, any_jdk):
         measure = chance.choice(["--samples", "--total"])
         options = [measure, *(word for words, _ in filters for word in words),
                    *chance.sample(["-t", "--pools", "--reverse", "-a", "--lines", "--dot"], 2)]
-        asprof("report", *options, "-o", "traces", "-f", "traces", "-f", "flat.txt",
+        asprof("report", *options, "-o", "traces", "-f", "traces", "-o", "flat", "-f", "flat",
                "-f", "all.pb.gz", "-f", "all.svg", "-f", "all.html", "-f", "all.folded",
                "-f", f"{number}-%p.folded", "-f", f"{number}.jfr", status=0 if selected else 1)
         if not selected:
@@ -127,10 +127,10 @@ def test_totals_are_equal_across_formats_under_any_filter(seed, any_jdk):
         assert Stacks.parse(Path("all.folded").read_text()).total() == value, options
         assert value == sum(Stacks.parse(path.read_text()).total()
                             for path in Path().glob(f"{number}-*.folded")), options
-        assert summed(r"^ +(\d+) +\S+% +(\d+)  \S", "flat.txt") == (weight, count), options
+        assert summed(r"^ +(\d+) +\S+% +(\d+)  \S", "flat") == (weight, count), options
         assert summed(r"^--- (\d+) .*, (\d+) sample", "traces") == (weight, count), options
         assert pprof_totals("all.pb.gz") == (count, weight), options
-        assert summed(r"<title>all \((\d+) ", "all.svg") == (value,), options
+        assert f"<title>all ({value} " in Path("all.svg").read_text(), options
         any_event = [sample.weight for sample in singles
                      if all(test(sample) for _, test in filters[1:])]
         assert page_totals("all.html") == (len(any_event), sum(any_event)), options
