@@ -1,6 +1,7 @@
 """Under any filter, every format has the total that a plain model of the filters gives."""
 
 import base64
+import functools
 import io
 import random
 import re
@@ -78,9 +79,14 @@ def summed(pattern, path):
     return tuple(sum(map(int, column)) for column in zip(*rows))
 
 
+@functools.cache
+def find_pprof():
+    """Found once, because `go tool` checks its whole build on every call."""
+    return run([need_program("go"), "tool", "-n", "pprof"], timeout=600).stdout.strip()
+
+
 def pprof_totals(path):
-    raw = run([need_program("go"), "tool", "pprof", "-symbolize=none", "-raw", path]).stdout
-    Path("raw").write_text(raw)
+    run([find_pprof(), "-symbolize=none", "-raw", "-output=raw", path])
     return summed(r"^ +(\d+) +(\d+): \d", "raw")
 
 
