@@ -148,8 +148,6 @@ static bool place(struct event_reader *reader, const struct jfr_plan *plan,
                   const struct jfr_object *event, struct profile_sample *sample)
 {
     struct profile *profile = reader->profile;
-    const struct jfr_field *thread_field = event->type->roles[JFR_THREAD];
-    bool is_ours = thread_field && thread_field->type->roles[JFR_PROCESS];
     enum jfr_role class_role = event->type->roles[JFR_CLASS] ? JFR_CLASS : JFR_TYPE;
     struct jfr_stack stack = jfr_stacks_resolve(reader->stacks, event);
     uint32_t class = jfr_resolve_class(reader->resolver, event, class_role);
@@ -167,7 +165,7 @@ static bool place(struct event_reader *reader, const struct jfr_plan *plan,
     if (plan->rule->is_loss) {
         stack.id = marker_stack(profile, MARKER_LOST);
         profile_count(profile, process, COUNTER_LOST_PREFIX "jfr", (uint64_t)sample->count);
-    } else if (stack.id == JFR_MISSING || (stack.id == PROFILE_EMPTY_STACK && !is_ours)) {
+    } else if (stack.id == JFR_MISSING) {
         stack.id = marker_stack(profile, MARKER_INCOMPLETE_PREFIX NO_STACK_CAUSE "]");
         profile_count(profile, process, COUNTER_INCOMPLETE_PREFIX NO_STACK_CAUSE, 1);
     } else if (stack.is_truncated) {

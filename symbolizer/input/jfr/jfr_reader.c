@@ -76,12 +76,14 @@ static struct cursor peek_chunk(struct stream *stream, const struct jfr_header *
 {
     bool has_size = header->size > JFR_HEADER_BYTES && header->size < CHUNK_LIMIT_BYTES;
     size_t size = has_size ? header->size : CHUNK_LIMIT_BYTES;
-    struct cursor bytes = stream_peek(stream, size + sizeof(JFR_MAGIC));
-    struct cursor chunk = cursor_over(bytes.start, bytes.size < size ? bytes.size : size);
-    cursor_seek(&bytes, size);
-    if (!has_size || bytes.failed || (cursor_left(&bytes) && !jfr_recognises(bytes)))
-        chunk.size = find_next_chunk(chunk);
-    return chunk;
+    struct cursor bytes = stream_peek(stream, size + JFR_HEADER_BYTES);
+    if (bytes.size > size + JFR_HEADER_BYTES)
+        bytes.size = size + JFR_HEADER_BYTES;
+    struct cursor behind = bytes;
+    cursor_seek(&behind, size);
+    if (!has_size || behind.failed || (cursor_left(&behind) && !jfr_recognises(behind)))
+        bytes.size = find_next_chunk(bytes);
+    return cursor_over(bytes.start, bytes.size < size ? bytes.size : size);
 }
 
 static int read_chunk(struct reader *reader, const struct jfr_header *header, struct error *error)

@@ -3,6 +3,7 @@
 #include "symbolizer/base/text.h"
 #include "symbolizer/input/jfr/encoding.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 
 enum { WRAPPING_LIMIT = 4 };
@@ -99,6 +100,16 @@ enum thread_state jfr_resolve_state(struct jfr_resolver *resolver, const struct 
                     jfr_state(jfr_resolve_text(resolver, object, role)));
 }
 
+/* Some classes, hidden ones above all, come with dots. A dot before a digit starts their suffix. */
+static const char *with_slashes(struct buffer *name)
+{
+    for (size_t i = 0; i + 1 < name->count; i++) {
+        if (name->items[i] == '.' && !isdigit(name->items[i + 1]))
+            name->items[i] = '/';
+    }
+    return buffer_text(name);
+}
+
 /* `[[I` becomes `int[][]`, and `[Ljava/lang/String;` becomes `java/lang/String[]`. */
 static void add_class_name(struct buffer *out, const char *name)
 {
@@ -135,11 +146,8 @@ uint32_t jfr_resolve_class(struct jfr_resolver *resolver, const struct jfr_objec
     struct buffer *text = &resolver->text;
     text->count = 0;
     add_class_name(text, name);
-    /* Such text comes from Class.getName. */
-    for (size_t i = 0; is_text && i < text->count; i++)
-        text->items[i] = text->items[i] == '.' ? '/' : text->items[i];
     return remember(constant, JFR_RESOLVED_CLASS,
-                    profile_add_named_frame(resolver->profile, buffer_text(text), FRAME_CLASS));
+                    profile_add_named_frame(resolver->profile, with_slashes(text), FRAME_CLASS));
 }
 
 static uint32_t add_process(struct jfr_resolver *resolver, const struct jfr_object *object)
@@ -218,8 +226,14 @@ uint32_t jfr_resolve_frame(struct jfr_resolver *resolver, const struct jfr_objec
     } else if (frame_kind_is_java(frame.kind) && !function.owner) {
         return JFR_MISSING;
     }
-    if (!frame_kind_is_java(frame.kind))
+    const char *owner = profile_text(profile, function.owner);
+    if (!frame_kind_is_java(frame.kind)) {
         function.signature = function.modifiers = 0;
+    } else if (strchr(owner, '.')) {
+        resolver->text.count = 0;
+        buffer_add_text(&resolver->text, owner);
+        function.owner = profile_add_text(profile, with_slashes(&resolver->text));
+    }
     if (!function.name)
         return JFR_MISSING;
     frame.function = profile_add_function(profile, function);

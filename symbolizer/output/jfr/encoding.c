@@ -17,10 +17,11 @@ void jfr_add_varint(struct buffer *out, uint64_t value)
 
 void jfr_add_string(struct buffer *out, const char *text)
 {
-    if (!text || !*text) {
-        buffer_add_u8(out, text ? JFR_STRING_EMPTY : JFR_STRING_NULL);
+    if (!text) {
+        buffer_add_u8(out, JFR_STRING_NULL);
         return;
     }
+    /* Empty text too: async-profiler's converter knows no other form of a symbol. */
     struct buffer valid = {0};
     for (const char *end = text + strlen(text); text < end;)
         text_add_character(&valid, text_next_character(&text, end));
