@@ -35,6 +35,7 @@ SAMPLES = [
     Sample((MAIN, WRITE, SYSCALL), count=2, weight=7, tid=102, thread=ODD_THREAD),
     Sample((marker("[truncated]"), WORK), thread="renamed"),
     Sample((marker("[lost]"),), count=5),
+    Sample((MAIN, *(replace(WORK, kind=kind) for kind in range(13))), event="kinds"),
     Sample((Frame("__vdso_time", "[vdso]"), Frame("f(int, char (*) [2])", "libx.so"),
             java("app/Bad.signature", "(Lbroken")), pid=200, process="native", tid=200),
     Sample((MAIN, PARK), event="wall", count=4, weight=200 * MS, span=150 * MS, state="sleeping"),

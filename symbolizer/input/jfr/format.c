@@ -4,22 +4,26 @@
 
 #include <string.h>
 
-/* The JDK has `Interpreted`, `JIT compiled`, `Inlined` and `Native`. async-profiler adds `C1
- * compiled`, `Kernel` and `C++`. */
-static const char *const frame_types[FRAME_KIND_COUNT] = {
-    [FRAME_UNKNOWN] = "Unknown",
-    [FRAME_NATIVE] = "Native",
-    [FRAME_KERNEL] = "Kernel",
-    [FRAME_STUB] = "Stub",
-    [FRAME_JAVA] = "Java",
-    [FRAME_INTERPRETED] = "Interpreted",
-    [FRAME_C1] = "C1 compiled",
-    [FRAME_COMPILED] = "JIT compiled",
-    [FRAME_INLINED] = "Inlined",
-    [FRAME_JAVA_NATIVE] = "Native",
-    [FRAME_CLASS] = "Class",
-    [FRAME_MARKER] = "Marker",
-    [FRAME_FOREIGN_JIT] = "Foreign JIT",
+enum { KIND_SHIFT = 16, KIND_MARK = 0x5a00 };
+
+static const char *const frame_type_names[JFR_FRAME_TYPE_COUNT] = {
+    [JFR_FRAME_INTERPRETED] = "Interpreted",
+    [JFR_FRAME_COMPILED] = "JIT compiled",
+    [JFR_FRAME_INLINED] = "Inlined",
+    [JFR_FRAME_NATIVE] = "Native",
+    [JFR_FRAME_CPP] = "C++",
+    [JFR_FRAME_KERNEL] = "Kernel",
+    [JFR_FRAME_C1] = "C1 compiled",
+};
+
+static const enum frame_kind frame_kinds[JFR_FRAME_TYPE_COUNT] = {
+    [JFR_FRAME_INTERPRETED] = FRAME_INTERPRETED,
+    [JFR_FRAME_COMPILED] = FRAME_COMPILED,
+    [JFR_FRAME_INLINED] = FRAME_INLINED,
+    [JFR_FRAME_NATIVE] = FRAME_NATIVE,
+    [JFR_FRAME_CPP] = FRAME_NATIVE,
+    [JFR_FRAME_KERNEL] = FRAME_KERNEL,
+    [JFR_FRAME_C1] = FRAME_C1,
 };
 
 /* To the JDK a thread is runnable whether or not it has a CPU. */
@@ -44,7 +48,7 @@ static const struct {
     {"int", 'I'},     {"long", 'J'}, {"float", 'F'}, {"double", 'D'},
 };
 
-/* The index of the last of `names` that is `name`, or else `otherwise`. */
+/* The index of `name` in `names`, or else `otherwise`. */
 static unsigned find(const char *const *names, unsigned count, const char *name, unsigned otherwise)
 {
     while (count-- > 0) {
@@ -54,16 +58,34 @@ static unsigned find(const char *const *names, unsigned count, const char *name,
     return otherwise;
 }
 
-const char *jfr_frame_type_name(enum frame_kind kind)
+enum jfr_frame_type jfr_frame_type_of(enum frame_kind kind)
 {
-    return frame_types[kind];
+    for (enum jfr_frame_type type = 0; type < JFR_FRAME_TYPE_COUNT; type++) {
+        if (frame_kinds[type] == kind)
+            return type;
+    }
+    return kind == FRAME_JAVA || kind == FRAME_FOREIGN_JIT ? JFR_FRAME_COMPILED : JFR_FRAME_NATIVE;
 }
 
-enum frame_kind jfr_frame_kind(const char *description)
+const char *jfr_frame_type_name(enum jfr_frame_type type)
 {
-    if (strcmp(description, "C++") == 0)
-        return FRAME_NATIVE;
-    return find(frame_types, FRAME_KIND_COUNT, description, FRAME_JAVA);
+    return frame_type_names[type];
+}
+
+uint32_t jfr_kind_modifiers(enum frame_kind kind)
+{
+    return frame_kinds[jfr_frame_type_of(kind)] == kind ? 0 : (KIND_MARK + kind) << KIND_SHIFT;
+}
+
+enum frame_kind jfr_frame_kind(const char *type_name, uint64_t modifiers, bool has_descriptor)
+{
+    uint64_t true_kind = (modifiers >> KIND_SHIFT) - KIND_MARK;
+    if (true_kind < FRAME_KIND_COUNT)
+        return (enum frame_kind)true_kind;
+    unsigned type = find(frame_type_names, JFR_FRAME_TYPE_COUNT, type_name, JFR_FRAME_TYPE_COUNT);
+    if (type == JFR_FRAME_NATIVE && has_descriptor)
+        return FRAME_JAVA_NATIVE;
+    return type < JFR_FRAME_TYPE_COUNT ? frame_kinds[type] : FRAME_JAVA;
 }
 
 const char *jfr_state_name(enum thread_state state)

@@ -37,10 +37,25 @@ enum jfr_string_form {
 /* Our type for an event that the JDK has no type for starts with this. */
 #define JFR_OWN_EVENT_PREFIX "asprof."
 
-/* The description of the frame type. Native code and Java's native methods share one. */
-const char *jfr_frame_type_name(enum frame_kind kind);
-/* FRAME_JAVA_NATIVE for `Native`; FRAME_JAVA for a description that is not known. */
-enum frame_kind jfr_frame_kind(const char *description);
+/* Other readers know only the JDK's frame types and async-profiler's, some of them by these keys.
+ * A frame of another kind takes the nearest type, and its method's modifiers have the true kind in
+ * bits that Java does not use. */
+enum jfr_frame_type {
+    JFR_FRAME_INTERPRETED,
+    JFR_FRAME_COMPILED,
+    JFR_FRAME_INLINED,
+    JFR_FRAME_NATIVE,
+    JFR_FRAME_CPP,
+    JFR_FRAME_KERNEL,
+    JFR_FRAME_C1,
+    JFR_FRAME_TYPE_COUNT,
+};
+enum jfr_frame_type jfr_frame_type_of(enum frame_kind kind);
+const char *jfr_frame_type_name(enum jfr_frame_type type);
+/* What to add to the modifiers; 0 if the frame type says it all. */
+uint32_t jfr_kind_modifiers(enum frame_kind kind);
+/* FRAME_JAVA for a frame type that is not known. */
+enum frame_kind jfr_frame_kind(const char *type_name, uint64_t modifiers, bool has_descriptor);
 
 const char *jfr_state_name(enum thread_state state);
 enum thread_state jfr_state(const char *name);

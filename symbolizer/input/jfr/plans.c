@@ -60,7 +60,7 @@ static uint64_t parse_interval(const char *value)
     if (units_parse_time(compact, 0, &ns, NULL))
         return 0;
     /* The JDK takes any shorter period for a millisecond. */
-    return ns < NS_PER_MS ? NS_PER_MS : ns;
+    return ns && ns < NS_PER_MS ? NS_PER_MS : ns;
 }
 
 static bool names_interval(const char *name)

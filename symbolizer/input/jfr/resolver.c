@@ -216,16 +216,15 @@ uint32_t jfr_resolve_frame(struct jfr_resolver *resolver, const struct jfr_objec
     };
     if (jfr_follow(resolver, &method, JFR_TYPE, &class))
         function.owner = text_id(resolver, &class, JFR_NAME);
+    if (strcmp(profile_text(profile, function.signature), JFR_NO_DESCRIPTOR) == 0)
+        function.signature = 0;
     struct profile_frame frame = {
-        .kind = jfr_frame_kind(jfr_resolve_text(resolver, source, JFR_TYPE)),
+        .kind = jfr_frame_kind(jfr_resolve_text(resolver, source, JFR_TYPE),
+                               method.values[JFR_MODIFIERS], function.signature != 0),
         .line = (int32_t)source->values[JFR_LINE] > 0 ? (uint32_t)source->values[JFR_LINE] : 0,
     };
-    if (strcmp(profile_text(profile, function.signature), JFR_NO_DESCRIPTOR) == 0) {
-        function.signature = 0;
-        frame.kind = frame.kind == FRAME_JAVA_NATIVE ? FRAME_NATIVE : frame.kind;
-    } else if (frame_kind_is_java(frame.kind) && !function.owner) {
+    if (!function.name || (frame_kind_is_java(frame.kind) && function.signature && !function.owner))
         return JFR_MISSING;
-    }
     const char *owner = profile_text(profile, function.owner);
     if (!frame_kind_is_java(frame.kind)) {
         function.signature = function.modifiers = 0;
@@ -234,8 +233,6 @@ uint32_t jfr_resolve_frame(struct jfr_resolver *resolver, const struct jfr_objec
         buffer_add_text(&resolver->text, owner);
         function.owner = profile_add_text(profile, with_slashes(&resolver->text));
     }
-    if (!function.name)
-        return JFR_MISSING;
     frame.function = profile_add_function(profile, function);
     return profile_add_frame(profile, frame);
 }

@@ -16,14 +16,6 @@ enum {
     SPARE_THREAD_KEYS = 1 << 30,
 };
 
-/* Readers of async-profiler's files know frame types by these keys. */
-static const uint8_t frame_type_keys[FRAME_KIND_COUNT] = {
-    [FRAME_INTERPRETED] = 0,  [FRAME_COMPILED] = 1, [FRAME_INLINED] = 2, [FRAME_NATIVE] = 3,
-    [FRAME_KERNEL] = 5,       [FRAME_C1] = 6,       [FRAME_JAVA] = 7,    [FRAME_JAVA_NATIVE] = 8,
-    [FRAME_STUB] = 9,         [FRAME_MARKER] = 10,  [FRAME_CLASS] = 11,  [FRAME_UNKNOWN] = 12,
-    [FRAME_FOREIGN_JIT] = 13,
-};
-
 struct pool {
     struct buffer entries;
     uint64_t count;
@@ -76,10 +68,10 @@ void jfr_constants_free(struct jfr_constants *constants)
 
 /* Where the new constant's fields go, or NULL if the chunk has it. */
 static struct buffer *start_constant(struct jfr_constants *constants, enum jfr_type_id type,
-                                     uint32_t id, uint64_t key)
+                                     size_t id, uint64_t key)
 {
     struct pool *pool = &constants->pools[type - FIRST_POOL];
-    vector_extend(&pool->is_written, (size_t)id + 1);
+    vector_extend(&pool->is_written, id + 1);
     if (pool->is_written.items[id])
         return NULL;
     pool->is_written.items[id] = true;
@@ -188,20 +180,25 @@ static bool has_descriptor(const struct profile *profile, const struct profile_f
     return text && !*text;
 }
 
-static uint64_t method_key(struct jfr_constants *constants, uint32_t id)
+static uint64_t method_key(struct jfr_constants *constants, const struct profile_frame *frame)
 {
     const struct profile *profile = constants->profile;
+    uint32_t kind_modifiers = jfr_kind_modifiers(frame->kind);
+    bool is_java = frame_kind_is_java(frame->kind);
+    /* A function is a method for each kind of its frames, except that Java's tiers share one. */
+    size_t id = (size_t)frame->function * FRAME_KIND_COUNT +
+                (is_java && !kind_modifiers ? FRAME_COMPILED : frame->kind);
     struct buffer *out = start_constant(constants, JFR_TYPE_METHOD, id, id + 1);
     if (!out)
         return id + 1;
-    const struct profile_function *function = &profile->functions.items[id];
-    const char *descriptor = has_descriptor(profile, function)
+    const struct profile_function *function = &profile->functions.items[frame->function];
+    const char *descriptor = is_java && has_descriptor(profile, function)
                                  ? profile_text(profile, function->signature)
                                  : JFR_NO_DESCRIPTOR;
     jfr_add_varint(out, class_key(constants, profile_text(profile, function->owner)));
     jfr_add_varint(out, symbol_key(constants, profile_text(profile, function->name)));
     jfr_add_varint(out, symbol_key(constants, descriptor));
-    jfr_add_varint(out, (uint16_t)function->modifiers);
+    jfr_add_varint(out, (uint16_t)function->modifiers | kind_modifiers);
     buffer_add_u8(out, false);
     return id + 1;
 }
@@ -209,20 +206,14 @@ static uint64_t method_key(struct jfr_constants *constants, uint32_t id)
 static void add_frame(struct jfr_constants *constants, struct buffer *out,
                       const struct profile_frame *frame)
 {
-    const struct profile *profile = constants->profile;
-    enum frame_kind kind = frame->kind;
-    /* Only its descriptor tells Java's `Native` from C's. */
-    if (kind == FRAME_JAVA_NATIVE &&
-        !has_descriptor(profile, &profile->functions.items[frame->function]))
-        kind = FRAME_JAVA;
-    struct buffer *type =
-        start_constant(constants, JFR_TYPE_FRAME_TYPE, kind, frame_type_keys[kind]);
-    if (type)
-        jfr_add_string(type, jfr_frame_type_name(kind));
-    jfr_add_varint(out, method_key(constants, frame->function));
+    enum jfr_frame_type type = jfr_frame_type_of(frame->kind);
+    struct buffer *name = start_constant(constants, JFR_TYPE_FRAME_TYPE, type, type);
+    if (name)
+        jfr_add_string(name, jfr_frame_type_name(type));
+    jfr_add_varint(out, method_key(constants, frame));
     jfr_add_varint(out, frame->line ? frame->line : (uint32_t)-1);
     jfr_add_varint(out, 0);
-    jfr_add_varint(out, frame_type_keys[kind]);
+    jfr_add_varint(out, type);
 }
 
 /* Whether the outermost frame says that others are missing. */

@@ -97,8 +97,8 @@ static const struct type types[] = {
         WAIT, CLASS("monitorClass"), CONSTANT("previousOwner", "Previous Owner", THREAD),
         PLAIN("address", "Address", LONG)}},
     [JFR_TYPE_THREAD_PARK] = {"jdk.ThreadPark", EVENT, "Thread Park", {
-        WAIT, CLASS("parkedClass"), FIELD("timeout", "Timeout", LONG, SPAN, NO_NUMBER),
-        FIELD("until", "Until", LONG, TIME, NO_NUMBER), PLAIN("address", "Address", LONG)}},
+        WAIT, CLASS("parkedClass"), FIELD("timeout", "Timeout", LONG, NANOSECONDS, NO_NUMBER),
+        FIELD("until", "Until", LONG, DATE, NO_NUMBER), PLAIN("address", "Address", LONG)}},
     [JFR_TYPE_EXCEPTION_THROW] = {"jdk.JavaExceptionThrow", EVENT, "Exception", {THROW}},
     [JFR_TYPE_ERROR_THROW] = {"jdk.JavaErrorThrow", EVENT, "Error", {THROW}},
     [JFR_TYPE_FILE_READ] = {"jdk.FileRead", EVENT, "File Read", {WAIT}},
@@ -118,6 +118,8 @@ static const struct {
 } units[] = {
     [JFR_FORM_TIME] = {JFR_TYPE_TIMESTAMP, "TICKS"},
     [JFR_FORM_SPAN] = {JFR_TYPE_TIMESPAN, "TICKS"},
+    [JFR_FORM_DATE] = {JFR_TYPE_TIMESTAMP, "MILLISECONDS_SINCE_EPOCH"},
+    [JFR_FORM_NANOSECONDS] = {JFR_TYPE_TIMESPAN, "NANOSECONDS"},
     [JFR_FORM_BYTES] = {JFR_TYPE_DATA_AMOUNT, "BYTES"},
 };
 

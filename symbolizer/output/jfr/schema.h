@@ -75,8 +75,11 @@ enum jfr_field_form {
     JFR_FORM_PLAIN,
     JFR_FORM_CONSTANT,
     JFR_FORM_ARRAY,
+    /* Two in ticks. */
     JFR_FORM_TIME,
     JFR_FORM_SPAN,
+    JFR_FORM_DATE,
+    JFR_FORM_NANOSECONDS,
     JFR_FORM_BYTES,
 };
 
