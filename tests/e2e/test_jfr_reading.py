@@ -123,7 +123,7 @@ def test_a_fresh_recording_gives_the_stacks_and_totals_that_the_jdk_finds(jdk):
             totals[name] += event[field] if field else {"cpu": 2 * MS, "native": 2 * MS}.get(name, 1)
     assert set(stacks) >= {"cpu", "exceptions", "errors", *sum(UNIONS.values(), ())}
     assert ("cpu-time" in stacks) == (jdk.version >= 25)
-    assert stacks["allocation-tlab"].holding(r"\[truncated\]")
+    assert stacks["exceptions"].holding(r"\[truncated\]")
 
     for name, expected in stacks.items():
         found = collapsed("fresh.jfr", "-e", name, "--samples", "-t", "-a", "--lines")

@@ -64,7 +64,10 @@ public class JfrEvents {
             recurse(depth - 1);
             return;
         }
-        for (long end = System.nanoTime() + 100_000_000; System.nanoTime() < end; ) {
+        sink = new IllegalStateException();
+        // Enough bytes to fill a TLAB, and enough time to be sampled, however busy the machine is.
+        long end = System.nanoTime() + 100_000_000;
+        for (int round = 0; round < 100 || System.nanoTime() < end; round++) {
             for (int i = 0; i < 10_000; i++) {
                 sink = Integer.toString(i);
             }
