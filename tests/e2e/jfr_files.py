@@ -44,7 +44,7 @@ def record(*values):
 
 
 class Chunk:
-    """A chunk with one thread. Fields are `name:type`, where `*` marks a constant and `[` an array."""
+    """A chunk with one thread. Fields are `name:type`; `*` marks a constant, `[` an array."""
 
     TYPES = {
         "long": "", "float": "", "boolean": "", "java.lang.String": "",
@@ -90,8 +90,8 @@ class Chunk:
                               self.constant("Stack", 0, frames), *values)
 
     def set(self, type_name, **settings):
-        for name, value in settings.items():
-            self.events += record(self.ids["jdk.ActiveSetting"], 0, self.ids[type_name], name, value)
+        for setting in settings.items():
+            self.events += record(self.ids["jdk.ActiveSetting"], 0, self.ids[type_name], *setting)
 
     def metadata(self):
         strings = {}

@@ -107,7 +107,8 @@ def expected_stack(event):
     # The JDK writes an emoji in modified UTF-8, which its own reader cannot decode.
     thread = event["thread"].replace("\ufffd\ufffd", "\N{GRINNING FACE}")
     return (f"[{thread} tid={event['tid']}]",
-            *(["[truncated]"] if event.get("truncated") else []), *(frames if "frames" in event else [NO_STACK]),
+            *(["[truncated]"] if event.get("truncated") else []),
+            *(frames if "frames" in event else [NO_STACK]),
             *([array_name(event["class"])] if "class" in event else []))
 
 
@@ -120,7 +121,7 @@ def test_a_fresh_recording_gives_the_stacks_and_totals_that_the_jdk_finds(jdk):
         name, field = EVENTS.get(event["type"].removeprefix("jdk."), (None, None))
         if name:
             stacks[name][expected_stack(event)] += 1
-            totals[name] += event[field] if field else {"cpu": 2 * MS, "native": 2 * MS}.get(name, 1)
+            totals[name] += event[field] if field else 2 * MS if name in ("cpu", "native") else 1
     assert set(stacks) >= {"cpu", "exceptions", "errors", *sum(UNIONS.values(), ())}
     assert ("cpu-time" in stacks) == (jdk.version >= 25)
     assert stacks["exceptions"].holding(r"\[truncated\]")
@@ -221,7 +222,8 @@ def test_datadogs_samples_carry_their_own_weights():
 
 
 def test_lost_cpu_time_samples_keep_their_weight():
-    chunk = Chunk(jdk_CPUTimeSample="samplingPeriod:long", jdk_CPUTimeSamplesLost="lostSamples:long")
+    chunk = Chunk(jdk_CPUTimeSample="samplingPeriod:long",
+                  jdk_CPUTimeSamplesLost="lostSamples:long")
     chunk.add("jdk.CPUTimeSample", "work", 4000)
     chunk.add("jdk.CPUTimeSamplesLost", [], 3)
     assert collapsed(chunk.write(), "--total") == {("App.work",): 4 * MS, ("[lost]",): 12 * MS}

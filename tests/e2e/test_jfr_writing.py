@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import synthetic
-from harness import ASPROF, asprof, collapsed, need_root, run
+from harness import ASPROF, asprof, collapsed, info, need_root, run
 from jfr_files import read_with_jdk
 from synthetic import MS, SECOND, START, Frame, Sample, java, write_recording
 
@@ -114,6 +114,7 @@ def assert_same_stacks(path, original, event, *filters):
 
 def test_every_event_reads_back_as_it_was():
     path = write_jfr(SAMPLES)
+    assert info(path)["lost"] == 5
     for event in {sample.event for sample in SAMPLES}:
         assert_same_stacks(path, "asprof.data", event)
     for selection in (["--state", "runnable"], ["--state", "sleeping"], ["--from", "60ms"]):
@@ -121,8 +122,8 @@ def test_every_event_reads_back_as_it_was():
 
 
 @pytest.mark.parametrize("filters", [
-    ("-p", "100", "-I", "*work"), ("-X", "*work"), ("-p", "200"), ("-p", "100", "--thread", "pool*"),
-    ("--to", "500ms")])
+    ("-p", "100", "-I", "*work"), ("-X", "*work"), ("-p", "200"), ("--to", "500ms"),
+    ("-p", "100", "--thread", "pool*")])
 def test_filters_apply(filters):
     assert_same_stacks(write_jfr(SAMPLES, *filters), "asprof.data", "cpu", *filters)
 

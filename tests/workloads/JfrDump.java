@@ -9,8 +9,11 @@ import jdk.jfr.consumer.RecordedStackTrace;
 import jdk.jfr.consumer.RecordedThread;
 import jdk.jfr.consumer.RecordingFile;
 
-/** Prints what the JDK's own reader finds in a JFR file: a line of JSON for each event of a thread. */
+/** Prints what the JDK's reader finds in a JFR file: a line of JSON for each event of a thread. */
 public class JfrDump {
+    static final String[] VALUES = {"state", "weight", "samples", "allocationSize", "tlabSize"};
+    static final String[] CLASSES = {"objectClass", "monitorClass", "parkedClass", "thrownClass"};
+
     public static void main(String[] arguments) throws Exception {
         PrintStream out = new PrintStream(new java.io.BufferedOutputStream(System.out));
         try (RecordingFile file = new RecordingFile(Paths.get(arguments[0]))) {
@@ -34,11 +37,14 @@ public class JfrDump {
         RecordedThread thread =
                 event.getThread(event.hasField("sampledThread") ? "sampledThread" : "eventThread");
         if (thread != null) {
-            add(json, "thread", thread.getJavaName() != null ? thread.getJavaName() : thread.getOSName());
+            String javaName = thread.getJavaName();
+            add(json, "thread", javaName != null ? javaName : thread.getOSName());
             add(json, "tid", thread.getOSThreadId());
-            add(json, "group", thread.getThreadGroup() == null ? null : thread.getThreadGroup().getName());
+            if (thread.getThreadGroup() != null) {
+                add(json, "group", thread.getThreadGroup().getName());
+            }
         }
-        for (String name : new String[] {"state", "weight", "samples", "allocationSize", "tlabSize"}) {
+        for (String name : VALUES) {
             if (event.hasField(name)) {
                 add(json, name, event.getValue(name));
             }
@@ -46,7 +52,7 @@ public class JfrDump {
         if (event.hasField("samplingPeriod")) {
             add(json, "samplingPeriod", event.getDuration("samplingPeriod").toNanos());
         }
-        for (String name : new String[] {"objectClass", "monitorClass", "parkedClass", "thrownClass"}) {
+        for (String name : CLASSES) {
             RecordedClass type = event.hasField(name) ? event.getClass(name) : null;
             if (type != null) {
                 add(json, "class", type.getName());

@@ -194,7 +194,8 @@ struct jfr_chunk *jfr_chunk_open(const struct jfr_header *header, struct cursor 
     find_landmarks(chunk);
     chunk->metadata = find_metadata(chunk);
     if (!chunk->metadata) {
-        jfr_chunk_free(chunk);
+        vector_free(&chunk->landmarks);
+        free(chunk);
         return NULL;
     }
     index_constants(chunk);
@@ -205,7 +206,7 @@ void jfr_chunk_free(struct jfr_chunk *chunk)
 {
     if (!chunk)
         return;
-    for (size_t i = 0; chunk->pools && i < chunk->metadata->types.count; i++) {
+    for (size_t i = 0; i < chunk->metadata->types.count; i++) {
         vector_free(&chunk->pools[i].low);
         hash_map_free(&chunk->pools[i].others);
     }

@@ -6,8 +6,6 @@
 #include "symbolizer/input/jfr/stacks.h"
 #include "symbolizer/profile/quality.h"
 
-#define NO_STACK_CAUSE "no stack"
-
 enum {
     /* Two writers in one JVM disagree a little on when it started. */
     START_TOLERANCE_MS = 10000,
@@ -143,6 +141,24 @@ static uint32_t marker_stack(struct profile *profile, const char *marker)
                              profile_add_named_frame(profile, marker, FRAME_MARKER));
 }
 
+static void count_marker(struct profile *profile, const char *marker,
+                         const struct profile_sample *sample)
+{
+    struct buffer counter = {0};
+    if (strcmp(marker, MARKER_TRUNCATED) == 0) {
+        buffer_add_text(&counter, COUNTER_TRUNCATED);
+    } else if (strcmp(marker, MARKER_LOST) == 0) {
+        buffer_add_text(&counter, COUNTER_LOST_PREFIX "while recording");
+    } else if (text_starts_with(marker, MARKER_INCOMPLETE_PREFIX)) {
+        const char *cause = marker + strlen(MARKER_INCOMPLETE_PREFIX);
+        buffer_format(&counter, COUNTER_INCOMPLETE_PREFIX "%.*s", (int)strcspn(cause, "]"), cause);
+    }
+    if (counter.count)
+        profile_count(profile, profile->threads.items[sample->thread].process,
+                      buffer_text(&counter), (uint64_t)sample->count);
+    buffer_free(&counter);
+}
+
 /* Sets the sample's thread and stack. Returns false if damage took a part of them. */
 static bool place(struct event_reader *reader, const struct jfr_plan *plan,
                   const struct jfr_object *event, struct profile_sample *sample)
@@ -161,16 +177,13 @@ static bool place(struct event_reader *reader, const struct jfr_plan *plan,
 
     if (sample->thread == JFR_MISSING)
         sample->thread = jfr_unknown_thread(reader->resolver, reader->progress->process);
-    uint32_t process = profile->threads.items[sample->thread].process;
-    if (plan->rule->is_loss) {
+    bool is_marked = stack.is_marked || plan->rule->is_loss || stack.id == JFR_MISSING;
+    if (plan->rule->is_loss)
         stack.id = marker_stack(profile, MARKER_LOST);
-        profile_count(profile, process, COUNTER_LOST_PREFIX "jfr", (uint64_t)sample->count);
-    } else if (stack.id == JFR_MISSING) {
-        stack.id = marker_stack(profile, MARKER_INCOMPLETE_PREFIX NO_STACK_CAUSE "]");
-        profile_count(profile, process, COUNTER_INCOMPLETE_PREFIX NO_STACK_CAUSE, 1);
-    } else if (stack.is_truncated) {
-        profile_count(profile, process, COUNTER_TRUNCATED, 1);
-    }
+    else if (stack.id == JFR_MISSING)
+        stack.id = marker_stack(profile, MARKER_INCOMPLETE_PREFIX "no stack]");
+    if (is_marked)
+        count_marker(profile, jfr_stack_marker(profile, stack.id), sample);
     sample->stack = class == JFR_MISSING ? stack.id : profile_add_stack(profile, stack.id, class);
     return true;
 }

@@ -20,7 +20,11 @@ enum {
 };
 
 /* In a constant's `resolved_as`, beside JFR_RESOLVED_STACK. */
-enum { IS_TRUNCATED = JFR_RESOLVED_FLAG, HAS_HOLES = JFR_RESOLVED_FLAG * 2 };
+enum {
+    IS_TRUNCATED = JFR_RESOLVED_FLAG,
+    HAS_HOLES = JFR_RESOLVED_FLAG * 2,
+    IS_MARKED = JFR_RESOLVED_FLAG * 4,
+};
 
 struct cached_block {
     const struct jfr_type *type;
@@ -49,6 +53,8 @@ struct jfr_stacks {
     struct cached_block *blocks;
     struct cached_frame *frames;
     size_t cache_mask;
+    /* Whether any frame so far was a marker, as only ours can be. */
+    bool has_markers;
 
     /* The stack in hand: one of its frames, its blocks and its flags. */
     struct jfr_object frame;
@@ -98,6 +104,9 @@ static uint32_t resolve_frame(struct jfr_stacks *stacks, const struct cached_fra
         source->values[JFR_LINE] = wanted->line;
         *slot = *wanted;
         slot->frame = jfr_resolve_frame(stacks->resolver, source);
+        stacks->has_markers |=
+            slot->frame != JFR_MISSING &&
+            stacks->resolver->profile->frames.items[slot->frame].kind == FRAME_MARKER;
     }
     if (slot->frame != JFR_MISSING)
         return slot->frame;
@@ -175,6 +184,18 @@ static void split(struct jfr_stacks *stacks, const struct jfr_object *source)
     }
 }
 
+const char *jfr_stack_marker(const struct profile *profile, uint32_t stack)
+{
+    if (stack == PROFILE_EMPTY_STACK)
+        return NULL;
+    while (profile->stacks.items[stack].parent != PROFILE_EMPTY_STACK)
+        stack = profile->stacks.items[stack].parent;
+    const struct profile_frame *root = &profile->frames.items[profile->stacks.items[stack].frame];
+    return root->kind == FRAME_MARKER
+               ? profile_text(profile, profile->functions.items[root->function].name)
+               : NULL;
+}
+
 static uint32_t add_stack(struct jfr_stacks *stacks, const struct jfr_object *source)
 {
     struct profile *profile = stacks->resolver->profile;
@@ -188,6 +209,8 @@ static uint32_t add_stack(struct jfr_stacks *stacks, const struct jfr_object *so
         const struct block *block = &stacks->parts.items[i];
         stack = block->slot ? add_block(stacks, stack, block) : add_frames(stacks, stack, block);
     }
+    if (stacks->flags & IS_TRUNCATED || (stacks->has_markers && jfr_stack_marker(profile, stack)))
+        stacks->flags |= IS_MARKED;
     return stack;
 }
 
@@ -214,6 +237,6 @@ struct jfr_stack jfr_stacks_resolve(struct jfr_stacks *stacks, const struct jfr_
         constant->resolved_as = JFR_RESOLVED_STACK | stacks->flags;
     }
     return (struct jfr_stack){.id = constant->result,
-                              .is_truncated = constant->resolved_as & IS_TRUNCATED,
+                              .is_marked = constant->resolved_as & IS_MARKED,
                               .has_holes = constant->resolved_as & HAS_HOLES};
 }

@@ -3,6 +3,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/input/jfr/format.h"
+#include "symbolizer/input/jfr/stacks.h"
 #include "symbolizer/output/jfr/encoding.h"
 #include "symbolizer/output/jfr/schema.h"
 #include "symbolizer/profile/quality.h"
@@ -216,13 +217,6 @@ static void add_frame(struct jfr_constants *constants, struct buffer *out,
     jfr_add_varint(out, type);
 }
 
-/* Whether the outermost frame says that others are missing. */
-static bool marks_truncation(const struct profile *profile, const struct profile_frame *root)
-{
-    const char *name = profile_text(profile, profile->functions.items[root->function].name);
-    return root->kind == FRAME_MARKER && strcmp(name, MARKER_TRUNCATED) == 0;
-}
-
 uint64_t jfr_stack_key(struct jfr_constants *constants, uint32_t stack)
 {
     const struct profile *profile = constants->profile;
@@ -231,10 +225,11 @@ uint64_t jfr_stack_key(struct jfr_constants *constants, uint32_t stack)
     if (!out)
         return stack + 1;
     size_t depth = 0;
-    uint32_t root = 0;
+    uint32_t root = stack;
     for (uint32_t id = stack; id != PROFILE_EMPTY_STACK; id = stacks[id].parent, depth++)
-        root = stacks[id].frame;
-    buffer_add_u8(out, depth && marks_truncation(profile, &profile->frames.items[root]));
+        root = id;
+    const char *marker = jfr_stack_marker(profile, root);
+    buffer_add_u8(out, marker && strcmp(marker, MARKER_TRUNCATED) == 0);
     jfr_add_varint(out, depth);
     for (uint32_t id = stack; id != PROFILE_EMPTY_STACK; id = stacks[id].parent)
         add_frame(constants, out, &profile->frames.items[stacks[id].frame]);

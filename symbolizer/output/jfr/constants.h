@@ -11,7 +11,7 @@ struct jfr_constants;
 struct jfr_constants *jfr_constants_new(const struct profile *profile);
 void jfr_constants_free(struct jfr_constants *constants);
 
-uint64_t jfr_thread_key(struct jfr_constants *constants, uint32_t thread);
+uint64_t jfr_thread_key(struct jfr_constants *constants, uint32_t id);
 uint64_t jfr_stack_key(struct jfr_constants *constants, uint32_t stack);
 uint64_t jfr_state_key(struct jfr_constants *constants, enum thread_state state);
 /* Of a FRAME_CLASS frame. */
