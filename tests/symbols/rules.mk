@@ -19,6 +19,15 @@ $(SYMBOLS)/frames-%: tests/symbols/frames.c
 	@mkdir -p $(@D)
 	$(frames_$*) $(SUBJECT_FLAGS) -o $@ $<
 
+spinner_dynamic := gcc
+spinner_static := gcc -static -DNO_LIBRARIES
+spinner_musl := musl-gcc
+SPINNER_VARIANTS := dynamic static musl
+
+$(SYMBOLS)/spinner-%: tests/symbols/spinner.c
+	@mkdir -p $(@D)
+	$(spinner_$*) $(SUBJECT_FLAGS) -fno-builtin -fno-optimize-sibling-calls -o $@ $< -ldl
+
 library_full := -Wl,--build-id
 library_other := -Wl,--build-id -DOTHER
 library_no_id := -Wl,--build-id=none
@@ -49,5 +58,5 @@ SYMBOL_SUBJECTS := $(FRAMES_VARIANTS:%=$(SYMBOLS)/frames-%) \
 	$(foreach kind,so debug,$(LIBRARY_VARIANTS:%=$(SYMBOLS)/library-%.$(kind))) \
 	$(addprefix $(SYMBOLS)/library-,full.stripped full.linked full.mini no_id.linked)
 
-TEST_PROGRAMS += $(SYMBOL_SUBJECTS)
+TEST_PROGRAMS += $(SYMBOL_SUBJECTS) $(SPINNER_VARIANTS:%=$(SYMBOLS)/spinner-%)
 $(addprefix $(BUILD)/unit/test_,address_space elf_damage elf_module native_step): | $(SYMBOL_SUBJECTS)
