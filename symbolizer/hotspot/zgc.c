@@ -32,11 +32,11 @@ static void search_generations(struct zgc *zgc, uint64_t heap)
 {
     uint64_t words[HEAP_SEARCH_WORDS], pages = heap + offset_of(zgc, FIELD_Z_PAGES);
     size_t count = MIN(offset_of(zgc, FIELD_Z_HEAP_BYTES) / WORD, HEAP_SEARCH_WORDS);
-    uint64_t granules = jvm_word(zgc->jvm, pages);
+    uint64_t granules = (zgc->offset_mask + 1) >> GRANULE_SHIFT;
     if (!jvm_read(zgc->jvm, heap, words, count * WORD))
         return;
     for (size_t i = 2; i + 2 < count; i++)
-        if (words[i] == pages && words[i + 1] == granules && (uint8_t)words[i - 2] < 2)
+        if (words[i] == pages && words[i + 1] - 1 < granules && (uint8_t)words[i - 2] < 2)
             zgc->forwarding_maps[(uint8_t)words[i - 2]] = words[i + 2];
 }
 
