@@ -4,13 +4,14 @@ import base64
 import json
 import os
 import random
+import signal
 import ssl
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import ASPROF, BUILD, need_program, run
+from harness import ASPROF, BUILD, Stacks, collapsed, need_program, run
 from pyroscope import Server
 from synthetic import SECOND, Sample, java, write_recording
 
@@ -195,3 +196,19 @@ def test_wrong_settings_fail_at_the_start_and_show_no_secret(server, url, labels
 
 def test_the_program_starts_without_libcurl():
     assert "curl" not in run(["ldd", ASPROF]).stdout
+
+
+def test_record_sends_every_period_also_those_of_an_outage(root, server, start):
+    busy = start(["sh", "-c", "echo ready; while :; do :; done"])
+    recorder = start([ASPROF, "record", "-p", busy.pid, "--loop", "1s", "-f", "run-%t.data",
+                      "--push", server.url, "--label", "env=test"], ready=None)
+    recorder.expect("asprof-sys: cannot reach")
+    server.listen()
+    recorder.expect("asprof-sys: pushing to .* works again")
+    recorder.popen.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0
+    recorded = collapsed(*Path().glob("run-*.data"))
+    assert sum((sent.stacks() for sent in server.pushes), Stacks()).total() == recorded.total() > 0
+    assert len(server.pushes) > 1 and server.pushes[0].service == "sh"
+    assert server.pushes[0].labels.items() >= {"host": os.uname().nodename, "env": "test"}.items()
+    assert f"pushed {recorded.total():.0f} samples; 0 refused, 0 dropped" in recorder.output
