@@ -112,14 +112,14 @@ class Chunk:
         root = element("root", {}, [element("metadata", {}, types)])
         return record(0, 0, 0, 1, [(text,) for text in strings], root)
 
-    def bytes(self, version=(2, 0)):
-        """A tick is a microsecond."""
+    def bytes(self, version=(2, 0), missing=0):
+        """A tick is a microsecond. The header claims `missing` more bytes than there are."""
         pools = [(self.ids[name], [(key, value) for value, key in pool.items()])
                  for name, pool in self.pools.items()]
         front = self.metadata() + self.events
         body = front + record(1, 0, 0, 0, 0, pools)
-        return struct.pack(">4sHH7QI", b"FLR", *version, 68 + len(body), 68 + len(front), 68, START,
-                           10 * 10**9, 0, 10**6, 1) + body
+        return struct.pack(">4sHH7QI", b"FLR", *version, 68 + len(body) + missing,
+                           68 + len(front), 68, START, 10 * 10**9, 0, 10**6, 1) + body
 
     def write(self, path="made.jfr"):
         with open(path, "wb") as file:

@@ -224,9 +224,26 @@ def test_datadogs_samples_carry_their_own_weights():
 def test_lost_cpu_time_samples_keep_their_weight():
     chunk = Chunk(jdk_CPUTimeSample="samplingPeriod:long",
                   jdk_CPUTimeSamplesLost="lostSamples:long")
-    chunk.add("jdk.CPUTimeSample", "work", 4000)
     chunk.add("jdk.CPUTimeSamplesLost", [], 3)
+    chunk.add("jdk.CPUTimeSample", "work", 4000)
     assert collapsed(chunk.write(), "--total") == {("App.work",): 4 * MS, ("[lost]",): 12 * MS}
+
+
+def test_what_the_jvm_dropped_is_told():
+    chunk = Chunk(jdk_DataLoss="amount:long", jdk_JavaExceptionThrow="")
+    chunk.add("jdk.DataLoss", [], 4096)
+    chunk.add("jdk.JavaExceptionThrow", "fail")
+    assert "dropped 4096 bytes" in asprof("report", chunk.write()).stderr
+
+
+def test_events_whose_stack_was_cut_off_are_left_out_and_counted():
+    chunk = Chunk(jdk_JavaExceptionThrow="")
+    chunk.add("jdk.JavaExceptionThrow", "whole")
+    chunk.add("jdk.JavaExceptionThrow", "gone")
+    chunk.pools["Stack"].popitem()
+    Path("cut.jfr").write_bytes(chunk.bytes(missing=500))
+    result = asprof("report", "-o", "collapsed", "cut.jfr")
+    assert result.stdout == "App.whole 1\n" and "left out: 1" in result.stderr
 
 
 def test_the_same_bytes_are_never_added_twice():

@@ -54,6 +54,11 @@ static bool read_event(struct event_reader *reader, const struct jfr_position *p
     return !fields.failed;
 }
 
+static uint64_t period_of(const struct event_reader *reader, const struct jfr_object *event)
+{
+    return jfr_chunk_span_ns(reader->chunk, jfr_object_amount(event, JFR_PERIOD));
+}
+
 /* Learns what decides the meaning of the chunk's samples. */
 static void survey(struct event_reader *reader)
 {
@@ -61,16 +66,21 @@ static void survey(struct event_reader *reader)
     for (const struct jfr_type *type; (type = jfr_chunk_next_event(reader->chunk, &position));) {
         struct jfr_plan *plan = jfr_plan_of(reader->plans, type);
         struct jfr_object event;
-        if (plan->use == JFR_FOR_SAMPLES)
-            plan->is_present = true;
-        else if (plan->use == JFR_UNUSED || !read_event(reader, &position, type, &event))
+        bool is_wanted = plan->use != JFR_UNUSED && !plan->is_present;
+        if (!is_wanted || !read_event(reader, &position, type, &event))
             continue;
-        else if (plan->use == JFR_FOR_SETTINGS)
+        if (plan->use == JFR_FOR_SAMPLES) {
+            plan->is_present = true;
+            /* A loss may come before the first sample. */
+            if (plan->rule->weighing == JFR_BY_PERIOD)
+                reader->period_ns = period_of(reader, &event);
+        } else if (plan->use == JFR_FOR_SETTINGS) {
             jfr_plans_add_setting(reader->plans, reader->resolver, &event);
-        else if (plan->use == JFR_FOR_PROCESS)
+        } else if (plan->use == JFR_FOR_PROCESS) {
             read_process(reader, &event);
-        else
+        } else {
             reader->progress->dropped_bytes += jfr_object_amount(&event, JFR_SIZE);
+        }
     }
     jfr_plans_settle(reader->plans);
 }
@@ -113,7 +123,7 @@ static void weigh(struct event_reader *reader, const struct jfr_plan *plan,
                                sample->count);
         break;
     case JFR_BY_PERIOD:
-        reader->period_ns = jfr_chunk_span_ns(reader->chunk, jfr_object_amount(event, JFR_PERIOD));
+        reader->period_ns = period_of(reader, event);
         sample->weight = reader->period_ns;
         break;
     case JFR_BY_DURATION:

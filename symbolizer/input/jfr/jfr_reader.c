@@ -138,10 +138,11 @@ static int conclude(const struct reader *reader, bool has_samples, struct error 
                       "%s, and no sample in it is whole; end the recording, then copy it again",
                       buffer_text(&message));
     else if (reader->progress.events_left_out)
-        profile_warn(reader->profile,
-                     "%s; what is whole was read, less %" PRIu64
-                     " events whose stack or thread is gone",
-                     buffer_text(&message), reader->progress.events_left_out);
+        profile_warn(
+            reader->profile,
+            "%s; what is whole was read (events without their stack or thread, left out: %" PRIu64
+            ")",
+            buffer_text(&message), reader->progress.events_left_out);
     else
         profile_warn(reader->profile, "%s; what is whole was read", buffer_text(&message));
     buffer_free(&message);
