@@ -1,115 +1,98 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
-/* Part of sampler.bpf.c: Java objects that must be read at the instant of an event, and parks. */
+/* Part of sampler.bpf.c: what must be read from a JVM at the instant of a sample. */
 #pragma once
 
-/* When each thread entered the futex call that it is in. */
 struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __type(key, __u32);
-    __type(value, __u64);
-} futex_starts SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
-    __type(key, struct sampler_blocker);
-    __type(value, __u8);
-} idle_blockers SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __uint(max_entries, 4096);
     __type(key, struct sampler_image);
-    __type(value, __u8);
-} greeted_images SEC(".maps");
-
-static __always_inline __u64 user_word(__u64 address)
-{
-    __u64 word = 0;
-    bpf_probe_read_user(&word, sizeof(word), (void *)address);
-    return word;
-}
+    __type(value, struct sampler_jvm);
+} jvms SEC(".maps");
 
 /* Generational ZGC keeps the address above the one bit, of bits 12 to 15, that tells its epoch. */
 static __always_inline __u64 uncolor(const struct sampler_jvm *jvm, __u64 reference)
 {
-    if (jvm->reference_form != SAMPLER_REFERENCE_COLORED)
-        return reference;
     __u64 epoch = (reference >> 12 & 0xf) << 13;
-    return epoch ? reference / (epoch & -epoch) : 0;
+    /* In BPF a division by zero gives zero. */
+    return jvm->reference_form == SAMPLER_REFERENCE_COLORED ? reference / (epoch & -epoch)
+                                                            : reference;
 }
 
-static __always_inline __u64 reference_field(const struct sampler_jvm *jvm, __u64 address)
+/* The object in a field of `object`; 0 if any of the three is 0. */
+static __always_inline __u64 reference_field(const struct sampler_jvm *jvm, __u64 object,
+                                             __u32 offset, struct user_memory memory)
 {
-    __u64 word = user_word(address);
+    __u64 word = object && offset ? user_word(object + offset, memory) : 0;
     if (jvm->reference_form != SAMPLER_REFERENCE_COMPRESSED)
         return uncolor(jvm, word);
     return (__u32)word ? jvm->heap_base + ((__u64)(__u32)word << jvm->reference_shift) : 0;
 }
 
-static __always_inline __u64 class_bits_of(const struct sampler_jvm *jvm, __u64 object)
+static __always_inline __u64 class_bits_of(const struct sampler_jvm *jvm, __u64 object,
+                                           struct user_memory memory)
 {
-    return object ? user_word(object + jvm->class_offset) >> jvm->class_shift & jvm->class_mask : 0;
+    return object
+               ? user_word(object + jvm->class_offset, memory) >> jvm->class_shift & jvm->class_mask
+               : 0;
 }
 
-/* The class of the object that the current thread parks on, or 0. */
-static __always_inline __u64 blocker_class_bits(struct task_struct *task,
-                                                const struct sampler_jvm *jvm)
+static __always_inline __u64 find_java_thread(const struct sampler_jvm *jvm,
+                                              struct user_memory memory)
 {
-    __u64 thread = jvm->park_blocker_offset ? find_java_thread(task, jvm, false) : 0;
-    __u64 object = thread ? user_word(thread + jvm->thread_object_offset) : 0;
-    if (object && jvm->thread_object_is_handle)
-        object = uncolor(jvm, user_word(object));
-    return object ? class_bits_of(jvm, reference_field(jvm, object + jvm->park_blocker_offset)) : 0;
+    return jvm->thread_copy_bytes
+               ? user_word(THREAD_POINTER(memory.task) + jvm->thread_slot, memory)
+               : 0;
 }
 
-/* A park is a futex call made while Thread.parkBlocker is set. A return probe on Unsafe_Park would
- * be cheaper for the rest of the host, but it replaces a return address that HotSpot reads. */
-SEC("tp_btf/sys_enter")
-int BPF_PROG(note_futex, void *registers, long number)
+/* The java.lang.Thread of a JavaThread. */
+static __always_inline __u64 thread_object(const struct sampler_jvm *jvm, __u64 thread,
+                                           struct user_memory memory)
 {
-    struct sampler_header header = {.kind = SAMPLER_GREETING};
-    if (number != SYSCALL_FUTEX || !identify_target(bpf_get_current_task_btf(), &header))
-        return 0;
-    bpf_map_update_elem(&futex_starts, &header.tid, &header.time_ns, BPF_ANY);
-    __u8 yes = 1;
-    if (!bpf_map_lookup_elem(&greeted_images, &header.image) &&
-        !bpf_ringbuf_output(&ring, &header, sizeof(header), BPF_RB_FORCE_WAKEUP))
-        bpf_map_update_elem(&greeted_images, &header.image, &yes, BPF_ANY);
-    return 0;
+    __u64 object = thread && jvm->thread_object_offset
+                       ? user_word(thread + jvm->thread_object_offset, memory)
+                       : 0;
+    return object && jvm->thread_object_is_handle ? uncolor(jvm, user_word(object, memory))
+                                                  : object;
 }
 
-SEC("tp_btf/sys_exit")
-int sample_park(void *context)
+/* The class of the object that the thread parks on, or 0. */
+static __always_inline __u64 blocker_class_bits(const struct sampler_jvm *jvm,
+                                                struct user_memory memory)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    __u32 event = EVENT_INDEX(settings.park_event);
-    struct sample sample = {.header.event = event, .header.flags = SAMPLER_SLEEPING};
-    if (user_register(task, WORD_SYSCALL) != SYSCALL_FUTEX ||
-        !identify_target(task, &sample.header))
-        return 0;
-    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &sample.header.image);
-    __u64 *start_ns = bpf_map_lookup_elem(&futex_starts, &sample.header.tid);
-    struct thinning *thinning = bpf_map_lookup_elem(&thinnings, &event);
-    if (!jvm || !start_ns || !*start_ns || !thinning)
-        return 0;
-    sample.observed = sample.header.time_ns - *start_ns;
-    *start_ns = 0;
-    struct sampler_blocker blocker = {sample.header.image, blocker_class_bits(task, jvm)};
-    if (!blocker.class_bits || bpf_map_lookup_elem(&idle_blockers, &blocker))
-        return 0;
+    __u64 thread = thread_object(jvm, find_java_thread(jvm, memory), memory);
+    return class_bits_of(jvm, reference_field(jvm, thread, jvm->park_blocker_offset, memory),
+                         memory);
+}
 
-    __u64 interval_ns = settings.events[EVENT_INDEX(settings.park_event)].weight;
-    __u64 waited_ns = thinning->waited_ns + sample.observed;
-    __u64 rest_ns = interval_ns ? waited_ns % interval_ns : 0;
-    thinning->waited_ns = rest_ns;
-    if (waited_ns == rest_ns)
-        return 0;
-    /* Long waits are few and weigh much: thinning them would only add noise. */
-    sample.count = sample.observed > THINNING_WINDOW_NS / SAMPLES_PER_DOUBLING
-                       ? 1
-                       : thin(thinning, sample.header.time_ns, 1);
-    sample.weight = sample.count * (waited_ns - rest_ns);
-    sample.class_bits = blocker.class_bits;
-    if (sample.count)
-        send_snapshot(context, &sample);
-    return 0;
+static __always_inline void copy_thread_name(struct sampler_snapshot *snapshot,
+                                             const struct sampler_jvm *jvm, __u64 thread,
+                                             struct user_memory memory)
+{
+    __u64 string =
+        reference_field(jvm, thread_object(jvm, thread, memory), jvm->thread_name_offset, memory);
+    __u64 array = reference_field(jvm, string, jvm->string_value_offset, memory);
+    if (array && !read_user(snapshot->name_string, sizeof(snapshot->name_string), string, memory) &&
+        !read_user(snapshot->name_array, sizeof(snapshot->name_array), array, memory)) {
+        snapshot->name_string_address = string;
+        snapshot->name_array_address = array;
+    }
+}
+
+static __always_inline void copy_java_thread(struct sampler_snapshot *snapshot,
+                                             const struct sampler_image *image,
+                                             struct user_memory memory)
+{
+    snapshot->java_thread_bytes = 0;
+    snapshot->name_string_address = snapshot->name_array_address = 0;
+    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, image);
+    __u64 thread = jvm ? find_java_thread(jvm, memory) : 0;
+    if (!thread)
+        return;
+    __u64 bytes = jvm->thread_copy_bytes;
+    snapshot->java_thread_address = thread + jvm->thread_copy_offset;
+    barrier_var(bytes);
+    if (bytes <= SAMPLER_JAVA_THREAD_BYTES &&
+        !read_user(snapshot->java_thread, bytes, snapshot->java_thread_address, memory))
+        snapshot->java_thread_bytes = bytes;
+    copy_thread_name(snapshot, jvm, thread, memory);
 }

@@ -21,11 +21,16 @@ const volatile struct sampler_settings settings;
 /* An index that the verifier can see is in range. */
 #define EVENT_INDEX(event) ((event) & (SAMPLER_MAX_EVENTS - 1))
 
-#include "bpf/snapshot.bpf.h"
+/* Each group builds on those before it. */
 #include "bpf/targets.bpf.h"
 #include "bpf/thinning.bpf.h"
+#include "bpf/user_memory.bpf.h"
 
 #include "bpf/java.bpf.h"
+
+#include "bpf/snapshot.bpf.h"
+
+#include "bpf/parks.bpf.h"
 #include "bpf/wall.bpf.h"
 
 static __always_inline __u32 role_of(const struct sample *sample)
@@ -103,8 +108,9 @@ int sample_uprobe(void *context)
         return 0;
     const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &sample.header.image);
     if (jvm && role_of(&sample) == SAMPLER_ROLE_EXCEPTION) {
-        __u64 handle = user_register(bpf_get_current_task_btf(), WORD_SECOND_ARGUMENT);
-        sample.class_bits = class_bits_of(jvm, user_word(handle));
+        struct user_memory memory = CURRENT_MEMORY(bpf_get_current_task_btf());
+        __u64 handle = user_register(memory.task, WORD_SECOND_ARGUMENT);
+        sample.class_bits = class_bits_of(jvm, user_word(handle, memory), memory);
     }
     send_snapshot(context, &sample);
     return 0;

@@ -14,6 +14,8 @@ enum {
     SAMPLER_JAVA_THREAD_BYTES = 2048,
     SAMPLER_STACK_BYTES = 256 * 1024,
     SAMPLER_NAME_BYTES = 16,
+    SAMPLER_NAME_STRING_BYTES = 32,
+    SAMPLER_NAME_ARRAY_BYTES = 224,
     /* The words of the kernel's struct pt_regs. */
     SAMPLER_REGISTER_WORDS = 21,
 };
@@ -81,8 +83,8 @@ struct sampler_jvm {
     __u64 heap_base;
     __u32 reference_form, reference_shift;
     __u32 thread_object_offset, thread_object_is_handle;
-    /* 0 while unknown. */
-    __u32 park_blocker_offset;
+    /* Of Thread.parkBlocker, Thread.name and String.value; 0 while unknown. */
+    __u32 park_blocker_offset, thread_name_offset, string_value_offset;
     __u32 unused;
 };
 
@@ -155,6 +157,10 @@ struct sampler_snapshot {
     __u64 thread_pointer;
     __u64 stack_address;
     __u64 java_thread_address;
+    /* Thread.name, which may be another a moment later. Both are 0 unless both were copied. */
+    __u64 name_string_address, name_array_address;
+    __u8 name_string[SAMPLER_NAME_STRING_BYTES];
+    __u8 name_array[SAMPLER_NAME_ARRAY_BYTES];
     __u32 stack_bytes;
     __u16 java_thread_bytes;
     __u16 kernel_depth;

@@ -18,13 +18,6 @@ struct {
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __uint(max_entries, 4096);
-    __type(key, struct sampler_image);
-    __type(value, struct sampler_jvm);
-} jvms SEC(".maps");
-
-struct {
-    __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 4096);
     __type(key, struct sampler_loss_key);
     __type(value, struct sampler_loss);
 } losses SEC(".maps");
@@ -107,71 +100,38 @@ static __always_inline struct stack_extent find_stack(struct task_struct *task)
     return extent;
 }
 
-/* With `is_other`, reads from a task that is not the current one, in a program that may sleep. */
-static __always_inline long read_user(void *out, __u64 bytes, __u64 address,
-                                      struct task_struct *task, const bool is_other)
-{
-    return is_other ? bpf_copy_from_user_task(out, bytes, (void *)address, task, 0)
-                    : bpf_probe_read_user(out, bytes, (void *)address);
-}
-
 /* `snapshot->stack` holds `capacity` bytes, a page more than the extent needs. */
 static __always_inline void copy_stack(struct sampler_snapshot *snapshot, __u64 capacity,
-                                       struct task_struct *task, const bool is_other)
+                                       struct user_memory memory)
 {
     __u64 address = snapshot->stack_address;
     __u64 bytes = *(volatile __u32 *)&snapshot->stack_bytes;
-    if (bytes > capacity || !read_user(snapshot->stack, bytes, address, task, is_other))
+    if (bytes > capacity || !read_user(snapshot->stack, bytes, address, memory))
         return;
 
     /* One absent page fails a whole read. */
     __u64 head = ~address & (PAGE_BYTES - 1);
     barrier_var(head);
     head++;
-    snapshot->stack_bytes = read_user(snapshot->stack, head, address, task, is_other) ? 0 : head;
+    snapshot->stack_bytes = read_user(snapshot->stack, head, address, memory) ? 0 : head;
     __u64 end = address + bytes;
     barrier_var(end);
     for (__u64 done = 0; done + 2 * PAGE_BYTES <= capacity; done += PAGE_BYTES) {
         __u64 offset = head + done;
         if (address + offset >= end)
             break;
-        if (!read_user(snapshot->stack + offset, PAGE_BYTES, address + offset, task, is_other))
+        if (!read_user(snapshot->stack + offset, PAGE_BYTES, address + offset, memory))
             snapshot->stack_bytes = offset + PAGE_BYTES;
     }
-}
-
-static __always_inline __u64 find_java_thread(struct task_struct *task,
-                                              const struct sampler_jvm *jvm, const bool is_other)
-{
-    __u64 thread = 0;
-    if (jvm->thread_copy_bytes)
-        read_user(&thread, sizeof(thread), THREAD_POINTER(task) + jvm->thread_slot, task, is_other);
-    return thread;
-}
-
-static __always_inline void copy_java_thread(struct sampler_snapshot *snapshot,
-                                             const struct sampler_image *image,
-                                             struct task_struct *task, const bool is_other)
-{
-    snapshot->java_thread_bytes = 0;
-    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, image);
-    __u64 thread = jvm ? find_java_thread(task, jvm, is_other) : 0;
-    if (!thread)
-        return;
-    __u64 bytes = jvm->thread_copy_bytes;
-    snapshot->java_thread_address = thread + jvm->thread_copy_offset;
-    barrier_var(bytes);
-    if (bytes <= SAMPLER_JAVA_THREAD_BYTES &&
-        !read_user(snapshot->java_thread, bytes, snapshot->java_thread_address, task, is_other))
-        snapshot->java_thread_bytes = bytes;
 }
 
 /* All but the two stacks. */
 static __always_inline void fill_snapshot(struct sampler_snapshot *snapshot,
                                           const struct sample *sample,
                                           const struct stack_extent *extent,
-                                          struct task_struct *task, const bool is_other)
+                                          struct user_memory memory)
 {
+    struct task_struct *task = memory.task;
     snapshot->header = sample->header;
     snapshot->header.flags |= extent->flags;
     snapshot->count = sample->count;
@@ -184,7 +144,7 @@ static __always_inline void fill_snapshot(struct sampler_snapshot *snapshot,
     snapshot->kernel_depth = 0;
     bpf_probe_read_kernel(snapshot->registers, sizeof(snapshot->registers),
                           (void *)bpf_task_pt_regs(task));
-    copy_java_thread(snapshot, &sample->header.image, task, is_other);
+    copy_java_thread(snapshot, &sample->header.image, memory);
 }
 
 /* A reservation's size must be a constant, so there are a few sizes. The bytes go straight into the
@@ -210,13 +170,13 @@ static __always_inline bool send_snapshot(void *context, const struct sample *sa
         count_loss(sample);
         return false;
     }
-    fill_snapshot(snapshot, sample, &extent, task, false);
+    fill_snapshot(snapshot, sample, &extent, CURRENT_MEMORY(task));
     if (sample->with_kernel_stack) {
         long bytes =
             bpf_get_stack(context, snapshot->kernel_stack, sizeof(snapshot->kernel_stack), 0);
         snapshot->kernel_depth = bytes > 0 ? (__u64)bytes / 8 : 0;
     }
-    copy_stack(snapshot, capacity, task, false);
+    copy_stack(snapshot, capacity, CURRENT_MEMORY(task));
     bpf_ringbuf_submit(snapshot, wakeup_flag());
     return true;
 }

@@ -61,7 +61,7 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
         return 1;
     sample->header.kind = SAMPLER_WALL_WAITING;
     struct stack_extent extent = find_stack(task);
-    fill_snapshot(snapshot, sample, &extent, task, true);
+    fill_snapshot(snapshot, sample, &extent, OTHER_MEMORY(task));
     /* The interrupt that took a thread off its CPU in user mode is not the thread's own doing. */
     if (sample->header.flags == SAMPLER_SLEEPING || (__s64)snapshot->registers[WORD_SYSCALL] >= 0 ||
         !extent.bytes) {
@@ -70,7 +70,7 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
         snapshot->kernel_depth = bytes > 0 ? (__u64)bytes / 8 : 0;
     }
     if (extent.bytes)
-        copy_stack(snapshot, SAMPLER_STACK_BYTES + PAGE_BYTES, task, true);
+        copy_stack(snapshot, SAMPLER_STACK_BYTES + PAGE_BYTES, OTHER_MEMORY(task));
 
     __u64 stack_bytes = *(volatile __u32 *)&snapshot->stack_bytes;
     if (is_on_cpu(task) || count_switches(task) != switches ||

@@ -28,6 +28,12 @@ static struct observation *parse_header(const struct sampler_header *header, siz
     return observation;
 }
 
+static struct memory_copy keep_copy(struct observation *observation, size_t *used, uint64_t address,
+                                    const void *bytes, size_t size)
+{
+    return (struct memory_copy){address, observation_keep(observation, used, bytes, size), size};
+}
+
 struct observation *bpf_records_parse(const void *record)
 {
     const struct sampler_header *header = record;
@@ -37,7 +43,8 @@ struct observation *bpf_records_parse(const void *record)
     const struct sampler_snapshot *taken = record;
     size_t kernel_bytes = taken->kernel_depth * sizeof(uint64_t);
     struct observation *observation =
-        parse_header(header, kernel_bytes + taken->stack_bytes + taken->java_thread_bytes);
+        parse_header(header, kernel_bytes + taken->stack_bytes + taken->java_thread_bytes +
+                                 sizeof(taken->name_string) + sizeof(taken->name_array));
     struct observed_sample *sample = &observation->sample;
     size_t used = 0;
     sample->count = taken->count;
@@ -51,12 +58,15 @@ struct observation *bpf_records_parse(const void *record)
     sample->is_32_bit = !registers_from_kernel(taken->registers, &snapshot->registers);
     snapshot->thread_pointer = taken->thread_pointer;
     snapshot->stack_cut = header->flags & SAMPLER_STACK_CUT;
-    snapshot->stack = (struct memory_copy){
-        taken->stack_address,
-        observation_keep(observation, &used, taken->stack, taken->stack_bytes), taken->stack_bytes};
-    snapshot->java_thread = (struct memory_copy){
-        taken->java_thread_address,
-        observation_keep(observation, &used, taken->java_thread, taken->java_thread_bytes),
-        taken->java_thread_bytes};
+    snapshot->stack =
+        keep_copy(observation, &used, taken->stack_address, taken->stack, taken->stack_bytes);
+    snapshot->java_thread = keep_copy(observation, &used, taken->java_thread_address,
+                                      taken->java_thread, taken->java_thread_bytes);
+    if (taken->name_array_address) {
+        snapshot->name_string = keep_copy(observation, &used, taken->name_string_address,
+                                          taken->name_string, sizeof(taken->name_string));
+        snapshot->name_array = keep_copy(observation, &used, taken->name_array_address,
+                                         taken->name_array, sizeof(taken->name_array));
+    }
     return observation;
 }

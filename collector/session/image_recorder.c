@@ -154,6 +154,8 @@ static void walk_user_stack(struct image_recorder *recorder, const struct observ
                                 .hotspot =
                                     recorder->java ? java_process_hotspot(recorder->java) : NULL};
     unwind(&view, &sample->snapshot, recorder->shared->settings->max_depth, walk);
+    if (recorder->java)
+        java_process_end_walk(recorder->java, walk);
 }
 
 /* For an exception or a park: finds the class, and trims the walk. NULL if it is not to be kept. */

@@ -220,12 +220,8 @@ bool java_process_is_restless(const struct java_process *java)
 
 static void describe_objects(struct java_process *java, struct sampler_jvm *jvm)
 {
-    const event_list *events = &java->shared->settings->plan.events;
     struct hotspot_object_layout layout;
-    if (jvm->class_mask ||
-        (event_list_find(events, EVENT_LOCK) < 0 &&
-         event_list_find(events, EVENT_EXCEPTIONS) < 0) ||
-        !hotspot_object_layout(java->hotspot, &layout))
+    if (jvm->class_mask || !hotspot_object_layout(java->hotspot, &layout))
         return;
     jvm->class_mask = layout.class_mask;
     jvm->class_offset = layout.class_offset;
@@ -359,13 +355,27 @@ static void name_generated_code(struct java_process *java, uint64_t time_ns, con
     walk->incomplete = cause;
 }
 
+void java_process_end_walk(struct java_process *java, struct walked_stack *walk)
+{
+    for (size_t i = 0; !java->hotspot && i < walk->frames.count; i++) {
+        const struct mapping *mapping =
+            address_space_find(java->image->space, walk->frames.items[i].address);
+        if (mapping && !mapping->module) {
+            walk->frames.count = i + 1;
+            walk->truncated = false;
+            walk->incomplete =
+                java->shared->settings->java == JAVA_OFF ? "Java frames are off" : "no Java walker";
+        }
+    }
+}
+
 void java_process_merge(struct java_process *java, const struct observed_sample *sample,
                         const struct sampled_thread *thread, struct walked_stack *walk)
 {
     if (java->shared->settings->java == JAVA_OFF)
         return;
     bool was_asked = sample->signalled && java->agent_was_ready;
-    const char *failure = was_asked ? use_agent_stack(java, sample, walk) : "agent not asked";
+    const char *failure = was_asked ? use_agent_stack(java, sample, walk) : walk->incomplete;
     bool in_generated_code = ends_in_generated_code(java, walk);
     if (in_generated_code && java->agent_was_ready && !java->hotspot)
         name_generated_code(java, sample->snapshot.time_ns, failure, walk);
@@ -375,8 +385,8 @@ void java_process_merge(struct java_process *java, const struct observed_sample 
     if (was_asked && failure)
         image_log_count(java->log, COUNTER_AGENT_FAILED_PREFIX, failure, sample->count);
     image_log_count(java->log,
-                    walk->incomplete ? COUNTER_JAVA_INCOMPLETE
-                    : failure        ? COUNTER_JAVA_WALKER
-                                     : COUNTER_JAVA_AGENT,
+                    walk->incomplete        ? COUNTER_JAVA_INCOMPLETE
+                    : failure || !was_asked ? COUNTER_JAVA_WALKER
+                                            : COUNTER_JAVA_AGENT,
                     "", sample->count);
 }

@@ -26,6 +26,9 @@ struct agent_link *java_process_agent(struct java_process *java);
 /* Replaces what `thread` says, if it is a Java thread. The name holds until the next call. */
 void java_process_name_thread(struct java_process *java, const struct observed_sample *sample,
                               struct sampled_thread *thread);
+/* Without the walker, cuts a walk at the first generated code: the frame pointers that led past it
+ * may have skipped frames. */
+void java_process_end_walk(struct java_process *java, struct walked_stack *walk);
 /* Improves `walk` with what the agent has for the sample, and counts where its frames came from. */
 void java_process_merge(struct java_process *java, const struct observed_sample *sample,
                         const struct sampled_thread *thread, struct walked_stack *walk);

@@ -30,6 +30,9 @@ struct snapshot {
     /* Part of HotSpot's JavaThread, as `hotspot_thread_capture` asked. Empty for other threads,
      * before the JVM is known, and with plain perf events. */
     struct memory_copy java_thread;
+    /* The first bytes of the String that was Thread.name, and of its array. Empty as above. */
+    struct memory_copy name_string;
+    struct memory_copy name_array;
 };
 
 /* Where a walk stands: the registers of one frame. */
