@@ -1,5 +1,6 @@
 #include "collector/process/cgroup_name.h"
 
+#include "collector/jvm/target.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
@@ -12,6 +13,15 @@ char *cgroup_name_read(int proc_fd)
 {
     struct buffer text = {0};
     file_read_at(proc_fd, "cgroup", 1 << 16, &text);
+    char *name = cgroup_name_parse(buffer_text(&text));
+    buffer_free(&text);
+    return name;
+}
+
+char *cgroup_name_of(pid_t pid)
+{
+    struct buffer text = {0};
+    target_read_proc(pid, "cgroup", &text);
     char *name = cgroup_name_parse(buffer_text(&text));
     buffer_free(&text);
     return name;

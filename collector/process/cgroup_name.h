@@ -2,8 +2,11 @@
  */
 #pragma once
 
+#include <sys/types.h>
+
 /* From /proc/PID, open as `proc_fd`. Empty if unknown. */
 char *cgroup_name_read(int proc_fd);
+char *cgroup_name_of(pid_t pid);
 /* From the text of /proc/PID/cgroup: the version 2 path, or where that is the root, one of
  * version 1. */
 char *cgroup_name_parse(const char *text);

@@ -250,3 +250,25 @@ struct memory_reader image_memory(struct image *image)
 {
     return (struct memory_reader){read_memory, image};
 }
+
+static uint64_t find_jvm_symbol(void *context, const char *name)
+{
+    const struct image *image = context;
+    uint64_t address;
+    return elf_module_find_symbol(image->libjvm.module, name, &address)
+               ? address + image->libjvm.load_bias
+               : 0;
+}
+
+int image_open_hotspot(struct image *image, struct hotspot **out, struct error *error)
+{
+    int result = image_open_memory(image);
+    if (result == -EACCES || result == -EPERM)
+        return error_set(error, result,
+                         "no permission to read its memory, which needs root or CAP_SYS_PTRACE");
+    if (result)
+        return error_set(error, result, "it exited before it could be read");
+    if (!image->libjvm.module)
+        return error_set(error, -ENOENT, "its libjvm.so cannot be read");
+    return hotspot_open(&(struct hotspot_target){image_memory(image), find_jvm_symbol}, out, error);
+}

@@ -4,6 +4,7 @@
 
 #include "collector/process/maps.h"
 #include "symbolizer/base/snapshot.h"
+#include "symbolizer/hotspot/hotspot.h"
 #include "symbolizer/unwind/address_space.h"
 
 #include <sys/types.h>
@@ -64,3 +65,6 @@ bool image_exists(const struct image *image);
 struct memory_reader image_memory(struct image *image);
 /* Returns 0, or why the memory cannot be read. */
 int image_open_memory(struct image *image);
+/* hotspot_open on the image's JVM, which must not outlive the image. Also fails, with the reason,
+ * if the memory or libjvm cannot be read. */
+int image_open_hotspot(struct image *image, struct hotspot **out, struct error *error);

@@ -1,0 +1,226 @@
+/* `check`: what works here, and how to mend what does not. It samples and signals nothing. */
+#include "collector/cli/commands.h"
+#include "collector/cli/message.h"
+#include "collector/cli/options.h"
+#include "collector/jvm/attach_guard.h"
+#include "collector/kernel/kernel_facts.h"
+#include "collector/kernel/kernel_names.h"
+#include "collector/kernel/perf_sampler.h"
+#include "collector/kernel/sampler_probe.h"
+#include "collector/process/image.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
+
+#include <errno.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+enum verdict {
+    WORKS,
+    /* A recording would hold less. */
+    LIMITED,
+    /* A recording would not start. */
+    FAILS,
+};
+
+struct findings {
+    size_t counts[FAILS + 1];
+};
+
+static __attribute__((format(printf, 4, 5))) void
+say(struct findings *findings, enum verdict verdict, const char *subject, const char *format, ...)
+{
+    static const char *const words[] = {"ok", "limited", "FAILS"};
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof(text), format, arguments);
+    va_end(arguments);
+
+    struct buffer printable = {0};
+    text_add_printable(&printable, text);
+    printf("%-8s %-15s %s\n", words[verdict], subject, buffer_text(&printable));
+    buffer_free(&printable);
+    findings->counts[verdict]++;
+}
+
+static const char *remedy_for_rights(const char *as_root)
+{
+    return geteuid() ? "run with sudo" : as_root;
+}
+
+static void check_kernel(struct findings *findings)
+{
+    struct utsname system = {0};
+    uname(&system);
+    if (kernel_can_freeze())
+        say(findings, LIMITED, "kernel",
+            "Linux %s can freeze when BPF reads user memory; upgrade to 6.1.36, 6.3.10 or 6.4",
+            system.release);
+    else
+        say(findings, WORKS, "kernel", "Linux %s has no known freeze", system.release);
+}
+
+/* Returns whether anything can be sampled. */
+static bool check_perf_events(struct findings *findings)
+{
+    struct error error;
+    if (sampler_probe_event("cpu", &error)) {
+        say(findings, FAILS, "perf events", "%s", error.message);
+        return false;
+    }
+    const char *remedy = remedy_for_rights("give the container CAP_PERFMON");
+    long paranoia = perf_event_setting("perf_event_paranoid", 2);
+    if (sampler_probe_host())
+        say(findings, WORKS, "perf events", "every process, with its time in the kernel");
+    else
+        say(findings, LIMITED, "perf events",
+            "only your own processes%s (kernel.perf_event_paranoid is %ld); %s",
+            perf_sampler_sees_kernel() ? "" : ", without their time in the kernel", paranoia,
+            remedy);
+    return true;
+}
+
+static void check_bpf(struct findings *findings)
+{
+    static const char *const events[] = {"wall", "lock", "exceptions"};
+    struct error cause;
+    int result = sampler_probe_bpf("cpu", &cause);
+    if (result) {
+        say(findings, LIMITED, "BPF",
+            "%s; plain perf events stand in, without wall, exceptions, parks and uprobes; %s",
+            cause.message,
+            result == -EPERM ? remedy_for_rights("allow it") : "boot a current kernel with BTF");
+        return;
+    }
+    say(findings, WORKS, "BPF", "the sampler loads");
+    for (size_t i = 0; i < ARRAY_COUNT(events); i++) {
+        if (sampler_probe_event(events[i], &cause) || sampler_probe_bpf(events[i], &cause))
+            say(findings, LIMITED, events[i], "%s", cause.message);
+        else
+            say(findings, WORKS, events[i], "the sampler loads for this event");
+    }
+}
+
+static void check_extras(struct findings *findings)
+{
+    struct error error;
+    if (sampler_probe_event("sched:sched_switch", &error))
+        say(findings, LIMITED, "tracepoints", "%s", error.message);
+    else
+        say(findings, WORKS, "tracepoints", "'asprof-sys list --tracepoints' shows them");
+
+    struct kernel_names *names = kernel_names_new();
+    struct kernel_name name;
+    if (kernel_names_find(names, 0, &name) == -EPERM)
+        say(findings, LIMITED, "kernel names",
+            "/proc/kallsyms hides its addresses (kernel.kptr_restrict is %ld); %s",
+            perf_event_setting("kptr_restrict", 0),
+            remedy_for_rights("set that to 1, and give a container CAP_SYSLOG"));
+    else
+        say(findings, WORKS, "kernel names", "/proc/kallsyms shows its addresses");
+    kernel_names_free(names);
+}
+
+static void check_attach(struct findings *findings, pid_t pid, struct hotspot *hotspot)
+{
+    struct target_mappings mappings = {0};
+    const char *reason = NULL;
+    target_read_mappings(pid, &mappings);
+    enum attach_verdict verdict = attach_guard_check(pid, &mappings, hotspot, &reason);
+    if (mappings.agent_address[0])
+        say(findings, WORKS, "agent", "it is loaded already");
+    else if (verdict == ATTACH_ALLOWED)
+        say(findings, WORKS, "agent", "the JVM allows attaching");
+    else if (verdict == ATTACH_WITHOUT_SIGNAL)
+        say(findings, LIMITED, "agent",
+            "no signal may be sent to this JVM (-Xrs, or unreadable flags), so attaching works "
+            "only if it listens already; else start it with -agentpath");
+    else
+        say(findings, LIMITED, "agent", "%s", reason);
+}
+
+static void check_jvm(struct findings *findings, struct image *image)
+{
+    struct hotspot *hotspot = NULL;
+    struct error error;
+    if (image_open_hotspot(image, &hotspot, &error))
+        say(findings, LIMITED, "walker", "%s; Java frames then need the agent", error.message);
+    else
+        say(findings, WORKS, "walker", "it knows the layout of HotSpot %s",
+            hotspot_version(hotspot));
+    check_attach(findings, image->pid, hotspot);
+    if (hotspot)
+        hotspot_free(hotspot);
+}
+
+static void check_process(struct findings *findings, pid_t pid)
+{
+    struct error error;
+    if (sampler_probe_process(pid, &error)) {
+        say(findings, FAILS, "process", "%s", error.message);
+        return;
+    }
+    struct elf_cache *modules = elf_cache_new();
+    struct image *image = image_find(pid, modules);
+    image_reload(image);
+    char *name = image->maps_libjvm ? jvm_name(pid) : NULL;
+    say(findings, WORKS, "process", "%s (pid %d) can be sampled, and is %s JVM",
+        name ? name : image->name, pid, image->maps_libjvm ? "a" : "no");
+    if (image->maps_libjvm)
+        check_jvm(findings, image);
+    free(name);
+    image_free(image);
+    elf_cache_free(modules);
+}
+
+static void check_all(struct findings *findings, const char *targets)
+{
+    struct error error;
+    if (targets_check_proc(&error)) {
+        say(findings, FAILS, "/proc", "%s", error.message);
+        return;
+    }
+    check_kernel(findings);
+    if (!check_perf_events(findings))
+        return;
+    check_bpf(findings);
+    check_extras(findings);
+    pid_list pids = {0};
+    if (targets && jvm_resolve_pids(targets, &pids, &error))
+        say(findings, FAILS, "process", "%s", error.message);
+    for (size_t i = 0; i < pids.count; i++)
+        check_process(findings, pids.items[i]);
+    vector_free(&pids);
+}
+
+int command_check(int argc, char **argv)
+{
+    static const struct option_spec specs[] = {
+        {'p', "pid", "PID[,...]", "Also check these processes, or JVMs by main class or jar", NULL,
+         0},
+        {0},
+    };
+    const char *targets = NULL;
+    const struct option_group group = {"Options", specs, &targets};
+    const struct command_syntax syntax = {
+        .command = "check",
+        .synopsis = "[-p PID]",
+        .description = "Says what this user can record on this kernel, and how to mend what they "
+                       "cannot. It samples\nand attaches to nothing. The exit status is 1 if "
+                       "recording would fail.",
+        .groups = &group,
+        .group_count = 1,
+    };
+    int status;
+    if (!options_parse(&syntax, argc, argv, NULL, &status))
+        return status;
+    struct findings findings = {0};
+    check_all(&findings, targets);
+    puts(findings.counts[FAILS]     ? "\nRecording would fail."
+         : findings.counts[LIMITED] ? "\nRecording will work, within the limits above."
+                                    : "\nRecording will work.");
+    return findings.counts[FAILS] ? EXIT_FAILURE : EXIT_SUCCESS;
+}

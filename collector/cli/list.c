@@ -1,0 +1,140 @@
+/* `list`: the JVMs on this host, and the events that can be recorded. */
+#include "collector/cli/commands.h"
+#include "collector/cli/message.h"
+#include "collector/cli/options.h"
+#include "collector/cli/text_table.h"
+#include "collector/kernel/sampler_probe.h"
+#include "collector/kernel/tracefs.h"
+#include "collector/process/cgroup_name.h"
+#include "collector/process/targets.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+struct list_settings {
+    bool jvms;
+    bool events;
+    bool tracepoints;
+};
+
+static const struct option_spec list_options[] = {
+    {0, "jvms", NULL, "Only the JVMs", NULL, offsetof(struct list_settings, jvms)},
+    {0, "events", NULL, "Only the events", NULL, offsetof(struct list_settings, events)},
+    {0, "tracepoints", NULL, "The kernel's tracepoints, one to a line", NULL,
+     offsetof(struct list_settings, tracepoints)},
+    {0},
+};
+
+static void add_jvm(struct text_table *table, const struct jvm_description *jvm)
+{
+    char *cgroup = cgroup_name_of(jvm->pid);
+    char *container = cgroup_name_container(cgroup);
+    text_table_add(table, "%d", jvm->pid);
+    text_table_add(table, "%s", jvm->name);
+    text_table_add(table, "%s", jvm->version);
+    text_table_add(table, "%s", jvm->user);
+    text_table_add(table, "%s", *container ? container : "-");
+    text_table_add(table, "%s", *cgroup ? cgroup : "-");
+    free(container);
+    free(cgroup);
+}
+
+static int print_jvms(struct error *error)
+{
+    static const char *const titles[] = {"PID", "NAME", "VERSION", "USER", "CONTAINER", "CGROUP"};
+    int result = targets_check_proc(error);
+    if (result)
+        return result;
+    jvm_descriptions jvms = {0};
+    jvm_list(&jvms);
+    struct text_table table = text_table_begin(titles, ARRAY_COUNT(titles));
+    for (size_t i = 0; i < jvms.count; i++)
+        add_jvm(&table, &jvms.items[i]);
+    if (jvms.count)
+        text_table_print(&table, stdout);
+    else
+        puts("No JVM was found.");
+    if (geteuid() != 0)
+        puts("Other users' JVMs show only with sudo.");
+    text_table_free(&table);
+    jvm_descriptions_free(&jvms);
+    return 0;
+}
+
+/* Returns false, and says why, if the event that `probed` names cannot be recorded. */
+static bool is_available(const char *probed, struct error *why)
+{
+    if (sampler_probe_event(probed, why) == 0)
+        return true;
+    char *prefix = memory_format("event %s: ", probed);
+    if (text_starts_with(why->message, prefix))
+        error_format(why, "%s", why->message + strlen(prefix));
+    free(prefix);
+    return false;
+}
+
+static void add_event(struct text_table tables[2], const char *name, const char *probed,
+                      const char *description)
+{
+    struct error why;
+    bool available = is_available(probed, &why);
+    text_table_add(&tables[!available], "%s", name);
+    text_table_add(&tables[!available], "%s", available ? description : why.message);
+}
+
+static void print_events(void)
+{
+    struct text_table tables[] = {
+        text_table_begin((const char *const[]){"EVENT", "WHAT IT SAMPLES"}, 2),
+        text_table_begin((const char *const[]){"ABSENT EVENT", "WHY"}, 2)};
+    for (const struct event *event = event_table; event->name; event++)
+        add_event(tables, event->name, event->name, event->description);
+    add_event(tables, "GROUP:NAME", "sched:sched_switch",
+              "A tracepoint; 'asprof-sys list --tracepoints' shows them");
+    add_event(tables, "uprobe:LIB:FUNCTION", "uprobe:libc:malloc", "Calls of a native function");
+    text_table_print(&tables[0], stdout);
+    if (text_table_has_rows(&tables[1])) {
+        putchar('\n');
+        text_table_print(&tables[1], stdout);
+    }
+    text_table_free(&tables[0]);
+    text_table_free(&tables[1]);
+}
+
+static void print_tracepoint(void *context, const char *tracepoint)
+{
+    fprintf(context, "%s\n", tracepoint);
+}
+
+int command_list(int argc, char **argv)
+{
+    struct list_settings settings = {0};
+    const struct option_group group = {"Options", list_options, &settings};
+    const struct command_syntax syntax = {
+        .command = "list",
+        .synopsis = "[OPTION...]",
+        .description = "Lists the running JVMs, with the names that -p takes, and the events that "
+                       "-e takes here.",
+        .groups = &group,
+        .group_count = 1,
+    };
+    int status;
+    if (!options_parse(&syntax, argc, argv, NULL, &status))
+        return status;
+    if (!settings.jvms && !settings.events && !settings.tracepoints)
+        settings.jvms = settings.events = true;
+
+    struct error error;
+    if (settings.jvms && print_jvms(&error))
+        return message_failure(&error);
+    if (settings.jvms && settings.events)
+        putchar('\n');
+    if (settings.events)
+        print_events();
+    if (settings.tracepoints && tracefs_list(print_tracepoint, stdout, &error))
+        return message_failure(&error);
+    return EXIT_SUCCESS;
+}
