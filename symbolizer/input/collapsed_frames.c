@@ -27,6 +27,7 @@ struct collapsed_frames {
     /* Each distinct text, and by its id the frame that it became. */
     struct string_table *texts;
     VECTOR(uint32_t) frames;
+    const char *marker;
 };
 
 struct collapsed_frames *collapsed_frames_new(struct profile *profile)
@@ -182,12 +183,23 @@ static uint32_t take_thread(struct profile *profile, char **name, char **rest)
 bool collapsed_frames_parse(struct collapsed_frames *frames, char *text,
                             struct profile_sample *sample)
 {
+    struct profile *profile = frames->profile;
     char *name = next_name(&text);
-    sample->thread = take_thread(frames->profile, &name, &text);
+    sample->thread = take_thread(profile, &name, &text);
     sample->stack = PROFILE_EMPTY_STACK;
+    frames->marker = NULL;
     for (size_t depth = 0; name && depth < COLLAPSED_DEPTH_LIMIT; depth++) {
-        sample->stack = profile_add_stack(frames->profile, sample->stack, find_frame(frames, name));
+        uint32_t id = find_frame(frames, name);
+        struct profile_frame frame = profile->frames.items[id];
+        if (frame.kind == FRAME_MARKER && !frames->marker)
+            frames->marker = profile_text(profile, profile->functions.items[frame.function].name);
+        sample->stack = profile_add_stack(profile, sample->stack, id);
         name = next_name(&text);
     }
     return !name;
+}
+
+const char *collapsed_frames_marker(const struct collapsed_frames *frames)
+{
+    return frames->marker;
 }

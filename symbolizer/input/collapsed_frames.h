@@ -14,3 +14,5 @@ void collapsed_frames_free(struct collapsed_frames *frames);
  * deeper than the limit. */
 bool collapsed_frames_parse(struct collapsed_frames *frames, char *text,
                             struct profile_sample *sample);
+/* The first marker, such as `[lost]`, in the stack that was parsed last; or NULL. */
+const char *collapsed_frames_marker(const struct collapsed_frames *frames);

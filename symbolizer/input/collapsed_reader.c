@@ -4,6 +4,7 @@
 #include "symbolizer/base/text.h"
 #include "symbolizer/input/collapsed_frames.h"
 #include "symbolizer/input/line_reader.h"
+#include "symbolizer/input/marker_count.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -119,6 +120,8 @@ static int add_line(struct collapsed_reader *reader, struct stack_line line, str
                          reader->name, line.number, COLLAPSED_DEPTH_LIMIT);
     if (sample.count > 0)
         profile_add_sample(reader->profile, &sample);
+    if (collapsed_frames_marker(reader->frames))
+        marker_count(reader->profile, collapsed_frames_marker(reader->frames), &sample);
     if (has_base && base_count > 0) {
         sample.event = reader->base_event;
         sample.count = base_count;

@@ -34,6 +34,14 @@ def test_inputs_of_every_kind_merge():
     assert info("a.txt")["duration_seconds"] is None
 
 
+def test_markers_in_collapsed_stacks_count():
+    Path("a.txt").write_text("main 85\n[lost] 5\n[a pid=1];[incomplete: exited];f 10\n"
+                             "f;[truncated] 2\n")
+    facts = info("a.txt")
+    assert (facts["samples"], facts["lost"], facts["truncated"]) == (102, 5, 2)
+    assert facts["incomplete_by_cause"] == {"exited": 10}
+
+
 def test_names_stay_text():
     name = "a\"b\\\n\x1b[2J</script>😀"
     write_recording([Sample(("f",), process=name)])

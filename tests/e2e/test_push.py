@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ASPROF, BUILD, Stacks, collapsed, need_program, run
+from harness import ASPROF, BUILD, Stacks, info, need_program, run
 from pyroscope import Server
 from synthetic import SECOND, Sample, java, write_recording
 
@@ -198,17 +198,38 @@ def test_the_program_starts_without_libcurl():
     assert "curl" not in run(["ldd", ASPROF]).stdout
 
 
-def test_record_sends_every_period_also_those_of_an_outage(root, server, start):
-    busy = start(["sh", "-c", "echo ready; while :; do :; done"])
-    recorder = start([ASPROF, "record", "-p", busy.pid, "--loop", "1s", "-f", "run-%t.data",
-                      "--push", server.url, "--label", "env=test"], ready=None)
+def test_ten_rotations_with_an_outage_lose_nothing_and_stay_within_keep(root, server, start):
+    busy = start(["sh", "-c", "trap 'echo done; read line' USR1; echo ready; read line; "
+                              "while :; do :; done"])
+    recorder = start([ASPROF, "record", "-p", busy.pid, "-i", "2ms", "--loop", "1s", "--keep", "5k",
+                      "-f", "run-%t.data", "--push", server.url, "--label", "env=test"], ready=None)
+    seen = set()
+
+    def await_files(count):
+        while len(seen) < count:
+            assert recorder.alive(), recorder.kill()
+            seen.update(Path().glob("run-*.data"))
+            time.sleep(0.05)
+
+    await_files(1)
+    before = busy.cpu_seconds()
+    busy.send()
     recorder.expect("asprof-sys: cannot reach")
+    await_files(4)
     server.listen()
-    recorder.expect("asprof-sys: pushing to .* works again")
+    await_files(11)
+    busy.popen.send_signal(signal.SIGUSR1)
+    busy.expect("done")
+    expected = (busy.cpu_seconds() - before) / 0.002
     recorder.popen.send_signal(signal.SIGINT)
     assert recorder.wait() == 0
-    recorded = collapsed(*Path().glob("run-*.data"))
-    assert sum((sent.stacks() for sent in server.pushes), Stacks()).total() == recorded.total() > 0
-    assert len(server.pushes) > 1 and server.pushes[0].service == "sh"
+
+    pushed = sum((sent.stacks() for sent in server.pushes), Stacks()).total()
+    assert pushed == pytest.approx(expected, abs=0.03 * expected + 4 * expected ** 0.5)
+    assert f"Recorded {pushed} samples" in recorder.output
+    assert f"pushed {pushed} samples; 0 refused, 0 dropped, 0 periods" in recorder.output
+    assert {sent.service for sent in server.pushes} == {"sh"}
     assert server.pushes[0].labels.items() >= {"host": os.uname().nodename, "env": "test"}.items()
-    assert f"pushed {recorded.total():.0f} samples; 0 refused, 0 dropped" in recorder.output
+    kept = sorted(Path().glob("run-*.data"))
+    assert sum(path.stat().st_size for path in kept) <= 5 << 10 and min(seen) not in kept
+    assert [info(path)["warnings"] for path in kept] == [[]] * len(kept) != []
