@@ -8,7 +8,7 @@
 
 enum {
     PAGE_BYTES = 4096,
-    TEXT_PIECE_BYTES = 64,
+    TEXT_PIECE_BYTES = 40,
     SYMBOL_BYTES_LIMIT = 4096,
 };
 

@@ -64,6 +64,10 @@ struct reading {
     struct jvm jvm;
     struct layout *layout;
     size_t row_count;
+    /* Of the last field. */
+    uint64_t type_address;
+    char type[NAME_BYTES];
+    bool is_type_wanted;
     /* Sizes, by the id of a type's name. */
     struct string_table *type_names;
     VECTOR(uint64_t) type_sizes;
@@ -83,14 +87,32 @@ static int read_export(struct reading *reading, const struct table_kind *kind, c
     return jvm_read(&reading->jvm, address, value, sizeof(*value)) ? 0 : -EAGAIN;
 }
 
+static bool has_wanted_members(const char *type)
+{
+    size_t length = strlen(type);
+    for (size_t field = 0; field < FIELD_COUNT; field++) {
+        const char *const *spellings = WANTED[field].spellings;
+        for (size_t i = 0; i < SPELLING_LIMIT && spellings[i]; i++)
+            if (strncmp(spellings[i], type, length) == 0 && spellings[i][length] == ':')
+                return true;
+    }
+    return false;
+}
+
+/* False for a row of no interest. A type's fields follow each other, and share its name. */
 static bool name_row(struct reading *reading, struct row *row)
 {
-    if (!jvm_read_text(&reading->jvm, row->cells[COLUMN_NAME], row->name, NAME_BYTES))
-        return false;
     if (!row->cells[COLUMN_MEMBER])
-        return true;
-    char *member = stpcpy(row->name + strlen(row->name), "::");
-    return jvm_read_text(&reading->jvm, row->cells[COLUMN_MEMBER], member, NAME_BYTES);
+        return jvm_read_text(&reading->jvm, row->cells[COLUMN_NAME], row->name, NAME_BYTES);
+    if (row->cells[COLUMN_NAME] != reading->type_address) {
+        reading->type_address = row->cells[COLUMN_NAME];
+        reading->is_type_wanted =
+            jvm_read_text(&reading->jvm, reading->type_address, reading->type, NAME_BYTES) &&
+            has_wanted_members(reading->type);
+    }
+    char *member = stpcpy(stpcpy(row->name, reading->type), "::");
+    return reading->is_type_wanted &&
+           jvm_read_text(&reading->jvm, row->cells[COLUMN_MEMBER], member, NAME_BYTES);
 }
 
 static int visit_table(struct reading *reading, const struct table_kind *kind, row_visitor *visit)

@@ -9,7 +9,7 @@
 #include <errno.h>
 #include <zstd.h>
 
-enum { DEPTH_LIMIT = 8192, COMPRESSION_LEVEL = 12, SHORTEST_PATH = 6 };
+enum { DEPTH_LIMIT = 8192, COMPRESSION_LEVEL = 15, SHORTEST_PATH = 6 };
 
 struct replay_capture {
     struct hotspot_target target;
