@@ -58,7 +58,7 @@ static void add_piece(const char *piece, size_t length, void *context)
     buffer_add(output->text, piece, length);
 }
 
-/* The callback forms hold no heap memory while they print, so they can be left by a jump. */
+/* The callback forms keep their state on the stack, so they can be left by a jump. */
 static bool try_demangler(int (*demangler)(const char *, int, demangle_callbackref, void *),
                           const char *name, struct buffer *out)
 {

@@ -31,6 +31,14 @@ static bool is_function(char type, const char *name)
     return type == 't' || type == 'T' || type == 'w' || type == 'W';
 }
 
+static bool ends_in_boundary(const struct symbol_table_builder *functions)
+{
+    size_t count = functions->symbols.count;
+    return count > 0 &&
+           strcmp((char *)functions->names.items + functions->symbols.items[count - 1].name,
+                  boundary) == 0;
+}
+
 /* `ffffffffc0a01000 t name\t[module]\n`. Returns the address, or 0. */
 static uint64_t add_line(struct symbol_table_builder *functions,
                          struct symbol_table_builder *modules, const char *line)
@@ -54,6 +62,9 @@ static uint64_t add_line(struct symbol_table_builder *functions,
         name = boundary;
     else if (module)
         symbol_table_add(modules, symbol, module + 1, strcspn(module + 1, "]\n"));
+    /* The kernel's own symbols come in order, so the first of a run of variables is enough. */
+    if (name == boundary && !module && ends_in_boundary(functions))
+        return address;
     symbol_table_add(functions, symbol, name, demangle_stem_length(name, strcspn(name, "\t\n")));
     return address;
 }

@@ -84,19 +84,28 @@ static bool ends_sequence(struct rows rows, size_t index)
     return ends;
 }
 
+/* libdw sorts the rows. One that covers no byte, at the very end of its sequence, then comes behind
+ * the end marker and seems to reach to the unit's next sequence. It gets a range of its own, which
+ * loses against any real one. */
+static bool may_be_stray(struct rows rows, size_t first)
+{
+    return first > 0 && ends_sequence(rows, first - 1) &&
+           row_address(rows, first - 1) == row_address(rows, first);
+}
+
 static void index_unit(struct source_lines *lines, uint32_t unit_offset)
 {
     struct rows rows = read_unit(lines, unit_offset);
-    size_t first = 0;
-    for (size_t i = 0; i < rows.count && lines->ranges.count < MAX_RANGES; i++) {
-        if (!ends_sequence(rows, i))
+    for (size_t first = 0, i = 0; i < rows.count && lines->ranges.count < MAX_RANGES; i++) {
+        uint64_t start = row_address(rows, first);
+        uint64_t size = row_address(rows, i) - start;
+        bool ends = ends_sequence(rows, i);
+        if (!ends && (size == 0 || !may_be_stray(rows, first)))
             continue;
         /* Code that the linker discarded is left at address 0. */
-        uint64_t start = row_address(rows, first);
-        if (start > 0 && first < i)
-            vector_push(&lines->ranges,
-                        (struct range){start, row_address(rows, i) - start, unit_offset});
-        first = i + 1;
+        if (start > 0 && size > 0)
+            vector_push(&lines->ranges, (struct range){start, size, unit_offset});
+        first = i + ends;
     }
 }
 
@@ -144,7 +153,7 @@ void source_lines_free(struct source_lines *lines)
     free(lines);
 }
 
-/* The narrowest range that holds `address`. Sorting its rows can make a unit seem to span a gap. */
+/* The narrowest range that holds `address`. */
 static const struct range *find_range(const struct source_lines *lines, uint64_t address)
 {
     size_t low = 0;

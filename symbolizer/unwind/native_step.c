@@ -199,14 +199,15 @@ static bool may_be_return_address(struct address_space *space, uint64_t address)
     return kind != FRAME_RULE_NO_CODE && kind != FRAME_RULE_NO_CALL;
 }
 
-/* Whether the frame pointer may still, or again, be the caller's. Following it then would skip the
- * caller without a sign. */
-static bool may_lack_frame(struct address_space *space, const struct snapshot *snapshot,
-                           const struct registers *registers)
+/* The caller's frame pointer and the return address lie where `base` points. */
+static struct frame_rule frame_record_at(uint8_t base)
 {
-    uint64_t top = 0;
-    return !snapshot_stack_word(snapshot, registers->value[REGISTER_SP], &top) ||
-           top == registers->value[REGISTER_FP] || may_be_return_address(space, top);
+    struct frame_rule rule = frame_rule_at_offset(base, 2 * WORD_BYTES);
+    rule.flags = FRAME_RULE_INFERRED;
+    rule.saved[FRAME_RULE_SAVED_FP] = (struct saved_register){SAVED_AT_CFA, 0, -2 * WORD_BYTES};
+    for (size_t i = FRAME_RULE_SAVED_FP + 1; i < FRAME_RULE_SAVED_COUNT; i++)
+        rule.saved[i].place = SAVED_LOST;
+    return rule;
 }
 
 static enum native_step_result follow_frame_pointer(struct address_space *space,
@@ -214,17 +215,19 @@ static enum native_step_result follow_frame_pointer(struct address_space *space,
                                                     struct walk_position *position,
                                                     const char **cause)
 {
-    const struct registers *registers = &position->registers;
-    uint64_t frame_pointer = registers->value[REGISTER_FP];
-    if (frame_pointer % WORD_BYTES != 0 ||
-        frame_pointer - registers->value[REGISTER_SP] > MAX_GUESSED_FRAME_BYTES ||
-        may_lack_frame(space, snapshot, registers))
+    uint64_t frame_pointer = position->registers.value[REGISTER_FP];
+    uint64_t stack_pointer = position->registers.value[REGISTER_SP];
+    uint64_t top = 0;
+    if (!snapshot_stack_word(snapshot, stack_pointer, &top) && snapshot->stack_cut)
+        return missing(snapshot, stack_pointer, cause);
+    /* A return address on top means that there is no frame yet or any more, and the frame pointer
+     * would skip the caller. Or it is a stale word in a frame: there is no telling. */
+    if (!is_known(&position->registers, REGISTER_FP) || frame_pointer % WORD_BYTES != 0 ||
+        frame_pointer - stack_pointer > MAX_GUESSED_FRAME_BYTES ||
+        may_be_return_address(space, top))
         return fail(cause, no_information);
-    struct frame_rule rule = frame_rule_at_offset(REGISTER_FP, 2 * WORD_BYTES);
-    rule.saved[FRAME_RULE_SAVED_FP] = (struct saved_register){SAVED_AT_CFA, 0, -2 * WORD_BYTES};
-    for (size_t i = FRAME_RULE_SAVED_FP + 1; i < FRAME_RULE_SAVED_COUNT; i++)
-        rule.saved[i].place = SAVED_LOST;
-    rule.flags = FRAME_RULE_INFERRED;
+    bool just_pushed = position->interrupted && top == frame_pointer;
+    struct frame_rule rule = frame_record_at(just_pushed ? REGISTER_SP : REGISTER_FP);
     return step_checked(space, &rule, snapshot, position, cause);
 }
 

@@ -113,6 +113,12 @@ static void generated_code_is_left_by_its_frame_pointer(void **state)
     assert_int_equal(position.registers.known,
                      1 << REGISTER_PC | 1 << REGISTER_SP | 1 << REGISTER_FP);
 
+    /* The caller's frame pointer has been pushed, and not yet replaced. */
+    stack =
+        (struct laid_out_stack){JIT + 1, STACK + 16, {STACK + 16, JIT + 20, 3, JIT + 50}, false};
+    assert_int_equal(step_from(space, &stack, &position), NATIVE_STEPPED);
+    assert_int_equal(position.registers.value[REGISTER_PC], JIT + 20);
+
     stack = (struct laid_out_stack){JIT + 1, STACK + 64, {1, 2, 3, 4}, true};
     assert_int_equal(step_from(space, &stack, &position), NATIVE_BEYOND_COPY);
     address_space_free(space);
@@ -122,9 +128,8 @@ static void a_doubtful_step_fails_and_names_no_caller(void **state)
 {
     uint64_t function = LIBRARY + address_of_symbol(FULL, "library_run");
     const struct laid_out_stack stacks[] = {
-        /* The frame pointer is still the caller's: before the push, and just after it. */
+        /* The frame pointer is still the caller's. */
         {JIT + 1, STACK + 16, {JIT + 20, 2, 3, JIT + 50}, false},
-        {JIT + 1, STACK + 16, {STACK + 16, JIT + 20, 3, JIT + 50}, false},
         /* It leads to no code, or to a function pointer. */
         {JIT + 1, STACK + 16, {1, 2, 3, STACK}, false},
         {JIT + 1, STACK + 16, {1, 2, 3, function}, false},

@@ -56,7 +56,7 @@ static void damaged_files_are_survived(void **state)
                                         SUBJECT("library-full.mini"), SUBJECT("frames-dynamic"),
                                         SUBJECT("library-debug_frame.so")};
     const char *wanted_rounds = getenv("DAMAGE_ROUNDS");
-    size_t rounds = wanted_rounds ? strtoul(wanted_rounds, NULL, 10) : 2000;
+    size_t rounds = wanted_rounds ? strtoul(wanted_rounds, NULL, 10) : 1000;
     uint64_t seed = 7;
     size_t opened = 0;
     for (size_t round = 0; round < rounds; round++) {

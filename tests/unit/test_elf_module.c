@@ -334,6 +334,26 @@ static void source_lines_are_those_that_addr2line_gives(void **state)
     }
 }
 
+static void lines_are_found_among_the_c_librarys_thousands_of_units(void **state)
+{
+    const char *path = own_libc_path();
+    char *functions =
+        output_of("nm -D %s | sed -n 's/ T .*//p' | addr2line -aps -e %s | sed '/?/d'", path, path);
+    if (!*functions) {
+        free(functions);
+        print_message("the C library has no debug file; install libc6-dbg\n");
+        skip();
+        return;
+    }
+    struct elf_module *module = open_module(*state, path);
+    for (char *line = functions; *line; line = strchr(line, '\n') + 1) {
+        uint32_t found = elf_module_locate(module, strtoull(line, &line, 16), true).line;
+        assert_int_equal(found, strtoul(strchr(line + 1, ':') + 1, NULL, 10));
+    }
+    free(functions);
+    elf_module_release(module);
+}
+
 static void assert_demangled(const char *symbol, const char *expected)
 {
     struct buffer name = {0};
@@ -406,6 +426,7 @@ int main(void)
         cmocka_unit_test(unused_modules_give_back_their_descriptors),
         cmocka_unit_test(threads_open_use_and_evict_modules_at_once),
         cmocka_unit_test(source_lines_are_those_that_addr2line_gives),
+        cmocka_unit_test(lines_are_found_among_the_c_librarys_thousands_of_units),
         cmocka_unit_test(names_are_demangled_as_by_cxxfilt),
         cmocka_unit_test(a_compilers_variants_get_the_name_of_their_function),
         cmocka_unit_test(a_name_that_would_demangle_to_gigabytes_stays_mangled),
