@@ -167,8 +167,10 @@ def test_an_idle_recording_gives_a_file_without_samples(any_jdk):
 
 def test_a_live_recording_reads_back_as_it_was(any_jdk):
     need_root()
-    asprof("record", "-i", "2ms", "-f", "live.jfr", "--", *any_jdk.java("JfrEvents", "own.jfr"))
-    assert_same_stacks("live.jfr", "asprof.data", "cpu")
+    asprof("record", "-e", "cpu,wall,alloc", "-f", "live.jfr", "--",
+           *any_jdk.java("JfrEvents", "own.jfr"))
+    for event in ("cpu", "wall", "alloc"):
+        assert_same_stacks("live.jfr", "asprof.data", event)
     samples = [event for event in read_with_jdk(any_jdk, "live.jfr")
                if event["type"] == "jdk.ExecutionSample"]
     assert len(samples) == collapsed().total()
