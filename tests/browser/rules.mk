@@ -3,7 +3,6 @@
 
 BROWSER_TOOLS := tests/browser/node_modules/.bin
 BROWSER_SOURCES := $(wildcard symbolizer/output/viewer/script/*.js tests/browser/*.js)
-BROWSER_TESTS ?= $(wildcard tests/browser/*.test.js)
 PRETTIER = $(BROWSER_TOOLS)/prettier --config tests/browser/.prettierrc.json --log-level warn \
 	$(BROWSER_SOURCES) $(wildcard symbolizer/output/viewer/style/*.css)
 
@@ -20,7 +19,8 @@ setup-browser:
 	cd tests/browser && npm ci --ignore-scripts --no-audit --no-fund
 
 test-browser: $(PROGRAM) $(BUILD)/make_recording
-	@$(NEEDING_NODE) BUILD=$(abspath $(BUILD)) node --test --test-reporter=spec $(BROWSER_TESTS)
+	@$(NEEDING_NODE) BUILD=$(abspath $(BUILD)) node --test-reporter=spec $(NODE_TEST_FLAGS) \
+		tests/browser/viewer.test.js
 
 lint-js:
 	@$(NEEDING_NODE) $(PRETTIER) --check; \

@@ -73,7 +73,7 @@ static void add_colours(struct buffer *out)
             buffer_format(out, "\"%s\"%c", palette_change_colour(step, theme).text,
                           step < PALETTE_CHANGE_STEPS ? ',' : ']');
     }
-    buffer_add_text(out, "},");
+    buffer_format(out, "},\"noisyShare\":%g,", PALETTE_NOISY_SHARE);
 }
 
 const char *page_title(const struct report *report, const struct sample_table *table)

@@ -21,16 +21,16 @@ static const struct {
     struct hsl colours[THEME_COUNT];
 } styles[STYLE_COUNT] = {
     [STYLE_GROUP] = {"Process or thread", {{218, 26, 85}, {218, 20, 31}}},
-    [STYLE_COMPILED] = {"Compiled", {{138, 54, 63}, {142, 52, 31}}},
-    [STYLE_INLINED] = {"Inlined", {{184, 58, 68}, {187, 62, 31}}},
-    [STYLE_C1] = {"C1", {{84, 58, 68}, {84, 48, 30}}},
+    [STYLE_COMPILED] = {"Compiled", {{142, 48, 68}, {146, 46, 32}}},
+    [STYLE_INLINED] = {"Inlined", {{188, 60, 74}, {192, 58, 35}}},
+    [STYLE_C1] = {"C1", {{84, 54, 72}, {86, 44, 32}}},
     [STYLE_INTERPRETED] = {"Interpreted", {{124, 40, 84}, {135, 16, 35}}},
-    [STYLE_JAVA] = {"Java", {{146, 50, 68}, {152, 46, 32}}},
+    [STYLE_JAVA] = {"Java", {{150, 44, 72}, {156, 42, 33}}},
     [STYLE_JAVA_NATIVE] = {"Java native method", {{330, 70, 84}, {328, 36, 41}}},
     [STYLE_STUB] = {"JVM stub", {{256, 72, 83}, {256, 36, 49}}},
-    [STYLE_CPP] = {"C++", {{48, 86, 69}, {45, 64, 32}}},
-    [STYLE_NATIVE] = {"Native", {{4, 86, 77}, {2, 48, 45}}},
-    [STYLE_KERNEL] = {"Kernel", {{28, 96, 68}, {24, 72, 39}}},
+    [STYLE_CPP] = {"C++", {{47, 86, 73}, {43, 66, 36}}},
+    [STYLE_NATIVE] = {"Native", {{4, 84, 80}, {0, 44, 47}}},
+    [STYLE_KERNEL] = {"Kernel", {{27, 94, 72}, {22, 70, 43}}},
     [STYLE_FOREIGN_JIT] = {"Other JIT", {{228, 78, 82}, {230, 40, 48}}},
     [STYLE_CLASS] = {"Class", {{208, 86, 75}, {210, 58, 41}}},
     [STYLE_UNKNOWN] = {"Kind not known", {{24, 84, 77}, {18, 46, 40}}},
@@ -120,6 +120,7 @@ struct colour palette_change_colour(int step, enum theme theme)
 
 int palette_change_step(double share_before, double share_after)
 {
-    double change = (share_after - share_before) / fmax(share_before, share_after);
+    double scale = fmax(fmax(share_before, share_after), PALETTE_NOISY_SHARE);
+    double change = (share_after - share_before) / scale;
     return (int)lround(change * PALETTE_CHANGE_STEPS);
 }

@@ -33,6 +33,9 @@ enum {
     PALETTE_CHANGE_STEPS = 10,
 };
 
+/* Frames below this share come and go by chance, so their changes get weaker colours. */
+#define PALETTE_NOISY_SHARE 0.02
+
 /* `#rrggbb` */
 struct colour {
     char text[8];
@@ -45,5 +48,5 @@ unsigned palette_shade(const char *name);
 
 struct colour palette_frame_colour(enum frame_style style, unsigned shade, enum theme theme);
 struct colour palette_change_colour(int step, enum theme theme);
-/* The step for a frame that had these shares of the base and of the profile; not both 0. */
+/* The step for a frame that had these shares of the base and of the profile. */
 int palette_change_step(double share_before, double share_after);

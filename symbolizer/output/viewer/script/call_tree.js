@@ -8,7 +8,7 @@
 /** The name of the root, and what a series arrives at when it has no more frames. */
 export const NO_NAME = -1;
 /** The style of the root, threads and processes. */
-export const GROUP_STYLE = 0;
+const GROUP_STYLE = 0;
 
 export class CallNode {
     /**
@@ -224,7 +224,9 @@ export class CallTree {
             }
         }
         node.style =
-            node.to > node.from ? profile.stacks.style[this.reached[this.order[node.from]]] : 0;
+            node.to > node.from
+                ? profile.stacks.style[this.reached[this.order[node.from]]]
+                : GROUP_STYLE;
         if (mix[node.style] < node.total) {
             node.mix = mix.slice();
             node.style = mix.indexOf(Math.max(...mix));

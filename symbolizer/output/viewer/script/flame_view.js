@@ -30,6 +30,8 @@ export class FlameView {
         this.viewport = { start: 0, span: 0, scroll: 0 };
         /** The pending frame of a zoom, or 0. */
         this.animation = 0;
+        /** Of the graph as it is zoomed, in sight or not. */
+        this.rowCount = 0;
         this.listen();
     }
 
@@ -138,7 +140,7 @@ export class FlameView {
         outline.style.width = `${Math.max(box.right - box.left - 1, 1)}px`;
         outline.style.height = `${FRAME_HEIGHT - 1}px`;
         showTooltip(
-            pointer?.clientX ?? bounds.left + box.left,
+            pointer?.clientX ?? bounds.left + (box.left + box.right) / 2,
             pointer?.clientY ?? bounds.top + top + FRAME_HEIGHT / 2,
             describeNode(this.model, node),
         );
@@ -231,9 +233,9 @@ export class FlameView {
      * @param {Viewport} viewport
      */
     fitExtent(viewport) {
-        const rows = (this.painter.layOut(viewport, Infinity).at(-1)?.depth ?? 0) + 1;
-        byId('flame-extent').style.height = `${rows * FRAME_HEIGHT}px`;
-        return Math.max(rows * FRAME_HEIGHT - this.canvas.clientHeight, 0);
+        this.rowCount = (this.painter.layOut(viewport, Infinity).at(-1)?.depth ?? 0) + 1;
+        byId('flame-extent').style.height = `${this.rowCount * FRAME_HEIGHT}px`;
+        return Math.max(this.rowCount * FRAME_HEIGHT - this.canvas.clientHeight, 0);
     }
 
     /**
@@ -252,6 +254,12 @@ export class FlameView {
 
     /** @private */
     paint() {
+        const reach = (this.viewport.scroll + this.canvas.clientHeight) / FRAME_HEIGHT;
+        const beyond = this.rowCount - Math.round(reach);
+        const more = byId('flame-more');
+        more.hidden = beyond <= 0;
+        more.classList.toggle('upward', !this.painter.rootIsAtTop);
+        more.textContent = `${beyond} more row${beyond > 1 ? 's' : ''}`;
         this.painter.paint(this.viewport, this.zoomed);
     }
 }

@@ -9,10 +9,12 @@ import { RangePicker } from './time_range.js';
 
 const AXIS_WIDTH = 58;
 const AXIS_HEIGHT = 20;
-const ROUND_SECONDS = [0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600];
+const ROUND_SECONDS = [
+    0.1, 0.2, 0.5, 1, 2, 5, 10, 20, 30, 60, 120, 300, 600, 1200, 1800, 3600, 21600, 86400,
+];
 const MOST_ROWS = 60;
 const NARROWEST_TICK = 70;
-const OUTSIDE_ALPHA = 0.25;
+const OUTSIDE_ALPHA = 0.3;
 
 export class Heatmap {
     /** @param {Model} model */
@@ -48,8 +50,9 @@ export class Heatmap {
             const bottom = snap(((bucket % rows) + 1) * cellHeight);
             const isInside = !range || (bucket >= range.from && bucket < range.to);
             context.globalAlpha = isInside ? 1 : OUTSIDE_ALPHA;
-            context.fillStyle =
-                weight > 0 ? colours[Math.ceil((weight / most) * colours.length) - 1] : empty;
+            // The root keeps one spike from washing out all the rest.
+            const heat = Math.ceil(Math.sqrt(weight / most) * colours.length);
+            context.fillStyle = weight > 0 ? colours[heat - 1] : empty;
             context.fillRect(left, top, right - left - gap, bottom - top - gap);
         });
         context.globalAlpha = 1;
@@ -65,18 +68,14 @@ export class Heatmap {
      */
     grid() {
         const { bucketCount, bucketNs } = this.model.profile.header;
-        const grids = [
-            ...ROUND_SECONDS.map((seconds) => Math.round(seconds * 1e9) / bucketNs),
-            12,
-            24,
-        ]
-            .filter((rows) => Number.isInteger(rows) && rows <= MOST_ROWS)
-            .filter((rows) => (rows !== 12 && rows !== 24) || bucketNs >= 300e9)
-            .map((rows) => ({
-                rows,
-                cellWidth: (this.canvas.clientWidth - AXIS_WIDTH) / Math.ceil(bucketCount / rows),
-                cellHeight: (this.canvas.clientHeight - AXIS_HEIGHT) / rows,
-            }));
+        const roundRows = ROUND_SECONDS.map(
+            (seconds) => Math.round(seconds * 1e9) / bucketNs,
+        ).filter((rows) => Number.isInteger(rows) && rows <= MOST_ROWS);
+        const grids = (roundRows.length > 0 ? roundRows : [MOST_ROWS]).map((rows) => ({
+            rows,
+            cellWidth: (this.canvas.clientWidth - AXIS_WIDTH) / Math.ceil(bucketCount / rows),
+            cellHeight: (this.canvas.clientHeight - AXIS_HEIGHT) / rows,
+        }));
         /** @param {typeof grids[0]} grid */
         const stretch = (grid) => Math.abs(Math.log(grid.cellWidth / grid.cellHeight));
         return grids.reduce((a, b) => (stretch(b) < stretch(a) ? b : a));

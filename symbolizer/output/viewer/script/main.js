@@ -79,7 +79,7 @@ class Page {
             byId(`tab-${name}`).ariaSelected = String(name === view);
         }
         this.toolbar.render();
-        renderFooter(this.model, this.styles);
+        renderFooter(this.model, this.styles[this.model.filter.event]);
         if (this.model.profile.header.bucketCount > 0) {
             (view === 'heatmap' ? this.heatmap : this.timeline).render();
         }
@@ -150,13 +150,11 @@ class Page {
 }
 
 try {
-    const profile = await loadProfile(byId('data').textContent ?? '');
+    new Page(await loadProfile(byId('data').textContent ?? ''));
     byId('data').remove();
-    byId('loading').hidden = true;
-    new Page(profile);
+    performance.mark('shown');
 } catch (error) {
-    byId('loading').hidden = false;
-    byId('loading').textContent =
-        `This profile cannot be shown (${error}). The file may be damaged, or the browser too old.`;
-    throw error;
+    byId('failure').hidden = false;
+    console.error(error);
 }
+byId('loading').hidden = true;

@@ -88,10 +88,12 @@ export class Model {
         if (!this.profile.header.diff) {
             return this.styleColour(node.style, node.name);
         }
-        const colours = this.profile.header.changeColours[this.options.theme];
+        const { changeColours, noisyShare } = this.profile.header;
+        const colours = changeColours[this.options.theme];
         const { before, after } = this.selection.shares(node.total, node.other);
         const steps = (colours.length - 1) / 2;
-        const step = Math.round((Math.abs(after - before) / Math.max(before, after)) * steps);
+        const strength = Math.abs(after - before) / Math.max(before, after, noisyShare);
+        const step = Math.round(strength * steps);
         return colours[steps + Math.sign(after - before) * step];
     }
 

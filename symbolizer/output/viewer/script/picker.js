@@ -11,6 +11,7 @@ import { VirtualList } from './virtual_list.js';
  * @property {string} noun
  * @property {string} plural
  * @property {(key: number) => string} label
+ * @property {() => boolean} hasChoice
  * @property {() => Map<number, number>} weights Of the choices on offer, by key.
  * @property {() => Set<number>} picked Empty for all.
  * @property {(keys: Set<number>) => void} pick
@@ -24,6 +25,7 @@ export class Picker {
      */
     constructor(model, container, source) {
         this.model = model;
+        this.container = container;
         this.source = source;
         /** @type {[number, number][]} Keys and weights, the heaviest first. */
         this.choices = [];
@@ -71,6 +73,7 @@ export class Picker {
         const { plural, label, picked } = this.source;
         const keys = [...picked()];
         const text = keys.length === 1 ? label(keys[0]) : `${keys.length || 'All'} ${plural}`;
+        this.container.hidden = keys.length === 0 && !this.source.hasChoice();
         this.button.textContent = text;
         this.button.classList.toggle('narrowed', keys.length > 0);
     }

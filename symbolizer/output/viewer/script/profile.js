@@ -22,6 +22,7 @@
  * @property {string[]} names Of frames, threads and processes.
  * @property {FrameStyle[]} styles The first is for the root, threads and processes.
  * @property {Record<Theme, string[]>} changeColours From gone, over unchanged, to new.
+ * @property {number} noisyShare Changes in frames below this share get weaker colours.
  * @property {number} startMs Unix time; 0 if unknown.
  * @property {number} durationNs
  * @property {number} bucketNs

@@ -1,6 +1,5 @@
 /* What the page says about the profile as a whole: its title, totals, legend and quality. */
 
-import { GROUP_STYLE } from './call_tree.js';
 import { byId, element, swatch } from './dom.js';
 import { formatAmount, formatFully } from './format.js';
 
@@ -30,12 +29,18 @@ export function renderHeading({ startMs, durationNs, facts }) {
 }
 
 /**
- * The styles that the legend has to explain.
+ * By event: the styles that its legend has to explain.
  * @param {Profile} profile
  */
-export function findStyles({ header, stacks }) {
-    return [...header.styles.keys()].filter(
-        (style) => style !== GROUP_STYLE && stacks.style.includes(style),
+export function findStyles({ header, stacks, series }) {
+    const bitsByStack = new Int32Array(stacks.count);
+    for (let stack = 1; stack < stacks.count; stack++) {
+        bitsByStack[stack] = bitsByStack[stacks.parent[stack]] | (1 << stacks.style[stack]);
+    }
+    const bitsByEvent = new Int32Array(header.events.length);
+    series.stack.forEach((stack, id) => (bitsByEvent[series.event[id]] |= bitsByStack[stack]));
+    return [...bitsByEvent].map((bits) =>
+        [...header.styles.keys()].filter((style) => bits & (1 << style)),
     );
 }
 

@@ -51,12 +51,14 @@ function listSwitches(model) {
 function makePicker(model, plural, noun, keyOf, label) {
     // Threads belong to processes: picking anew among those lets go of the threads.
     const released = { [plural]: new Set(), ...(plural === 'processes' && { threads: new Set() }) };
-    const { stack } = model.profile.series;
-    byId(plural).hidden = stack.every((_, series) => keyOf(series) === keyOf(0));
+    const { header, series } = model.profile;
+    const keysByEvent = header.events.map(() => new Set());
+    series.event.forEach((event, id) => keysByEvent[event].add(keyOf(id)));
     return new Picker(model, byId(plural), {
         noun,
         plural,
         label,
+        hasChoice: () => keysByEvent[model.filter.event].size > 1,
         weights: () => weighBy(model.profile, { ...model.filter, ...released }, keyOf),
         picked: () => model.filter[plural],
         pick: (keys) => model.setFilter({ ...released, [plural]: keys }),
