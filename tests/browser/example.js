@@ -25,6 +25,16 @@ export const EXAMPLE = [
     { frames: [MAIN, 'write', ['sys_write', KINDS.kernel]], count: 10, ...worker },
 ];
 
+export const EXAMPLE_STACKS = {
+    main: 5,
+    'main;parse': 40,
+    'main;walk': 10,
+    'main;walk;walk': 10,
+    'main;walk;walk;walk': 10,
+    'main;write': 15,
+    'main;write;sys_write': 10,
+};
+
 /** Against this, parse doubled its share, walk halved its own, and `gone` went. */
 export const EXAMPLE_BASE = [
     { frames: [MAIN, PARSE], count: 40, tid: 7 },

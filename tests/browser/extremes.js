@@ -147,7 +147,7 @@ browserTest('hostile names stay text in the SVG', async (open) => {
     assert.equal(await picture.locator('text').first().textContent(), MARKUP);
     assert.deepEqual(
         (await svgBoxes(picture)).map(({ title }) => title.replace(/ \(\d.*/, '')).sort(),
-        ['all', '\ufffd', ...HOSTILE.map(([, text]) => text)].sort(),
+        ['all', '\\uffff', ...HOSTILE.map(([, text]) => text)].sort(),
     );
 });
 

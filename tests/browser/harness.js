@@ -100,37 +100,47 @@ export function seededRandom(seed) {
     };
 }
 
+/** One context serves all pages, because a new one costs as much as a short test. */
+async function newPage(settings) {
+    const { viewport = { width: 1200, height: 800 }, ...media } = settings;
+    browser ??= await chromium.launch({ executablePath: CHROMIUM, args: CHROMIUM_FLAGS });
+    const page = await (
+        browser.contexts()[0] ?? (await browser.newContext({ offline: true }))
+    ).newPage();
+    await page.setViewportSize(viewport);
+    await page.emulateMedia({ reducedMotion: 'reduce', ...media });
+    return page;
+}
+
+/** Notes errors (a breach of the security policy is one), dialogs, and any use of the network. */
+function collectComplaints(page, complaints) {
+    page.on('pageerror', (error) => complaints.push(error.stack));
+    page.on('console', (line) => line.type() === 'error' && complaints.push(line.text()));
+    page.on('dialog', (dialog) => complaints.push(dialog.message()) && dialog.dismiss());
+    page.on(
+        'request',
+        (request) => /^(file|data|blob):/.test(request.url()) || complaints.push(request.url()),
+    );
+}
+
 /**
- * A test that gets `open(path, options)`, which returns the page of a file. It fails if a page
- * throws, logs an error (as a breach of its security policy does), opens a dialog or asks for
- * anything that is not local.
+ * A test that gets `open(path, settings)`, which returns the page of one of our files, or a blank
+ * page without a path. It fails on any of the `complaints` about our files that it leaves.
  */
 export function browserTest(name, body) {
     const missing = !CHROMIUM && 'there is no chromium on PATH';
     test(name, { skip: !process.env.CI && missing }, async (context) => {
         assert.ok(CHROMIUM, missing);
-        browser ??= await chromium.launch({ executablePath: CHROMIUM, args: CHROMIUM_FLAGS });
         const complaints = [];
         const pages = [];
-        const open = async (path, { hash = '', ...options } = {}) => {
-            const viewport = { width: 1200, height: 800 };
-            const page = await browser.newPage({
-                viewport,
-                reducedMotion: 'reduce',
-                offline: true,
-                ...options,
-            });
+        const open = async (path, settings = {}) => {
+            const page = await newPage(settings);
             pages.push(page);
-            page.on('pageerror', (error) => complaints.push(error.stack));
-            page.on('console', (line) => line.type() === 'error' && complaints.push(line.text()));
-            page.on('dialog', (dialog) => complaints.push(dialog.message()) && dialog.dismiss());
-            page.on(
-                'request',
-                (request) =>
-                    /^(file|data|blob):/.test(request.url()) || complaints.push(request.url()),
-            );
-            await page.goto(pathToFileURL(path) + hash);
-            await page.locator('#loading').waitFor({ state: 'hidden' });
+            if (path) {
+                collectComplaints(page, complaints);
+                await page.goto(pathToFileURL(path).href);
+                await page.locator('#loading').waitFor({ state: 'hidden' });
+            }
             return page;
         };
         try {

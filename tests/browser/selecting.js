@@ -109,11 +109,11 @@ browserTest(
     },
 );
 
-browserTest('lost and incomplete samples raise a warning, with their causes', async (open) => {
-    const stacks = 'main;work 85\n[lost] 5\n[incomplete: exited];work 10\n';
-    const page = await open(report('.html', writeFile('.txt', stacks)));
-    await page.getByRole('button', { name: '2 warnings' }).click();
-    const facts = await page.locator('#facts').innerText();
-    assert.match(facts, /Lost\s+5 \(5\.00%\)/);
-    assert.match(facts, /Incomplete, by cause\s+exited\s+10 \(10\.00%\)/i);
+browserTest('a recording that was cut short raises a warning, which says why', async (open) => {
+    const whole = readFileSync(timed);
+    const page = await open(
+        report('.html', writeFile('.data', Buffer.concat([whole, whole.subarray(0, -9)]))),
+    );
+    await page.getByRole('button', { name: '1 warning' }).click();
+    assert.match(await page.locator('#facts dd.warning').innerText(), /\d+\.data/);
 });

@@ -4,3 +4,4 @@ import './flame.js';
 import './lists.js';
 import './selecting.js';
 import './extremes.js';
+import './speedscope.js';

@@ -85,7 +85,7 @@ export class FlameView {
         surface.addEventListener('click', (event) => {
             const node = this.nodeAt(event);
             if (node) {
-                this.zoomTo(node);
+                this.zoomTo(node, false);
             }
         });
         bindKeys(surface, {
@@ -95,10 +95,10 @@ export class FlameView {
             ArrowRight: () => this.moveAcross(1),
             Enter: () => this.zoomTo(this.current ?? this.zoomed),
             Backspace: () => this.zoomTo(this.zoomed.parent ?? this.zoomed),
-            Escape: () => this.zoomed !== this.tree.root && this.zoomTo(this.tree.root),
+            Escape: () => this.zoomed !== this.tree.root && this.zoomTo(this.tree.root, false),
         });
         byId('reset-zoom').addEventListener('click', () => {
-            this.zoomTo(this.tree.root);
+            this.zoomTo(this.tree.root, false);
             this.focus();
         });
     }
@@ -193,8 +193,9 @@ export class FlameView {
     /**
      * @private
      * @param {CallNode} node
+     * @param {boolean} pointsAtIt Whether to end with its tooltip, as when keys led to it.
      */
-    zoomTo(node) {
+    zoomTo(node, pointsAtIt = true) {
         const from = this.viewport;
         const to = { start: node.start, span: node.total, scroll: this.scrollFor(node) };
         to.scroll = Math.min(to.scroll, this.fitExtent(to));
@@ -205,7 +206,7 @@ export class FlameView {
             if (elapsedMs >= durationMs) {
                 this.viewport = to;
                 this.settle();
-                this.point(node);
+                this.point(pointsAtIt ? node : null);
                 return;
             }
             // The scale grows by equal factors, around the point that stays where it is.
