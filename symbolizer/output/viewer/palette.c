@@ -28,7 +28,7 @@ static const struct {
     [STYLE_JAVA] = {"Java", {{150, 44, 72}, {156, 42, 33}}},
     [STYLE_JAVA_NATIVE] = {"Java native method", {{330, 70, 84}, {328, 36, 41}}},
     [STYLE_STUB] = {"JVM stub", {{256, 72, 83}, {256, 36, 49}}},
-    [STYLE_CPP] = {"C++", {{47, 86, 73}, {43, 66, 36}}},
+    [STYLE_CPP] = {"C++", {{47, 86, 73}, {41, 66, 35}}},
     [STYLE_NATIVE] = {"Native", {{4, 84, 80}, {0, 44, 47}}},
     [STYLE_KERNEL] = {"Kernel", {{27, 94, 72}, {22, 70, 43}}},
     [STYLE_FOREIGN_JIT] = {"Other JIT", {{228, 78, 82}, {230, 40, 48}}},
@@ -39,7 +39,7 @@ static const struct {
 
 /* What is added to a style's colour. */
 static const struct hsl shades[PALETTE_SHADES] = {
-    {0, 0, 0}, {-4, 0, 2}, {4, 0, -2}, {3, -3, 3}, {-3, 3, -1.5},
+    {0, 0, 0}, {-3, 0, 2}, {2, 0, -2}, {1, -3, 3}, {-2, 3, -1.5},
 };
 
 static const struct {

@@ -8,7 +8,7 @@ import { splitPackage } from './format.js';
 
 export const FRAME_HEIGHT = 18;
 /** Narrower frames are not entered. Neighbours among them are painted as one grey block. */
-const NARROWEST_FRAME = 1;
+const NARROWEST_FRAME = 0.5;
 const NARROWEST_LABEL = 26;
 const LABEL_PADDING = 4;
 const FADED_ALPHA = 0.3;

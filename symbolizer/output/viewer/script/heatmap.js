@@ -14,7 +14,7 @@ const ROUND_SECONDS = [
 ];
 const MOST_ROWS = 60;
 const NARROWEST_TICK = 70;
-const OUTSIDE_ALPHA = 0.3;
+const OUTSIDE_ALPHA = 0.45;
 
 export class Heatmap {
     /** @param {Model} model */
@@ -39,7 +39,7 @@ export class Heatmap {
         const { timeline, unit } = this.model.selection;
         const { range } = this.picker;
         const colours = cssValue('heat').split(/\s+/);
-        const empty = cssValue('heat-empty');
+        const [empty, grey] = ['heat-empty', 'muted'].map(cssValue);
         const most = timeline.reduce((a, b) => Math.max(a, b), 0);
         const gap = Math.min(cellWidth, cellHeight) >= 4 ? 1 : 0;
         timeline.forEach((weight, bucket) => {
@@ -49,10 +49,12 @@ export class Heatmap {
             const top = snap((bucket % rows) * cellHeight);
             const bottom = snap(((bucket % rows) + 1) * cellHeight);
             const isInside = !range || (bucket >= range.from && bucket < range.to);
-            context.globalAlpha = isInside ? 1 : OUTSIDE_ALPHA;
+
             // The root keeps one spike from washing out all the rest.
-            const heat = Math.ceil(Math.sqrt(weight / most) * colours.length);
-            context.fillStyle = weight > 0 ? colours[heat - 1] : empty;
+            const heat = Math.sqrt(weight / most);
+            const colour = isInside ? colours[Math.ceil(heat * colours.length) - 1] : grey;
+            context.globalAlpha = isInside || weight === 0 ? 1 : heat * OUTSIDE_ALPHA;
+            context.fillStyle = weight > 0 ? colour : empty;
             context.fillRect(left, top, right - left - gap, bottom - top - gap);
         });
         context.globalAlpha = 1;
