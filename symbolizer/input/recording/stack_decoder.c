@@ -1,6 +1,7 @@
 #include "symbolizer/input/recording/stack_decoder.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/input/recording/numbered_table.h"
 
 /* For a number in the recording, or an id in the profile, that only a lost block could give. */
 #define LOST UINT32_MAX
@@ -15,6 +16,9 @@ struct site {
     uint32_t line;
     bool has_line;
     enum frame_kind kind;
+    /* The profile's frame for its latest node, if it has had one. */
+    bool has_frame;
+    uint32_t frame;
 };
 
 struct callee_key {
@@ -32,18 +36,12 @@ struct node {
     struct site_key site;
 };
 
-/* Entries by their numbers, which have gaps where blocks were lost. */
-struct numbered {
-    struct hash_map entries;
-    uint32_t next;
-};
-
 struct stack_decoder {
     struct profile *profile;
     struct recording_content *content;
     /* Some stacks are missing, and with them the latest kinds of some sites. */
     bool has_gap;
-    struct numbered nodes, strings, owners, functions;
+    struct numbered_table nodes, strings, owners, functions;
     struct hash_map sites;
     struct hash_map callees;
     VECTOR(struct decoded_stack) chain_ends;
@@ -54,10 +52,10 @@ struct stack_decoder *stack_decoder_new(struct profile *profile)
 {
     struct stack_decoder *decoder = memory_zeroed(1, sizeof(*decoder));
     decoder->profile = profile;
-    decoder->nodes = (struct numbered){HASH_MAP_OF(uint32_t, struct node), 1};
-    decoder->strings = (struct numbered){HASH_MAP_OF(uint32_t, uint32_t), 1};
-    decoder->owners = (struct numbered){HASH_MAP_OF(uint32_t, struct owner), 1};
-    decoder->functions = (struct numbered){HASH_MAP_OF(uint32_t, uint32_t), 1};
+    decoder->nodes = NUMBERED_TABLE_OF(struct node);
+    decoder->strings = NUMBERED_TABLE_OF(uint32_t);
+    decoder->owners = NUMBERED_TABLE_OF(struct owner);
+    decoder->functions = NUMBERED_TABLE_OF(uint32_t);
     decoder->sites = HASH_MAP_OF(struct site_key, struct site);
     decoder->callees = HASH_MAP_OF(struct callee_key, uint32_t);
     return decoder;
@@ -67,25 +65,19 @@ void stack_decoder_free(struct stack_decoder *decoder)
 {
     if (!decoder)
         return;
-    hash_map_free(&decoder->nodes.entries);
-    hash_map_free(&decoder->strings.entries);
-    hash_map_free(&decoder->owners.entries);
-    hash_map_free(&decoder->functions.entries);
+    numbered_table_free(&decoder->nodes);
+    numbered_table_free(&decoder->strings);
+    numbered_table_free(&decoder->owners);
+    numbered_table_free(&decoder->functions);
     hash_map_free(&decoder->sites);
     hash_map_free(&decoder->callees);
     vector_free(&decoder->chain_ends);
     free(decoder);
 }
 
-static void *define_next(struct numbered *table)
+static uint32_t id_of(const struct numbered_table *table, uint32_t number)
 {
-    uint32_t number = table->next++;
-    return hash_map_put(&table->entries, &number, NULL);
-}
-
-static uint32_t id_of(const struct numbered *table, uint32_t number)
-{
-    const uint32_t *id = hash_map_find(&table->entries, &number);
+    const uint32_t *id = numbered_table_find(table, number);
     return id ? *id : LOST;
 }
 
@@ -107,7 +99,7 @@ static uint32_t get_string(struct stack_decoder *decoder)
     const char *text = (const char *)cursor_bytes(&decoder->content->text, length);
     bool whole = text && !memchr(text, 0, length);
     uint32_t id = whole ? string_table_add_bytes(decoder->profile->strings, text, length) : LOST;
-    return *(uint32_t *)define_next(&decoder->strings) = id;
+    return *(uint32_t *)numbered_table_add(&decoder->strings) = id;
 }
 
 /* For text that a frame can do without. */
@@ -121,12 +113,12 @@ static struct owner get_owner(struct stack_decoder *decoder)
 {
     uint32_t number = get(decoder, SECTION_FUNCTION_OWNER);
     if (number != RECORDING_DEFINED_HERE) {
-        const struct owner *known = hash_map_find(&decoder->owners.entries, &number);
+        const struct owner *known = numbered_table_find(&decoder->owners, number);
         return known ? *known : (struct owner){.name = LOST};
     }
     struct owner owner = {.name = get_string(decoder)};
     owner.source_file = get_string_or_empty(decoder);
-    return *(struct owner *)define_next(&decoder->owners) = owner;
+    return *(struct owner *)numbered_table_add(&decoder->owners) = owner;
 }
 
 /* Returns its number. */
@@ -141,9 +133,9 @@ static uint32_t get_function(struct stack_decoder *decoder)
     function.signature = get_string_or_empty(decoder);
     function.modifiers = get(decoder, SECTION_FUNCTION_MODIFIERS);
     bool named = function.owner != LOST && function.name != LOST;
-    *(uint32_t *)define_next(&decoder->functions) =
+    *(uint32_t *)numbered_table_add(&decoder->functions) =
         named ? profile_add_function(decoder->profile, function) : LOST;
-    return decoder->functions.next - 1;
+    return (uint32_t)(decoder->functions.next_number - 1);
 }
 
 /* Twice the place, and 1 more if the entry is new. */
@@ -177,7 +169,8 @@ static struct site *get_site(struct stack_decoder *decoder, unsigned bits, struc
     if (key->place) {
         const struct site *first =
             hash_map_find(&decoder->sites, &(struct site_key){key->function, 0});
-        site = first ? *first : (struct site){0};
+        site.has_line = first && first->has_line;
+        site.line = first ? first->line : 0;
     }
     site.line += (uint32_t)cursor_zigzag(&decoder->content->sections[SECTION_SITE_LINE]);
     struct site *stored = hash_map_put(&decoder->sites, key, NULL);
@@ -222,7 +215,10 @@ static struct node get_node(struct stack_decoder *decoder, struct node parent)
         node.stack = add_marker(profile, parent.stack.id);
         return node;
     }
-    node.stack.id = profile_add_stack(profile, parent.stack.id, profile_add_frame(profile, frame));
+    if (!site->has_frame || memcmp(&profile->frames.items[site->frame], &frame, sizeof(frame)) != 0)
+        site->frame = profile_add_frame(profile, frame);
+    site->has_frame = true;
+    node.stack.id = profile_add_stack(profile, parent.stack.id, site->frame);
     node.stack.damaged = parent.stack.damaged;
     return node;
 }
@@ -231,7 +227,7 @@ static struct node find_node(struct stack_decoder *decoder, uint32_t number)
 {
     if (number == PROFILE_EMPTY_STACK)
         return (struct node){0};
-    const struct node *known = hash_map_find(&decoder->nodes.entries, &number);
+    const struct node *known = numbered_table_find(&decoder->nodes, number);
     if (known)
         return *known;
     return (struct node){add_marker(decoder->profile, PROFILE_EMPTY_STACK), {.function = LOST}};
@@ -241,12 +237,15 @@ void stack_decoder_read(struct stack_decoder *decoder, struct recording_content 
 {
     decoder->content = content;
     decoder->chain_ends.count = decoder->next_chain = 0;
-    uint32_t first_node = get(decoder, SECTION_STACK_HEAD);
-    decoder->has_gap |= first_node != decoder->nodes.next;
-    decoder->nodes.next = first_node;
-    decoder->strings.next = get(decoder, SECTION_STACK_HEAD);
-    decoder->owners.next = get(decoder, SECTION_STACK_HEAD);
-    decoder->functions.next = get(decoder, SECTION_STACK_HEAD);
+    struct numbered_table *tables[] = {&decoder->nodes, &decoder->strings, &decoder->owners,
+                                       &decoder->functions};
+    for (size_t i = 0; i < ARRAY_COUNT(tables); i++) {
+        if (!numbered_table_skip_to(tables[i], get(decoder, SECTION_STACK_HEAD))) {
+            cursor_fail(&content->sections[SECTION_STACK_HEAD]);
+            return;
+        }
+    }
+    decoder->has_gap = decoder->nodes.next_number != decoder->nodes.count + 1;
 
     struct cursor *lengths = &content->sections[SECTION_CHAIN_LENGTH];
     while (cursor_left(lengths)) {
@@ -258,7 +257,7 @@ void stack_decoder_read(struct stack_decoder *decoder, struct recording_content 
         }
         while (length--) {
             node = get_node(decoder, node);
-            *(struct node *)define_next(&decoder->nodes) = node;
+            *(struct node *)numbered_table_add(&decoder->nodes) = node;
         }
         vector_push(&decoder->chain_ends, node.stack);
     }
