@@ -290,6 +290,13 @@ static struct stream *stream_new(const char *name, int fd, struct cursor memory)
     return stream;
 }
 
+static const char *remedy_for(int open_errno)
+{
+    if (open_errno == ENOENT)
+        return "; check the name, or make a recording with 'asprof-sys record'";
+    return open_errno == EACCES ? "; ask its owner for a copy" : "";
+}
+
 int stream_open(const char *path, struct stream **out, struct error *error)
 {
     bool is_standard = strcmp(path, "-") == 0;
@@ -297,7 +304,7 @@ int stream_open(const char *path, struct stream **out, struct error *error)
     int fd =
         is_standard ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return error_set(error, -errno, "cannot open %s: %m", name);
+        return error_set(error, -errno, "cannot open %s: %m%s", name, remedy_for(errno));
     *out = stream_new(name, fd, cursor_over(NULL, 0));
     return 0;
 }

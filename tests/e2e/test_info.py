@@ -65,7 +65,8 @@ def test_damage_shows_with_its_offset():
 
 def test_failures_have_a_status_and_one_line():
     assert asprof("info", status=1).stderr == (
-        "asprof-sys: cannot open asprof.data: No such file or directory\n")
+        "asprof-sys: cannot open asprof.data: No such file or directory; "
+        "check the name, or make a recording with 'asprof-sys record'\n")
     assert "--nope" in asprof("info", "--nope", status=2).stderr
     write_recording([Sample(("f",))])
     assert "No space left" in run(["sh", "-c", '"$0" info >/dev/full', ASPROF], status=1).stderr
