@@ -28,14 +28,6 @@ static __always_inline __u64 reference_field(const struct sampler_jvm *jvm, __u6
     return (__u32)word ? jvm->heap_base + ((__u64)(__u32)word << jvm->reference_shift) : 0;
 }
 
-static __always_inline __u64 class_bits_of(const struct sampler_jvm *jvm, __u64 object,
-                                           struct user_memory memory)
-{
-    return object
-               ? user_word(object + jvm->class_offset, memory) >> jvm->class_shift & jvm->class_mask
-               : 0;
-}
-
 static __always_inline __u64 find_java_thread(const struct sampler_jvm *jvm,
                                               struct user_memory memory)
 {
@@ -55,13 +47,11 @@ static __always_inline __u64 thread_object(const struct sampler_jvm *jvm, __u64 
                                                   : object;
 }
 
-/* The class of the object that the thread parks on, or 0. */
-static __always_inline __u64 blocker_class_bits(const struct sampler_jvm *jvm,
-                                                struct user_memory memory)
+/* The object that the thread parks on, or 0. */
+static __always_inline __u64 find_blocker(const struct sampler_jvm *jvm, struct user_memory memory)
 {
     __u64 thread = thread_object(jvm, find_java_thread(jvm, memory), memory);
-    return class_bits_of(jvm, reference_field(jvm, thread, jvm->park_blocker_offset, memory),
-                         memory);
+    return reference_field(jvm, thread, jvm->park_blocker_offset, memory);
 }
 
 static __always_inline void copy_thread_name(struct sampler_snapshot *snapshot,

@@ -53,9 +53,14 @@ int sample_park(void *context)
         return 0;
     sample.observed = sample.header.time_ns - *start_ns;
     *start_ns = 0;
+    __u64 object = find_blocker(jvm, CURRENT_MEMORY(task));
+    if (!object ||
+        read_user(sample.object_header, sizeof(sample.object_header), object, CURRENT_MEMORY(task)))
+        return 0;
+    __u64 class_word = jvm->class_offset ? sample.object_header[1] : sample.object_header[0];
     struct sampler_blocker blocker = {sample.header.image,
-                                      blocker_class_bits(jvm, CURRENT_MEMORY(task))};
-    if (!blocker.class_bits || bpf_map_lookup_elem(&idle_blockers, &blocker))
+                                      class_word >> jvm->class_shift & jvm->class_mask};
+    if (bpf_map_lookup_elem(&idle_blockers, &blocker))
         return 0;
 
     __u64 interval_ns = settings.events[EVENT_INDEX(settings.park_event)].weight;
@@ -69,7 +74,6 @@ int sample_park(void *context)
                        ? 1
                        : thin(thinning, sample.header.time_ns, 1);
     sample.weight = sample.count * (waited_ns - rest_ns);
-    sample.class_bits = blocker.class_bits;
     if (sample.count)
         send_snapshot(context, &sample);
     return 0;

@@ -106,11 +106,11 @@ int sample_uprobe(void *context)
     struct sample sample = {};
     if (!choose(context, &sample))
         return 0;
-    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &sample.header.image);
-    if (jvm && role_of(&sample) == SAMPLER_ROLE_EXCEPTION) {
+    if (role_of(&sample) == SAMPLER_ROLE_EXCEPTION) {
         struct user_memory memory = CURRENT_MEMORY(bpf_get_current_task_btf());
         __u64 handle = user_register(memory.task, WORD_SECOND_ARGUMENT);
-        sample.class_bits = class_bits_of(jvm, user_word(handle, memory), memory);
+        read_user(sample.object_header, sizeof(sample.object_header), user_word(handle, memory),
+                  memory);
     }
     send_snapshot(context, &sample);
     return 0;

@@ -151,8 +151,8 @@ struct sampler_snapshot {
     __u64 count, weight;
     /* A park's duration. */
     __u64 observed;
-    /* The class bits of an exception or of a park's blocker. */
-    __u64 class_bits;
+    /* The first words of an exception or of a park's blocker, which tell its class. */
+    __u64 object_header[2];
     __u64 registers[SAMPLER_REGISTER_WORDS];
     __u64 thread_pointer;
     __u64 stack_address;

@@ -30,7 +30,7 @@ struct sampler_loss unplaced_losses[SAMPLER_MAX_EVENTS];
 /* What a program knows of a sample before the snapshot. */
 struct sample {
     struct sampler_header header;
-    __u64 count, weight, observed, class_bits;
+    __u64 count, weight, observed, object_header[2];
     bool with_kernel_stack;
 };
 
@@ -137,7 +137,7 @@ static __always_inline void fill_snapshot(struct sampler_snapshot *snapshot,
     snapshot->count = sample->count;
     snapshot->weight = sample->weight;
     snapshot->observed = sample->observed;
-    snapshot->class_bits = sample->class_bits;
+    __builtin_memcpy(snapshot->object_header, sample->object_header, sizeof(sample->object_header));
     snapshot->thread_pointer = THREAD_POINTER(task);
     snapshot->stack_address = extent->address;
     snapshot->stack_bytes = extent->bytes;

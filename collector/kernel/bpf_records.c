@@ -50,7 +50,7 @@ struct observation *bpf_records_parse(const void *record)
     sample->count = taken->count;
     sample->weight = taken->weight;
     sample->observed = taken->observed;
-    sample->class_bits = taken->class_bits;
+    memcpy(sample->object_header, taken->object_header, sizeof(sample->object_header));
     sample->kernel_stack = observation_keep(observation, &used, taken->kernel_stack, kernel_bytes);
     sample->kernel_depth = taken->kernel_depth;
 

@@ -36,7 +36,7 @@ struct observed_sample {
     uint64_t count;
     uint64_t weight;
     uint64_t observed;
-    uint64_t class_bits;
+    uint64_t object_header[2];
     uint64_t tick;
     enum thread_state state;
     /* Without it, `snapshot` has only its time and thread. */

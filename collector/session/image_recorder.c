@@ -162,20 +162,18 @@ static void walk_user_stack(struct image_recorder *recorder, const struct observ
 static const char *find_java_leaf(struct image_recorder *recorder, enum event_source source,
                                   const struct observed_sample *sample)
 {
-    struct hotspot *hotspot = recorder->java ? java_process_hotspot(recorder->java) : NULL;
+    uint64_t class_bits = 0;
     const char *class_name =
-        hotspot && sample->class_bits ? hotspot_class_name(hotspot, sample->class_bits) : NULL;
-    if (source == EVENT_EXCEPTIONS)
-        return java_events_trim_exception(&recorder->walk, class_name);
-    if (class_name && java_events_is_lock(class_name))
-        return java_events_trim_park(&recorder->walk) ? class_name : NULL;
-    if (class_name)
+        recorder->java ? java_process_find_class(recorder->java, sample->object_header, &class_bits)
+                       : NULL;
+    if (source == EVENT_LOCK && class_name && !java_events_is_lock(class_name)) {
         bpf_sampler_ignore_blocker(recorder->shared->bpf,
-                                   &(struct sampler_blocker){sample->image, sample->class_bits});
-    else
-        image_log_count(recorder->log, COUNTER_LOST_PREFIX, "park on an unreadable blocker",
-                        sample->count);
-    return NULL;
+                                   &(struct sampler_blocker){sample->image, class_bits});
+        return NULL;
+    }
+    bool is_kept = source == EVENT_LOCK ? java_events_trim_park(&recorder->walk)
+                                        : java_events_trim_exception(&recorder->walk, class_name);
+    return !is_kept ? NULL : class_name ? class_name : "[unknown class]";
 }
 
 static void name_walk(struct image_recorder *recorder, const struct walked_stack *walk,

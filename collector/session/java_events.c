@@ -29,41 +29,32 @@ static void drop_leaves(struct walked_stack *walk, size_t count)
                 walk->frames.count * sizeof(*walk->frames.items));
 }
 
-static bool looks_throwable(const char *class_name)
-{
-    return text_ends_with(class_name, "Exception") || text_ends_with(class_name, "Error") ||
-           text_ends_with(class_name, "Throwable");
-}
-
 /*     JVM_FillInStackTrace
  *     Throwable.fillInStackTrace       once or more
  *     Throwable.<init>                 the constructors, up to the exception's own class
  *     IllegalStateException.<init>
  *     Parser.<init>                    the creation site, which may be a constructor too */
-const char *java_events_trim_exception(struct walked_stack *walk, const char *class_name)
+bool java_events_trim_exception(struct walked_stack *walk, const char *class_name)
 {
     size_t first = skip_to_java(walk, 0);
     while (method_named(walk, first, "fillInStackTrace"))
         first++;
     if (first < walk->frames.count && !method_named(walk, first, "<init>"))
-        return NULL;
+        return false;
 
-    const char *found = NULL;
+    /* Without the class, there is no telling its constructors from the creation site's. */
     size_t end = first;
     const struct java_method *constructor;
-    for (size_t i = first; (constructor = method_named(walk, i, "<init>")); i++) {
-        if (class_name ? strcmp(constructor->class_name, class_name) == 0
-                       : looks_throwable(constructor->class_name)) {
-            found = constructor->class_name;
+    for (size_t i = first; class_name && (constructor = method_named(walk, i, "<init>")); i++) {
+        if (strcmp(constructor->class_name, class_name) == 0)
             end = i + 1;
-        } else if (found) {
+        else if (end > first)
             break;
-        }
     }
     /* When the JVM itself throws, its frames lie between the constructor and the Java code. */
     size_t site = skip_to_java(walk, end);
     drop_leaves(walk, site < walk->frames.count ? site : end);
-    return class_name ? class_name : found ? found : "java/lang/Throwable";
+    return true;
 }
 
 bool java_events_is_lock(const char *blocker_class)

@@ -3,10 +3,9 @@
 
 #include "symbolizer/profile/walked_stack.h"
 
-/* For a walk from JVM_FillInStackTrace: leaves the creation site as the leaf, and returns the
- * exception's class. `class_name` is that class if the sampler could read it, or NULL. Returns NULL
- * if the trace of an existing exception was filled in again. */
-const char *java_events_trim_exception(struct walked_stack *walk, const char *class_name);
+/* For a walk from JVM_FillInStackTrace: leaves the creation site as the leaf. `class_name` is the
+ * exception's, or NULL if unknown. False if an existing exception's trace was filled in again. */
+bool java_events_trim_exception(struct walked_stack *walk, const char *class_name);
 
 /* Whether a park on such a blocker is a wait for a lock, and not for work or a condition. */
 bool java_events_is_lock(const char *blocker_class);

@@ -24,6 +24,8 @@ struct java_process {
     struct error walker_error;
     uint64_t next_try_ns;
     const char *inlining;
+    struct hotspot_object_layout objects;
+    bool knows_objects;
 
     struct agent_link *agent;
     enum agent_state agent_state;
@@ -218,11 +220,25 @@ bool java_process_is_restless(const struct java_process *java)
            (is_starting || awaits_parks || (java->agent && java->agent_state != AGENT_REFUSED));
 }
 
-static void describe_objects(struct java_process *java, struct sampler_jvm *jvm)
+static bool learn_objects(struct java_process *java)
 {
-    struct hotspot_object_layout layout;
-    if (jvm->class_mask || !hotspot_object_layout(java->hotspot, &layout))
-        return;
+    if (java->hotspot && !java->knows_objects)
+        java->knows_objects = hotspot_object_layout(java->hotspot, &java->objects);
+    return java->knows_objects;
+}
+
+const char *java_process_find_class(struct java_process *java, const uint64_t header[2],
+                                    uint64_t *class_bits)
+{
+    if (!learn_objects(java))
+        return NULL;
+    const struct hotspot_object_layout *layout = &java->objects;
+    *class_bits = header[layout->class_offset != 0] >> layout->class_shift & layout->class_mask;
+    return hotspot_class_name(java->hotspot, *class_bits);
+}
+
+static void describe_objects(struct hotspot_object_layout layout, struct sampler_jvm *jvm)
+{
     jvm->class_mask = layout.class_mask;
     jvm->class_offset = layout.class_offset;
     jvm->class_shift = layout.class_shift;
@@ -250,8 +266,8 @@ void java_process_describe(struct java_process *java, const struct sampler_image
         jvm.thread_copy_offset = capture.offset;
         jvm.thread_copy_bytes = capture.size;
     }
-    if (java->hotspot)
-        describe_objects(java, &jvm);
+    if (learn_objects(java))
+        describe_objects(java->objects, &jvm);
     if (memcmp(&jvm, &java->described, sizeof(jvm)) != 0)
         bpf_sampler_describe_jvm(java->shared->bpf, key, &jvm);
     java->described = jvm;

@@ -23,6 +23,9 @@ void java_process_describe(struct java_process *java, const struct sampler_image
 struct hotspot *java_process_hotspot(struct java_process *java);
 struct agent_link *java_process_agent(struct java_process *java);
 
+/* The class of the object that began with `header`, or NULL. The name holds until the next call. */
+const char *java_process_find_class(struct java_process *java, const uint64_t header[2],
+                                    uint64_t *class_bits);
 /* Replaces what `thread` says, if it is a Java thread. The name holds until the next call. */
 void java_process_name_thread(struct java_process *java, const struct observed_sample *sample,
                               struct sampled_thread *thread);
