@@ -1,6 +1,10 @@
 # `make` builds build/asprof-sys and installs nothing. README.md lists the other targets.
 # A folder with rules of its own keeps them in a rules.mk, which is included below.
 
+ifneq ($(filter setup,$(MAKECMDGOALS)),)
+include packaging/setup.mk
+else
+
 BUILD ?= build
 CLANG ?= clang
 CFLAGS ?= -O2 -g
@@ -44,4 +48,6 @@ clean:
 
 -include $(OBJECTS:.o=.d)
 include $(wildcard bpf/rules.mk jvmagent/rules.mk collector/*/rules.mk symbolizer/*/rules.mk \
-	symbolizer/*/*/rules.mk packaging/rules.mk tests/*/rules.mk) tests/rules.mk
+	symbolizer/*/*/rules.mk packaging/rules.mk packaging/*/rules.mk tests/*/rules.mk) tests/rules.mk
+
+endif

@@ -1,0 +1,36 @@
+# Getting a fresh Debian or Ubuntu machine ready. Only `make setup` installs packages.
+
+BUILD_PACKAGES := gcc g++ make clang libbpf-dev libelf-dev libdw-dev libiberty-dev libzstd-dev \
+	zlib1g-dev liblzma-dev libbz2-dev liblz4-dev libcurl4-openssl-dev default-jdk-headless
+TEST_PACKAGES := libcmocka-dev libclang-rt-dev python3-pytest flake8 shellcheck clang-format clang-tidy \
+	binutils libc6-dbg procps util-linux mount musl-tools golang-go rustc zip lz4 zstd xz-utils bzip2
+BROWSER_PACKAGES := chromium
+VM_PACKAGES := qemu-system-x86 busybox-static cpio
+
+# `make setup demo` needs only what builds.
+LATER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
+ONLY_BUILDING := $(and $(LATER_GOALS),$(if $(filter-out all demo install deb,$(LATER_GOALS)),,yes))
+APT_INSTALL := DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends
+
+.PHONY: setup
+# Ubuntu has bpftool in linux-tools, and Chromium only as a snap.
+setup:
+	@test "$$(id -u)" = 0 || { echo "make setup installs packages; run it with sudo" >&2; exit 1; }
+	apt-get update -qq
+	$(APT_INSTALL) $(BUILD_PACKAGES) \
+		$$(grep -qx ID=ubuntu /etc/os-release && echo linux-tools-generic || echo bpftool)
+ifeq ($(ONLY_BUILDING),)
+	$(APT_INSTALL) $(TEST_PACKAGES) $(VM_PACKAGES) $$(command -v npm >/dev/null || echo nodejs npm) \
+		$$(grep -qx ID=ubuntu /etc/os-release || echo $(BROWSER_PACKAGES))
+	$(MAKE) setup-browser
+endif
+
+# The other goals go to a new make, which sees the tools that have come.
+ifneq ($(LATER_GOALS),)
+.PHONY: $(LATER_GOALS) after-setup
+$(LATER_GOALS): after-setup
+	@:
+after-setup: setup
+	@$(MAKE) --no-print-directory -j$$(nproc) all $(if $(filter test,$(LATER_GOALS)),test-programs)
+	@$(MAKE) --no-print-directory $(LATER_GOALS)
+endif
