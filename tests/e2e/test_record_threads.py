@@ -1,0 +1,43 @@
+"""Threads while recording: their names, and choosing among them."""
+
+import re
+import time
+
+import pytest
+
+from agent_harness import use_cpu
+from harness import collapsed
+from recorder import now, recording
+
+pytestmark = pytest.mark.usefixtures("root")
+
+
+def thread_names(*options):
+    return {re.fullmatch(r"\[(.*) tid=\d+\]", stack[0])[1] for stack in collapsed("-t", *options)}
+
+
+def test_a_thread_renamed_for_each_task_has_the_name_of_the_samples_time(jdk, start):
+    jvm = start(jdk.java("Renaming"))
+    with recording(jvm, "--java", "outside", "-i", "1ms"):
+        begin = now()
+        use_cpu(jvm, 0.5)
+    stacks = collapsed("-t", "--from", begin)
+    for task in ("odd", "even"):
+        working = stacks.holding(f"Renaming.{task}")
+        assert working.total() > 100
+        assert working.share(rf"\[request-handler-of-the-shop: {task} tid=\d+\]") == 1
+
+
+@pytest.mark.parametrize("sampler, event", [("bpf", "cpu"), ("bpf", "wall"), ("perf", "cpu")])
+def test_only_chosen_threads_are_recorded(any_jdk, start, sampler, event):
+    name = "reader of zeros, with a long name"
+    jvm = start(any_jdk.java("ZeroReader"))
+    with recording(jvm, "--sampler", sampler, "-e", event, "--thread", "*a long name"):
+        jvm.send()
+        jvm.expect("done")
+    assert thread_names() == {name}
+
+    [tid] = {re.search(r"tid=(\d+)", stack[0])[1] for stack in collapsed("-t")}
+    with recording(jvm, "--sampler", sampler, "-e", event, "--filter", tid, path="ids.data"):
+        time.sleep(0.2)
+    assert thread_names("ids.data") == {name}
