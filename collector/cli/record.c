@@ -75,7 +75,7 @@ static void sample_until_done(const struct record_options *options, struct sessi
 }
 
 static int run_session(struct record_options *options, struct launch *launch,
-                       struct recording_files *files, const struct record_listener *listener)
+                       struct recording_files *files)
 {
     struct error error, late_error;
     struct session *session = NULL;
@@ -90,8 +90,6 @@ static int run_session(struct record_options *options, struct launch *launch,
     int result = launch->pid ? launch_release(launch, &error) : 0;
     if (!result)
         result = recording_files_publish(files, &error);
-    if (!result && listener)
-        listener->started(listener->context, recording_files_paths(files, &path_count)[0]);
     if (!result)
         sample_until_done(options, session, watch, &status);
 
@@ -123,7 +121,7 @@ static int wait_for_command(struct launch *launch)
     return status;
 }
 
-int record_run(struct record_options *options, const struct record_listener *listener)
+int record_run(struct record_options *options)
 {
     struct targets *targets = &options->settings.plan.targets;
     struct launch launch = {0};
@@ -140,14 +138,15 @@ int record_run(struct record_options *options, const struct record_listener *lis
     int result = recording_files_open(options, &files, &error);
     int status = result == -EINVAL ? message_usage("record", &error)
                  : result          ? message_failure(&error)
-                                   : run_session(options, &launch, files, listener);
+                                   : run_session(options, &launch, files);
     if (!status && report_request_has_outputs(&options->reports)) {
         size_t count;
         const char *const *paths = recording_files_paths(files, &count);
         status = report_request_run(&options->reports, paths, count);
     }
     recording_files_free(files);
-    int command_status = launch.pid ? wait_for_command(&launch) : EXIT_SUCCESS;
+    bool waits = launch.pid && !options->background.file_begun;
+    int command_status = waits ? wait_for_command(&launch) : EXIT_SUCCESS;
     return status ? status : command_status;
 }
 
@@ -165,7 +164,7 @@ int command_record(int argc, char **argv)
     struct record_options options = {0};
     int status;
     if (record_options_parse(&options, &syntax, argc, argv, &status))
-        status = record_run(&options, NULL);
+        status = record_run(&options);
     record_options_free(&options);
     return status;
 }

@@ -261,8 +261,13 @@ static int find_targets_and_events(struct record_options *options, struct error 
 static int settle(struct record_options *options, const char *command)
 {
     struct error error;
-    if (!options->recording_pattern)
-        options->recording_pattern = options->settings.loop_ns ? "asprof-%t.data" : "asprof.data";
+    if (!options->recording_pattern) {
+        const char *name = options->background.name;
+        char *pattern = memory_format("asprof%s%s%s.data", name ? "-" : "", name ? name : "",
+                                      options->settings.loop_ns ? "-%t" : "");
+        vector_push(&options->owned, pattern);
+        options->recording_pattern = pattern;
+    }
     options->settings.native_lines |= options->reports.options.naming.lines;
     if (settle_events(options, &error))
         return message_usage(command, &error);

@@ -4,6 +4,16 @@
 #include "collector/cli/report_request.h"
 #include "collector/session/settings.h"
 
+/* What `start` adds. A COMMAND is then neither signalled nor waited for. */
+struct record_background {
+    /* Goes into the recording's default name, unless it is NULL. */
+    const char *name;
+    /* Sampling is on, and a file of the recording has got its name. With --loop, the later calls
+     * come from another thread. A failure ends the recording. */
+    int (*file_begun)(void *context, const char *path, int fd, struct error *error);
+    void *context;
+};
+
 struct record_options {
     struct session_settings settings;
     struct report_request reports;
@@ -17,6 +27,8 @@ struct record_options {
     const char *push_url;
     const char *push_credentials_path;
     VECTOR(const char *) labels;
+    /* All zeros in the foreground. */
+    struct record_background background;
 
     /* Private. */
     VECTOR(const char *) pid_arguments;

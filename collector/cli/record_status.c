@@ -20,8 +20,9 @@ struct record_status record_status_begin(const struct record_options *options,
     return (struct record_status){.options = options,
                                   .recorder = recorder,
                                   .start_ns = clock_monotonic_ns(),
-                                  .shows_progress =
-                                      isatty(STDERR_FILENO) && !options->command.count};
+                                  .shows_progress = isatty(STDERR_FILENO) &&
+                                                    !options->command.count &&
+                                                    !options->background.file_begun};
 }
 
 static void print_notes(const struct record_status *status)

@@ -74,7 +74,11 @@ int recording_files_open(const struct record_options *options, struct recording_
 
 int recording_files_publish(struct recording_files *files, struct error *error)
 {
-    return output_file_publish(&files->file, error);
+    const struct record_background *background = &files->options->background;
+    int result = output_file_publish(&files->file, error);
+    if (result || !background->file_begun)
+        return result;
+    return background->file_begun(background->context, current_path(files), files->file.fd, error);
 }
 
 static int write_bytes(void *context, const void *bytes, size_t size, struct error *error)
