@@ -25,6 +25,8 @@ struct recording_files {
     bool is_open;
     /* The last is the file being written. */
     VECTOR(char *) paths;
+    /* The one before it, from a rotation until the next write. */
+    const char *finished_path;
     struct push *push;
 };
 
@@ -81,13 +83,6 @@ int recording_files_publish(struct recording_files *files, struct error *error)
     return background->file_begun(background->context, current_path(files), files->file.fd, error);
 }
 
-static int write_bytes(void *context, const void *bytes, size_t size, struct error *error)
-{
-    struct recording_files *files = context;
-    int result = file_write_all(files->file.fd, bytes, size);
-    return result ? output_file_explain(current_path(files), result, error) : 0;
-}
-
 static void forget_deleted(struct recording_files *files)
 {
     size_t gone = 0;
@@ -120,13 +115,23 @@ static void push_and_prune(struct recording_files *files, const char *finished_p
 static int rotate(void *context, uint64_t unix_ns, struct error *error)
 {
     struct recording_files *files = context;
-    const char *finished_path = current_path(files);
+    files->finished_path = current_path(files);
     output_file_close(&files->file);
-    int result = open_next(files, unix_ns, error);
-    if (!result)
-        result = recording_files_publish(files, error);
-    if (!result)
-        push_and_prune(files, finished_path);
+    return open_next(files, unix_ns, error);
+}
+
+/* A file takes its name only once it has a frame, so that a run of files always opens. */
+static int write_bytes(void *context, const void *bytes, size_t size, struct error *error)
+{
+    struct recording_files *files = context;
+    int result = file_write_all(files->file.fd, bytes, size);
+    if (result)
+        return output_file_explain(current_path(files), result, error);
+    if (!files->finished_path)
+        return 0;
+    result = recording_files_publish(files, error);
+    push_and_prune(files, files->finished_path);
+    files->finished_path = NULL;
     return result;
 }
 

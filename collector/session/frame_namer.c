@@ -132,8 +132,7 @@ static uint32_t name_native(struct frame_namer *namer, uint64_t address, uint64_
     const struct mapping *mapping = address_space_find(namer->image->space, address);
     if (!mapping)
         return profile_add_named_frame(namer->dictionary, "[unknown]", FRAME_NATIVE);
-    if (!mapping->module && (!*mapping->path || text_starts_with(mapping->path, "[anon") ||
-                             text_starts_with(mapping->path, "/memfd:")))
+    if (!mapping->module && mapping_is_anonymous(mapping))
         return name_generated(namer, address, time_ns);
     uint32_t id = name_in_file(namer, mapping, address);
     *(uint32_t *)hash_map_put(&namer->native_frames, &address, NULL) = id;

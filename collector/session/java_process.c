@@ -61,40 +61,15 @@ struct java_process *java_process_new(struct session_shared *shared, struct imag
     java->log = log;
     java->roots = KNOWN_ROOTS_EMPTY;
     java->agent_decided = !java_process_wants_agent(settings) || image->is_forked;
-    int memory_status = settings->java == JAVA_OFF ? 0 : image_open_memory(image);
-    if (settings->java == JAVA_OFF || settings->no_walker)
-        java->walker_status = -ECANCELED;
-    else if (memory_status == -EACCES || memory_status == -EPERM)
-        java->walker_status =
-            error_set(&java->walker_error, memory_status,
-                      "no permission to read its memory, which needs root or CAP_SYS_PTRACE");
-    else if (memory_status)
-        java->walker_status =
-            error_set(&java->walker_error, memory_status, "it exited before it could be read");
-    else if (!image->libjvm.module)
-        java->walker_status =
-            error_set(&java->walker_error, -ENOENT, "its libjvm.so cannot be read");
-    else
-        java->walker_status =
-            error_set(&java->walker_error, -EAGAIN, "it has not finished starting");
+    java->walker_status = settings->java == JAVA_OFF || settings->no_walker ? -ECANCELED : -EAGAIN;
     return java;
-}
-
-static uint64_t find_symbol(void *context, const char *name)
-{
-    const struct image *image = context;
-    uint64_t address;
-    return elf_module_find_symbol(image->libjvm.module, name, &address)
-               ? address + image->libjvm.load_bias
-               : 0;
 }
 
 static void open_walker(struct java_process *java, uint64_t now_ns)
 {
     if (java->walker_status != -EAGAIN || now_ns < java->next_try_ns)
         return;
-    struct hotspot_target target = {image_memory(java->image), find_symbol};
-    java->walker_status = hotspot_open(&target, &java->hotspot, &java->walker_error);
+    java->walker_status = image_open_hotspot(java->image, &java->hotspot, &java->walker_error);
     java->next_try_ns = now_ns - java->found_ns > YOUTH_NS ? now_ns + NS_PER_SECOND : 0;
     if (java->walker_status) {
         java->hotspot = NULL;
@@ -328,7 +303,7 @@ static bool ends_in_generated_code(const struct java_process *java, const struct
     const struct mapping *mapping = last && last->kind == FRAME_NATIVE
                                         ? address_space_find(java->image->space, last->address)
                                         : NULL;
-    return walk->incomplete && mapping && !mapping->module;
+    return walk->incomplete && mapping && !mapping->module && mapping_is_anonymous(mapping);
 }
 
 /* Returns NULL if the stack is now the agent's, or else why not. */
@@ -376,7 +351,7 @@ void java_process_end_walk(struct java_process *java, struct walked_stack *walk)
     for (size_t i = 0; !java->hotspot && i < walk->frames.count; i++) {
         const struct mapping *mapping =
             address_space_find(java->image->space, walk->frames.items[i].address);
-        if (mapping && !mapping->module) {
+        if (mapping && !mapping->module && mapping_is_anonymous(mapping)) {
             walk->frames.count = i + 1;
             walk->truncated = false;
             walk->incomplete =

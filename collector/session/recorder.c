@@ -13,6 +13,8 @@
 #include <sys/utsname.h>
 
 #define FLUSH_PERIOD_NS NS_PER_SECOND
+/* Early, so that `info` soon shows what became of each JVM. */
+#define FIRST_FLUSH_NS (250 * NS_PER_MS)
 
 enum {
     /* A segment ends at about 20 MB of tables. */
@@ -119,26 +121,30 @@ static void flush(struct recorder *recorder, uint64_t now_ns, bool is_last)
     }
 }
 
+/* Returns false once the recorder is stopping. */
+static bool sleep_until(struct recorder *recorder, uint64_t due_ns)
+{
+    if (recorder->settings->loop_ns && recorder->next_rotation_ns < due_ns)
+        due_ns = recorder->next_rotation_ns;
+    pthread_mutex_lock(&recorder->lock);
+    while (!recorder->stopping &&
+           thread_wait_until(&recorder->stop_wanted, &recorder->lock, due_ns)) {
+    }
+    bool running = !recorder->stopping;
+    pthread_mutex_unlock(&recorder->lock);
+    return running;
+}
+
 static void *run(void *argument)
 {
     struct recorder *recorder = argument;
-    while (!recorder->failure) {
+    uint64_t due_ns = recorder->segment_start_ns + FIRST_FLUSH_NS;
+    while (!recorder->failure && sleep_until(recorder, due_ns)) {
         uint64_t now_ns = clock_monotonic_ns();
         uint64_t serial = recorder->segment.serial;
         flush(recorder, now_ns, false);
-        /* A new file gets its first frame at once, so that it always opens. */
-        uint64_t due_ns = serial != recorder->segment.serial ? now_ns : now_ns + FLUSH_PERIOD_NS;
-        if (recorder->settings->loop_ns && recorder->next_rotation_ns < due_ns)
-            due_ns = recorder->next_rotation_ns;
-
-        pthread_mutex_lock(&recorder->lock);
-        while (!recorder->stopping &&
-               thread_wait_until(&recorder->stop_wanted, &recorder->lock, due_ns)) {
-        }
-        bool stopping = recorder->stopping;
-        pthread_mutex_unlock(&recorder->lock);
-        if (stopping)
-            break;
+        /* A new file gets its first frame at once, so that it can take its name. */
+        due_ns = serial != recorder->segment.serial ? now_ns : now_ns + FLUSH_PERIOD_NS;
     }
     return NULL;
 }
@@ -157,7 +163,10 @@ int recorder_start(const struct session_settings *settings, const char *sampler_
     pthread_mutex_init(&recorder->lock, NULL);
     pthread_cond_init(&recorder->stop_wanted, NULL);
     begin_segment(recorder, now_ns);
-    int result = thread_start(&recorder->thread, "asprof-write", run, recorder, error);
+    flush(recorder, now_ns, false);
+    int result = recorder->failure
+                     ? error_set(error, recorder->failure, "%s", recorder->error.message)
+                     : thread_start(&recorder->thread, "asprof-write", run, recorder, error);
     recorder->has_thread = !result;
     if (result) {
         recorder_free(recorder);

@@ -16,7 +16,7 @@ struct segment {
 
 struct recorder;
 
-/* `sampler_name` is for the recording's properties. */
+/* Has written the first frame when it returns. `sampler_name` is for the recording's properties. */
 int recorder_start(const struct session_settings *settings, const char *sampler_name,
                    struct recorder **out, struct error *error);
 /* Writes the rest, with `end_ns` as the recording's end. Returns the first failure to write. */

@@ -157,8 +157,7 @@ uint64_t address_space_generation(const struct address_space *space)
     return space->generation;
 }
 
-/* Generated code, as opposed to a file that could not be read. */
-static bool is_anonymous(const struct mapping *mapping)
+bool mapping_is_anonymous(const struct mapping *mapping)
 {
     static const char *const names[] = {"//anon", "[anon", "/memfd:", "/dev/zero"};
     for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
@@ -188,7 +187,7 @@ const struct frame_rule *address_space_rule(struct address_space *space, uint64_
     if (!mapping)
         return &no_code;
     if (!mapping->module)
-        return is_anonymous(mapping) ? &generated : &unreadable;
+        return mapping_is_anonymous(mapping) ? &generated : &unreadable;
     if (space->rules.count >= MAX_CACHED_RULES)
         forget_rules(space);
     struct frame_rule *rule = hash_map_put(&space->rules, &key, NULL);

@@ -15,6 +15,9 @@ struct mapping {
     uint64_t load_bias;
 };
 
+/* Generated code, as opposed to a file that could not be read. */
+bool mapping_is_anonymous(const struct mapping *mapping);
+
 struct address_space;
 
 struct address_space *address_space_new(void);

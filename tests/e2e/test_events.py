@@ -134,7 +134,7 @@ def test_a_flood_from_a_tracepoint_is_thinned_and_keeps_its_total(start):
     assert not stacks.holding("(bpf|perf)_.*")
     summary = info()
     assert summary["lost"] == 0
-    assert summary["thinned"]["syscalls:sys_enter_getppid"] > 0.98 * stacks.total()
+    assert summary["thinned_by_event"]["syscalls:sys_enter_getppid"] > 0.98 * stacks.total()
 
 
 @pytest.mark.parametrize("calls, interval, tolerance", [(40, 1, 0), (300_000, 7, 0.03)])
@@ -160,8 +160,9 @@ def test_kernel_events_have_whole_java_stacks(any_jdk, start, event):
     with recording(jvm, "-e", event):
         use_cpu(jvm, 0.1)
     stacks = collapsed("--thread", "reader*" if reads else "main")
-    assert stacks.share(*(("java/lang/Thread.run", "ZeroReader.readZeros", "read") if reads
-                          else ("Waiting.main", r"__schedule_\[k\]"))) > 0.95
+    frames = (("java/lang/Thread.run", "ZeroReader.readZeros", "read") if reads
+              else ("Waiting.main", r".*schedule.*_\[k\]"))
+    assert stacks.share(*frames) > 0.95
 
 
 def test_a_hardware_counter_is_recorded_or_its_absence_explained():
