@@ -4,6 +4,7 @@
 #include "symbolizer/base/units.h"
 #include "symbolizer/input/jfr/plans.h"
 #include "symbolizer/input/jfr/stacks.h"
+#include "symbolizer/input/marker_count.h"
 #include "symbolizer/profile/quality.h"
 
 enum {
@@ -151,24 +152,6 @@ static uint32_t marker_stack(struct profile *profile, const char *marker)
                              profile_add_named_frame(profile, marker, FRAME_MARKER));
 }
 
-static void count_marker(struct profile *profile, const char *marker,
-                         const struct profile_sample *sample)
-{
-    struct buffer counter = {0};
-    if (strcmp(marker, MARKER_TRUNCATED) == 0) {
-        buffer_add_text(&counter, COUNTER_TRUNCATED);
-    } else if (strcmp(marker, MARKER_LOST) == 0) {
-        buffer_add_text(&counter, COUNTER_LOST_PREFIX "while recording");
-    } else if (text_starts_with(marker, MARKER_INCOMPLETE_PREFIX)) {
-        const char *cause = marker + strlen(MARKER_INCOMPLETE_PREFIX);
-        buffer_format(&counter, COUNTER_INCOMPLETE_PREFIX "%.*s", (int)strcspn(cause, "]"), cause);
-    }
-    if (counter.count)
-        profile_count(profile, profile->threads.items[sample->thread].process,
-                      buffer_text(&counter), (uint64_t)sample->count);
-    buffer_free(&counter);
-}
-
 /* Sets the sample's thread and stack. Returns false if damage took a part of them. */
 static bool place(struct event_reader *reader, const struct jfr_plan *plan,
                   const struct jfr_object *event, struct profile_sample *sample)
@@ -193,7 +176,7 @@ static bool place(struct event_reader *reader, const struct jfr_plan *plan,
     else if (stack.id == JFR_MISSING)
         stack.id = marker_stack(profile, MARKER_INCOMPLETE_PREFIX "no stack]");
     if (is_marked)
-        count_marker(profile, jfr_stack_marker(profile, stack.id), sample);
+        marker_count(profile, jfr_stack_marker(profile, stack.id), sample);
     sample->stack = class == JFR_MISSING ? stack.id : profile_add_stack(profile, stack.id, class);
     return true;
 }
