@@ -124,6 +124,12 @@ class Process:
         self._searched = match.end()
         return match
 
+    def skip_output(self):
+        """Makes `expect` look only at what is printed from now on."""
+        while self._read(0):
+            pass
+        self._searched = len(self.output)
+
     def send(self, line=""):
         self.popen.stdin.write(f"{line}\n".encode())
 

@@ -130,7 +130,8 @@ def test_page_faults_match_the_pages_touched(start, pages, tolerance):
 
 def test_a_flood_from_a_tracepoint_is_thinned_and_keeps_its_total(start):
     _, stacks = record_known_calls(start, "syscalls", 5_000_000, "-e", "syscalls:sys_enter_getppid")
-    assert stacks.holding("main", "make_syscalls", "getppid").total() == pytest.approx(5e6, rel=0.03)
+    calls = stacks.holding("main", "make_syscalls", "getppid")
+    assert calls.total() == pytest.approx(5e6, rel=0.03)
     assert not stacks.holding("(bpf|perf)_.*")
     summary = info()
     assert summary["lost"] == 0
@@ -138,7 +139,7 @@ def test_a_flood_from_a_tracepoint_is_thinned_and_keeps_its_total(start):
 
 
 @pytest.mark.parametrize("calls, interval, tolerance", [(40, 1, 0), (300_000, 7, 0.03)])
-def test_a_uprobe_counts_calls_in_its_target_alone_and_is_removed(start, calls, interval, tolerance):
+def test_a_uprobe_counts_calls_in_its_target_and_is_removed(start, calls, interval, tolerance):
     bystander = start([KNOWN_CALLS, "calls", 1])
     target, stacks = record_known_calls(start, "calls", calls, "-i", interval,
                                         "-e", "uprobe:known_calls:probed_function")
@@ -153,7 +154,8 @@ def test_a_uprobe_that_finds_no_function_says_so(start):
     assert "has no function no_such_function" in result.stderr
 
 
-@pytest.mark.parametrize("event", ["syscalls:sys_enter_read", "uprobe:libc:read", "context-switches"])
+@pytest.mark.parametrize("event",
+                         ["syscalls:sys_enter_read", "uprobe:libc:read", "context-switches"])
 def test_kernel_events_have_whole_java_stacks(any_jdk, start, event):
     reads = event != "context-switches"
     jvm = start(any_jdk.java("ZeroReader") if reads else any_jdk.java("Waiting", 0, 20))

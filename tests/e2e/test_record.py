@@ -114,7 +114,8 @@ def test_a_program_without_frame_pointers_is_recorded_from_its_exec():
     asprof("record", "-i", "250us", "--", KNOWN_CALLS, "spin", 1.5)
     stacks = collapsed()
     assert stacks.total() * 250e-6 == pytest.approx(1.5, rel=0.05)
-    assert stacks.share("_start", "main", "outer_heavy", "inner_spin") == pytest.approx(0.75, abs=0.03)
+    heavy = stacks.share("_start", "main", "outer_heavy", "inner_spin")
+    assert heavy == pytest.approx(0.75, abs=0.03)
     assert [each["name"] for each in info()["processes"]] == ["known_calls"]
 
 

@@ -22,7 +22,7 @@ COMMANDS = "record report info list check start status dump stop perf-map".split
 
 @pytest.fixture
 def public_folder(root, monkeypatch):
-    """A current folder that nobody owns, with copies of the programs, which the checkout may hide."""
+    """A current folder of user nobody, with the programs, which the checkout may hide."""
     with tempfile.TemporaryDirectory() as name:
         shutil.copy(harness.ASPROF, f"{name}/asprof-sys")
         shutil.copy(KNOWN_CALLS, name)

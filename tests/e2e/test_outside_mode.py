@@ -1,0 +1,43 @@
+"""`--java outside` leaves a JVM alone, as strace sees both sides."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+import harness
+from agent_harness import maps
+
+# Every call with which one process can stop, signal or write to another, or make a file.
+INTRUSIVE_CALLS = ("ptrace,kill,tkill,tgkill,rt_sigqueueinfo,rt_tgsigqueueinfo,pidfd_send_signal,"
+                   "process_vm_writev,connect,memfd_create,open,openat,openat2,creat,mkdir,mkdirat")
+
+
+def record_under_strace(jdk, start, mode):
+    """The collector's intrusive calls, the signals that reached the JVM, and its mappings."""
+    strace = [harness.need_program("strace"), "-f", "--seccomp-bpf", "-qq"]
+    traced = start([*strace, "-o", "jvm.log", "-e", "trace=exit_group", "-e", "signal=!SIGSEGV",
+                    *jdk.java("Split", 600)])
+    pid = int(Path(f"/proc/{traced.pid}/task/{traced.pid}/children").read_text())
+    harness.run([*strace, "-o", "collector.log", "-e", f"trace={INTRUSIVE_CALLS}", harness.ASPROF,
+                 "record", "-p", pid, "--java", mode, "-i", "1ms", "-d", 1 + (mode == "agent") * 4],
+                env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    calls = [line for line in Path("collector.log").read_text().splitlines()
+             if re.match(r"\d+ +\w+\(", line)
+             and not re.search(r'\bopen(at2?)?\(.*(O_RDONLY|O_PATH)|asprof\.data|"\.",', line)]
+    return calls, re.findall(r"--- (SIG\w+)", Path("jvm.log").read_text()), maps(pid)
+
+
+@pytest.mark.usefixtures("root")
+def test_the_jvm_gets_no_signal_stop_file_or_write(jdk, start):
+    calls, signals, mappings = record_under_strace(jdk, start, "outside")
+    assert harness.collapsed().holding("Split.main", "Split.heavy").total() > 20
+    assert (calls, signals) == ([], [])
+    assert "asprof-agent" not in mappings
+
+
+@pytest.mark.usefixtures("root")
+def test_the_same_watch_sees_the_agent(any_jdk, start):
+    calls, signals, mappings = record_under_strace(any_jdk, start, "agent")
+    assert calls and "SIGQUIT" in signals and "asprof-agent" in mappings

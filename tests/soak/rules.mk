@@ -1,0 +1,9 @@
+# Long runs, outside `make test`. They need root.
+
+SOAK_SECONDS ?= 600
+SOAK_CYCLES ?= 200
+SOAK = BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON)
+
+.PHONY: soak
+soak: $(PROGRAM) $(BUILD)/workloads/classes.stamp
+	$(SOAK) tests/soak/agent.py --seconds $(SOAK_SECONDS) --cycles $(SOAK_CYCLES) $(SOAK_JDKS)
