@@ -8,7 +8,12 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
-enum { LIVE_LIMIT_BYTES = 32 << 20, FIRST_SWEEP_BYTES = 1 << 20, DEFAULT_INTERVAL = 512 * 1024 };
+enum {
+    LIVE_LIMIT_BYTES = 32 << 20,
+    FIRST_SWEEP_BYTES = 1 << 20,
+    DEFAULT_INTERVAL = 512 * 1024,
+    FINE_INTERVAL = 64 * 1024,
+};
 
 struct live_object {
     struct live_object *next;
@@ -17,6 +22,8 @@ struct live_object {
 };
 
 static bool sampling;
+static uint64_t vm_interval_bytes;
+static _Atomic uint64_t random_state;
 static _Atomic uint64_t last_collection_ns;
 
 /* Holders of the lock are in native code, so those who wait for it hold up no safepoint. */
@@ -27,12 +34,13 @@ static struct {
     size_t sweep_at_bytes;
     /* One sample in this many is kept, once the live ones have outgrown the limit. */
     uint64_t thinning;
-    uint64_t random_state;
 } live;
 
-/* 1 - exp(-x), without libm: a short series for a small x, doubled back up. */
-static double chance_of_sample(double x)
+/* Samples lie at exponentially distributed distances in the stream of allocated bytes, so this is
+ * 1 - exp(-size / interval). Without libm: a short series for a small x, doubled back up. */
+static double chance_of_sample(jlong size, uint64_t interval_bytes)
 {
+    double x = (double)size / (double)interval_bytes;
     int halvings = 0;
     for (; x > 1.0 / 1024; halvings++)
         x /= 2;
@@ -42,17 +50,13 @@ static double chance_of_sample(double x)
     return chance;
 }
 
-/* The JVM samples at exponentially distributed distances in the stream of allocated bytes. */
-static uint64_t weigh(uint64_t size)
+/* Whether something with this chance happens. The generator is SplitMix64. */
+static bool happens(double chance)
 {
-    double intervals = (double)size / (double)session_settings.alloc_interval_bytes;
-    return size ? (uint64_t)((double)size / chance_of_sample(intervals)) : 0;
-}
-
-static bool one_in(uint64_t count)
-{
-    live.random_state = live.random_state * UINT64_C(6364136223846793005) + 1;
-    return (live.random_state >> 33) % count == 0;
+    uint64_t bits = random_state += UINT64_C(0x9e3779b97f4a7c15);
+    bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
+    bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
+    return (double)(bits >> 11) * 0x1p-53 < chance;
 }
 
 static void drop(JNIEnv *jni, struct live_object **link)
@@ -69,7 +73,8 @@ static void drop(JNIEnv *jni, struct live_object **link)
 static void sweep(JNIEnv *jni, uint64_t thinning)
 {
     for (struct live_object **link = &live.objects; *link;) {
-        if ((*jni)->IsSameObject(jni, (*link)->reference, NULL) || !one_in(thinning)) {
+        if ((*jni)->IsSameObject(jni, (*link)->reference, NULL) ||
+            !happens(1.0 / (double)thinning)) {
             drop(jni, link);
         } else {
             (*link)->event->record.weight *= thinning;
@@ -94,7 +99,7 @@ static void watch(JNIEnv *jni, jobject allocated, struct event *event)
     if (live.bytes >= live.sweep_at_bytes)
         make_room(jni);
     event->record.weight *= live.thinning;
-    bool chosen = one_in(live.thinning);
+    bool chosen = happens(1.0 / (double)live.thinning);
     struct live_object *object = chosen ? malloc(sizeof(*object)) : NULL;
     if (object) {
         *object =
@@ -109,20 +114,28 @@ static void watch(JNIEnv *jni, jobject allocated, struct event *event)
     pthread_mutex_unlock(&live_lock);
 }
 
-static void JNICALL on_allocation(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobject object,
-                                  jclass class, jlong size)
+static void sample(JNIEnv *jni, jthread thread, jobject object, jclass class, jlong size)
 {
-    (void)env;
-    if (!session_enter())
+    double chance = chance_of_sample(size, session_settings.alloc_interval_bytes);
+    if (size <= 0 || !happens(chance / chance_of_sample(size, vm_interval_bytes)))
         return;
     struct event *event = event_capture(jni, AGENT_LOSS_ALLOCATION, thread, class, (uint64_t)size,
-                                        weigh((uint64_t)size));
+                                        (uint64_t)((double)size / chance));
     if (event && session_settings.features & AGENT_LIVE_ONLY) {
         watch(jni, object, event);
     } else if (event) {
         event_publish(AGENT_LOSS_ALLOCATION, event);
         free(event);
     }
+}
+
+static void JNICALL on_allocation(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobject object,
+                                  jclass class, jlong size)
+{
+    (void)env;
+    if (!session_enter())
+        return;
+    sample(jni, thread, object, class, size);
     session_leave();
 }
 
@@ -163,30 +176,37 @@ static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
 static void start_watching(void)
 {
     const jvmtiCapabilities wanted = {.can_generate_garbage_collection_events = 1};
-    live = (typeof(live)){
-        .sweep_at_bytes = FIRST_SWEEP_BYTES, .thinning = 1, .random_state = session_time_ns()};
+    live = (typeof(live)){.sweep_at_bytes = FIRST_SWEEP_BYTES, .thinning = 1};
     last_collection_ns = 0;
     (*jvmti)->AddCapabilities(jvmti, &wanted);
     session_listen(JVMTI_EVENT_GARBAGE_COLLECTION_START, on_collection);
     session_listen(JVMTI_EVENT_VM_DEATH, on_vm_death);
 }
 
+/* Before 25, the JVM miscounts around objects that are too large for a TLAB (JDK-8356372), which
+ * put sites a quarter off at the default interval. At a fine one such objects are nearly all
+ * sampled anyway, and the agent thins the samples out before it takes any stack. */
+static uint64_t choose_vm_interval(void)
+{
+    uint64_t most = session_feature_version() < 25 ? FINE_INTERVAL : INT32_MAX;
+    uint64_t wanted = session_settings.alloc_interval_bytes;
+    return wanted < most ? wanted : most;
+}
+
 void allocations_start(void)
 {
     const jvmtiCapabilities wanted = {.can_generate_sampled_object_alloc_events = 1};
-    uint64_t *interval = &session_settings.alloc_interval_bytes;
-    *interval = *interval > INT32_MAX ? INT32_MAX : *interval ?: DEFAULT_INTERVAL;
     if ((*jvmti)->AddCapabilities(jvmti, &wanted)) {
         /* Only one agent at a time can have it. */
-        jint version = 0;
-        (*jvmti)->GetVersionNumber(jvmti, &version);
-        session_report(version >= JVMTI_VERSION_11 ? AGENT_PROBLEM_HEAP_SAMPLING_TAKEN
-                                                   : AGENT_PROBLEM_NO_HEAP_SAMPLING);
+        session_report(session_feature_version() >= 11 ? AGENT_PROBLEM_HEAP_SAMPLING_TAKEN
+                                                       : AGENT_PROBLEM_NO_HEAP_SAMPLING);
         return;
     }
     if (session_settings.features & AGENT_LIVE_ONLY)
         start_watching();
-    sampling = !(*jvmti)->SetHeapSamplingInterval(jvmti, (jint)*interval) &&
+    random_state = session_time_ns();
+    vm_interval_bytes = choose_vm_interval();
+    sampling = !(*jvmti)->SetHeapSamplingInterval(jvmti, (jint)vm_interval_bytes) &&
                session_listen(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, on_allocation);
     if (!sampling)
         session_report(AGENT_PROBLEM_NO_HEAP_SAMPLING);

@@ -132,14 +132,12 @@ static long number_after_dots(const char *version, int dots)
 /* CompiledMethodLoad crashes builds without the fixes for JDK-8173361 and JDK-8305165. */
 static bool method_events_are_safe(void)
 {
-    jint interface = 0;
     char *version = NULL;
-    (*jvmti)->GetVersionNumber(jvmti, &interface);
     (*jvmti)->GetSystemProperty(jvmti, "java.vm.version", &version);
-    int feature = (interface & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
-    /* JDK 8 has JVMTI 1.2, and calls 8u382 `25.382`. */
+    int feature = session_feature_version();
+    /* The VM of 8u382 calls itself `25.382`. */
     bool safe = feature >= 15 || (feature == 11 && number_after_dots(version, 2) >= 10) ||
-                (feature == 1 && number_after_dots(version, 1) >= 382);
+                (feature == 8 && number_after_dots(version, 1) >= 382);
     session_release(version);
     return safe;
 }

@@ -82,6 +82,14 @@ uint32_t session_current_tid(void)
     return (uint32_t)syscall(SYS_gettid);
 }
 
+int session_feature_version(void)
+{
+    jint version = 0;
+    (*jvmti)->GetVersionNumber(jvmti, &version);
+    int major = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
+    return major == 1 ? 8 : major;
+}
+
 bool session_listen(jvmtiEvent event, void *callback)
 {
     callbacks[event - JVMTI_MIN_EVENT_TYPE_VAL] = callback;

@@ -29,6 +29,8 @@ void session_report(enum agent_problem problem);
 uint64_t session_time_ns(void);
 uint32_t session_current_tid(void);
 
+/* 8, 11, 17… */
+int session_feature_version(void);
 /* Turns on an event until the session ends. */
 bool session_listen(jvmtiEvent event, void *callback);
 /* Releases what JVMTI allocated, or NULL. */

@@ -1,9 +1,11 @@
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
 import java.lang.management.ManagementFactory;
+import java.lang.management.ThreadMXBean;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.locks.LockSupport;
 
 /** Allocates or blocks by known amounts, as each line of input says, and prints the truth. */
 public final class AgentEvents {
@@ -58,31 +60,31 @@ public final class AgentEvents {
         return kept.size() * 1024L;
     }
 
-    static long enter(Gate gate) {
-        long start = System.nanoTime();
+    static void enter(Gate gate) {
         synchronized (gate) {
-            return System.nanoTime() - start;
+            sink = gate;
         }
     }
 
-    /** Returns the nanoseconds for which the main thread was blocked. */
+    /** Returns the nanoseconds for which the JVM counted the main thread as blocked. */
     static long contend() throws InterruptedException {
-        long blocked = 0;
-        for (int i = 0; i < 100; i++) {
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        threads.setThreadContentionMonitoringEnabled(true);
+        for (int i = 0; i < 40; i++) {
             Gate gate = new Gate();
             Semaphore held = new Semaphore(0);
             Thread holder = new Thread(() -> {
                 synchronized (gate) {
                     held.release();
-                    java.util.concurrent.locks.LockSupport.parkNanos(8_000_000);
+                    LockSupport.parkNanos(20_000_000);
                 }
             });
             holder.start();
             held.acquire();
-            blocked += enter(gate);
+            enter(gate);
             holder.join();
         }
-        return blocked;
+        return threads.getThreadInfo(Thread.currentThread().getId()).getBlockedTime() * 1_000_000;
     }
 
     public static void main(String[] args) throws Exception {

@@ -6,8 +6,8 @@ public final class SignalVictim {
     /** Returns how many of its waits ended with EINTR. */
     static native long waits();
 
-    /** Returns the least CPU microseconds of a few forks, with this much memory touched. */
-    static native long forks(int megabytes);
+    /** Returns the least CPU microseconds of a few forks, with a gigabyte touched. */
+    static native long forks();
 
     /** Becomes a shell that works for a while and prints "result 0". */
     static native void exec();
@@ -28,7 +28,7 @@ public final class SignalVictim {
             case "waits":
                 return waits();
             case "forks":
-                return forks(Integer.parseInt(words[1]));
+                return forks();
             case "own":
                 own(Integer.parseInt(words[1]));
                 return 0;

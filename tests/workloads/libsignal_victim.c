@@ -52,10 +52,12 @@ NATIVE(jlong, waits)
 }
 
 /* A signal that arrives during fork makes it start again. */
-NATIVE(jlong, forks, jint megabytes)
+NATIVE(jlong, forks)
 {
-    size_t size = (size_t)megabytes << 20;
-    char *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    size_t size = (size_t)1 << 30;
+    static char *memory;
+    if (!memory)
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (memory == MAP_FAILED)
         return -1;
     madvise(memory, size, MADV_NOHUGEPAGE);
@@ -72,7 +74,6 @@ NATIVE(jlong, forks, jint megabytes)
         waitpid(child, &status, 0);
         least_us = status ? -1 : took_us < least_us ? took_us : least_us;
     }
-    munmap(memory, size);
     return least_us;
 }
 

@@ -1,0 +1,211 @@
+"""Getting the agent into a JVM, or not, without harming it."""
+
+import os
+import shlex
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+import harness
+from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, in_session, java_process,
+                           recording, use_cpu, wait_until)
+from harness import ASPROF, asprof, collapsed, info
+
+pytestmark = pytest.mark.usefixtures("root")
+
+
+def record(pid, *options, seconds=1):
+    return asprof("record", "-p", pid, "--java", "agent", "-i", "2ms", "-d", seconds, *options)
+
+
+def assert_agent_gives_stacks(jvm, *options, output="asprof.data"):
+    with recording(jvm.pid, "-i", "1ms", "-f", output, *options):
+        use_cpu(jvm, 0.3)
+    assert java_process(output)["java"] == "agent"
+    assert info(output)["java_stacks"]["agent"] > 50
+
+
+def test_a_jvm_that_has_just_started_survives_and_is_profiled_once_ready(jdk):
+    tries = 40
+    java = shlex.join(map(str, jdk.java("-Xshare:auto", "-XX:TieredStopAtLevel=1", "AwaitAgent")))
+    result = asprof("record", "--java", "agent", "--", "sh", "-ec",
+                    f"for try in $(seq {tries}); do {java}; done")
+    assert result.stdout == "profiled\n" * tries
+
+
+def test_a_shell_is_left_alone_until_it_becomes_a_jvm(start, any_jdk):
+    java = shlex.join(map(str, any_jdk.java("AwaitAgent")))
+    shell = start(["sh", "-c", f"echo ready; read line; exec {java}"])
+    collector = start([ASPROF, "record", "-p", shell.pid], ready=None)
+    wait_until(Path("asprof.data").exists, "the recording has begun")
+    shell.send()
+    assert shell.wait() == 0 and shell.output == "ready\nprofiled\n"
+    assert collector.wait() == 0
+
+
+def test_a_program_that_is_no_jvm_gets_no_signal(start):
+    shell = start(["bash", "-c", "trap 'echo signalled' QUIT URG WINCH; echo ready; "
+                                 "while :; do :; done"])
+    record(shell.pid, seconds=0.5)
+    assert info()["samples"] > 0 and info()["processes"][0]["java"] is None
+    assert "is no JVM" in asprof("perf-map", "-p", shell.pid, status=1).stderr
+    assert shell.alive() and shell.kill() == "ready\n"
+
+
+def start_with_flag(start, jdk, flag, way):
+    Path("options").write_text(flag + "\n")
+    Path("flags").write_text(flag.removeprefix("-XX:") + "\n")
+    arguments = {"command line": [flag], "@file": ["@options"], "flags file": ["-XX:Flags=flags"]}
+    variables = {way: flag} if way.endswith("_OPTIONS") else {}
+    return start(jdk.java("-XX:-UsePerfData", *arguments.get(way, []), "Split", 120),
+                 env={**os.environ, **variables})
+
+
+@pytest.mark.parametrize("version, flag, way", [
+    (8, "-XX:+DisableAttachMechanism", "flags file"),
+    (11, "-XX:+DisableAttachMechanism", "JAVA_TOOL_OPTIONS"),
+    (17, "-XX:+DisableAttachMechanism", "@file"),
+    (25, "-XX:+DisableAttachMechanism", "command line"),
+    (21, "-XX:-EnableDynamicAgentLoading", "_JAVA_OPTIONS"),
+    (8, "-Xrs", "command line"),
+    (25, "-Xrs", "JDK_JAVA_OPTIONS"),
+])
+def test_a_flag_against_attaching_is_respected_and_named(start, version, flag, way):
+    jvm = start_with_flag(start, harness.find_jdk(version), flag, way)
+    record(jvm.pid)
+    assert flag in java_process()["reason"]
+    assert collapsed().holding("Split.main", "Split.heavy").total() > 0
+    # perf-map does not read the JVM's memory, and so knows less about its flags.
+    asprof("perf-map", "-p", jvm.pid, "-f", "map", status=0 if flag == "-Xrs" else 1)
+    assert_unharmed(jvm)
+
+
+def test_a_stopped_jvm_is_not_signalled_and_holds_up_no_other(start, any_jdk):
+    stopped, running = (start(any_jdk.java("Split", 120)) for _ in range(2))
+    os.kill(stopped.pid, signal.SIGSTOP)
+    with recording(running.pid, "-p", stopped.pid, "-i", "1ms"):
+        use_cpu(running, 0.3)
+    assert info()["java_stacks"]["agent"] > 50
+    os.kill(stopped.pid, signal.SIGCONT)
+    assert_agent_gives_stacks(stopped)
+    assert_unharmed(stopped)
+
+
+def test_the_attach_to_a_jvm_that_reaches_no_safepoint_times_out(start, any_jdk):
+    jvm = start(any_jdk.java("-XX:+UseSerialGC", "-XX:-TieredCompilation", "-Xcomp",
+                             "-XX:CompileCommand=compileonly,NoSafepoint::spin", "NoSafepoint"))
+    use_cpu(jvm, 0.1)
+    try:
+        began = time.monotonic()
+        record(jvm.pid)
+        assert time.monotonic() - began < 8
+        assert "stuck" in java_process()["reason"]
+        assert collapsed().holding("NoSafepoint.spin").total() > 0
+        assert "timed out" in asprof("perf-map", "-p", jvm.pid, "-f", "map", status=1).stderr
+        assert "collected" not in jvm.kill()
+    finally:
+        Path(f"/tmp/.attach_pid{jvm.pid}").unlink(missing_ok=True)
+
+
+def test_later_recordings_reuse_the_agent_and_leave_no_file(start, jdk):
+    jvm = start(jdk.java("Split", 120))
+    assert_agent_gives_stacks(jvm)
+    assert_agent_gives_stacks(jvm)
+    assert agent_copies(jvm.pid) == 1
+    libraries = [line for line in Path(f"/proc/{jvm.pid}/maps").open() if "libasprof" in line]
+    assert libraries and all(line.endswith(" (deleted)\n") for line in libraries)
+    assert not Path(f"/tmp/.attach_pid{jvm.pid}").exists()
+    assert_unharmed(jvm)
+
+
+def test_a_second_recording_at_once_says_why_it_uses_the_walker(start, any_jdk):
+    jvm = start(any_jdk.java("Split", 120))
+    with recording(jvm.pid, "-f", "first.data"):
+        record(jvm.pid, "-f", "second.data")
+    assert java_process("first.data")["java"] == "agent"
+    second = java_process("second.data")
+    assert second["java"] == "outside" and "another recording" in second["reason"]
+    assert collapsed("second.data").holding("Split.main").total() > 0
+
+
+def test_collectors_that_attach_at_the_same_moment_cause_no_thread_dump(start, any_jdk):
+    jvm = start(any_jdk.java("Split", 120))
+    racers = [start([ASPROF, "perf-map", "-p", jvm.pid, "-f", f"map{number}"], ready=None)
+              for number in range(4)]
+    statuses = [racer.wait() for racer in racers]
+    assert 0 in statuses
+    for racer, status in zip(racers, statuses):
+        assert status == 0 or "another recording" in racer.output
+    assert_unharmed(jvm)
+
+
+def test_an_agent_of_another_version_is_left_alone(start, any_jdk):
+    library = AGENT.read_bytes()
+    assert b"asprof-agent.1." in library
+    Path("other.so").write_bytes(library.replace(b"asprof-agent.1.", b"asprof-agent.0."))
+    jvm = start(any_jdk.java(f"-agentpath:{Path('other.so').resolve()}", "Split", 120))
+    assert_agent_gives_stacks(jvm)
+    assert agent_copies(jvm.pid) == 2
+
+
+def test_a_killed_collector_leaves_the_agent_dormant_and_ready(start, any_jdk):
+    jvm = start(any_jdk.java("Split", 120))
+    collector = start([ASPROF, "record", "-p", jvm.pid, "-e", "cpu,alloc,lock"], ready=None)
+    wait_until(lambda: catches(jvm.pid, signal.SIGURG), "the agent takes its signal")
+    collector.kill()
+    wait_until(lambda: not in_session(jvm.pid), "the agent lets go of the shared memory")
+    assert not catches(jvm.pid, signal.SIGURG)
+    assert_agent_gives_stacks(jvm)
+    assert_unharmed(jvm)
+
+
+@pytest.fixture
+def contained(start, any_jdk):
+    """Starts a JVM as pid 1 of new namespaces, and returns it with the pid that it has outside."""
+    def start_contained(setup, runner=(), namespaces=("--net", "--time", "--monotonic=9999")):
+        # The new /tmp may hide the workloads, so they are mounted elsewhere.
+        java = shlex.join(map(str, [*runner, any_jdk.tool("java"), "-cp", "/mnt", "Split", 120]))
+        script = f"mount --bind -o ro {harness.WORKLOADS} /mnt; cd /; {setup}; exec {java}"
+        outer = start([*harness.NEW_PID_NAMESPACE, *namespaces, "sh", "-ec", script])
+        return outer, int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
+    return start_contained
+
+
+AS_USER = ("setpriv", "--reuid=4321", "--regid=4321", "--clear-groups")
+NEW_TMP = "mount -t tmpfs none /tmp"
+
+
+@pytest.mark.parametrize("setup, runner", [
+    (NEW_TMP, AS_USER),
+    (NEW_TMP, (*AS_USER, "unshare", "--user", "--map-root-user")),
+    (f"{NEW_TMP} -o noexec; mount -t tmpfs none /dev/shm", AS_USER),
+    (f"{NEW_TMP}; mkdir /tmp/jail; mount --rbind / /tmp/jail; mount -t tmpfs none /tmp/jail/tmp",
+     ("chroot", "/tmp/jail")),
+], ids=["other user", "user namespace", "noexec", "chroot"])
+def test_the_agent_gets_into_a_container_and_leaves_no_file(contained, setup, runner):
+    outer, pid = contained(setup, runner)
+    with recording(pid, "-i", "1ms"):
+        time.sleep(1)
+    assert info()["java_stacks"]["agent"] > 20
+    for folder in ("tmp", "dev/shm"):
+        names = os.listdir(f"/proc/{pid}/root/{folder}")
+        assert not [name for name in names if "libasprof" in name or name == ".attach_pid1"]
+    assert_unharmed(outer)
+
+
+def test_a_read_only_tmp_gets_the_walker_and_the_reason(contained):
+    outer, pid = contained(f"{NEW_TMP} -o ro")
+    record(pid)
+    assert java_process()["java"] == "outside"
+    assert "Read-only file system" in java_process()["reason"]
+    assert collapsed().holding("Split.main").total() > 0
+    assert_unharmed(outer)
+
+
+def test_a_link_in_place_of_the_trigger_file_is_not_followed(contained):
+    outer, pid = contained(f"{NEW_TMP}; echo keep >/tmp/victim; ln -s victim /tmp/.attach_pid1")
+    assert "cannot attach" in asprof("perf-map", "-p", pid, "-f", "map", status=1).stderr
+    assert Path(f"/proc/{pid}/root/tmp/victim").read_text() == "keep\n"
+    assert_unharmed(outer)

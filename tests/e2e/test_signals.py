@@ -1,0 +1,92 @@
+"""The agent's signal upsets nothing in the JVM."""
+
+import json
+import signal
+
+import pytest
+
+import harness
+from agent_harness import assert_unharmed, java_process, recording, use_cpu
+from harness import collapsed, info
+
+pytestmark = pytest.mark.usefixtures("root")
+
+
+@pytest.fixture
+def victim(start, any_jdk):
+    return start(any_jdk.java("SignalVictim"))
+
+
+def ask(victim, line):
+    victim.send(line)
+    return int(victim.expect(r"result (-?\d+)")[1])
+
+
+def agent_stacks():
+    return info()["java_stacks"]["agent"]
+
+
+def test_native_waits_never_end_with_eintr(victim):
+    with recording(victim.pid, "-i", "200us"):
+        use_cpu(victim, 0.2)
+        assert ask(victim, "waits") == 0
+    assert agent_stacks() > 100
+    assert collapsed().holding("SignalVictim.waits").total() > 500
+
+
+def test_a_long_fork_takes_its_usual_time(victim):
+    usual_us = ask(victim, "forks")
+    assert usual_us > 2000, "the fork must span several samples"
+    with recording(victim.pid, "-i", "1ms"):
+        assert 0 < ask(victim, "forks") < 3 * usual_us
+    assert agent_stacks() > 100
+    assert_unharmed(victim)
+
+
+def test_exec_from_a_busy_thread_kills_nothing(victim):
+    with recording(victim.pid, "-i", "200us"):
+        use_cpu(victim, 0.2)
+        assert ask(victim, "exec") == 0
+        assert victim.alive()
+    assert agent_stacks() > 100
+
+
+def test_the_applications_sigprof_keeps_its_own_rate(victim):
+    ask(victim, f"own {signal.SIGPROF.value}")
+    with recording(victim.pid, "-i", "1ms"):
+        before = victim.cpu_seconds()
+        ask(victim, "timer")
+        use_cpu(victim, 1)
+        count = ask(victim, "counted")
+        expected = (victim.cpu_seconds() - before) * 100
+    assert count == pytest.approx(expected, rel=0.3)
+    assert agent_stacks() > 500
+
+
+def test_a_signal_with_an_owner_is_never_sent(victim):
+    ask(victim, f"own {signal.SIGURG.value}")
+    with recording(victim.pid, "-i", "1ms"):
+        use_cpu(victim, 0.3)
+    assert agent_stacks() > 50
+
+    ask(victim, f"own {signal.SIGWINCH.value}")
+    with recording(victim.pid, "-i", "1ms"):
+        use_cpu(victim, 0.3)
+    assert agent_stacks() == 0 and "SIGURG" in java_process()["reason"]
+    assert collapsed().holding("SignalVictim.spin").total() > 50
+    assert ask(victim, "counted") == 0
+
+
+def test_flight_recorder_goes_on_sampling(start, any_jdk):
+    jvm = start(any_jdk.java("-XX:StartFlightRecording=filename=own.jfr,settings=profile",
+                             "Split", 120))
+    with recording(jvm.pid, "-i", "1ms"):
+        began = harness.run(["date", "-u", "+%FT%T.%N"]).stdout
+        use_cpu(jvm, 1)
+        jvm.popen.terminate()
+        jvm.wait()
+    assert agent_stacks() > 500
+    printed = harness.run([any_jdk.tool("jfr"), "-J-Duser.timezone=UTC", "print", "--json",
+                           "--events", "jdk.ExecutionSample", "own.jfr"]).stdout
+    events = json.loads(printed)["recording"]["events"]
+    assert sum(event["values"]["startTime"] > began for event in events) > 20
