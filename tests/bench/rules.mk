@@ -1,0 +1,25 @@
+# `make bench` measures asprof-sys beside its peers; docs/performance.md has the method.
+# BENCH_FLAGS='--rounds 1 wall pause' runs some parts, briefly.
+
+BENCH := $(BUILD)/bench
+BENCH_PROGRAMS := $(BENCH)/classes.stamp $(BENCH)/replay_rate
+BENCH_TIMED_CALLS := recorder_lock recorder_unlock recording_writer_take
+
+TEST_PROGRAMS += $(BENCH_PROGRAMS)
+
+.PHONY: bench
+bench: $(PROGRAM) $(BENCH_PROGRAMS)
+	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
+
+$(BENCH)/classes.stamp: $(wildcard tests/bench/*.java) tests/workloads/JavacLoop.java \
+	tests/workloads/DeepRecursion.java
+	@mkdir -p $(@D)
+	$(JDK)/bin/javac -source 8 -target 8 -Xlint:all,-options -Werror -d $(@D) $^
+	@touch $@
+
+$(BENCH)/replay_rate: $(BUILD)/objects/tests/bench/replay_rate.o \
+	$(filter-out %/cli/main.o,$(OBJECTS))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) $(BENCH_TIMED_CALLS:%=-Wl,--wrap=%) -o $@ $^ $(LDLIBS)
+
+-include $(BUILD)/objects/tests/bench/replay_rate.d

@@ -1,0 +1,70 @@
+"""The programs that the benchmark profiles, and what the kernel has accounted to a process."""
+
+import contextlib
+import re
+import time
+from pathlib import Path
+
+import harness
+
+BENCH = harness.BUILD / "bench"
+MB = 1e6
+
+
+def jdk():
+    found = harness.installed_jdks()
+    return found.get(17) or found[max(found)]
+
+
+@contextlib.contextmanager
+def running(command, ready="ready"):
+    process = harness.Process(command)
+    try:
+        process.expect(ready)
+        yield process
+    finally:
+        process.kill()
+
+
+def java(*arguments, **options):
+    """A JVM, for a `with`. The Flight Recorder gets the depth that the other profilers have."""
+    return running([jdk().tool("java"), "-cp", BENCH, "-XX:-UsePerfData",
+                    "-XX:FlightRecorderOptions:stackdepth=2048", *arguments], **options)
+
+
+@contextlib.contextmanager
+def several_java(count, *arguments):
+    with contextlib.ExitStack() as stack:
+        yield [stack.enter_context(java(*arguments)) for _ in range(count)]
+
+
+def javac():
+    """With many small collections and lasting JIT threads, its CPU time per unit is steady."""
+    return java("-XX:+UseSerialGC", "-Xms1g", "-Xmn64m", "-XX:-UseDynamicNumberOfCompilerThreads",
+                "CountedJavac")
+
+
+def work(process, seconds):
+    """Gives an order (see Orders.java), and returns the words of the answer."""
+    process.send(round(seconds * 1000))
+    return process.expect("done(.*)", timeout=seconds + 90)[1].split()
+
+
+def cpu_seconds(*pids):
+    """Of all threads, to the nanosecond: the clock of clock_getcpuclockid(3)."""
+    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+
+
+def jit_cpu_seconds(pid):
+    return sum(int((task / "schedstat").read_text().split()[0]) / 1e9
+               for task in Path(f"/proc/{pid}/task").iterdir()
+               if "CompilerThre" in (task / "comm").read_text())
+
+
+def peak_megabytes(pid):
+    """The peak resident size, and the kernel's memory for the process's BPF maps and programs."""
+    total = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    for descriptor in Path(f"/proc/{pid}/fdinfo").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            total += sum(map(int, re.findall(r"memlock:\s*(\d+)", descriptor.read_text())))
+    return total / MB
