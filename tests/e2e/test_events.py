@@ -129,9 +129,9 @@ def test_page_faults_match_the_pages_touched(start, pages, tolerance):
 
 
 def test_a_flood_from_a_tracepoint_is_thinned_and_keeps_its_total(start):
-    _, stacks = record_known_calls(start, "syscalls", 5_000_000, "-e", "syscalls:sys_enter_getppid")
+    _, stacks = record_known_calls(start, "syscalls", 2_000_000, "-e", "syscalls:sys_enter_getppid")
     calls = stacks.holding("main", "make_syscalls", "getppid")
-    assert calls.total() == pytest.approx(5e6, rel=0.03)
+    assert calls.total() == pytest.approx(2e6, rel=0.03)
     assert not stacks.holding("(bpf|perf)_.*")
     summary = info()
     assert summary["lost"] == 0

@@ -12,6 +12,8 @@ from agent_harness import maps
 # Every call with which one process can stop, signal or write to another, or make a file.
 INTRUSIVE_CALLS = ("ptrace,kill,tkill,tgkill,rt_sigqueueinfo,rt_tgsigqueueinfo,pidfd_send_signal,"
                    "process_vm_writev,connect,memfd_create,open,openat,openat2,creat,mkdir,mkdirat")
+# Opening for reading, the recording itself, and naming the collector's own threads.
+HARMLESS = r'\bopen(at2?)?\(.*(O_RDONLY|O_PATH|asprof\.data|"\.",|"/proc/self/task/\d+/comm")'
 
 
 def record_under_strace(jdk, start, mode):
@@ -25,7 +27,7 @@ def record_under_strace(jdk, start, mode):
                 env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
     calls = [line for line in Path("collector.log").read_text().splitlines()
              if re.match(r"\d+ +\w+\(", line)
-             and not re.search(r'\bopen(at2?)?\(.*(O_RDONLY|O_PATH)|asprof\.data|"\.",', line)]
+             and not re.search(HARMLESS, line)]
     return calls, re.findall(r"--- (SIG\w+)", Path("jvm.log").read_text()), maps(pid)
 
 
