@@ -11,6 +11,11 @@ TEST_PROGRAMS += $(BENCH_PROGRAMS)
 bench: $(PROGRAM) $(BENCH_PROGRAMS)
 	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
+# How many stacks of javac, H2, Tomcat and Clojure are whole; docs/walker.md has the figures.
+.PHONY: completeness
+completeness: $(PROGRAM) $(BUILD)/workloads/classes.stamp
+	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/completeness.py $(BENCH_FLAGS)
+
 $(BENCH)/classes.stamp: $(wildcard tests/bench/*.java) tests/workloads/JavacLoop.java \
 	tests/workloads/DeepRecursion.java
 	@mkdir -p $(@D)

@@ -122,8 +122,8 @@ def wall(rounds):
 
 
 @contextlib.contextmanager
-def serving_tomcat():
-    """Gives its pid, and a function that loads it for some seconds and returns the rate."""
+def serving_tomcat(of_jdk=None):
+    """Gives its process, and a function that loads it for some seconds and returns the rate."""
     base = Path(shutil.copytree(Path(__file__).parent / "tomcat", "tomcat")).resolve()
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
@@ -137,19 +137,19 @@ def serving_tomcat():
     with java("-cp", f"{TOMCAT}/bin/bootstrap.jar:{TOMCAT}/bin/tomcat-juli.jar",
               f"-Dcatalina.home={TOMCAT}", f"-Dcatalina.base={base}", f"-Dbench.port={port}",
               "-Duser.language=en", "org.apache.catalina.startup.Bootstrap", "start",
-              ready=".*Server startup in") as process:
-        yield process.pid, load
+              ready=".*Server startup in", of_jdk=of_jdk) as process:
+        yield process, load
 
 
 def tomcat(rounds):
     if not TOMCAT.exists() or not shutil.which("wrk"):
         harness.cannot_run("it needs the packages tomcat10-user and wrk")
     row = Row("Tomcat under wrk at 10 ms: throughput lost", "%")
-    with serving_tomcat() as (pid, load):
+    with serving_tomcat() as (process, load):
         load(15)
         unprofiled = [load(1)]
         for profiler in interleaved(rounds, OUTSIDE, AGENT, ASYNC_PROFILER, PERF, FLIGHT_RECORDER):
-            with profiler.record(pid) as recording:
+            with profiler.record(process.pid) as recording:
                 load(1)
                 rate = load(1)
             unprofiled.append(load(1))

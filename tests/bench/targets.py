@@ -26,9 +26,9 @@ def running(command, ready="ready"):
         process.kill()
 
 
-def java(*arguments, **options):
+def java(*arguments, of_jdk=None, **options):
     """A JVM, for a `with`. The Flight Recorder gets the depth that the other profilers have."""
-    return running([jdk().tool("java"), "-cp", BENCH, "-XX:-UsePerfData",
+    return running([(of_jdk or jdk()).tool("java"), "-cp", BENCH, "-XX:-UsePerfData",
                     "-XX:FlightRecorderOptions:stackdepth=2048", *arguments], **options)
 
 
