@@ -8,18 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A command that is not linked in is left out. */
-#pragma weak command_record
-#pragma weak command_report
-#pragma weak command_info
-#pragma weak command_list
-#pragma weak command_check
-#pragma weak command_perf_map
-#pragma weak command_start
-#pragma weak command_status
-#pragma weak command_dump
-#pragma weak command_stop
-
 static const struct {
     const char *name;
     int (*run)(int argc, char **argv);
@@ -42,10 +30,8 @@ static void print_help(FILE *out)
     fputs("Usage: asprof-sys COMMAND [OPTION...]\n\n"
           "A system-wide profiler for Linux hosts that run JVMs.\n\nCommands:\n",
           out);
-    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
-        if (commands[i].run)
-            fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
-    }
+    for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
+        fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
     fputs("\nTo begin:\n  sudo asprof-sys record -p PID -d 30\n"
           "  asprof-sys report -o flat --reverse\n\n"
           "'asprof-sys COMMAND --help' lists a command's options; --version prints the version.\n",
@@ -55,7 +41,7 @@ static void print_help(FILE *out)
 static int run(int argc, char **argv)
 {
     for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
-        if (commands[i].run && strcmp(argv[0], commands[i].name) == 0)
+        if (strcmp(argv[0], commands[i].name) == 0)
             return commands[i].run(argc, argv);
     }
     message_print("unknown command '%s' (see 'asprof-sys --help')", argv[0]);

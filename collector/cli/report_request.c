@@ -24,6 +24,7 @@ struct side {
     struct profile *profile;
     /* What messages call it. */
     char *subject;
+    bool allows_open_end;
     struct report_source source;
 };
 
@@ -51,6 +52,7 @@ static char *subject_of(const char *const *paths, size_t count)
 static int read_side(struct side *side, const char *const *paths, size_t count, struct error *error)
 {
     struct profile *profile = side->profile = profile_new();
+    profile->allows_open_end = side->allows_open_end;
     side->subject = subject_of(paths, count);
     struct file_rights rights;
     int result = invoking_user_enter(&rights, error);
@@ -104,6 +106,7 @@ static int prepare(struct job *job, struct error *error)
 {
     const struct report_options *options = &job->request->options;
     struct side *current = &job->current;
+    current->allows_open_end = job->request->allows_open_end;
     int result = read_side(current, job->inputs, job->input_count, error);
     /* Even an empty report is about some event. */
     if (!current->profile->events.count && !options->event)

@@ -29,6 +29,8 @@ struct report_request {
     VECTOR(struct report_argument) arguments;
     /* `--diff`, or NULL. */
     const char *base_path;
+    /* The caller knows whether the inputs are still being written. */
+    bool allows_open_end;
     /* Private: texts that the options point into. */
     VECTOR(char *) owned;
 };

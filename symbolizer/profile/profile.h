@@ -105,6 +105,8 @@ struct profile {
     VECTOR(struct profile_property) properties;
     /* String ids: what a reader had to leave out or guess, for the user. */
     VECTOR(uint32_t) warnings;
+    /* Set before reading: a recording that lacks its end is no cause for a warning. */
+    bool allows_open_end;
     struct sample_log *samples;
     /* Unix time; both 0 if no input has times. */
     uint64_t start_ns;

@@ -138,7 +138,7 @@ static int finish(struct file_reader *reader, struct error *error)
                      "%s is cut or damaged at offset %" PRIu64 "; all before it was read, and the "
                      "last %" PRIu64 " bytes were left out",
                      name, reader->good_offset, end - reader->good_offset);
-    else if (!reader->previous.last)
+    else if (!reader->previous.last && !reader->profile->allows_open_end)
         profile_warn(reader->profile,
                      "%s stops at offset %" PRIu64 " without its end: it is still being written, "
                      "was cut, or the collector was killed; all before that was read",
