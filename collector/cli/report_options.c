@@ -107,6 +107,22 @@ static int add_exclude(void *settings, const char *value, struct error *error)
     return add_pattern(&options_of(settings)->selection.exclude, value, error);
 }
 
+static int add_cgroup(void *settings, const char *value, struct error *error)
+{
+    return add_pattern(&options_of(settings)->selection.cgroups, value, error);
+}
+
+static int add_container(void *settings, const char *value, struct error *error)
+{
+    if (!*value || value[strspn(value, "0123456789abcdef")])
+        return error_set(error, -EINVAL,
+                         "'%s' is no container id; give its first hexadecimal digits, as "
+                         "'asprof-sys info' shows them",
+                         value);
+    vector_push(&options_of(settings)->selection.containers, value);
+    return 0;
+}
+
 static int add_thread_name(void *settings, const char *value, struct error *error)
 {
     return add_pattern(&options_of(settings)->selection.thread_names, value, error);
@@ -204,6 +220,11 @@ const struct option_spec report_selection_options[] = {
     {'X', "exclude", "PATTERN", "No stacks with such a frame or thread name; repeatable",
      .apply = add_exclude},
     {'p', "pid", "PID[,...]", "Only these processes, by id or by name", .apply = add_processes},
+    {0, "cgroup", "PATTERN",
+     "Only processes in or below a cgroup with such a path or name; repeatable",
+     .apply = add_cgroup},
+    {0, "container", "ID", "Only processes of the container whose id starts so; repeatable",
+     .apply = add_container},
     {0, "filter", "IDS", "Only these thread ids: 120-127,132", .apply = add_thread_ids},
     {0, "thread", "PATTERN", "Only threads with such a name; repeatable", .apply = add_thread_name},
     {0, "state", "STATE[,...]", "Only threads that were running, runnable or sleeping",

@@ -40,6 +40,8 @@ void selection_options_free(struct selection_options *options)
     vector_free(&options->exclude);
     vector_free(&options->pids);
     vector_free(&options->process_names);
+    vector_free(&options->cgroups);
+    vector_free(&options->containers);
     vector_free(&options->tids);
     vector_free(&options->thread_names);
 }

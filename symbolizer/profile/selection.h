@@ -14,6 +14,10 @@ struct selection_options {
     /* A process needs one of these ids or one of these names. */
     id_ranges pids;
     pattern_list process_names;
+    /* It also needs to be in or below one of these cgroups, and in a container whose id and one of
+     * these start alike. */
+    pattern_list cgroups;
+    pattern_list containers;
     /* A thread needs one of these ids and one of these names. */
     id_ranges tids;
     pattern_list thread_names;

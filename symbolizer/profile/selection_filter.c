@@ -3,13 +3,39 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/sample_run.h"
 
+#include <string.h>
+
 /* A sample passes if its stack's and its thread's marks together are INCLUDED alone. */
 enum { INCLUDED = 1, EXCLUDED = 2, OTHER_PROCESS = 4 };
+
+static bool is_in_cgroup(const pattern_list *patterns, const char *cgroup)
+{
+    char *path = memory_copy_text(cgroup);
+    bool found = *path && patterns_match(patterns, "/");
+    for (char *slash; !found && (slash = strrchr(path, '/')); *slash = '\0')
+        found = patterns_match(patterns, path) || patterns_match(patterns, slash + 1);
+    free(path);
+    return found;
+}
+
+static bool is_in_container(const pattern_list *ids, const char *container)
+{
+    for (size_t i = 0; *container && i < ids->count; i++) {
+        if (strncmp(ids->items[i], container, strnlen(ids->items[i], strlen(container))) == 0)
+            return true;
+    }
+    return false;
+}
 
 static bool is_wanted_process(const struct profile *profile,
                               const struct selection_options *options, uint32_t id)
 {
     const struct profile_process *process = &profile->processes.items[id];
+    if ((options->cgroups.count &&
+         !is_in_cgroup(&options->cgroups, profile_text(profile, process->cgroup))) ||
+        (options->containers.count &&
+         !is_in_container(&options->containers, profile_text(profile, process->container))))
+        return false;
     return (!options->pids.count && !options->process_names.count) ||
            id_ranges_hold(&options->pids, process->pid) ||
            patterns_match(&options->process_names, profile_text(profile, process->name));
