@@ -196,11 +196,28 @@ int sampler_start(const struct sampling_plan *plan, struct sampler **out, struct
     return 0;
 }
 
+/* BPF is not told when the kernel throttles its event, so this goes by the kernel's limit, which
+ * the kernel lowers by itself when interrupts take long. */
+static void note_rate_limit(struct sampler *sampler)
+{
+    const event_list *events = &sampler->plan->events;
+    int cpu = event_list_find(events, EVENT_CPU);
+    long limit = perf_event_setting("perf_event_max_sample_rate", 0);
+    if (cpu >= 0 && limit > 0 && NS_PER_SECOND / events->items[cpu].interval > (uint64_t)limit)
+        vector_push(&sampler->notes,
+                    memory_format("the kernel throttles sampling beyond %ld a second on a CPU "
+                                  "(kernel.perf_event_max_sample_rate), so totals may be too low; "
+                                  "raise that, or use a longer interval",
+                                  limit));
+}
+
 void sampler_stop(struct sampler *sampler)
 {
     uint64_t throttles = 0;
-    if (sampler->bpf)
+    if (sampler->bpf) {
         bpf_sampler_stop(sampler->bpf);
+        note_rate_limit(sampler);
+    }
     for (size_t i = 0; i < sampler->plain.count; i++) {
         perf_rings_disable(perf_sampler_rings(sampler->plain.items[i]));
         throttles += perf_sampler_throttles(sampler->plain.items[i]);
