@@ -1,5 +1,6 @@
 #include "jvmagent/allocations.h"
 
+#include "jvmagent/calibration.h"
 #include "jvmagent/event.h"
 #include "jvmagent/ring.h"
 #include "jvmagent/session.h"
@@ -117,7 +118,10 @@ static void watch(JNIEnv *jni, jobject allocated, struct event *event)
 static void sample(JNIEnv *jni, jthread thread, jobject object, jclass class, jlong size)
 {
     double chance = chance_of_sample(size, session_settings.alloc_interval_bytes);
-    if (size <= 0 || !happens(chance / chance_of_sample(size, vm_interval_bytes)))
+    double vm_chance =
+        calibration_true_chance(jni, size, chance_of_sample(size, vm_interval_bytes));
+    chance = chance < vm_chance ? chance : vm_chance;
+    if (!happens(chance / vm_chance))
         return;
     struct event *event = event_capture(jni, AGENT_LOSS_ALLOCATION, thread, class, (uint64_t)size,
                                         (uint64_t)((double)size / chance));
@@ -193,7 +197,7 @@ static uint64_t choose_vm_interval(void)
     return wanted < most ? wanted : most;
 }
 
-void allocations_start(void)
+void allocations_start(JNIEnv *jni)
 {
     const jvmtiCapabilities wanted = {.can_generate_sampled_object_alloc_events = 1};
     if ((*jvmti)->AddCapabilities(jvmti, &wanted)) {
@@ -204,6 +208,7 @@ void allocations_start(void)
     }
     if (session_settings.features & AGENT_LIVE_ONLY)
         start_watching();
+    calibration_start(jni);
     random_state = session_time_ns();
     vm_interval_bytes = choose_vm_interval();
     sampling = !(*jvmti)->SetHeapSamplingInterval(jvmti, (jint)vm_interval_bytes) &&
@@ -217,6 +222,7 @@ void allocations_stop(JNIEnv *jni)
     if (sampling)
         (*jvmti)->SetHeapSamplingInterval(jvmti, DEFAULT_INTERVAL);
     sampling = false;
+    calibration_stop();
     while (live.objects)
         drop(jni, &live.objects);
 }

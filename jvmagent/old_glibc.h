@@ -15,4 +15,7 @@ USE_FIRST_VERSION(dlsym);
 USE_FIRST_VERSION(pthread_attr_setstacksize);
 USE_FIRST_VERSION(pthread_create);
 USE_FIRST_VERSION(pthread_getspecific);
+USE_FIRST_VERSION(pthread_key_create);
+USE_FIRST_VERSION(pthread_key_delete);
+USE_FIRST_VERSION(pthread_setspecific);
 USE_FIRST_VERSION(pthread_sigmask);

@@ -143,7 +143,7 @@ static bool start(JavaVM *vm, JNIEnv *jni)
         stacks_start();
     }
     if (features & AGENT_ALLOCATIONS)
-        allocations_start();
+        allocations_start(jni);
     if (features & AGENT_MONITORS)
         monitors_start();
     return true;

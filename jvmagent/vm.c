@@ -103,3 +103,27 @@ bool vm_read_layout(JNIEnv *jni, struct vm_layout *layout)
     uintptr_t base = word_at((uintptr_t)jni - layout->jni_offset + layout->stack_base_offset);
     return base - (uintptr_t)__builtin_frame_address(0) < (1 << 20);
 }
+
+bool vm_find_allocation_counter(JNIEnv *jni, struct vm_allocation_counter *counter)
+{
+    struct vm_layout layout;
+    uintptr_t retired = field_offset("Thread", "_allocated_bytes");
+    uintptr_t tlab = field_offset("Thread", "_tlab");
+    uintptr_t top = field_offset("ThreadLocalAllocBuffer", "_top");
+    if (!retired || !tlab || !top || !vm_read_layout(jni, &layout))
+        return false;
+    *counter = (struct vm_allocation_counter){
+        retired - layout.jni_offset,
+        tlab + field_offset("ThreadLocalAllocBuffer", "_start") - layout.jni_offset,
+        tlab + top - layout.jni_offset};
+    return true;
+}
+
+uint64_t vm_allocated_bytes(JNIEnv *jni, const struct vm_allocation_counter *counter)
+{
+    uintptr_t start = word_at((uintptr_t)jni + counter->tlab_start_offset);
+    uintptr_t top = word_at((uintptr_t)jni + counter->tlab_top_offset);
+    /* A collection may be retiring the TLAB just now. */
+    uintptr_t used = start && top > start ? top - start : 0;
+    return word_at((uintptr_t)jni + counter->retired_bytes_offset) + used;
+}

@@ -25,3 +25,13 @@ struct vm_layout {
 };
 /* `jni` is the calling thread's. False if the JVM is not a HotSpot that has all this. */
 bool vm_read_layout(JNIEnv *jni, struct vm_layout *layout);
+
+/* Where a thread's count of allocated bytes lies, from its JNIEnv. */
+struct vm_allocation_counter {
+    uintptr_t retired_bytes_offset;
+    uintptr_t tlab_start_offset;
+    uintptr_t tlab_top_offset;
+};
+bool vm_find_allocation_counter(JNIEnv *jni, struct vm_allocation_counter *counter);
+/* What the calling thread has allocated in its life. */
+uint64_t vm_allocated_bytes(JNIEnv *jni, const struct vm_allocation_counter *counter);

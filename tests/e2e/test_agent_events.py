@@ -15,8 +15,7 @@ def truth(jvm, action):
 
 def test_allocations_add_up_and_small_arrays_weigh_as_much_as_large(start, jdk):
     jvm = start(jdk.java("-Xmx256m", "AgentEvents"))
-    # JDK 11's sampler misses 3 % here, which leaves less room for chance.
-    with recording(jvm.pid, "-e", "alloc", "-i", "96k" if jdk.version == 11 else "512k"):
+    with recording(jvm.pid, "-e", "alloc", "-i", "512k"):
         allocated = truth(jvm, "allocate")
     if jdk.version == 8 and java_process()["reason"]:
         assert "lacks JVMTI heap sampling" in java_process()["reason"]
@@ -25,6 +24,14 @@ def test_allocations_add_up_and_small_arrays_weigh_as_much_as_large(start, jdk):
     assert stacks.total() == pytest.approx(allocated, rel=0.05)
     assert stacks.share("AgentEvents.manySmall", r"byte\[\]") == pytest.approx(0.5, abs=0.03)
     assert stacks.share("AgentEvents.oneLarge", r"byte\[\]") == pytest.approx(0.5, abs=0.03)
+
+
+def test_middling_arrays_are_not_overcounted_on_jdk_11(start):
+    jvm = start(find_jdk(11).java("-Xmx256m", "AgentEvents"))
+    with recording(jvm.pid, "-e", "alloc", "-i", "128k"):
+        allocated = truth(jvm, "buffers")
+    stacks = collapsed("-e", "alloc", "--total").holding("AgentEvents.buffers")
+    assert stacks.total() == pytest.approx(allocated, rel=0.05)
 
 
 @pytest.mark.parametrize("jvm_exits", [False, True], ids=["interrupted", "jvm exits"])

@@ -38,6 +38,14 @@ public final class AgentEvents {
         return allocatedBytes() - before;
     }
 
+    static long buffers() {
+        long before = allocatedBytes();
+        for (int i = 0; i < 100_000; i++) {
+            sink = new byte[16 * 1024];
+        }
+        return allocatedBytes() - before;
+    }
+
     static void keep() {
         kept.add(new long[126]);
     }
@@ -93,7 +101,7 @@ public final class AgentEvents {
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null && !line.equals("exit");) {
             long truth = line.equals("allocate") ? allocate() : line.equals("leak") ? leak()
-                    : contend();
+                    : line.equals("buffers") ? buffers() : contend();
             System.out.println("truth " + truth);
         }
     }
