@@ -1,9 +1,10 @@
 # Getting a fresh Debian or Ubuntu machine ready. Only `make setup` installs packages.
 
 BUILD_PACKAGES := gcc g++ make clang libbpf-dev libelf-dev libdw-dev libiberty-dev libzstd-dev \
-	zlib1g-dev liblzma-dev libbz2-dev liblz4-dev libcurl4-openssl-dev default-jdk-headless
+	zlib1g-dev liblzma-dev libbz2-dev liblz4-dev libcurl4-openssl-dev default-jdk-headless dpkg-dev
 TEST_PACKAGES := libcmocka-dev libclang-rt-dev python3-pytest flake8 shellcheck clang-format clang-tidy \
-	binutils libc6-dbg procps util-linux mount musl-tools golang-go rustc zip lz4 zstd xz-utils bzip2
+	binutils libc6-dbg procps util-linux mount musl-tools golang-go rustc zip lz4 zstd xz-utils bzip2 \
+	openssl ca-certificates man-db zsh systemd
 BROWSER_PACKAGES := chromium
 VM_PACKAGES := qemu-system-x86 busybox-static cpio
 
@@ -11,6 +12,11 @@ VM_PACKAGES := qemu-system-x86 busybox-static cpio
 LATER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
 ONLY_BUILDING := $(and $(LATER_GOALS),$(if $(filter-out all demo install deb,$(LATER_GOALS)),,yes))
 APT_INSTALL := DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends
+
+# Begins a recipe line. What it makes in the checkout of a user who ran sudo goes to that user, who
+# could otherwise neither build there nor clean.
+HANDING_BACK := trap 'test "$$(stat -c %u .)" != "$$SUDO_UID" || \
+	chown -hR --from=0 "$$SUDO_UID:$$SUDO_GID" $$(ls -d build tests 2>/dev/null)' EXIT; trap exit INT;
 
 .PHONY: setup
 # Ubuntu has bpftool in linux-tools, and Chromium only as a snap.
@@ -22,7 +28,7 @@ setup:
 ifeq ($(ONLY_BUILDING),)
 	$(APT_INSTALL) $(TEST_PACKAGES) $(VM_PACKAGES) $$(command -v npm >/dev/null || echo nodejs npm) \
 		$$(grep -qx ID=ubuntu /etc/os-release || echo $(BROWSER_PACKAGES))
-	$(MAKE) setup-browser
+	@$(HANDING_BACK) $(MAKE) --no-print-directory setup-browser
 endif
 
 # The other goals go to a new make, which sees the tools that have come.
@@ -31,6 +37,7 @@ ifneq ($(LATER_GOALS),)
 $(LATER_GOALS): after-setup
 	@:
 after-setup: setup
-	@$(MAKE) --no-print-directory -j$$(nproc) all $(if $(filter test,$(LATER_GOALS)),test-programs)
-	@$(MAKE) --no-print-directory $(LATER_GOALS)
+	@echo Building asprof-sys
+	@$(HANDING_BACK) $(MAKE) --silent -j$$(nproc) all $(if $(filter test,$(LATER_GOALS)),test-programs) && \
+		$(MAKE) --no-print-directory $(LATER_GOALS)
 endif

@@ -1,0 +1,46 @@
+#!/bin/bash
+# make_deb.sh ROOT FOLDER VERSION ARCHIVE...: packs what `make install` has put under ROOT into
+# FOLDER/asprof-sys_VERSION_ARCHITECTURE.deb. Each ARCHIVE is a library that is linked in.
+set -euo pipefail
+shopt -s inherit_errexit
+umask 022
+here=$(dirname "$(realpath "$0")") root=$(realpath "$1") folder=$(realpath "$2") version=$3
+shift 3
+docs=usr/share/doc/asprof-sys
+cd "$root"
+
+# dpkg-shlibdeps wants to be in a source package.
+shared_libraries() (
+    source=$(mktemp -d)
+    trap 'rm -r "$source"' EXIT
+    cd "$source"
+    mkdir debian
+    touch debian/control
+    dpkg-shlibdeps -O "$root/usr/bin/asprof-sys" "$root"/usr/lib/asprof-sys/*.so |
+        sed 's/^shlibs:Depends=//'
+)
+
+strip --strip-unneeded usr/bin/asprof-sys
+gzip -9n usr/share/man/man1/asprof-sys.1
+rm $docs/LICENSE
+install -m 644 "$here/copyright" $docs
+
+mapfile -t archives < <(for archive; do realpath "$(gcc -print-file-name="$archive")"; done)
+owners=$(dpkg-query --search "${archives[@]}" | cut -d: -f1 | sort -u)
+mapfile -t packages <<<"$owners"
+for package in "${packages[@]}"; do
+    install -D -m 644 "/usr/share/doc/$package/copyright" "$docs/libraries/${package%-dev}"
+done
+
+built_using=$(dpkg-query --show -f '${source:Package} (= ${source:Version})\n' "${packages[@]}" |
+    sort -u | paste -sd,)
+depends=$(shared_libraries)
+size=$(du -sk --apparent-size . | cut -f1)
+
+install -D -m 755 "$here/postinst.sh" DEBIAN/postinst
+install -m 755 "$here/prerm.sh" DEBIAN/prerm
+find etc -type f -printf '/%p\n' >DEBIAN/conffiles
+find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums
+sed -e "s/@VERSION@/$version/; s/@ARCHITECTURE@/$(dpkg --print-architecture)/; s/@SIZE@/$size/" \
+    -e "s/@DEPENDS@/$depends/; s/@BUILT_USING@/${built_using//,/, }/" "$here/control" >DEBIAN/control
+dpkg-deb --root-owner-group -Zxz --build . "$folder"

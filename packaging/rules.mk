@@ -1,0 +1,62 @@
+# `make install`, `make uninstall` and `make deb`. docs/install.md says what goes where.
+
+PREFIX ?= /usr/local
+SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),/etc,$(PREFIX)/etc)
+ZSH_COMPLETIONS ?= $(PREFIX)/share/zsh/site-functions
+
+PACKAGING := $(BUILD)/packaging
+HELP_FILES := $(addprefix $(PACKAGING)/,man bash zsh)
+DEFAULT_SETTINGS := packaging/systemd/asprof-sys.env
+
+TO_PROGRAM := $(DESTDIR)$(PREFIX)/bin/asprof-sys
+TO_LIBRARIES := $(DESTDIR)$(PREFIX)/lib/asprof-sys
+TO_DOCS := $(DESTDIR)$(PREFIX)/share/doc/asprof-sys
+TO_MAN := $(DESTDIR)$(PREFIX)/share/man/man1/asprof-sys.1
+TO_BASH := $(DESTDIR)$(PREFIX)/share/bash-completion/completions/asprof-sys
+TO_ZSH := $(DESTDIR)$(ZSH_COMPLETIONS)/_asprof-sys
+TO_UNIT := $(DESTDIR)$(PREFIX)/lib/systemd/system/asprof-sys.service
+TO_SETTINGS := $(DESTDIR)$(SYSCONFDIR)/default/asprof-sys
+
+# $(call install_filled,TEMPLATE,FILE)
+install_filled = sed -e 's|@PREFIX@|$(PREFIX)|g' -e 's|@SYSCONFDIR@|$(SYSCONFDIR)|g' \
+	-e 's|@VERSION@|$(VERSION)|g' $1 | install -D -m 644 /dev/stdin '$2'
+
+all: $(HELP_FILES)
+TEST_PROGRAMS += $(HELP_FILES)
+
+$(PACKAGING)/help.txt: $(PROGRAM) packaging/help/print_help.sh
+	@mkdir -p $(@D)
+	packaging/help/print_help.sh $(PROGRAM) >$@
+
+$(PACKAGING)/man: packaging/help/asprof-sys.1
+$(PACKAGING)/bash: packaging/help/completion.sh
+$(PACKAGING)/zsh: packaging/help/completion.zsh
+$(HELP_FILES): $(PACKAGING)/%: $(PACKAGING)/help.txt packaging/help/help.awk packaging/help/%.awk
+	awk $(addprefix -f ,$(filter %.awk,$^)) $(filter-out %.awk,$^) >$@
+
+.PHONY: install uninstall deb
+
+# The settings may come to hold credentials, and those of an earlier installation are kept.
+install: all
+	install -D -m 755 $(PROGRAM) '$(TO_PROGRAM)'
+	install -D -m 644 -t '$(TO_LIBRARIES)' $(AGENT)
+	install -D -m 644 -t '$(TO_DOCS)' LICENSE $(wildcard README.md)
+	install -D -m 644 -t '$(TO_DOCS)/docs' docs/*.md
+	install -D -m 644 -t '$(TO_DOCS)/docs/images' docs/images/*
+	install -D -m 644 $(PACKAGING)/bash '$(TO_BASH)'
+	install -D -m 644 $(PACKAGING)/zsh '$(TO_ZSH)'
+	$(call install_filled,$(PACKAGING)/man,$(TO_MAN))
+	$(call install_filled,packaging/systemd/asprof-sys.service,$(TO_UNIT))
+	test -e '$(TO_SETTINGS)' || install -D -m 600 $(DEFAULT_SETTINGS) '$(TO_SETTINGS)'
+
+uninstall:
+	rm -f '$(TO_PROGRAM)' '$(TO_MAN)' '$(TO_BASH)' '$(TO_ZSH)' '$(TO_UNIT)'
+	rm -rf '$(TO_LIBRARIES)' '$(TO_DOCS)'
+	@if cmp -s $(DEFAULT_SETTINGS) '$(TO_SETTINGS)'; then rm '$(TO_SETTINGS)'; \
+	elif test -e '$(TO_SETTINGS)'; then echo 'Kept $(TO_SETTINGS), which was edited.'; fi
+
+deb: all
+	rm -rf $(PACKAGING)/root
+	$(MAKE) --no-print-directory install DESTDIR=$(PACKAGING)/root PREFIX=/usr SYSCONFDIR=/etc \
+		ZSH_COMPLETIONS=/usr/share/zsh/vendor-completions
+	packaging/deb/make_deb.sh $(PACKAGING)/root $(BUILD) $(VERSION) $(LIBRARIES:-l%=lib%.a)
