@@ -20,6 +20,7 @@ shared_libraries() (
         sed 's/^shlibs:Depends=//'
 )
 
+mkdir DEBIAN
 strip --strip-unneeded usr/bin/asprof-sys
 gzip -9n usr/share/man/man1/asprof-sys.1
 rm $docs/LICENSE
@@ -37,7 +38,7 @@ built_using=$(dpkg-query --show -f '${source:Package} (= ${source:Version})\n' "
 depends=$(shared_libraries)
 size=$(du -sk --apparent-size . | cut -f1)
 
-install -D -m 755 "$here/postinst.sh" DEBIAN/postinst
+install -m 755 "$here/postinst.sh" DEBIAN/postinst
 install -m 755 "$here/prerm.sh" DEBIAN/prerm
 find etc -type f -printf '/%p\n' >DEBIAN/conffiles
 find usr -type f -print0 | sort -z | xargs -0 md5sum >DEBIAN/md5sums
