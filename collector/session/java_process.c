@@ -225,6 +225,8 @@ static void describe_objects(struct hotspot_object_layout layout, struct sampler
     jvm->thread_object_offset = layout.thread_object_offset;
     jvm->thread_object_is_handle = layout.thread_object_is_handle;
     jvm->park_blocker_offset = layout.park_blocker_offset;
+    jvm->thread_name_offset = layout.thread_name_offset;
+    jvm->string_value_offset = layout.string_value_offset;
 }
 
 void java_process_describe(struct java_process *java, const struct sampler_image *key)

@@ -1,6 +1,28 @@
 #include "symbolizer/hotspot/activity.h"
 
-enum { COUNTER_LIMIT = 4096, ENTRY_HEADER_BYTES = 20, NAME_BYTES = 32 };
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/text.h"
+
+#include <sys/param.h>
+
+enum { COUNTER_LIMIT = 4096, ENTRY_HEADER_BYTES = 20, NAME_BYTES = 40 };
+/* A concurrent collector goes on unloading after its last pause. */
+static const uint64_t UNLOADING_DELAY_NS = 10000000;
+static const uint64_t OLDEST_SAMPLE_NS = 30000000000;
+
+static void note_counter(struct activity *activity, const char *name, uint64_t address)
+{
+    if (strcmp(name, "sun.ci.totalCompiles") == 0) {
+        activity->compilations.address = address;
+    } else if (strcmp(name, "java.cls.unloadedClasses") == 0) {
+        activity->unloadings.address = address;
+    } else if (strcmp(name, "sun.rt.createVmBeginTime") == 0) {
+        activity->start_ms = jvm_word(activity->jvm, address);
+    } else if (text_matches("sun.gc.collector.*.lastExitTime", name)) {
+        uint64_t end_ns = jvm_word(activity->jvm, address);
+        activity->last_collection_ns = MAX(activity->last_collection_ns, end_ns);
+    }
+}
 
 static void search_counters(struct activity *activity)
 {
@@ -20,10 +42,7 @@ static void search_counters(struct activity *activity)
             return;
         jvm_read_text(jvm, entry.address + jvm_record_field(jvm, &entry, FIELD_COUNTER_NAME), name,
                       sizeof(name));
-        if (strcmp(name, "sun.ci.totalCompiles") == 0)
-            activity->compilations.address = entry.address + value_offset;
-        if (strcmp(name, "java.cls.unloadedClasses") == 0)
-            activity->unloadings.address = entry.address + value_offset;
+        note_counter(activity, name, entry.address + value_offset);
         activity->searched_bytes += jvm_record_field(jvm, &entry, FIELD_COUNTER_BYTES);
     }
 }
@@ -56,10 +75,22 @@ static void read_counters(struct activity *activity)
     read_unloadings(activity);
 }
 
+/* Samples can be older than the first look at the counters. Classes are unloaded by collections, so
+ * none was after the last of those. */
+static void date_earlier_unloadings(struct activity *activity)
+{
+    uint64_t end_ns =
+        activity->start_ms * 1000000 + activity->last_collection_ns + UNLOADING_DELAY_NS;
+    uint64_t now_ns = clock_unix_ns(), age_ns = now_ns - MIN(end_ns, now_ns);
+    if (activity->unloadings.address && activity->unloadings.value && age_ns < OLDEST_SAMPLE_NS)
+        activity->unloadings.changed_ns = clock_monotonic_ns() - age_ns;
+}
+
 void activity_init(struct activity *activity, struct jvm *jvm)
 {
     *activity = (struct activity){.jvm = jvm, .compilations.epoch = 1, .unloadings.epoch = 1};
     read_counters(activity);
+    date_earlier_unloadings(activity);
 }
 
 void activity_begin_batch(struct activity *activity, uint64_t now_ns)

@@ -30,6 +30,9 @@ struct activity {
     uint64_t searched_count;
     uint64_t searched_bytes;
     uint64_t refreshed_batch;
+    /* When the JVM started, in Unix time, and how long after that the last collection ended. */
+    uint64_t start_ms;
+    uint64_t last_collection_ns;
 };
 
 void activity_init(struct activity *activity, struct jvm *jvm);

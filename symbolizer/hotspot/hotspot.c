@@ -143,9 +143,17 @@ bool hotspot_object_layout(struct hotspot *hotspot, struct hotspot_object_layout
     *layout = hotspot->objects.layout;
     layout->thread_object_offset = object->value;
     layout->thread_object_is_handle = object->is_handle;
-    layout->park_blocker_offset = objects_field_offset(
-        &hotspot->objects, threads_any_object(&hotspot->threads), JAVA_THREAD_BLOCKER);
-    return layout->park_blocker_offset != 0;
+    /* Reading a name also teaches `objects` to decode the copies that a sampler makes. */
+    struct objects *objects = &hotspot->objects;
+    uint64_t thread = threads_any_object(&hotspot->threads), name = 0;
+    struct buffer text = {0};
+    bool known = objects_read(objects, thread, JAVA_THREAD_NAME, &name) &&
+                 objects_read_string(objects, name, &text);
+    buffer_free(&text);
+    layout->park_blocker_offset = objects_field_offset(objects, thread, JAVA_THREAD_BLOCKER);
+    layout->thread_name_offset = objects_field_offset(objects, thread, JAVA_THREAD_NAME);
+    layout->string_value_offset = objects_field_offset(objects, name, JAVA_STRING_VALUE);
+    return known && layout->park_blocker_offset;
 }
 
 const char *hotspot_class_name(struct hotspot *hotspot, uint64_t class_bits)

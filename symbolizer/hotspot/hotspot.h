@@ -64,7 +64,8 @@ struct hotspot_thread_capture {
 bool hotspot_thread_capture(struct hotspot *hotspot, struct hotspot_thread_capture *capture);
 
 struct hotspot_thread {
-    /* The whole name, in UTF-8. It holds until the next call. */
+    /* The whole name, in UTF-8: as the snapshot has it, or else as it is now. It holds until the
+     * next call. */
     const char *name;
     uint64_t java_id;
 };
@@ -99,8 +100,10 @@ struct hotspot_object_layout {
     /* Where a JavaThread has its java.lang.Thread, or a pointer to a full reference to it. */
     uint32_t thread_object_offset;
     bool thread_object_is_handle;
-    /* Of java.lang.Thread.parkBlocker. */
+    /* Of Thread.parkBlocker, Thread.name and String.value. */
     uint32_t park_blocker_offset;
+    uint32_t thread_name_offset;
+    uint32_t string_value_offset;
 };
 /* False while that is not known yet. */
 bool hotspot_object_layout(struct hotspot *hotspot, struct hotspot_object_layout *layout);

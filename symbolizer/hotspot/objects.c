@@ -9,7 +9,8 @@
 enum {
     SUPERCLASS_LIMIT = 32,
     FIELD_TABLE_BYTES_LIMIT = 8192,
-    STRING_CHARACTER_LIMIT = 512,
+    STRING_OBJECT_BYTES = 32,
+    STRING_ARRAY_BYTES = 1024,
     /* The low bits of a mark word when the rest is the address that the object moved to. */
     MARK_FORWARDED = 3,
     FIRST_VERSION_WITH_ONE_ZGC = 24,
@@ -90,11 +91,15 @@ uint64_t objects_decode_class(const struct objects *objects, uint64_t class_bits
     return objects->class_base + (class_bits << objects->class_base_shift);
 }
 
-static uint64_t class_of(struct objects *objects, uint64_t object)
+static uint64_t class_in_word(const struct objects *objects, uint64_t word)
 {
     const struct hotspot_object_layout *layout = &objects->layout;
-    uint64_t header = jvm_word(objects->jvm, object + layout->class_offset);
-    return objects_decode_class(objects, (header >> layout->class_shift) & layout->class_mask);
+    return objects_decode_class(objects, (word >> layout->class_shift) & layout->class_mask);
+}
+
+static uint64_t class_of(struct objects *objects, uint64_t object)
+{
+    return class_in_word(objects, jvm_word(objects->jvm, object + objects->layout.class_offset));
 }
 
 uint32_t objects_instance_size(struct objects *objects, uint64_t object)
@@ -218,28 +223,73 @@ static void add_characters(struct cursor *units, size_t unit_bytes, struct buffe
     }
 }
 
-bool objects_read_string(struct objects *objects, uint64_t string, struct buffer *out)
+static uint64_t number_in(const struct memory_copy *copy, uint32_t offset, size_t size)
+{
+    uint64_t number = 0;
+    memory_copy_read(copy, copy->address + offset, &number, size);
+    return number;
+}
+
+static bool is_of_class(const struct objects *objects, const struct memory_copy *copy,
+                        uint64_t class)
+{
+    return class && class_in_word(objects, number_in(copy, objects->layout.class_offset,
+                                                     sizeof(uint64_t))) == class;
+}
+
+static size_t elements_offset(const struct objects *objects)
+{
+    size_t offset = objects->array_length_offset + sizeof(uint32_t);
+    return objects->jvm->version < FIRST_VERSION_WITH_PACKED_ARRAYS
+               ? roundup(offset, sizeof(uint64_t))
+               : offset;
+}
+
+/* JDK 8 has an array of UTF-16 units. Later ones have bytes, which are Latin-1 or UTF-16. */
+static size_t text_bytes(const struct objects *objects, const struct memory_copy *array)
+{
+    size_t length = number_in(array, objects->array_length_offset, sizeof(uint32_t));
+    return objects->jvm->version == 8 ? 2 * length : length;
+}
+
+enum string_copy objects_decode_string(const struct objects *objects,
+                                       const struct memory_copy *string,
+                                       const struct memory_copy *array, struct buffer *out)
+{
+    struct cursor elements = cursor_over(array->bytes, array->size);
+    cursor_seek(&elements, elements_offset(objects));
+    if (elements.failed || !is_of_class(objects, string, objects->classes[JAVA_STRING_VALUE]) ||
+        !is_of_class(objects, array, objects->text_class))
+        return STRING_INVALID;
+    bool wide =
+        objects->jvm->version == 8 || number_in(string, objects->offsets[JAVA_STRING_CODER], 1);
+    size_t size = text_bytes(objects, array);
+    struct cursor units = cursor_slice(&elements, MIN(size, cursor_left(&elements)));
+    add_characters(&units, wide ? 2 : 1, out);
+    return units.size == size ? STRING_WHOLE : STRING_CUT;
+}
+
+static bool learn_strings(struct objects *objects, uint64_t string, uint64_t array)
 {
     struct jvm *jvm = objects->jvm;
-    bool of_bytes = jvm->version > 8;
-    uint64_t array, wide = true;
-    uint32_t length;
-    if (!objects_read(objects, string, JAVA_STRING_VALUE, &array) ||
-        (of_bytes && !objects_read(objects, string, JAVA_STRING_CODER, &wide)) ||
-        !is_named(jvm, jvm_field(jvm, class_of(objects, array), FIELD_CLASS_NAME),
-                  of_bytes ? "[B" : "[C") ||
-        !jvm_read(jvm, array + objects->array_length_offset, &length, sizeof(length)))
-        return false;
+    uint64_t class = class_of(objects, array);
+    if (is_named(jvm, jvm_field(jvm, class, FIELD_CLASS_NAME), jvm->version == 8 ? "[C" : "[B") &&
+        (jvm->version == 8 || objects_field_offset(objects, string, JAVA_STRING_CODER)))
+        objects->text_class = class;
+    return objects->text_class != 0;
+}
 
-    uint64_t elements = array + objects->array_length_offset + sizeof(length);
-    if (jvm->version < FIRST_VERSION_WITH_PACKED_ARRAYS)
-        elements = roundup(elements, sizeof(uint64_t));
-    uint8_t bytes[2 * STRING_CHARACTER_LIMIT];
-    size_t unit_bytes = wide ? 2 : 1;
-    size_t size = MIN((size_t)length * (of_bytes ? 1 : 2), STRING_CHARACTER_LIMIT * unit_bytes);
-    if (!jvm_read(jvm, elements, bytes, size))
+bool objects_read_string(struct objects *objects, uint64_t string, struct buffer *out)
+{
+    uint8_t string_bytes[STRING_OBJECT_BYTES], array_bytes[STRING_ARRAY_BYTES];
+    struct memory_copy object = {string, string_bytes, sizeof(string_bytes)};
+    struct memory_copy array = {.bytes = array_bytes, .size = elements_offset(objects)};
+    if (!objects_read(objects, string, JAVA_STRING_VALUE, &array.address) ||
+        (!objects->text_class && !learn_strings(objects, string, array.address)) ||
+        !jvm_read(objects->jvm, string, string_bytes, object.size) ||
+        !jvm_read(objects->jvm, array.address, array_bytes, array.size))
         return false;
-    struct cursor units = cursor_over(bytes, size);
-    add_characters(&units, unit_bytes, out);
-    return true;
+    array.size = MIN(array.size + text_bytes(objects, &array), sizeof(array_bytes));
+    return jvm_read(objects->jvm, array.address, array_bytes, array.size) &&
+           objects_decode_string(objects, &object, &array, out) != STRING_INVALID;
 }

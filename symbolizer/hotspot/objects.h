@@ -37,6 +37,8 @@ struct objects {
     /* An offset is 0 until an object of the class has been seen. */
     uint32_t offsets[JAVA_FIELD_COUNT];
     uint64_t classes[JAVA_FIELD_COUNT];
+    /* Of a String's array. */
+    uint64_t text_class;
 };
 
 void objects_init(struct objects *objects, struct flags *flags);
@@ -57,3 +59,9 @@ bool objects_read_again(struct objects *objects, uint64_t object, enum java_fiel
                         uint64_t *value);
 /* Appends a String as UTF-8, cut to a few hundred characters. */
 bool objects_read_string(struct objects *objects, uint64_t string, struct buffer *out);
+
+enum string_copy { STRING_INVALID, STRING_CUT, STRING_WHOLE };
+/* The same from the first bytes of a String and of its array, once some String has been read. */
+enum string_copy objects_decode_string(const struct objects *objects,
+                                       const struct memory_copy *string,
+                                       const struct memory_copy *array, struct buffer *out);

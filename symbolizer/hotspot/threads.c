@@ -1,6 +1,7 @@
 #include "symbolizer/hotspot/threads.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
 
 #include <sys/param.h>
 
@@ -56,6 +57,7 @@ void threads_free(struct threads *threads)
 {
     forget_known(threads);
     vector_free(&threads->listed);
+    buffer_free(&threads->copied_name);
 }
 
 static struct thread_stack read_stack_range(struct jvm *jvm, uint64_t thread)
@@ -230,12 +232,23 @@ bool threads_find(struct threads *threads, const struct snapshot *snapshot, uint
                   struct hotspot_thread *thread)
 {
     struct known_thread *known = find_known(threads, snapshot, inner_tid);
-    if (known->stack.thread && (!known->name || known->checked_batch != threads->activity->batch) &&
-        !has_same_name(threads, known))
-        read_name(threads, known, inner_tid);
-    known->checked_batch = threads->activity->batch;
-    *thread = (struct hotspot_thread){known->name, known->java_id};
-    return known->name != NULL;
+    threads->copied_name.count = 0;
+    enum string_copy copy = objects_decode_string(threads->objects, &snapshot->name_string,
+                                                  &snapshot->name_array, &threads->copied_name);
+    const char *copied = buffer_text(&threads->copied_name);
+
+    bool is_current = known->name && (known->checked_batch == threads->activity->batch ||
+                                      (copy == STRING_WHOLE && strcmp(known->name, copied) == 0));
+    if (known->stack.thread && !is_current) {
+        if (!has_same_name(threads, known))
+            read_name(threads, known, inner_tid);
+        known->checked_batch = threads->activity->batch;
+    }
+    bool is_copy_best =
+        copy == STRING_WHOLE ||
+        (copy == STRING_CUT && !(known->name && text_starts_with(known->name, copied)));
+    *thread = (struct hotspot_thread){is_copy_best ? copied : known->name, known->java_id};
+    return thread->name != NULL;
 }
 
 uint64_t threads_any_object(struct threads *threads)

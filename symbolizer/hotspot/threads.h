@@ -21,6 +21,7 @@ struct threads {
     struct hash_map by_tid;
     VECTOR(struct thread_stack) listed;
     uint64_t listed_batch;
+    struct buffer copied_name;
     bool has_slot;
     int32_t slot_offset;
     uint64_t next_slot_search_ns;

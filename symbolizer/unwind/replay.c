@@ -145,6 +145,8 @@ static void take_snapshot(struct replay *replay, struct cursor *record)
     take_registers(record, &snapshot->registers);
     take_copy(record, &snapshot->stack);
     take_copy(record, &snapshot->java_thread);
+    take_copy(record, &snapshot->name_string);
+    take_copy(record, &snapshot->name_array);
 }
 
 static void (*const TAKERS[])(struct replay *replay, struct cursor *record) = {
@@ -190,7 +192,11 @@ static int start(struct replay *replay, const void *bytes, size_t size, struct e
         !advance(replay, REPLAY_OPENED))
         return error_set(error, -EINVAL, "not a whole capture of this version; capture it again");
     const struct hotspot_target target = replay_target(replay);
-    return hotspot_open(&target, &replay->view.hotspot, error);
+    int result = hotspot_open(&target, &replay->view.hotspot, error);
+    struct hotspot_object_layout layout;
+    if (!result)
+        hotspot_object_layout(replay->view.hotspot, &layout);
+    return result;
 }
 
 int replay_open(const void *bytes, size_t size, struct replay **out, struct error *error)

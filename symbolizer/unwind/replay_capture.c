@@ -137,6 +137,9 @@ int replay_capture_new(const struct hotspot_target *target, struct address_space
         replay_capture_free(capture);
         return result;
     }
+    /* The sampler's copies of thread names can be decoded only after this. */
+    struct hotspot_object_layout layout;
+    hotspot_object_layout(capture->view.hotspot, &layout);
     end_record(capture, REPLAY_OPENED);
     *out = capture;
     return 0;
@@ -200,6 +203,8 @@ bool replay_capture_add(struct replay_capture *capture, const struct snapshot *s
     add_registers(record, &blanked.registers);
     add_copy(record, &blanked.stack);
     add_copy(record, &blanked.java_thread);
+    add_copy(record, &blanked.name_string);
+    add_copy(record, &blanked.name_array);
     end_record(capture, REPLAY_SNAPSHOT);
     return true;
 }

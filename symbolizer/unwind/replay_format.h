@@ -25,7 +25,7 @@ enum replay_tag {
     REPLAY_MAPPING,
     /* The pc and stack pointer before it; result; interrupted, registers after it; cause. */
     REPLAY_NATIVE_STEP,
-    /* Time, thread id, thread pointer, cut, registers; address, size and bytes of two copies. */
+    /* Time, thread id, thread pointer, cut, registers; address, size and bytes of each copy. */
     REPLAY_SNAPSHOT,
 };
 
