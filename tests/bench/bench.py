@@ -28,7 +28,7 @@ PARTS = {
     "javac": target_costs.javac_costs,
     "wall": target_costs.wall,
     "tomcat": target_costs.tomcat,
-    "collector": collector_costs.four_jvms,
+    "collector": collector_costs.collector,
     "replay": collector_costs.replay,
     "report": report_costs.report,
     "launch": collector_costs.launch,

@@ -17,29 +17,35 @@ from targets import BENCH, cpu_seconds, java, jdk, peak_megabytes, several_java
 LARGE_HOST_RATE = 25600
 
 
-def four_jvms(rounds):
+def four_jvms(rounds, work, warming_seconds, *workload):
     """The profilers run at the same time, so that they meet the same JVMs."""
     ours = (OUTSIDE.name, AGENT.name)
-    cpu = Row("Collector at 10 ms with 4 JVMs of javac: CPU", "% of the host",
+    cpu = Row(f"Collector at 10 ms with 4 busy JVMs, {work}: CPU", "% of the host",
               *(Goal(name, "≤", 0.5) for name in ours))
     memory = Row("… peak memory, with rings and BPF maps", "MB",
                  *(Goal(name, "≤", 100) for name in ours))
-    with several_java(4, "JavacLoop") as jvms, contextlib.ExitStack() as stack:
-        pids = [jvm.pid for jvm in jvms]
-        recordings = {profiler.name: stack.enter_context(profiler.record(*pids))
+    with several_java(4, *workload) as jvms, contextlib.ExitStack() as stack:
+        recordings = {profiler.name: stack.enter_context(profiler.record(*(j.pid for j in jvms)))
                       for profiler in available(OUTSIDE, AGENT, PERF)}
-        time.sleep(6 * rounds)
+        time.sleep(warming_seconds)
         for _ in range(rounds):
             before = {name: cpu_seconds(*each.helpers) for name, each in recordings.items()}
-            time.sleep(4)
+            time.sleep(2)
             for name, each in recordings.items():
-                cpu.add(name, 100 * (cpu_seconds(*each.helpers) - before[name]) / 4 / os.cpu_count())
+                used = cpu_seconds(*each.helpers) - before[name]
+                cpu.add(name, 100 * used / 2 / os.cpu_count())
         for name, each in recordings.items():
             memory.add(name, peak_megabytes(*each.helpers))
         stack.close()
     for name in ours:
         cpu.stacks[name] = memory.stacks[name] = [recordings[name].whole()]
     return [cpu, memory]
+
+
+def collector(rounds):
+    """Four javacs on a small host take many minutes to settle, so they stand for the worst case."""
+    return [*four_jvms(rounds, "steady, 100 frames deep", 3, "DeepRecursion", 100),
+            *four_jvms(rounds, "javac, JIT still at work", 6 * rounds, "JavacLoop")]
 
 
 def replay(rounds):

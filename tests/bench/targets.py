@@ -28,7 +28,7 @@ def running(command, ready="ready"):
 
 def java(*arguments, of_jdk=None, **options):
     """A JVM, for a `with`. The Flight Recorder gets the depth that the other profilers have."""
-    return running([(of_jdk or jdk()).tool("java"), "-cp", BENCH, "-XX:-UsePerfData",
+    return running([(of_jdk or jdk()).tool("java"), "-cp", BENCH,
                     "-XX:FlightRecorderOptions:stackdepth=2048", *arguments], **options)
 
 
