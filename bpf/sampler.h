@@ -14,6 +14,8 @@ enum {
     SAMPLER_JAVA_THREAD_BYTES = 2048,
     SAMPLER_STACK_BYTES = 256 * 1024,
     SAMPLER_NAME_BYTES = 16,
+    SAMPLER_MOST_THREADS = 65536,
+    SAMPLER_MOST_STIRRED = 1024,
     SAMPLER_NAME_STRING_BYTES = 32,
     SAMPLER_NAME_ARRAY_BYTES = 224,
     /* The words of the kernel's struct pt_regs. */
@@ -107,6 +109,22 @@ struct sampler_loss_key {
 struct sampler_loss {
     __u64 count, weight;
     char name[SAMPLER_NAME_BYTES];
+};
+
+/* What the wall clock's programs and the thread that runs them tell each other. */
+struct sampler_wall {
+    /* Set by the collector before each tick. */
+    __u64 tick;
+    /* Grows when a thread joins or leaves the targets: then only a pass over all will do. */
+    __u64 roster_serial;
+    /* The iterator lists each target thread in this slot, and moves it on. */
+    __u32 next_slot;
+    /* `scan_wall` looks at this many slots, and names the threads that have not slept on. */
+    __u32 slot_count;
+    __u32 stirred_count;
+    struct {
+        __u32 slot, tid;
+    } stirred[SAMPLER_MOST_STIRRED];
 };
 
 enum sampler_record_kind {

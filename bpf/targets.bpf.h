@@ -97,13 +97,18 @@ static __always_inline bool is_muted(const struct sampler_header *header)
            mute->name[1] == name[1];
 }
 
+static __always_inline bool is_in_scope(struct task_struct *task, __u32 pid)
+{
+    return pid && (settings.scope != SAMPLER_SCOPE_PIDS || is_target_pid(pid)) &&
+           (settings.scope != SAMPLER_SCOPE_CGROUP || is_in_cgroup(task));
+}
+
 /* Fills `header` if the thread is to be sampled. Nothing but its ids is read before that is known.
  */
 static __always_inline bool identify_target(struct task_struct *task, struct sampler_header *header)
 {
     __u32 pid = visible_pid(task);
-    if (!pid || (settings.scope == SAMPLER_SCOPE_PIDS && !is_target_pid(pid)) ||
-        (settings.scope == SAMPLER_SCOPE_CGROUP && !is_in_cgroup(task)))
+    if (!is_in_scope(task, pid))
         return false;
 
     struct pid *ids = task->thread_pid;

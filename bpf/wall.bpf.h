@@ -1,6 +1,10 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
-/* Part of sampler.bpf.c: the wall clock. At each tick the collector iterates over the tasks. None
- * is woken, and one that has not run since its last record sends nothing. */
+/* Part of sampler.bpf.c: the wall clock. No task is woken, and one that has not run since its last
+ * record sends nothing.
+ *
+ * The kernel's task iterator takes a microsecond a thread, even for one that sleeps. So a pass over
+ * all threads also lists them, and while none comes or goes, a tick only scans that list and has
+ * the iterator visit the few that stirred. */
 #pragma once
 
 enum { ITERATE_NEXT, ITERATE_AGAIN_LATER };
@@ -19,6 +23,19 @@ struct {
     __type(value, struct wall_thread);
 } wall_threads SEC(".maps");
 
+struct wall_slot {
+    /* Holds no reference: it is only compared through, and its thread's exit renews the list. */
+    __u64 sleeping_task;
+    __u64 switches;
+    __u32 tid;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __type(key, __u32);
+    __type(value, struct wall_slot);
+} wall_slots SEC(".maps");
+
 /* A snapshot is built here, because a reservation held over a page fault would block the ring. Only
  * one thread of the collector iterates. */
 struct {
@@ -28,8 +45,7 @@ struct {
     __uint(value_size, sizeof(struct sampler_snapshot) + SAMPLER_STACK_BYTES + PAGE_BYTES);
 } wall_scratch SEC(".maps");
 
-/* Set by the collector before each pass. */
-__u64 wall_tick;
+struct sampler_wall wall;
 
 static __always_inline __u64 count_switches(struct task_struct *task)
 {
@@ -87,8 +103,9 @@ static __always_inline void forget_wall_thread(struct task_struct *task)
         return;
     header.image.pid = visible_pid(task);
     header.time_ns = bpf_ktime_get_ns();
-    header.tick = wall_tick + 1;
+    header.tick = wall.tick + 1;
     bpf_map_delete_elem(&wall_threads, &header.tid);
+    __sync_fetch_and_add(&wall.roster_serial, 1);
     bpf_ringbuf_output(&ring, &header, sizeof(header), wakeup_flag());
 }
 
@@ -100,6 +117,20 @@ static __always_inline struct wall_thread *add_wall_thread(const struct sample *
     if (!thread)
         count_loss(sample);
     return thread;
+}
+
+/* `thread` is NULL if it could not be kept. */
+static __always_inline int list_thread(struct task_struct *task, __u32 tid,
+                                       const struct wall_thread *thread)
+{
+    __u32 index = wall.next_slot++;
+    struct wall_slot *slot = bpf_map_lookup_elem(&wall_slots, &index);
+    if (slot) {
+        slot->sleeping_task = thread && thread->flags == SAMPLER_SLEEPING ? (__u64)task : 0;
+        slot->switches = thread ? thread->switches : 0;
+        slot->tid = tid;
+    }
+    return ITERATE_NEXT;
 }
 
 SEC("iter.s/task")
@@ -125,18 +156,18 @@ int sample_wall(struct bpf_iter__task *context)
     bool on_cpu = is_on_cpu(task);
     struct wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &sample.header.tid);
     if (thread && !on_cpu && state && thread->switches == switches && thread->flags == state)
-        return ITERATE_NEXT;
+        return list_thread(task, sample.header.tid, thread);
     /* A first pass over thousands of threads must leave room for the other events. */
     if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2)
         return ITERATE_AGAIN_LATER;
 
     sample.header.event = settings.wall_event;
-    sample.header.tick = wall_tick;
+    sample.header.tick = wall.tick;
     sample.header.flags = state;
     if (!thread)
         thread = add_wall_thread(&sample);
     if (!thread)
-        return ITERATE_NEXT;
+        return list_thread(task, sample.header.tid, NULL);
     long result = on_cpu ? 1 : send_waiting(task, &sample, switches);
     if (result > 0) {
         sample.header.kind = SAMPLER_WALL_RUNNING;
@@ -148,7 +179,58 @@ int sample_wall(struct bpf_iter__task *context)
         return ITERATE_AGAIN_LATER;
     thread->switches = switches;
     thread->flags = sample.header.flags;
-    return ITERATE_NEXT;
+    return list_thread(task, sample.header.tid, thread);
+}
+
+static __always_inline bool has_slept_on(const struct wall_slot *slot)
+{
+    struct task_struct *task = (struct task_struct *)slot->sleeping_task;
+    /* A task that is woken leaves its state, and cannot sleep again without a switch. */
+    return task && BPF_CORE_READ(task, __state) &&
+           BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) == slot->switches;
+}
+
+static long scan_slot(__u32 index, void *unused)
+{
+    __u32 key = index;
+    const struct wall_slot *slot = bpf_map_lookup_elem(&wall_slots, &key);
+    if (slot && has_slept_on(slot))
+        return 0;
+    __u64 count = wall.stirred_count;
+    barrier_var(count);
+    if (!slot || count >= SAMPLER_MOST_STIRRED) {
+        wall.stirred_count = SAMPLER_MOST_STIRRED + 1;
+        return 1;
+    }
+    wall.stirred[count].slot = index;
+    wall.stirred[count].tid = slot->tid;
+    wall.stirred_count++;
+    return 0;
+}
+
+/* Leaves a `stirred_count` beyond the array if it cannot name them all. */
+SEC("syscall")
+int scan_wall(void *context)
+{
+    wall.stirred_count = 0;
+    bpf_loop(wall.slot_count, scan_slot, NULL, 0);
+    return 0;
+}
+
+/* Runs after note_new_task. */
+SEC("tp_btf/task_newtask")
+int BPF_PROG(begin_wall_thread, struct task_struct *task)
+{
+    if (is_in_scope(task, visible_pid(task)))
+        __sync_fetch_and_add(&wall.roster_serial, 1);
+    return 0;
+}
+
+SEC("tp_btf/cgroup_attach_task")
+int move_wall_thread(void *context)
+{
+    __sync_fetch_and_add(&wall.roster_serial, 1);
+    return 0;
 }
 
 SEC("tp_btf/sched_process_exit")

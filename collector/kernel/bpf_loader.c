@@ -18,7 +18,6 @@ enum {
     THINNED_RATE = 1300,
     /* The ring holds a tenth of a second with every CPU busy. */
     RINGS_PER_SECOND = 10,
-    MOST_THREADS = 65536,
     /* The kernel's highest pid, at 64 to an entry. */
     PID_WORDS = (4 << 20) / 64,
 };
@@ -94,6 +93,10 @@ static void choose_parts(const struct sampling_plan *plan, struct sampler_bpf *s
     bpf_program__set_autoload(skeleton->progs.sample_uprobe,
                               has[EVENT_UPROBE] || has[EVENT_EXCEPTIONS]);
     bpf_program__set_autoload(skeleton->progs.sample_wall, has[EVENT_WALL]);
+    bpf_program__set_autoload(skeleton->progs.scan_wall, has[EVENT_WALL]);
+    bpf_program__set_autoload(skeleton->progs.begin_wall_thread, has[EVENT_WALL]);
+    bpf_program__set_autoload(skeleton->progs.move_wall_thread,
+                              has[EVENT_WALL] && settings->scope == SAMPLER_SCOPE_CGROUP);
     bpf_program__set_autoload(skeleton->progs.end_wall_thread, has[EVENT_WALL]);
     bpf_program__set_autoload(skeleton->progs.note_futex, has[EVENT_LOCK]);
     bpf_program__set_autoload(skeleton->progs.sample_park, has[EVENT_LOCK]);
@@ -104,11 +107,16 @@ static void choose_parts(const struct sampling_plan *plan, struct sampler_bpf *s
                              settings->follow_children ? PID_WORDS
                                                        : (uint32_t)plan->targets.pids.count + 1);
     bpf_map__set_max_entries(skeleton->maps.muted_threads,
-                             settings->has_thread_names ? MOST_THREADS : 1);
-    bpf_map__set_max_entries(skeleton->maps.wall_threads, has[EVENT_WALL] ? MOST_THREADS : 1);
-    bpf_map__set_max_entries(skeleton->maps.futex_starts, has[EVENT_LOCK] ? MOST_THREADS : 1);
-    bpf_map__set_max_entries(skeleton->maps.idle_blockers, has[EVENT_LOCK] ? MOST_THREADS / 4 : 1);
-    bpf_map__set_max_entries(skeleton->maps.greeted_images, has[EVENT_LOCK] ? MOST_THREADS / 4 : 1);
+                             settings->has_thread_names ? SAMPLER_MOST_THREADS : 1);
+    bpf_map__set_max_entries(skeleton->maps.wall_threads,
+                             has[EVENT_WALL] ? SAMPLER_MOST_THREADS : 1);
+    bpf_map__set_max_entries(skeleton->maps.wall_slots, has[EVENT_WALL] ? SAMPLER_MOST_THREADS : 1);
+    bpf_map__set_max_entries(skeleton->maps.futex_starts,
+                             has[EVENT_LOCK] ? SAMPLER_MOST_THREADS : 1);
+    bpf_map__set_max_entries(skeleton->maps.idle_blockers,
+                             has[EVENT_LOCK] ? SAMPLER_MOST_THREADS / 4 : 1);
+    bpf_map__set_max_entries(skeleton->maps.greeted_images,
+                             has[EVENT_LOCK] ? SAMPLER_MOST_THREADS / 4 : 1);
 }
 
 static int add_target_pids(const struct sampling_plan *plan, const struct sampler_bpf *skeleton)

@@ -137,9 +137,10 @@ void bpf_sampler_follow_cpus(struct bpf_sampler *sampler, const id_ranges *onlin
 static int attach_hooks(struct bpf_sampler *sampler, uint32_t any_cpu, struct error *error)
 {
     const struct sampler_bpf *skeleton = sampler->skeleton;
-    const struct bpf_program *hooks[] = {skeleton->progs.note_new_task,
-                                         skeleton->progs.end_wall_thread,
-                                         skeleton->progs.note_futex, skeleton->progs.sample_park};
+    const struct bpf_program *hooks[] = {
+        skeleton->progs.note_new_task,    skeleton->progs.begin_wall_thread,
+        skeleton->progs.move_wall_thread, skeleton->progs.end_wall_thread,
+        skeleton->progs.note_futex,       skeleton->progs.sample_park};
     for (size_t i = 0; i < ARRAY_COUNT(hooks); i++) {
         if (!bpf_program__autoload(hooks[i]))
             continue;
@@ -170,22 +171,17 @@ static int start_wall_clock(struct bpf_sampler *sampler, struct error *error)
     int event = event_list_find(&plan->events, EVENT_WALL);
     if (event < 0)
         return 0;
-    /* From Linux 6.1 on, an iterator can keep to one process. */
-    int program_fd = bpf_program__fd(sampler->skeleton->progs.sample_wall);
-    int fd = -1;
-    if (plan->targets.kind == TARGET_PIDS && plan->targets.pids.count == 1) {
-        const uint32_t tid_pid_pidfd[4] = {0, (uint32_t)plan->targets.pids.items[0]};
-        LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)tid_pid_pidfd,
-                    .iter_info_len = sizeof(tid_pid_pidfd));
-        fd = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, &options);
-    }
-    if (fd < 0)
-        fd = bpf_link_create(program_fd, 0, BPF_TRACE_ITER, NULL);
-    if (fd < 0)
-        return error_set(error, fd, "event wall: cannot iterate over threads: %s", strerror(-fd));
-    vector_push(&sampler->links, fd);
-    return wall_clock_start(fd, &sampler->skeleton->bss->wall_tick,
-                            plan->events.items[event].interval, &sampler->wall_clock, error);
+    const struct sampler_bpf *skeleton = sampler->skeleton;
+    const struct targets *targets = &plan->targets;
+    struct wall_request request = {
+        .iterator_fd = bpf_program__fd(skeleton->progs.sample_wall),
+        .scanner_fd = bpf_program__fd(skeleton->progs.scan_wall),
+        .shared = &skeleton->bss->wall,
+        .interval_ns = plan->events.items[event].interval,
+        .only_pid =
+            targets->kind == TARGET_PIDS && targets->pids.count == 1 ? targets->pids.items[0] : 0,
+        .chooses_by_name = plan->thread_patterns.count > 0};
+    return wall_clock_start(&request, &sampler->wall_clock, error);
 }
 
 int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *error)

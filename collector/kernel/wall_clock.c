@@ -1,6 +1,7 @@
 #include "collector/kernel/wall_clock.h"
 
 #include "symbolizer/base/clock.h"
+#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/thread.h"
 #include "symbolizer/base/units.h"
@@ -10,15 +11,21 @@
 #include <string.h>
 #include <unistd.h>
 
+/* Visiting one thread by itself costs as much as this many in a pass over all. */
+enum { THREADS_PER_VISIT = 8 };
+
 struct pass {
     uint64_t ticks_done;
     uint64_t end_ns;
 };
 
 struct wall_clock {
+    struct wall_request request;
+    /* Iterates over all threads. */
     int link_fd;
-    __u64 *tick;
-    uint64_t interval_ns;
+    bool can_visit_one;
+    /* Of the last pass over all. */
+    uint64_t roster_serial;
     uint64_t start_ns;
     pthread_t thread;
 
@@ -40,26 +47,67 @@ static bool sleep_until(struct wall_clock *clock, uint64_t time_ns)
     return running;
 }
 
-static void iterate(struct wall_clock *clock)
+/* From Linux 6.1 on, an iterator can keep to one thread or process. Earlier kernels refuse a pid,
+ * but ignore a tid. */
+static int link_iterator(const struct wall_request *request, uint32_t tid, pid_t pid)
 {
-    int fd = bpf_iter_create(clock->link_fd);
+    const uint32_t tid_pid_pidfd[4] = {tid, (uint32_t)pid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)tid_pid_pidfd,
+                .iter_info_len = sizeof(tid_pid_pidfd));
+    return bpf_link_create(request->iterator_fd, 0, BPF_TRACE_ITER, &options);
+}
+
+static bool iterate(struct wall_clock *clock, int link_fd, uint32_t first_slot)
+{
+    int fd = link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
     if (fd < 0)
-        return;
+        return false;
+    clock->request.shared->next_slot = first_slot;
     /* The program writes to the ring, not to us. It answers EAGAIN while the ring is crowded. */
     char nothing[8];
     while (read(fd, nothing, sizeof(nothing)) < 0 && (errno == EAGAIN || errno == EINTR) &&
            sleep_until(clock, clock_monotonic_ns() + NS_PER_MS)) {
     }
     close(fd);
+    return true;
+}
+
+static void visit_all(struct wall_clock *clock)
+{
+    struct sampler_wall *shared = clock->request.shared;
+    clock->roster_serial = __atomic_load_n(&shared->roster_serial, __ATOMIC_ACQUIRE);
+    shared->slot_count = iterate(clock, clock->link_fd, 0) ? shared->next_slot : 0;
+}
+
+/* False if only a pass over all will do, or is cheaper. */
+static bool visit_stirred(struct wall_clock *clock)
+{
+    const struct sampler_wall *shared = clock->request.shared;
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    if (!clock->can_visit_one || !shared->slot_count ||
+        __atomic_load_n(&shared->roster_serial, __ATOMIC_ACQUIRE) != clock->roster_serial ||
+        bpf_prog_test_run_opts(clock->request.scanner_fd, &run) ||
+        shared->stirred_count > SAMPLER_MOST_STIRRED ||
+        shared->stirred_count * THREADS_PER_VISIT > shared->slot_count)
+        return false;
+    bool visited = true;
+    for (uint32_t i = 0; visited && i < shared->stirred_count; i++) {
+        int link_fd = link_iterator(&clock->request, shared->stirred[i].tid, 0);
+        visited = iterate(clock, link_fd, shared->stirred[i].slot);
+        file_close(&link_fd);
+    }
+    return visited;
 }
 
 static void *run(void *argument)
 {
     struct wall_clock *clock = argument;
-    for (uint64_t next = 0; sleep_until(clock, clock->start_ns + next * clock->interval_ns);) {
-        uint64_t tick = (clock_monotonic_ns() - clock->start_ns) / clock->interval_ns;
-        *clock->tick = tick;
-        iterate(clock);
+    uint64_t interval_ns = clock->request.interval_ns;
+    for (uint64_t next = 0; sleep_until(clock, clock->start_ns + next * interval_ns);) {
+        uint64_t tick = (clock_monotonic_ns() - clock->start_ns) / interval_ns;
+        clock->request.shared->tick = tick;
+        if (!visit_stirred(clock))
+            visit_all(clock);
         next = tick + 1;
         pthread_mutex_lock(&clock->lock);
         clock->latest = (struct pass){next, clock_monotonic_ns()};
@@ -68,18 +116,28 @@ static void *run(void *argument)
     return NULL;
 }
 
-int wall_clock_start(int iterator_link_fd, __u64 *tick, uint64_t interval_ns,
-                     struct wall_clock **out, struct error *error)
+int wall_clock_start(const struct wall_request *request, struct wall_clock **out,
+                     struct error *error)
 {
+    int link_fd = link_iterator(request, 0, request->only_pid ? request->only_pid : getpid());
+    bool can_narrow = link_fd >= 0;
+    if (!can_narrow || !request->only_pid) {
+        file_close(&link_fd);
+        link_fd = link_iterator(request, 0, 0);
+    }
+    if (link_fd < 0)
+        return error_set(error, link_fd, "event wall: cannot iterate over threads: %s",
+                         strerror(-link_fd));
     struct wall_clock *clock = memory_zeroed(1, sizeof(*clock));
-    *clock = (struct wall_clock){.link_fd = iterator_link_fd,
-                                 .tick = tick,
-                                 .interval_ns = interval_ns,
+    *clock = (struct wall_clock){.request = *request,
+                                 .link_fd = link_fd,
+                                 .can_visit_one = can_narrow && !request->chooses_by_name,
                                  .start_ns = clock_monotonic_ns(),
                                  .lock = PTHREAD_MUTEX_INITIALIZER,
                                  .stop_wanted = PTHREAD_COND_INITIALIZER};
     int result = thread_start(&clock->thread, "asprof-wall", run, clock, error);
     if (result) {
+        close(link_fd);
         free(clock);
         return result;
     }
@@ -100,8 +158,10 @@ void wall_clock_stop(struct wall_clock *clock)
 
 void wall_clock_free(struct wall_clock *clock)
 {
-    if (clock)
-        wall_clock_stop(clock);
+    if (!clock)
+        return;
+    wall_clock_stop(clock);
+    close(clock->link_fd);
     free(clock);
 }
 

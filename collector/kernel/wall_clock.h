@@ -1,17 +1,31 @@
 /* The thread that runs the BPF task iterator at each tick of the wall event. */
 #pragma once
 
+#include "bpf/sampler.h"
 #include "symbolizer/base/error.h"
 
-#include <linux/types.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <sys/types.h>
+
+struct wall_request {
+    /* The programs `sample_wall` and `scan_wall`. */
+    int iterator_fd;
+    int scanner_fd;
+    struct sampler_wall *shared;
+    uint64_t interval_ns;
+    /* The one target, or 0. */
+    pid_t only_pid;
+    /* Then a thread can become a target unannounced. */
+    bool chooses_by_name;
+};
 
 struct wall_clock;
 
-/* Tick 0 is now. `*tick` is set to the tick's number before each pass. A tick that comes during a
- * pass is skipped, and each thread's last state stands for it. */
-int wall_clock_start(int iterator_link_fd, __u64 *tick, uint64_t interval_ns,
-                     struct wall_clock **out, struct error *error);
+/* Tick 0 is now. A tick that comes during a pass is skipped, and each thread's last state stands
+ * for it. */
+int wall_clock_start(const struct wall_request *request, struct wall_clock **out,
+                     struct error *error);
 void wall_clock_stop(struct wall_clock *clock);
 void wall_clock_free(struct wall_clock *clock);
 
