@@ -15,7 +15,7 @@ _asprof_sys_offer() {
         return
         ;;
     @jvms) words=$("$1" list --jvms 2>/dev/null | awk '/^ *[0-9]/ { print $1, $2 }') ;;
-    @events) words=$("$1" list --events 2>/dev/null | awk '$1 ~ /^[a-zL][^:]*$/ { print $1 }') ;;
+    @events) words=$("$1" list --events 2>/dev/null | awk '$1 ~ /^[a-z][^:]*$/ { print $1 }') ;;
     esac
     [[ $typed == *,* ]] && listed=${typed%,*},
     # Not compgen -W, which would expand what a JVM has put into its name.

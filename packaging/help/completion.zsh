@@ -22,7 +22,7 @@ _asprof_sys_jvms() {
 _asprof_sys_events() {
     compset -P '*,'
     compadd "$@" -- $(_call_program events $program list --events 2>/dev/null |
-        awk '$1 ~ /^[a-zL][^:]*$/ { print $1 }')
+        awk '$1 ~ /^[a-z][^:]*$/ { print $1 }')
 }
 
 # @GENERATED@
