@@ -15,12 +15,19 @@ static JavaVM *java_vm;
 static bool lists_methods;
 static atomic_bool needs_listing;
 
+/* The events are on for stacks too: the handler must know the stubs, and listening for compiled
+ * methods makes the JVM record inlining between safepoints. */
+static bool wants_map(void)
+{
+    return session_settings.features & AGENT_CODE_MAP;
+}
+
 static void write_code(enum agent_record_kind kind, const void *address, jint size,
                        jmethodID method, struct ring_part rest)
 {
     struct agent_code_record record = {session_time_ns(), (uintptr_t)address, (uint64_t)size,
                                        (uintptr_t)method};
-    if (!RING_WRITE(kind, {&record, sizeof(record)}, rest)) {
+    if (wants_map() && !RING_WRITE(kind, {&record, sizeof(record)}, rest)) {
         ring_count_loss(AGENT_LOSS_CODE, 0);
         needs_listing = true;
     }
@@ -94,7 +101,7 @@ static void JNICALL on_compiled(jvmtiEnv *env, jmethodID method, jint size, cons
         return;
     stacks_note_code(address, (size_t)size, CODE_COMPILED);
     JNIEnv *jni;
-    if ((*java_vm)->GetEnv(java_vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK)
+    if (wants_map() && (*java_vm)->GetEnv(java_vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK)
         publish_compiled(jni, method, address, size, details);
     session_leave();
 }
@@ -151,14 +158,14 @@ void code_start(JavaVM *vm)
     lists_methods = method_events_are_safe() && !(*jvmti)->AddCapabilities(jvmti, &wanted) &&
                     session_listen(JVMTI_EVENT_COMPILED_METHOD_UNLOAD, on_unloaded) &&
                     session_listen(JVMTI_EVENT_COMPILED_METHOD_LOAD, on_compiled);
-    if (!lists_methods)
+    if (!lists_methods && wants_map())
         session_report(AGENT_PROBLEM_UNSAFE_CODE_MAP);
     needs_listing = true;
 }
 
 bool code_work(void)
 {
-    if (!lists_methods || !(session_settings.features & AGENT_CODE_MAP))
+    if (!lists_methods || !wants_map())
         return true;
     if (needs_listing && ring_is_half_empty()) {
         needs_listing = false;

@@ -52,34 +52,24 @@ struct agent_link {
     uint64_t finish_deadline_ns;
 };
 
-static const struct {
-    const char *text;
-    /* It matters only to a request for one of these. */
-    uint32_t features;
-} problems[AGENT_PROBLEM_COUNT] = {
-    [AGENT_PROBLEM_BUSY] = {"the agent is serving another recording", ~0U},
-    [AGENT_PROBLEM_NO_JVMTI] = {"the JVM has no JVMTI", ~0U},
-    [AGENT_PROBLEM_NO_MEMORY] = {"the JVM has no memory or descriptors left for the agent", ~0U},
-    [AGENT_PROBLEM_UNKNOWN_VM] = {"the agent cannot take stacks in this kind of JVM", ~0U},
-    [AGENT_PROBLEM_NO_SIGNAL] = {"the application uses the signals that the agent needs for "
-                                 "stacks (SIGURG, SIGWINCH)",
-                                 ~0U},
-    [AGENT_PROBLEM_SLOW_METHOD_IDS] = {"this JVM is too slow at making method ids for so many "
-                                       "classes (JDK-8062116), so the agent knows only some",
-                                       ~0U},
-    [AGENT_PROBLEM_UNSAFE_CODE_MAP] = {"listing compiled methods can crash this JVM; update it to "
-                                       "8u382, 11.0.10 or 15",
-                                       AGENT_CODE_MAP},
-    [AGENT_PROBLEM_NO_HEAP_SAMPLING] = {"the JVM lacks JVMTI heap sampling, which alloc needs; "
-                                        "use JDK 11 or later",
-                                        ~0U},
-    [AGENT_PROBLEM_HEAP_SAMPLING_TAKEN] = {"another agent holds JVMTI heap sampling, which alloc "
-                                           "needs",
-                                           ~0U},
-    [AGENT_PROBLEM_NO_COLLECTION] = {"no garbage collection ran, so --live counts garbage too; "
-                                     "record for longer",
-                                     ~0U},
-    [AGENT_PROBLEM_NO_MONITORS] = {"the JVM gives no monitor events", ~0U},
+static const char *const problem_texts[AGENT_PROBLEM_COUNT] = {
+    [AGENT_PROBLEM_BUSY] = "the agent is serving another recording",
+    [AGENT_PROBLEM_NO_JVMTI] = "the JVM has no JVMTI",
+    [AGENT_PROBLEM_NO_MEMORY] = "the JVM has no memory or descriptors left for the agent",
+    [AGENT_PROBLEM_UNKNOWN_VM] = "the agent cannot take stacks in this kind of JVM",
+    [AGENT_PROBLEM_NO_SIGNAL] =
+        "the application uses the signals that the agent needs for stacks (SIGURG, SIGWINCH)",
+    [AGENT_PROBLEM_SLOW_METHOD_IDS] =
+        "this JVM is too slow at making method ids (JDK-8062116), so the agent knows only some",
+    [AGENT_PROBLEM_UNSAFE_CODE_MAP] =
+        "listing compiled methods can crash this JVM; update it to 8u382, 11.0.10 or 15",
+    [AGENT_PROBLEM_NO_HEAP_SAMPLING] =
+        "the JVM lacks JVMTI heap sampling, which alloc needs; use JDK 11 or later",
+    [AGENT_PROBLEM_HEAP_SAMPLING_TAKEN] =
+        "another agent holds JVMTI heap sampling, which alloc needs",
+    [AGENT_PROBLEM_NO_COLLECTION] =
+        "no garbage collection ran, so --live counts garbage too; record for longer",
+    [AGENT_PROBLEM_NO_MONITORS] = "the JVM gives no monitor events",
 };
 
 struct agent_link *agent_link_new(const struct agent_request *request)
@@ -176,7 +166,7 @@ static void look(struct agent_link *link, struct hotspot *hotspot)
 
 static uint32_t wanted_features(const struct agent_request *request)
 {
-    return (request->signal_interval_ns ? AGENT_STACKS | AGENT_CODE_MAP : 0) |
+    return (request->signal_interval_ns ? AGENT_STACKS : 0) |
            (request->want_code_map ? AGENT_CODE_MAP : 0) |
            (request->alloc_interval_bytes ? AGENT_ALLOCATIONS : 0) |
            (request->alloc_interval_bytes && request->alloc_live ? AGENT_LIVE_ONLY : 0) |
@@ -246,10 +236,9 @@ static void follow_job(struct agent_link *link)
 static void explain_problems(struct agent_link *link)
 {
     struct buffer text = {0};
-    uint32_t features = link->request.want_code_map ? ~0U : ~(uint32_t)AGENT_CODE_MAP;
     for (size_t i = 0; i < AGENT_PROBLEM_COUNT; i++) {
-        if (link->status.problems >> i & 1 && problems[i].features & features)
-            buffer_format(&text, "%s%s", text.count ? "; " : "", problems[i].text);
+        if (link->status.problems >> i & 1)
+            buffer_format(&text, "%s%s", text.count ? "; " : "", problem_texts[i]);
     }
     const char *note = link->attach_note ?: "";
     error_format(&link->reason, "%s", text.count ? buffer_text(&text) : note);

@@ -24,7 +24,7 @@ struct agent_request {
     bool want_monitors;
     /* One monitor sample per this much accumulated waiting; 0 for every wait. */
     uint64_t monitor_interval_ns;
-    /* The JIT method map for its own sake. A request for signals brings it anyway. */
+    /* The JIT method map, which costs the JVM some work for each method that it compiles. */
     bool want_code_map;
     /* Use an agent that is already in the JVM, but load none. */
     bool never_load;

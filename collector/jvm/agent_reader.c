@@ -91,10 +91,17 @@ static void take_record(struct agent_reader *reader, enum agent_record_kind kind
     }
 }
 
+/* CPU time decides, or being preempted would leave answers unread; the other clock is cheaper. */
+static bool has_time_left(const struct agent_reader *reader, uint64_t end_ns, uint64_t cpu_end_ns)
+{
+    return reader->now_ns < end_ns || clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < cpu_end_ns;
+}
+
 int agent_reader_drain(struct agent_reader *reader)
 {
     reader->now_ns = clock_monotonic_ns();
     uint64_t end_ns = reader->now_ns + DRAIN_LIMIT_NS;
+    uint64_t cpu_end_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + DRAIN_LIMIT_NS;
     reader->losses_reported = 0;
     agent_threads_expire(reader->threads, reader->now_ns);
     if (agent_ring_take_loss(reader->ring, AGENT_LOSS_CODE).count)
@@ -102,7 +109,7 @@ int agent_reader_drain(struct agent_reader *reader)
     if (reader->events_taken_bytes == reader->events.count)
         reader->events_taken_bytes = reader->events.count = 0;
 
-    while (reader->now_ns < end_ns && reader->events.count < EVENTS_LIMIT_BYTES) {
+    while (has_time_left(reader, end_ns, cpu_end_ns) && reader->events.count < EVENTS_LIMIT_BYTES) {
         int kind = agent_ring_read(reader->ring, &reader->record);
         if (kind <= 0)
             return kind < 0 ? kind : 1;

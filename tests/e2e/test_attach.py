@@ -9,8 +9,8 @@ from pathlib import Path
 import pytest
 
 import harness
-from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, in_session, java_process,
-                           recording, use_cpu, wait_until)
+from agent_harness import (agent_copies, assert_unharmed, catches, in_session, is_serving,
+                           java_process, recording, use_cpu, wait_until)
 from harness import ASPROF, asprof, collapsed, info
 
 pytestmark = pytest.mark.usefixtures("root")
@@ -141,12 +141,22 @@ def test_collectors_that_attach_at_the_same_moment_cause_no_thread_dump(start, a
     assert_unharmed(jvm)
 
 
-def test_an_agent_of_another_version_is_left_alone(start, any_jdk):
-    library = AGENT.read_bytes()
-    assert b"asprof-agent.1." in library
-    Path("other.so").write_bytes(library.replace(b"asprof-agent.1.", b"asprof-agent.0."))
-    jvm = start(any_jdk.java(f"-agentpath:{Path('other.so').resolve()}", "Split", 120))
-    assert_agent_gives_stacks(jvm)
+def test_another_versions_agent_works_beside_ours_but_keeps_heap_sampling(start, any_jdk):
+    program = ASPROF.read_bytes()
+    assert b"asprof-agent.1." in program
+    Path("other").write_bytes(program.replace(b"asprof-agent.1.", b"asprof-agent.0."))
+    Path("other").chmod(0o700)
+    jvm = start(any_jdk.java("Split", 120))
+    other = start(["./other", "record", "-p", jvm.pid, "-e", "cpu,alloc", "-f", "other.data"],
+                  ready=None)
+    wait_until(lambda: is_serving(jvm.pid), "the other agent serves")
+    with recording(jvm.pid, "-e", "cpu,alloc", "-i", "1ms"):
+        wait_until(lambda: catches(jvm.pid, signal.SIGWINCH), "our agent takes the other signal")
+        use_cpu(jvm, 0.4)
+    other.popen.send_signal(signal.SIGINT)
+    assert other.wait() == 0
+    assert info()["java_stacks"]["agent"] > 50 and info("other.data")["java_stacks"]["agent"] > 5
+    assert "another agent holds" in java_process()["reason"]
     assert agent_copies(jvm.pid) == 2
 
 
