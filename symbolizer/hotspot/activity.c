@@ -47,13 +47,21 @@ static void search_counters(struct activity *activity)
     }
 }
 
+uint64_t activity_time_ns(const struct activity *activity)
+{
+    /* A replay's batches have times of their own. Before the first batch, nothing has changed. */
+    uint64_t clock_ns = clock_monotonic_ns();
+    return activity->batch && clock_ns - activity->now_ns < OLDEST_SAMPLE_NS ? clock_ns
+                                                                             : activity->now_ns;
+}
+
 static void note_value(struct activity *activity, struct activity_counter *counter, uint64_t value)
 {
     if (activity->jvm->gone || value == counter->value)
         return;
     counter->value = value;
     counter->epoch++;
-    counter->changed_ns = activity->now_ns;
+    counter->changed_ns = activity_time_ns(activity);
 }
 
 static void read_unloadings(struct activity *activity)

@@ -14,7 +14,7 @@ struct activity_counter {
     uint64_t value;
     /* Grows with each change. Never 0. */
     uint64_t epoch;
-    /* The batch that noticed the last change: a sample before this time may precede it. */
+    /* When the last change was noticed: a sample before this time may precede it. */
     uint64_t changed_ns;
 };
 
@@ -37,6 +37,9 @@ struct activity {
 
 void activity_init(struct activity *activity, struct jvm *jvm);
 void activity_begin_batch(struct activity *activity, uint64_t now_ns);
+/* The time of a read that has just been made. A batch can take long, and meanwhile samples are
+ * taken for the next. */
+uint64_t activity_time_ns(const struct activity *activity);
 /* Reads the counters unless this batch has done so. */
 void activity_refresh(struct activity *activity);
 /* Whether a class may have been unloaded between `time_ns` and this very moment. */

@@ -176,7 +176,7 @@ static bool read_blob(struct blobs *blobs, uint64_t start, struct blob *blob)
         .end = jvm_record_place(jvm, &header, FIELD_BLOB_SIZE),
         .frame_bytes = frame_bytes <= FRAME_BYTES_LIMIT ? frame_bytes : 0,
         .identity = identity_of(jvm, &header, known->kind),
-        .first_seen_ns = blobs->activity->now_ns,
+        .first_seen_ns = activity_time_ns(blobs->activity),
     };
     blob->frame_complete =
         blob->code_start + jvm_record_field(jvm, &header, FIELD_BLOB_FRAME_COMPLETE);
@@ -276,9 +276,9 @@ static struct blob *load(struct blobs *blobs, uint64_t address)
         return NULL;
     struct blob *blob = memory_copy(&found, sizeof(found));
     insert(blobs, blob);
+    mark_checked(blobs->activity, blob);
     /* The batch may have begun long ago. */
     activity_unloaded_since(blobs->activity, 0);
-    mark_checked(blobs->activity, blob);
     blob->used_ns = blobs->activity->now_ns;
     return blob;
 }

@@ -150,13 +150,14 @@ static void read_lines(struct methods *methods, const struct jvm_record *body,
 static struct method *read_method(struct methods *methods, uint64_t address,
                                   const struct headers *headers, struct method *cached)
 {
-    struct method found = {.first_seen_ns = methods->activity->now_ns};
+    struct method found = {0};
     if (!read_names(methods, headers, &found))
         return NULL;
     if (cached && cached->names.serial == found.names.serial &&
         cached->fingerprint == found.fingerprint && cached->pool_cache == found.pool_cache)
         return cached;
 
+    found.first_seen_ns = activity_time_ns(methods->activity);
     keep_names(methods, &found.names);
     read_lines(methods, &headers->body, &found);
     struct method *method = memory_copy(&found, sizeof(found));
