@@ -31,7 +31,9 @@ static struct event *describe(JNIEnv *jni, jthread thread, jclass class, jvmtiFr
                               jint depth)
 {
     jint count = 0;
-    if ((*jvmti)->GetStackTrace(jvmti, NULL, 0, depth, frames, &count))
+    /* A thread that is exiting may still wait for a monitor, with no frames left. */
+    jvmtiError error = (*jvmti)->GetStackTrace(jvmti, NULL, 0, depth, frames, &count);
+    if (error && error != JVMTI_ERROR_THREAD_NOT_ALIVE)
         return NULL;
     for (jint i = 0; i < count; i++)
         methods_publish(jni, frames[i].method);
