@@ -130,18 +130,21 @@ static uint64_t read_lost(int fd)
     return fd >= 0 && read(fd, value_and_lost, sizeof(value_and_lost)) > 0 ? value_and_lost[1] : 0;
 }
 
-void perf_rings_follow_cpus(struct perf_rings *rings, const id_ranges *online)
+bool perf_rings_follow_cpus(struct perf_rings *rings, const id_ranges *online)
 {
-    for (size_t cpu = 0; rings->request.scope != PERF_SCOPE_THREADS && cpu < rings->by_cpu.count;
-         cpu++) {
+    bool covers_all = true;
+    for (size_t cpu = 0; cpu < rings->by_cpu.count; cpu++) {
         struct ring *ring = &rings->by_cpu.items[cpu];
         if (!id_ranges_hold(online, (uint32_t)cpu)) {
             rings->lost_by_closed_events += read_lost(ring->event_fd);
             file_close(&ring->event_fd);
+        } else if (rings->request.scope == PERF_SCOPE_THREADS) {
+            covers_all &= ring->page != NULL;
         } else if (ring->event_fd < 0) {
-            open_cpu(rings, (int)cpu);
+            covers_all &= open_cpu(rings, (int)cpu) == 0;
         }
     }
+    return covers_all;
 }
 
 /* An event hangs up once its thread and all heirs have exited. */

@@ -30,8 +30,9 @@ int perf_rings_open(const struct perf_rings_request *request, struct perf_rings 
 int perf_rings_add_process(struct perf_rings *rings, pid_t pid);
 void perf_rings_free(struct perf_rings *rings);
 
-/* Opens the event on CPUs that have come online, where the scope has an event for each CPU. */
-void perf_rings_follow_cpus(struct perf_rings *rings, const id_ranges *online);
+/* Opens the event on CPUs that have come online, where the scope has an event for each CPU. Returns
+ * false if one is left without. */
+bool perf_rings_follow_cpus(struct perf_rings *rings, const id_ranges *online);
 void perf_rings_disable(struct perf_rings *rings);
 
 /* `body` is what follows the header, and holds only during the call. */

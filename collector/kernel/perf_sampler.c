@@ -59,7 +59,7 @@ int perf_sampler_open(const struct sampling_plan *plan, uint32_t event,
     attributes->sample_stack_user = STACK_BYTES;
     attributes->sample_id_all = attributes->exclude_callchain_user = 1;
     attributes->exclude_idle = wanted->source == EVENT_CPU;
-    attributes->exclude_kernel = !perf_sampler_sees_kernel();
+    attributes->exclude_kernel = attributes->exclude_callchain_kernel = !perf_sampler_sees_kernel();
     attributes->inherit_thread = plan->targets.kind == TARGET_PIDS;
     /* Every record takes 64 KB of its ring. */
     request.ring_bytes = perf_event_possible_cpus() <= 16 ? 8 << 20 : 2 << 20;
@@ -142,16 +142,19 @@ static struct observation *parse_sample(struct perf_sampler *sampler, int cpu, s
     sample->state = THREAD_RUNNING;
     sample->kernel_stack = observation_keep(observation, &used, chain + 8, kernel_depth * 8);
     sample->kernel_depth = kernel_depth;
-    /* In exec and exit there are registers, but their stack is gone. */
-    sample->has_user = registers && (stack_bytes || !kernel_depth);
+    struct snapshot *snapshot = &sample->snapshot;
+    if (registers)
+        registers_from_perf(registers, &snapshot->registers);
+    /* In exec and exit there are registers, but their stack is gone. In the fault that makes a
+     * stack grow, it is only out of reach. */
+    sample->has_user = registers && (stack_bytes || !kernel_depth ||
+                                     !registers_in_system_call(&snapshot->registers));
     sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
     if (sample->has_user) {
-        struct snapshot *snapshot = &sample->snapshot;
-        registers_from_perf(registers, &snapshot->registers);
         snapshot->stack = (struct memory_copy){
             snapshot->registers.value[REGISTER_SP],
             observation_keep(observation, &used, stack, stack_bytes), stack_bytes};
-        snapshot->stack_cut = stack_bytes == room;
+        snapshot->stack_cut = room && stack_bytes == room;
     }
     return observation;
 }

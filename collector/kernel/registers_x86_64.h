@@ -11,3 +11,9 @@ bool registers_from_kernel(const void *words, struct registers *registers);
 /* For `sample_regs_user`: REGISTER_COUNT registers. */
 uint64_t registers_perf_mask(void);
 void registers_from_perf(const void *words, struct registers *registers);
+
+/* Whether the thread entered the kernel by a system call, which leaves the pc in rcx. */
+static inline bool registers_in_system_call(const struct registers *registers)
+{
+    return registers->value[REGISTER_RCX] == registers->value[REGISTER_PC];
+}

@@ -346,8 +346,12 @@ void sampler_maintain(struct sampler *sampler)
     perf_rings_follow_cpus(sampler->lifecycle, &online);
     if (sampler->bpf)
         bpf_sampler_follow_cpus(sampler->bpf, &online);
-    for (size_t i = 0; i < sampler->plain.count; i++)
-        perf_rings_follow_cpus(perf_sampler_rings(sampler->plain.items[i]), &online);
+    for (size_t i = 0; i < sampler->plain.count; i++) {
+        if (!perf_rings_follow_cpus(perf_sampler_rings(sampler->plain.items[i]), &online))
+            vector_push(&sampler->notes,
+                        memory_copy_text(
+                            "a CPU that came online is not sampled; record again to include it"));
+    }
     vector_free(&online);
 
     if (sampler->bpf || sampler->scope != PERF_SCOPE_THREADS || sampler->plan->targets.pids.count)
