@@ -15,6 +15,10 @@
 #define TRIM_PERIOD_NS (30 * NS_PER_SECOND)
 /* At the end, a process whose worker has done nothing for this long is given up. */
 #define LONGEST_STALL_NS (10 * NS_PER_SECOND)
+/* Workers that use CPU time are slow, not stuck: in a throttled container one large library can
+ * take longer than that. */
+#define WORKING_CPU_NS (200 * NS_PER_MS)
+#define LONGEST_STEP_CPU_NS (60 * NS_PER_SECOND)
 
 struct session {
     struct session_shared shared;
@@ -212,16 +216,30 @@ int session_start(const struct session_settings *settings, struct session **out,
     return 0;
 }
 
+static int64_t other_threads_cpu_ns(void)
+{
+    return (int64_t)(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) -
+                     clock_read_ns(CLOCK_THREAD_CPUTIME_ID));
+}
+
 /* Returns false if some workers hang. */
 static bool wait_for_queues(struct session *session)
 {
     struct queue_context *context = &session->queue_context;
     size_t work_left = 0;
-    for (uint64_t moved_ns = 0; context->queue_count; usleep(1000)) {
+    int64_t moved_cpu_ns = 0, working_cpu_ns = 0;
+    for (uint64_t working_ns = 0; context->queue_count; usleep(1000)) {
         uint64_t now_ns = clock_monotonic_ns();
-        if (work_left != context->queue_count + context->queued_bytes)
-            moved_ns = now_ns;
-        if (now_ns - moved_ns > LONGEST_STALL_NS)
+        int64_t cpu_ns = other_threads_cpu_ns();
+        bool has_moved = work_left != context->queue_count + context->queued_bytes;
+        if (has_moved)
+            moved_cpu_ns = cpu_ns;
+        if (has_moved || cpu_ns - working_cpu_ns > (int64_t)WORKING_CPU_NS) {
+            working_ns = now_ns;
+            working_cpu_ns = cpu_ns;
+        }
+        if (now_ns - working_ns > LONGEST_STALL_NS ||
+            cpu_ns - moved_cpu_ns > (int64_t)LONGEST_STEP_CPU_NS)
             return false;
         work_left = context->queue_count + context->queued_bytes;
         workers_wake(context->workers, now_ns);
