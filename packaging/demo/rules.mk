@@ -1,8 +1,11 @@
-# Profiles a small Java program, and prints its hot spots.
+# Profiles a small Java program, prints its hot spots, and leaves its recording and flame graph.
+# Under sudo the program and the files are the invoking user's, who may not reach the checkout.
 
 .PHONY: demo
 demo: $(PROGRAM)
-	@folder=$$(mktemp -d) && trap 'rm -r $$folder' EXIT && chmod 1777 $$folder && \
-	$(JDK)/bin/javac -d $$folder packaging/demo/Shop.java && \
-	$(PROGRAM) record -f $$folder/demo.data -f - -o flat=5 --reverse --depth 4 \
-		-- $(JDK)/bin/java -cp $$folder Shop
+	@folder=$$(mktemp -dt asprof-demo.XXXX) && chown "$${SUDO_UID:-$$(id -u)}" $$folder && \
+	umask 022 && $(JDK)/bin/javac -d $$folder packaging/demo/Shop.java && cd $$folder && \
+	$(abspath $(PROGRAM)) record -f $$folder/demo.data -- $(JDK)/bin/java -cp . Shop && echo && \
+	$(abspath $(PROGRAM)) report demo.data --thread main -o flat=4 --reverse --depth 5 --minwidth 1 && \
+	$(abspath $(PROGRAM)) report demo.data -f flame.html && \
+	echo && echo "The flame graph is $$folder/flame.html"

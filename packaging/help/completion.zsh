@@ -2,7 +2,7 @@
 # Completion of asprof-sys for zsh.
 
 local program=$words[1]
-local -a commands arguments
+local -a subcommands arguments
 
 _asprof_sys_files() {
     _files "$@"
@@ -34,5 +34,5 @@ if ((CURRENT > 2)); then
 elif [[ $PREFIX == -* ]]; then
     compadd -- --help --version
 else
-    _describe command commands
+    _describe command subcommands
 fi

@@ -30,7 +30,7 @@ function print_option(command, i, option, joint,    text) {
 
 function generate(    c, i, command) {
     for (c = 1; c <= command_count; c++)
-        print "commands+=('" commands[c] ":" escaped(summary[commands[c]], "") "')"
+        print "subcommands+=('" commands[c] ":" escaped(summary[commands[c]], "") "')"
     print "case $words[2] in"
     for (c = 1; c <= command_count; c++) {
         command = commands[c]

@@ -23,7 +23,8 @@ UNIT = "lib/systemd/system/asprof-sys.service"
 def make(*arguments):
     """Runs make on the program under test, which it may not build anew."""
     environment = {name: value for name, value in os.environ.items() if name != "MAKEFLAGS"}
-    return run(["make", "-C", ROOT, f"BUILD={BUILD}", "--old-file=all", *arguments], env=environment)
+    return run(["make", "-C", ROOT, f"BUILD={BUILD}", "--old-file=all", *arguments],
+               env=environment)
 
 
 def files_under(folder):
@@ -143,7 +144,7 @@ def unit_setting(prefix, key):
 
 def test_the_units_command_attaches_and_rotates_within_its_capabilities(root, start, any_jdk,
                                                                         outside, installed):
-    """A stand-in for systemd gives it the unit's capabilities, a read-only root and its own /tmp."""
+    """In systemd's place, a script sets the capabilities, a read-only root and a new /tmp."""
     capabilities = unit_setting(installed, "CapabilityBoundingSet").lower().replace("cap_", ",+")
     command = unit_setting(installed, "ExecStart").replace("%H", "host").replace("%%", "%")
     service = f"""
@@ -170,4 +171,24 @@ def test_the_units_command_attaches_and_rotates_within_its_capabilities(root, st
         host.send()
         assert host.wait() == 0, host.output
     assert "instead of BPF" not in host.output and "have no names" not in host.output
-    assert collapsed(*Path().glob("host-*.data")).holding("Split.main", "Split.heavy")
+    periods = list(Path().glob("host-*.data"))
+    assert collapsed(*periods).holding("Split.main", "Split.heavy")
+    assert harness.info(*periods)["java_stacks"]["agreed"] > 0
+
+
+def test_the_unit_allows_every_system_call_of_a_recording(root, start, any_jdk, installed):
+    groups = run([need_program("systemd-analyze"), "syscall-filter"]).stdout
+    members = {name: re.findall(r"^    ([^#\s]+)", body, re.MULTILINE)
+               for name, body in re.findall(r"^(@\S+)\n((?:    .*\n)+)", groups, re.MULTILINE)}
+
+    def expand(names):
+        return {call for name in names
+                for call in (expand(members[name]) if name in members else [name])}
+
+    jvm = start(any_jdk.java("Split", 120))
+    run([need_program("strace"), "-f", "-c", "-U", "name", "-o", "calls", harness.ASPROF, "record",
+         "-p", jvm.pid, "--java", "agent", "-e", "cpu,wall,alloc,lock,sched:sched_switch", "-d", 2,
+         "--loop", "1s", "--keep", "1k"])
+    used = set(re.findall(r"^[a-z]\w+", Path("calls").read_text(), re.M)) - {"syscall", "total"}
+    assert {"bpf", "chroot"} <= used
+    assert used - expand(unit_setting(installed, "SystemCallFilter").split()) == set()

@@ -6,11 +6,10 @@ import re
 import select
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
-from harness import ASPROF, BUILD, NEW_PID_NAMESPACE, asprof, need_program, run
+from harness import ASPROF, BUILD, NEW_PID_NAMESPACE, asprof, need_program, need_root, run
 
 GENERATED = BUILD / "packaging"
 
@@ -37,13 +36,14 @@ SETUP = {
 class Shell:
     """An interactive shell on a terminal, in a PID namespace so that it finds only its own JVMs."""
 
-    def __init__(self, name):
-        shutil.copy(GENERATED / "zsh", "_asprof-sys")
-        Path("setup").write_text(SETUP[name])
+    def __init__(self, name, folder):
+        shutil.copy(GENERATED / "zsh", folder / "_asprof-sys")
+        (folder / "setup").write_text(SETUP[name])
         self.terminal, inner = pty.openpty()
         self.popen = subprocess.Popen(
             [*NEW_PID_NAMESPACE, "setsid", "--ctty", need_program(name),
              "--norc" if name == "bash" else "-f"], stdin=inner, stdout=inner, stderr=inner,
+            cwd=folder,
             env={"PATH": f"{ASPROF.parent}:{os.environ['PATH']}", "TERM": "dumb", "HISTFILE": ""})
         os.close(inner)
         self.run("source ./setup")
@@ -64,9 +64,10 @@ class Shell:
         return {word.rsplit(",", 1)[-1] for word in offered}
 
 
-@pytest.fixture(params=SETUP)
-def shell(root, request):
-    started = Shell(request.param)
+@pytest.fixture(scope="module", params=SETUP)
+def shell(request, tmp_path_factory):
+    need_root()
+    started = Shell(request.param, tmp_path_factory.mktemp("shell"))
     yield started
     started.popen.kill()
     started.popen.wait()
@@ -115,3 +116,9 @@ def test_completion_offers_events_and_running_jvms(shell, any_jdk):
     assert shell.offers("record --java=ou") == {"outside"}
     shell.run(" ".join(map(str, any_jdk.java("Split", 120, "&"))), awaited=".*ready")
     assert shell.offers("record -p Sp") == {"Split"}
+    shell.run("kill $!")
+
+
+@pytest.mark.parametrize("shell", ["zsh"], indirect=True)
+def test_completion_turns_to_the_recorded_command_after_two_dashes(shell):
+    assert shell.offers("record -d 3 -- unshar") == {"unshare"}
