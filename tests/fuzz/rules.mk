@@ -55,8 +55,10 @@ $(FUZZ)/seeds/elf: symbolizer/base/text.c
 $(FUZZ)/seeds/agent: tests/fuzz/seed_agent.c tests/fuzz/fuzz_agent.h jvmagent/protocol.h
 	$(NEW_SEEDS) && $(CC) $(SOURCE_FLAGS) -o $(FUZZ)/seed_agent $< && $(FUZZ)/seed_agent >$@/records
 
-$(FUZZ)/seeds/hotspot: $(wildcard tests/unit/replays/*.replay)
-	$(NEW_SEEDS) && for replay in $^; do zstd -dcf $$replay >$@/$$(basename $$replay); done
+# libFuzzer takes the first megabyte of each, and a replay that is cut still runs.
+$(FUZZ)/seeds/hotspot: tests/unit/replays $(wildcard tests/unit/replays/*.replay)
+	$(NEW_SEEDS)
+	for replay in $</*.replay; do zstd -dc $$replay >$@/$$(basename $$replay) || exit 1; done
 
 .PHONY: fuzz fuzz-smoke $(FUZZ_NAMES:%=fuzz-%)
 fuzz: $(FUZZ_NAMES:%=fuzz-%)
