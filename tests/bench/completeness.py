@@ -30,9 +30,10 @@ CLOJURE = """(println "ready")
 @contextlib.contextmanager
 def h2(jdk):
     Path("load.sql").write_text(SQL * 2000)
-    with running([jdk.tool("java"), "-cp", JARS / "h2.jar", "org.h2.tools.RunScript", "-url",
-                  "jdbc:h2:mem:shop", "-script", "load.sql", "-showResults"],
-                 ready="create index") as process:
+    with running([jdk.tool("java"), "-showversion", "-cp", JARS / "h2.jar",
+                  "org.h2.tools.RunScript", "-url", "jdbc:h2:mem:shop", "-script", "load.sql"],
+                 ready=".*Server VM") as process:
+        use_cpu(process, 1)
         yield process
 
 
@@ -52,7 +53,7 @@ def tomcat(jdk):
 # The oldest JDK, how to start it, the threads that count, and their root.
 PROGRAMS = {
     "javac": (8, lambda jdk: running(jdk.java("JavacLoop")), "main", "JavacLoop.main"),
-    "H2": (8, h2, "main", "org/h2/tools/RunScript.main"),
+    "H2": (11, h2, "main", "org/h2/tools/RunScript.main"),
     "Tomcat": (11, tomcat, "http-nio-*", "java/lang/Thread.run"),
     "Clojure": (8, lambda jdk: running([jdk.tool("java"), "-cp", JARS / "clojure.jar",
                                         "clojure.main", "-e", CLOJURE]),
