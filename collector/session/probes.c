@@ -60,26 +60,42 @@ static void set_probe(struct probes *probes, uint32_t event, const char *functio
     struct session_shared *shared = probes->shared;
     const char *name = shared->settings->plan.events.items[event].name;
     uint64_t address, offset;
-    if (!elf_module_find_symbol(mapping->module, function, &address) ||
+    /* Constants may share a mapping with code, and a breakpoint in one would change its value. */
+    enum elf_function_kind kind = elf_module_find_function(mapping->module, function, &address);
+    if (kind == ELF_FUNCTION_INDIRECT) {
+        recorder_note(shared->recorder, true,
+                      "event %s: %s only picks an implementation; probe that, by the name that a "
+                      "CPU profile shows",
+                      name, function);
+        return;
+    }
+    if (kind != ELF_FUNCTION_PLAIN ||
         !elf_module_offset_of_address(mapping->module, address, &offset)) {
         recorder_note(shared->recorder, true,
                       "event %s: %s has no function %s; 'nm' lists its names", name, mapping->path,
                       function);
         return;
     }
-    /* A breakpoint in a variable would change its value. */
     uint64_t virtual_address = address + mapping->load_bias;
     if (virtual_address < mapping->start || virtual_address >= mapping->end)
         return;
     int link_fd = bpf_sampler_attach_uprobe(shared->bpf, event, probes->image->pid, fd, offset);
-    if (link_fd >= 0) {
-        vector_push(&probes->set,
-                    (struct probe){event, elf_module_retain(mapping->module), link_fd});
-        shared->served[event]++;
-    } else if (link_fd != -ESRCH) {
+    if (link_fd < 0 && link_fd != -ESRCH) {
         recorder_note(shared->recorder, true, "event %s: cannot probe %s: %s", name, mapping->path,
                       strerror(-link_fd));
+        return;
     }
+    if (link_fd >= 0)
+        vector_push(&probes->set,
+                    (struct probe){event, elf_module_retain(mapping->module), link_fd});
+    shared->served[event]++;
+    /* A JVM runs no Java code that early. */
+    bool is_exception = shared->settings->plan.events.items[event].source == EVENT_EXCEPTIONS;
+    if (link_fd < 0 || (!is_exception && probes->image->start_unix_ns > shared->start_unix_ns))
+        recorder_note(shared->recorder, true,
+                      "event %s: a process that starts during the recording is probed some 20 ms "
+                      "late, and its calls until then are missing",
+                      name);
 }
 
 static void file_mapped(void *context, const struct mapping *mapping, int fd)

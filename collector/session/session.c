@@ -191,6 +191,7 @@ int session_start(const struct session_settings *settings, struct session **out,
     struct session *session = memory_zeroed(1, sizeof(*session));
     struct session_shared *shared = &session->shared;
     shared->settings = settings;
+    shared->start_unix_ns = clock_unix_ns();
     shared->modules = elf_cache_new();
     shared->kernel_names = kernel_names_new();
     gethostname(shared->host, sizeof(shared->host) - 1);

@@ -16,6 +16,7 @@ struct session_shared {
     /* NULL with plain perf events. */
     struct bpf_sampler *bpf;
     char host[65];
+    uint64_t start_unix_ns;
     /* The monotonic time of the wall event's tick 0. */
     uint64_t wall_start_ns;
     /* For each event: how many processes have had what it needs, a uprobe or a JVM. */

@@ -35,8 +35,9 @@ const char *elf_symbols_name(const struct elf_symbols *symbols, size_t index, si
     return name;
 }
 
-bool elf_symbols_find(const struct elf_symbols *symbols, const char *name, uint64_t *file_address)
+bool elf_symbols_find(const struct elf_symbols *symbols, const char *name, Elf64_Sym *found)
 {
+    bool has_found = false;
     size_t wanted_length = strlen(name);
     for (size_t i = 0; i < symbols->count; i++) {
         const Elf64_Sym *symbol = &symbols->items[i];
@@ -46,11 +47,14 @@ bool elf_symbols_find(const struct elf_symbols *symbols, const char *name, uint6
         size_t length = 0;
         const char *text = elf_symbols_name(symbols, i, &length);
         if (length == wanted_length && memcmp(text, name, length) == 0) {
-            *file_address = symbol->st_value;
-            return true;
+            if (!has_found || ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC)
+                *found = *symbol;
+            has_found = true;
+            if (ELF64_ST_TYPE(symbol->st_info) != STT_FUNC)
+                break;
         }
     }
-    return false;
+    return has_found;
 }
 
 /* How many bytes of code the symbol may cover; 0 if it is no function. */

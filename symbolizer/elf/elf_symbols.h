@@ -18,8 +18,9 @@ struct elf_symbols elf_symbols_read(const struct elf_file *file, Elf *elf, uint3
 /* The name of the symbol at `index`, and its length without any @version. Empty if it is bad. */
 const char *elf_symbols_name(const struct elf_symbols *symbols, size_t index, size_t *length);
 
-/* The address of the function or variable that the table defines as `name`. */
-bool elf_symbols_find(const struct elf_symbols *symbols, const char *name, uint64_t *file_address);
+/* The function or variable that the table defines as `name`. Of several versions, an indirect
+ * function comes first: it is the one that programs get. */
+bool elf_symbols_find(const struct elf_symbols *symbols, const char *name, Elf64_Sym *found);
 
 /* Adds the functions of the table of `type`. */
 void elf_symbols_collect(const struct elf_file *file, Elf *elf, uint32_t type,

@@ -44,6 +44,16 @@ bool elf_module_offset_of_address(const struct elf_module *module, uint64_t file
  * are found without loading any other table. */
 bool elf_module_find_symbol(struct elf_module *module, const char *name, uint64_t *file_address);
 
+enum elf_function_kind {
+    /* There may be a variable of that name. */
+    ELF_FUNCTION_ABSENT,
+    ELF_FUNCTION_PLAIN,
+    /* The address is that of code which picks an implementation, once. */
+    ELF_FUNCTION_INDIRECT,
+};
+enum elf_function_kind elf_module_find_function(struct elf_module *module, const char *name,
+                                                uint64_t *file_address);
+
 /* The text lives as long as the module. */
 struct elf_location {
     /* Demangled, with its arguments. NULL if no symbol covers the address. */

@@ -7,26 +7,48 @@
 #include "symbolizer/elf/stub_symbols.h"
 
 static bool find_in_table(const struct elf_file *file, Elf *elf, uint32_t type, const char *name,
-                          uint64_t *file_address)
+                          Elf64_Sym *symbol)
 {
     struct elf_symbols symbols = elf_symbols_read(file, elf, type);
-    return elf_symbols_find(&symbols, name, file_address);
+    return elf_symbols_find(&symbols, name, symbol);
 }
 
-bool elf_module_find_symbol(struct elf_module *module, const char *name, uint64_t *file_address)
+static bool find_symbol(struct elf_module *module, const char *name, Elf64_Sym *symbol)
 {
     Elf *elf = elf_module_begin(module);
-    bool found = find_in_table(&module->file, elf, SHT_DYNSYM, name, file_address) ||
-                 find_in_table(&module->file, elf, SHT_SYMTAB, name, file_address);
+    bool found = find_in_table(&module->file, elf, SHT_DYNSYM, name, symbol) ||
+                 find_in_table(&module->file, elf, SHT_SYMTAB, name, symbol);
     elf_end(elf);
     if (found)
         return true;
     pthread_mutex_lock(&module->lock);
     elf = elf_module_begin_debug(module);
-    found = find_in_table(&module->debug_file, elf, SHT_SYMTAB, name, file_address);
+    found = find_in_table(&module->debug_file, elf, SHT_SYMTAB, name, symbol);
     elf_end(elf);
     pthread_mutex_unlock(&module->lock);
     return found;
+}
+
+bool elf_module_find_symbol(struct elf_module *module, const char *name, uint64_t *file_address)
+{
+    Elf64_Sym symbol;
+    if (!find_symbol(module, name, &symbol))
+        return false;
+    *file_address = symbol.st_value;
+    return true;
+}
+
+enum elf_function_kind elf_module_find_function(struct elf_module *module, const char *name,
+                                                uint64_t *file_address)
+{
+    Elf64_Sym symbol;
+    if (!find_symbol(module, name, &symbol))
+        return ELF_FUNCTION_ABSENT;
+    *file_address = symbol.st_value;
+    int type = ELF64_ST_TYPE(symbol.st_info);
+    return type == STT_FUNC        ? ELF_FUNCTION_PLAIN
+           : type == STT_GNU_IFUNC ? ELF_FUNCTION_INDIRECT
+                                   : ELF_FUNCTION_ABSENT;
 }
 
 /* Adds the functions of a file that complements the module's own, and ends `elf`. */

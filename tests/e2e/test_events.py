@@ -148,10 +148,24 @@ def test_a_uprobe_counts_calls_in_its_target_and_is_removed(start, calls, interv
     assert not has_breakpoint(target.pid) and not has_breakpoint(bystander.pid)
 
 
-def test_a_uprobe_that_finds_no_function_says_so(start):
+@pytest.mark.parametrize("name, words", [("no_such_function", "has no function no_such_function"),
+                                         ("in6addr_any", "has no function in6addr_any"),
+                                         ("memcpy", "only picks an implementation")])
+def test_a_uprobe_on_what_is_no_plain_function_is_refused(start, name, words):
     target = start([KNOWN_CALLS, "calls", 1])
-    result = asprof("record", "-p", target.pid, "-d", "0.2s", "-e", "uprobe:libc:no_such_function")
-    assert "has no function no_such_function" in result.stderr
+    result = asprof("record", "-p", target.pid, "-d", "0.2s", "-e", f"uprobe:libc:{name}")
+    assert words in result.stderr
+
+
+def test_a_constant_among_code_gets_no_breakpoint(start):
+    target = start([KNOWN_CALLS, "calls", 1])
+    result = asprof("record", "-p", target.pid, "-d", "0.2s", "-e", "uprobe:known_calls:among_code")
+    assert "has no function among_code" in result.stderr
+
+
+def test_the_late_probing_of_a_new_process_is_told():
+    result = asprof("record", "-e", "uprobe:libc:write", "--", "sh", "-c", "sleep 0.3; echo")
+    assert "calls until then are missing" in result.stderr
 
 
 @pytest.mark.parametrize("event",

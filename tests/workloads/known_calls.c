@@ -17,6 +17,9 @@
 
 static volatile uint64_t sink;
 
+/* As in a file whose constants share a segment with its code. */
+__asm__(".pushsection .text\n.type among_code, @object\namong_code: .quad 7\n.popsection");
+
 KEPT void inner_spin(void)
 {
     for (int i = 0; i < 20011; i++)
