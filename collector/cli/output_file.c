@@ -12,6 +12,7 @@
 #include <limits.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/fsuid.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -102,21 +103,45 @@ static int inherited_descriptor(const char *path)
     return fcntl((int)fd, F_GETFD) == 0 ? (int)fd : -1;
 }
 
-/* Where a chain of links ends, whether or not a file is there. */
-static char *follow_links(const char *path)
+/* Whether someone else may have planted the entry: the kernel's rule for links and FIFOs in a
+ * folder such as /tmp, which it does not apply to everything that is done here. */
+static bool is_planted(const char *path, const struct stat *entry)
 {
-    char *target = memory_copy_text(path);
+    char *name = beside(path, ".");
+    struct stat folder;
+    bool is_shared =
+        stat(name, &folder) || ((folder.st_mode & S_ISVTX) && (folder.st_mode & S_IWOTH) &&
+                                folder.st_uid != entry->st_uid);
+    free(name);
+    return is_shared && entry->st_uid != (uid_t)setfsuid((uid_t)-1);
+}
+
+/* Follows a chain of links to its end, whether or not a file is there. Returns an O_PATH descriptor
+ * of that file, or a negative errno. Each entry is opened once, so it cannot be swapped meanwhile.
+ */
+static int follow_links(char **target, struct stat *found)
+{
     for (int i = 0; i < MOST_LINKS; i++) {
-        char link[PATH_MAX];
-        ssize_t length = readlink(target, link, sizeof(link) - 1);
-        if (length < 0)
-            break;
-        link[length] = '\0';
-        char *next = link[0] == '/' ? memory_copy_text(link) : beside(target, link);
-        free(target);
-        target = next;
+        int fd = open(*target, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+        if (fd < 0)
+            return -errno;
+        int result = fstat(fd, found) ? -errno : 0;
+        if (!result && !S_ISREG(found->st_mode) && !S_ISDIR(found->st_mode) &&
+            is_planted(*target, found))
+            result = -EACCES;
+        if (!result && !S_ISLNK(found->st_mode))
+            return fd;
+        char link[PATH_MAX] = "";
+        if (!result && readlinkat(fd, "", link, sizeof(link) - 1) < 0)
+            result = -errno;
+        close(fd);
+        if (result)
+            return result;
+        char *next = link[0] == '/' ? memory_copy_text(link) : beside(*target, link);
+        free(*target);
+        *target = next;
     }
-    return target;
+    return -ELOOP;
 }
 
 struct descriptor_path {
@@ -143,12 +168,11 @@ static int create_unnamed(const char *target, mode_t mode)
     return fd;
 }
 
-static int create_temporary(struct output_file *file, const char *path, const struct stat *earlier)
+static int create_temporary(struct output_file *file, const struct stat *earlier)
 {
     char name[64];
     snprintf(name, sizeof(name), ".asprof-sys-%d-%llx.tmp", getpid(),
              (unsigned long long)clock_monotonic_ns());
-    file->target = follow_links(path);
     file->temporary = beside(file->target, name);
     bool is_private = file->flags & OUTPUT_PRIVATE;
     mode_t mode = is_private || earlier ? 0600 : 0666;
@@ -164,25 +188,34 @@ static int create_temporary(struct output_file *file, const char *path, const st
     return 0;
 }
 
-/* The kernel follows the links first, so that its own rules on links in shared folders hold. */
+static int open_existing(struct output_file *file, int path_fd, const struct stat *earlier,
+                         bool only_check)
+{
+    if (S_ISDIR(earlier->st_mode))
+        return -EISDIR;
+    /* A file that moves aside is not written to. */
+    bool moves_aside = S_ISREG(earlier->st_mode) && (file->flags & OUTPUT_KEEP_OLD);
+    if (!moves_aside && faccessat(AT_FDCWD, file->target, W_OK, AT_EACCESS))
+        return -errno;
+    if (S_ISREG(earlier->st_mode))
+        return create_temporary(file, earlier);
+    if (only_check)
+        return 0;
+    file->fd = open(path_of_descriptor(path_fd).text, O_WRONLY | O_NOCTTY | O_CLOEXEC);
+    return file->fd < 0 ? -errno : 0;
+}
+
 static int open_path(struct output_file *file, const char *path, bool only_check)
 {
     struct stat earlier;
-    if (stat(path, &earlier))
-        return errno == ENOENT && *text_base_name(path) ? create_temporary(file, path, NULL)
-                                                        : -errno;
-    if (S_ISDIR(earlier.st_mode))
-        return -EISDIR;
-    /* A file that moves aside is not written to. */
-    bool moves_aside = S_ISREG(earlier.st_mode) && (file->flags & OUTPUT_KEEP_OLD);
-    if (!moves_aside && faccessat(AT_FDCWD, path, W_OK, AT_EACCESS))
-        return -errno;
-    if (S_ISREG(earlier.st_mode))
-        return create_temporary(file, path, &earlier);
-    if (only_check)
-        return 0;
-    file->fd = open(path, O_WRONLY | O_NOCTTY | O_CLOEXEC);
-    return file->fd < 0 ? -errno : 0;
+    file->target = memory_copy_text(path);
+    int path_fd = follow_links(&file->target, &earlier);
+    if (path_fd < 0)
+        return path_fd == -ENOENT && *text_base_name(file->target) ? create_temporary(file, NULL)
+                                                                   : path_fd;
+    int result = open_existing(file, path_fd, &earlier, only_check);
+    close(path_fd);
+    return result;
 }
 
 static int open_output(struct output_file *file, const char *path, unsigned flags, bool only_check,

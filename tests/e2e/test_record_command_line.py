@@ -87,6 +87,17 @@ def test_under_sudo_all_is_the_users_and_report_needs_no_root(public_folder):
     assert report.index("inner_spin") < report.index("outer_heavy") < report.index("outer_light")
 
 
+@pytest.mark.parametrize("plant", [os.mkfifo, lambda path: os.symlink("../victim", path)])
+def test_what_another_user_planted_in_a_shared_folder_is_refused(root, plant):
+    Path("victim").write_text("intact")
+    os.mkdir("shared")
+    os.chmod("shared", 0o1777)
+    plant("shared/x.data")
+    os.lchown("shared/x.data", 65534, 65534)
+    message = asprof("record", "-f", "shared/x.data", "--", "true", status=1, timeout=30).stderr
+    assert "Permission denied" in message and Path("victim").read_text() == "intact"
+
+
 def test_the_earlier_recording_becomes_old(root):
     asprof("record", "--", KNOWN_CALLS, "spin", 0.1)
     first = Path("asprof.data").read_bytes()
