@@ -1,6 +1,7 @@
 #include "symbolizer/unwind/merge.h"
 
 #include "symbolizer/base/text.h"
+#include "symbolizer/hotspot/causes.h"
 
 #include <string.h>
 
@@ -83,12 +84,33 @@ static bool ends_at_root(const struct walked_stack *agent, uint32_t tid,
            text_ends_with(method->class_name, "Thread");
 }
 
+static bool is_continuation(const struct java_method *method)
+{
+    return strcmp(method->class_name, "jdk/internal/vm/Continuation") == 0;
+}
+
+/* A virtual thread's frames begin with Continuation.enter. Where the carrier's follow without it,
+ * AsyncGetCallTrace has stepped over frozen frames. */
+static bool follows_gap(const struct walked_stack *agent, size_t index)
+{
+    const struct java_method *method = agent->frames.items[index].method;
+    return index > 0 && is_continuation(method) &&
+           (strcmp(method->name, "enterSpecial") == 0 || strcmp(method->name, "run") == 0) &&
+           !is_continuation(agent->frames.items[index - 1].method);
+}
+
 static void continue_walk(struct walked_stack *walk, const struct walked_stack *agent, size_t first,
                           size_t max_depth)
 {
     size_t next = first;
-    for (; next < agent->frames.count && walk->frames.count < max_depth; next++)
+    walk->truncated = false;
+    for (; next < agent->frames.count && walk->frames.count < max_depth; next++) {
+        if (follows_gap(agent, next)) {
+            walk->incomplete = CAUSE_FROZEN_FRAMES;
+            return;
+        }
         vector_push(&walk->frames, agent->frames.items[next]);
+    }
     walk->truncated = agent->truncated || next < agent->frames.count;
     walk->incomplete = NULL;
 }
@@ -116,9 +138,12 @@ enum merge_outcome merge_stacks(struct walked_stack *walk, bool ends_in_generate
                           walk->frames.items[walk->frames.count - 1].kind == FRAME_NATIVE;
     if (found.walk_has_more || !found.agent_has_more || ends_in_native)
         return MERGE_UNJOINABLE;
+    /* AsyncGetCallTrace steps over the frames that a virtual thread has left in the heap. */
+    if (walk->incomplete && strcmp(walk->incomplete, CAUSE_FROZEN_FRAMES) == 0)
+        return MERGE_UNJOINABLE;
     walk->frames.count -= ends_in_generated_code;
     continue_walk(walk, agent, found.equal, max_depth);
-    if (!walk->truncated && !ends_at_root(agent, tid, roots))
+    if (!walk->truncated && !walk->incomplete && !ends_at_root(agent, tid, roots))
         walk->incomplete = "unverified root";
     return MERGE_CONTINUED;
 }

@@ -131,6 +131,21 @@ static void the_agents_last_frame_is_a_root_only_if_it_is_known_to_be(void **sta
         MOST_FRAMES);
 }
 
+static void the_agent_is_not_followed_over_a_virtual_threads_frozen_frames(void **state)
+{
+    (void)state;
+#define CONTINUATION " jdk/internal/vm/Continuation."
+#define WHOLE "A.leaf" CONTINUATION "enter" CONTINUATION "enterSpecial CarrierThread.run"
+    const char *gapped = "A.leaf" CONTINUATION "enterSpecial CarrierThread.run";
+    check_merges(
+        (const struct merge_case[]){
+            {"", "broken", false, WHOLE, MERGE_CONTINUED, WHOLE},
+            {"", "broken", false, gapped, MERGE_CONTINUED, "A.leaf [frozen frames]"},
+            {"A.leaf", "frozen frames", false, gapped, MERGE_UNJOINABLE, "A.leaf [frozen frames]"},
+            {0}},
+        MOST_FRAMES);
+}
+
 /* `expected` is NULL if the sample is to be dropped. */
 static void check_exception(const char *walk, const char *class_name, const char *expected)
 {
@@ -170,6 +185,7 @@ int main(void)
         cmocka_unit_test(a_whole_walk_is_kept_whatever_the_agent_says),
         cmocka_unit_test(the_agent_continues_a_broken_walk_only_without_a_gap),
         cmocka_unit_test(the_agents_last_frame_is_a_root_only_if_it_is_known_to_be),
+        cmocka_unit_test(the_agent_is_not_followed_over_a_virtual_threads_frozen_frames),
         cmocka_unit_test(an_exception_is_cut_back_to_its_creation_site),
         cmocka_unit_test(only_locks_and_semaphores_count_as_locks),
     };
