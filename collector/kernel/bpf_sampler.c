@@ -280,10 +280,11 @@ void bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_
         bpf_map_delete_elem(map_fd, image);
 }
 
-void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation)
+void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation,
+                             uint64_t duration_ns)
 {
     struct sampler_mute mute = {.until_ns = observation->time_ns -
-                                            (uint64_t)sampler->clock_offset_ns + NS_PER_SECOND};
+                                            (uint64_t)sampler->clock_offset_ns + duration_ns};
     memcpy(mute.name, observation->name, sizeof(mute.name));
     bpf_map_update_elem(bpf_map__fd(sampler->skeleton->maps.muted_threads), &observation->tid,
                         &mute, BPF_ANY);

@@ -26,8 +26,9 @@ struct wall_clock *bpf_sampler_wall_clock(struct bpf_sampler *sampler);
 /* NULL forgets the JVM. */
 void bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_image *image,
                               const struct sampler_jvm *jvm);
-/* No samples of the observed thread for a second, or until the kernel's name for it changes. */
-void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation);
+/* No samples of the observed thread for that long, or until the kernel's name for it changes. */
+void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation,
+                             uint64_t duration_ns);
 void bpf_sampler_ignore_blocker(struct bpf_sampler *sampler, const struct sampler_blocker *blocker);
 /* Puts a breakpoint into that one process. Returns a descriptor whose closing removes it, or a
  * negative errno. */

@@ -4,10 +4,10 @@
 #include "collector/session/java_events.h"
 #include "collector/session/java_process.h"
 #include "collector/session/probes.h"
+#include "collector/session/thread_choice.h"
 #include "collector/session/wall_runs.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/base/text.h"
 #include "symbolizer/profile/quality.h"
 #include "symbolizer/unwind/unwinder.h"
 
@@ -24,6 +24,7 @@ struct image_recorder {
     struct frame_namer *namer;
     struct image_log *log;
     struct thread_table *threads;
+    struct thread_choice *choice;
     /* Each of these three may be NULL. */
     struct java_process *java;
     struct wall_runs *wall;
@@ -45,6 +46,7 @@ struct image_recorder *image_recorder_new(struct session_shared *shared, struct 
     recorder->image = image;
     recorder->namer = frame_namer_new(shared, image);
     recorder->log = image_log_new(shared, image);
+    recorder->choice = thread_choice_new(shared);
     recorder->threads = thread_table_new(image->pid);
     if (event_list_find(events, EVENT_WALL) >= 0)
         recorder->wall = wall_runs_new(shared, recorder->log, &recorder->namer);
@@ -85,18 +87,6 @@ static void begin_batch(struct image_recorder *recorder)
         recorder->java = java_process_new(recorder->shared, recorder->image, recorder->log);
     if (recorder->java)
         java_process_poll(recorder->java, recorder->batch_start_ns);
-}
-
-static bool is_wanted(const struct image_recorder *recorder, const struct sampled_thread *thread)
-{
-    const struct sampling_plan *plan = &recorder->shared->settings->plan;
-    if (plan->thread_ids.count && !id_ranges_hold(&plan->thread_ids, thread->tid))
-        return false;
-    for (size_t i = 0; i < plan->thread_patterns.count; i++) {
-        if (text_matches(plan->thread_patterns.items[i], thread->name))
-            return true;
-    }
-    return !plan->thread_patterns.count;
 }
 
 static struct sampled_thread find_thread(struct image_recorder *recorder,
@@ -240,9 +230,7 @@ void image_recorder_add(struct image_recorder *recorder, struct observation *obs
     struct sampled_thread thread = find_thread(recorder, observation);
     bool is_named =
         observation->kind == OBSERVED_SAMPLE || observation->kind == OBSERVED_WALL_WAITING;
-    if (is_named && !is_wanted(recorder, &thread)) {
-        if (recorder->shared->bpf)
-            bpf_sampler_mute_thread(recorder->shared->bpf, observation);
+    if (is_named && !thread_choice_takes(recorder->choice, &thread, observation)) {
         if (recorder->wall)
             wall_runs_drop_thread(recorder->wall, observation->tid, sample->tick);
         return;
@@ -283,7 +271,7 @@ static void add_agent_event(struct image_recorder *recorder, const struct agent_
                                     .state = is_alloc ? THREAD_RUNNING : THREAD_SLEEPING};
     if (!event->stack) {
         log_loss(recorder, &thread, sample, "agent's ring full");
-    } else if (is_wanted(recorder, &thread)) {
+    } else if (thread_choice_takes(recorder->choice, &thread, NULL)) {
         recorder->stack.count = 0;
         image_log_count(recorder->log,
                         event->stack->incomplete ? COUNTER_JAVA_INCOMPLETE : COUNTER_JAVA_AGENT, "",
@@ -358,6 +346,7 @@ void image_recorder_free(struct image_recorder *recorder, uint64_t wall_ticks_do
     image_log_free(recorder->log);
     probes_free(recorder->probes);
     frame_namer_free(recorder->namer);
+    thread_choice_free(recorder->choice);
     thread_table_free(recorder->threads);
     image_free(recorder->image);
     vector_free(&recorder->walk.frames);

@@ -28,6 +28,17 @@ def test_a_thread_renamed_for_each_task_has_the_name_of_the_samples_time(jdk, st
         assert working.share(rf"\[request-handler-of-the-shop: {task} tid=\d+\]") == 1
 
 
+def test_a_thread_that_has_a_wanted_name_by_turns_is_not_silenced(any_jdk, start):
+    jvm = start(any_jdk.java("Renaming"))
+    with recording(jvm, "--java", "outside", "-i", "1ms", "--thread", "*: odd"):
+        use_cpu(jvm, 0.3)
+        begin, before = now(), jvm.cpu_seconds()
+        use_cpu(jvm, 1)
+        end, used = now(), jvm.cpu_seconds() - before
+    odd = collapsed("--total", "--from", begin, "--to", end).holding("Renaming.odd")
+    assert odd.total() / 1e9 == pytest.approx(used / 2, rel=0.2)
+
+
 @pytest.mark.parametrize("sampler, event", [("bpf", "cpu"), ("bpf", "wall"), ("perf", "cpu")])
 def test_only_chosen_threads_are_recorded(any_jdk, start, sampler, event):
     name = "reader of zeros, with a long name"
