@@ -14,7 +14,9 @@ enum {
     MAP_WINDOW_BYTES = 512,
     MAP_WINDOW_LIMIT = 512,
 };
-static const uint64_t TRUSTED_FOR_NS = 2000000000;
+/* Adapters and native wrappers take the place of old code without being counted. */
+static const uint64_t TRUSTED_FOR_NS = 5000000000;
+static const uint64_t TIGHT_FOR_NS = 2000000000;
 static const uint64_t A_MOMENT_NS = 100000000;
 
 static const struct known_blob {
@@ -309,7 +311,7 @@ bool blobs_held_at(const struct blobs *blobs, const struct blob *blob, uint64_t 
     if (blob->first_seen_ns <= time_ns)
         return true;
     uint64_t oldest_ns = blobs->replacements_ns[ARRAY_COUNT(blobs->replacements_ns) - 1];
-    bool is_tight = oldest_ns && activity->now_ns - oldest_ns < TRUSTED_FOR_NS &&
+    bool is_tight = oldest_ns && activity->now_ns - oldest_ns < TIGHT_FOR_NS &&
                     activity->compilations.changed_ns > time_ns;
     return !blob->follows_running_code &&
            (!is_method(blob->kind) || (!is_tight && activity->unloadings.changed_ns <= time_ns));

@@ -120,6 +120,14 @@ static uint32_t next_signed(const struct jvm *jvm, struct cursor *stream)
     return (number >> 1) ^ (0 - (number & 1));
 }
 
+static int compare_lines(const void *left, const void *right)
+{
+    const struct method_line *one = left, *other = right;
+    return one->bytecode_index != other->bytecode_index
+               ? one->bytecode_index - other->bytecode_index
+               : one->line - other->line;
+}
+
 /* The table follows the bytecodes. A byte holds five bits of advance in bytecodes and three in
  * lines, or announces two signed numbers, or is the 0 at the end. */
 static void read_lines(struct methods *methods, const struct jvm_record *body,
@@ -143,6 +151,7 @@ static void read_lines(struct methods *methods, const struct jvm_record *body,
         entry.line += byte == LONG_LINE_ENTRY ? next_signed(jvm, &stream) : byte & 7U;
         vector_push(&method->lines, entry);
     }
+    vector_sort(&method->lines, compare_lines);
     methods->bytes += method->lines.capacity * sizeof(entry);
 }
 
@@ -204,13 +213,13 @@ const struct method *methods_find(struct methods *methods, uint64_t address, uin
 
 uint32_t method_line(const struct method *method, uint32_t bytecode_index)
 {
-    struct method_line best = {0};
-    for (size_t i = 0; i < method->lines.count; i++) {
-        struct method_line entry = method->lines.items[i];
-        if (entry.bytecode_index == bytecode_index)
-            return entry.line;
-        if (entry.bytecode_index < bytecode_index && entry.bytecode_index >= best.bytecode_index)
-            best = entry;
+    size_t low = 0, high = method->lines.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (method->lines.items[middle].bytecode_index <= bytecode_index)
+            low = middle + 1;
+        else
+            high = middle;
     }
-    return best.line;
+    return low ? method->lines.items[low - 1].line : 0;
 }

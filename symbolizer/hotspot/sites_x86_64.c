@@ -212,7 +212,7 @@ static void study_interpreter(struct study *study)
 
 static void study_adapter(struct study *study)
 {
-    /* What the interpreter is told of its caller's stack pointer, it has not been moved yet. */
+    /* On the way into the interpreter, r13 gets the stack pointer of before the shift. */
     if (look_ahead(study) == LOOKAHEAD_INDIRECT_JUMP) {
         struct caller_rule rule = rule_of_return(study);
         rule.sp = rule.r13;
@@ -226,7 +226,8 @@ static void study_stub(struct study *study)
 {
     enum blob_kind kind = study->blob->kind;
     if (kind == BLOB_TRAP && !study->interrupted) {
-        /* While frames are rebuilt, the blob has a frame of another size. */
+        /* Its frame first, since the code ahead changes the return address. While it rebuilds
+         * frames it has a smaller one, which only that code tells. */
         add_rule(study, rule_of_frame(REGISTER_RSP, study->blob->frame_bytes));
     }
     enum lookahead_end end = look_ahead(study);
