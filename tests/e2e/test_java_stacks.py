@@ -1,0 +1,284 @@
+"""Java stacks are complete and true, from the outside walker alone and beside the agent.
+
+Each workload's call graph is known from its source, which is what the stacks are held against.
+"""
+
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+import agent_harness
+import harness
+
+pytestmark = pytest.mark.usefixtures("root")
+both_modes = pytest.mark.parametrize("mode", ["outside", "agent"])
+INTERVAL_SECONDS = 0.00025
+
+
+def cpu_seconds(task):
+    fields = (task / "stat").read_text().rsplit(")", 1)[1].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def main_thread(jvm):
+    """The launcher's first thread only waits. The oldest of the others runs `main`."""
+    def age(task):
+        return int((task / "stat").read_text().rsplit(")", 1)[1].split()[19]), int(task.name)
+    return sorted(Path(f"/proc/{jvm.pid}/task").iterdir(), key=age)[1]
+
+
+def run_for(task, seconds):
+    goal = cpu_seconds(task) + seconds
+    agent_harness.wait_until(lambda: cpu_seconds(task) >= goal, "the thread has run", timeout=150)
+
+
+class Recording:
+    """Records a JVM throughout a `with` block."""
+
+    def __init__(self, jvm, mode, *options):
+        self.jvm, self.mode = jvm, mode
+        self.command = [harness.ASPROF, "record", "-p", jvm.pid, "--java", mode, *options]
+
+    def __enter__(self):
+        Path("asprof.data").unlink(missing_ok=True)
+        self.collector = harness.Process(self.command)
+        return self
+
+    def wait_for_start(self):
+        def started():
+            return Path("asprof.data").exists() and (
+                self.mode != "agent" or agent_harness.is_serving(self.jvm.pid))
+        agent_harness.wait_until(lambda: started() or not self.collector.alive(), "it records")
+
+    def __exit__(self, error, *_):
+        try:
+            if not error:
+                self.collector.popen.send_signal(signal.SIGINT)
+                assert self.collector.wait() == 0, self.collector.output
+        finally:
+            self.collector.kill()
+
+
+def profile(jvm, mode, samples, all_threads=False, interval=INTERVAL_SECONDS):
+    """The stacks of the main thread, or of all, for about that many samples."""
+    task = Path(f"/proc/{jvm.pid}") if all_threads else main_thread(jvm)
+    selection = [] if all_threads else ["--filter", task.name]
+    with Recording(jvm, mode, *selection, "-i", f"{round(interval * 1e6)}us") as recording:
+        recording.wait_for_start()
+        run_for(task, samples * interval)
+    stacks = harness.collapsed().where(lambda stack: stack != ("[lost]",))
+    assert stacks.total() >= samples / 2
+    return stacks
+
+
+def java_frames(stack):
+    """Those of the workloads, which are in no package, and of the JDK."""
+    return [frame for frame in stack if re.fullmatch(r"[A-Z]\w*[$.].*|\w+/.*\..*", frame)
+            and not frame.endswith("_[k]")]
+
+
+def assert_share(stacks, test, least):
+    others = stacks.where(lambda stack: not test(stack))
+    assert others.total() <= (1 - least) * stacks.total(), (
+        f"{others.total()} of {stacks.total()}, such as {others.most_common(5)}")
+
+
+def assert_rooted(stacks, root, least=0.995):
+    """Nearly all start at the root, and the others say that they do not."""
+    assert_share(stacks, lambda stack: stack[0] == root, least)
+    assert_share(stacks, lambda stack: stack[0] == root or stack[0].startswith("["), 1)
+
+
+def assert_calls_are_possible(stacks, prefix, callers):
+    """Of the methods with that prefix, each is called only by those that `callers` gives."""
+    for stack in stacks:
+        own = [frame[len(prefix):] for frame in stack if frame.startswith(prefix)
+               and "$$Lambda" not in frame]
+        for caller, callee in zip(own, own[1:]):
+            assert caller in callers[callee], stack
+
+
+def assert_sources_agree():
+    counts = harness.info()["java_stacks"]
+    assert counts["compared"] >= 200
+    assert counts["agreed"] >= 0.995 * counts["compared"], counts
+
+
+def test_javac_reaches_main_and_both_sources_agree(jdk, start):
+    jvm = start(jdk.java("JavacLoop"))
+    assert_rooted(profile(jvm, "outside", 5000), "JavacLoop.main")
+    assert_rooted(profile(jvm, "agent", 5000), "JavacLoop.main")
+    assert_sources_agree()
+
+
+STUB_LOOP_CALLERS = {
+    **{f".{activity}": {".main"} for activity in (
+        "clock", "copy", "build", "checksum", "digest", "power", "callVirtual", "callInterface",
+        "callHandle", "catcher")},
+    **{f"${shape}.corners": {".callVirtual"} for shape in ("Three", "Four", "Five")},
+    **{f"${shape}.sides": {".callInterface"} for shape in ("Three", "Four", "Five")},
+    ".twice": {".callHandle"},
+    ".thrice": {".callHandle"},
+    ".thrower": {".catcher", ".thrower"},
+}
+
+# A leaf, and the activities below which it can stand.
+STUB_LOOP_LEAVES = {
+    r".*clock_gettime": "clock",
+    r"j(byte|short)_(disjoint_)?arraycopy": "copy|build|digest",
+    r"updateBytesCRC32": "checksum",
+    r"vtable or itable stub": "callVirtual|callInterface|digest|build|callHandle|catcher",
+}
+
+
+@both_modes
+def test_stubs_and_intrinsics_stand_above_their_true_callers(jdk, start, mode):
+    jvm = start(jdk.java("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "StubLoop"))
+    stacks = profile(jvm, mode, 6000)
+    assert_rooted(stacks, "StubLoop.main")
+    assert_calls_are_possible(stacks, "StubLoop", STUB_LOOP_CALLERS)
+    for leaf, callers in STUB_LOOP_LEAVES.items():
+        found = stacks.holding("StubLoop.main", leaf)
+        assert found.total() >= 5, leaf
+        assert found.share(rf"StubLoop\.({callers})", leaf) >= 0.99, found.most_common(5)
+    if mode == "agent":
+        assert_sources_agree()
+
+
+def test_inlined_methods_split_their_work_three_to_one(jdk, start):
+    jvm = start(jdk.java("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "-Xbatch",
+                         "-XX:CompileCommand=quiet", "-XX:CompileCommand=inline,InlinedSplit::*",
+                         "InlinedSplit"))
+    for mode in ("outside", "agent"):
+        profile(jvm, mode, 3000)
+        stacks = harness.collapsed("-a")
+        assert stacks.share(r"InlinedSplit.three_\[i\]") == pytest.approx(0.75, abs=0.05)
+        assert stacks.share(r"InlinedSplit.one_\[i\]") == pytest.approx(0.25, abs=0.05)
+
+
+@pytest.mark.parametrize("flag, mark", [("-Xint", "0"), ("-XX:TieredStopAtLevel=1", "1")])
+def test_frames_have_their_tier_and_their_lines(jdk, start, flag, mark):
+    source = (harness.ROOT / "tests/workloads/DeepRecursion.java").read_text().splitlines()
+
+    def line(text):
+        return [each.strip() for each in source].index(text) + 1
+
+    jvm = start(jdk.java(flag, "-Xbatch", "-XX:-Inline", "DeepRecursion", 2))
+    run_for(main_thread(jvm), 0.1)
+    assert_rooted(profile(jvm, "outside", 1000), "DeepRecursion.main")
+    assert harness.collapsed("-a").share(rf"DeepRecursion.spin_\[{mark}\]") > 0.9
+    assert harness.collapsed("--lines").share(
+        f"DeepRecursion.main:{line('descend(depth);')}",
+        f"DeepRecursion.descend:{line('descend(depth - 1);')}",
+        f"DeepRecursion.descend:{line('spin();')}",
+        f"DeepRecursion.spin:({line('sink++;') - 1}|{line('sink++;')})") > 0.9
+
+
+def test_stacks_are_complete_without_the_jvms_counters(any_jdk, start):
+    jvm = start(any_jdk.java("-XX:-UsePerfData", "DeepRecursion", 20))
+    assert_rooted(profile(jvm, "outside", 1000), "DeepRecursion.main")
+
+
+@pytest.mark.parametrize("flag", ["-Xint", "-XX:TieredStopAtLevel=1"])
+def test_stacks_are_complete_without_the_optimising_compiler(jdk, start, flag):
+    stacks = profile(start(jdk.java(flag, "StubLoop")), "outside", 2500)
+    assert_rooted(stacks, "StubLoop.main")
+    assert_calls_are_possible(stacks, "StubLoop", STUB_LOOP_CALLERS)
+
+
+def test_stacks_are_complete_in_a_storm_of_deoptimisation_and_replacement(jdk, start):
+    jvm = start(jdk.java("DeoptStorm"))
+    for mode in ("outside", "agent"):
+        stacks = profile(jvm, mode, 2500)
+        assert_rooted(stacks, "DeoptStorm.main", least=0.98)
+        assert stacks.share(r"DeoptStorm\$Victim.applyAsInt") > 0.3
+        assert_calls_are_possible(stacks, "DeoptStorm$Victim.", {
+            "outer": {"applyAsInt"}, "inner": {"outer"}})
+
+
+def test_names_are_of_the_samples_time_while_classes_and_code_are_replaced(jdk, start):
+    jvm = start(jdk.java("-XX:ReservedCodeCacheSize=4m", "-Xmx32m", "ClassRelay"))
+    for mode in ("outside", "agent"):
+        stacks = profile(jvm, mode, 3000)
+        for stack in stacks:
+            lanes = re.findall(r"(?:lane|Runner|spin)(\d)", ";".join(java_frames(stack)))
+            assert len(set(lanes)) <= 1, stack
+        named = stacks.holding("ClassRelay.main", r"ClassRelay.lane\d", r".*Runner\d+.run")
+        assert len({frame for stack in named for frame in stack if frame.endswith(".run")}) >= 5
+        assert named.total() >= 0.25 * stacks.total()
+
+
+@pytest.mark.parametrize("depth", [200, 1500, 5000])
+def test_recursion_is_whole_up_to_the_limit_and_then_truncated(any_jdk, start, depth):
+    jvm = start(any_jdk.java("DeepRecursion", depth))
+    for mode in ("outside", "agent"):
+        stacks = profile(jvm, mode, 200, interval=0.002).holding("DeepRecursion.spin")
+        assert stacks.total() >= 50
+        for stack in stacks:
+            if depth < 2048:
+                assert stack[:depth + 2] == (
+                    "DeepRecursion.main", *["DeepRecursion.descend"] * depth, "DeepRecursion.spin")
+            else:
+                assert stack[0] == "[truncated]"
+                assert 2000 <= stack.count("DeepRecursion.descend") < 2048
+
+
+def test_java_that_calls_jni_that_calls_java_is_one_stack_in_order(jdk, start):
+    jvm = start(jdk.java("JniRoundTrip"))
+    for mode in ("outside", "agent"):
+        stacks = profile(jvm, mode, 1500)
+        assert_rooted(stacks, "JniRoundTrip.main")
+        inside = stacks.holding("Java_JniRoundTrip_spinOutside")
+        assert inside.total() >= 100
+        assert inside.share("JniRoundTrip.main", "JniRoundTrip.goOut", "Java_JniRoundTrip_goOut",
+                            "call_back", "call_stub", "JniRoundTrip.comeBack",
+                            "JniRoundTrip.spinOutside", "Java_JniRoundTrip_spinOutside") >= 0.995
+
+
+@both_modes
+@pytest.mark.parametrize("version", [21, 25])
+@pytest.mark.parametrize("steps, least_whole", [(50_000_000, 0.3), (100_000, 0)],
+                         ids=["long mounts", "short mounts"])
+def test_a_remounted_virtual_thread_is_whole_or_marked(version, start, mode, steps, least_whole):
+    jvm = start(harness.find_jdk(version).java(
+        "-Djdk.virtualThreadScheduler.parallelism=1", "Remounted", steps))
+    stacks = profile(jvm, mode, 1000, all_threads=True, interval=0.001)
+    working = stacks.holding("Remounted.work(Left|Right)")
+    whole = working.where(lambda stack: not stack[0].startswith("[incomplete: "))
+    assert working.total() >= 100
+    assert whole.total() >= least_whole * working.total()
+    for stack in whole:
+        assert "Remounted.takeTurns" in stack
+        side, depth = ("Left", 150) if "Remounted.workLeft" in stack else ("Right", 100)
+        assert stack[stack.index("Remounted.takeTurns") + 1:][:depth + 2] == (
+            f"Remounted.{side.lower()}", *["Remounted.descend"] * depth, f"Remounted.work{side}")
+
+
+COLLECTORS = [
+    (8, "-XX:+UseParallelGC"), (8, "-XX:+UseConcMarkSweepGC"), (8, "-XX:-UseCompressedOops"),
+    (11, "-XX:+UseG1GC"), (11, "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC"),
+    (17, "-XX:+UseSerialGC"), (17, "-XX:+UseZGC"), (17, "-XX:+UseShenandoahGC"),
+    (21, "-XX:+UseZGC"), (21, "-XX:+UseZGC -XX:+ZGenerational"), (25, "-XX:+UseZGC"),
+    (25, "-XX:+UseShenandoahGC"), (25, "-XX:+UseG1GC -XX:+UseCompactObjectHeaders"),
+]
+
+
+@pytest.mark.parametrize("version, flags", COLLECTORS)
+def test_stacks_and_whole_thread_names_with_every_collector(version, start, flags):
+    jvm = start(harness.find_jdk(version).java("-Xmx64m", *flags.split(), "LongNames"))
+    with Recording(jvm, "outside", "-i", "250us") as recording:
+        recording.wait_for_start()
+        agent_harness.use_cpu(jvm, 0.5)
+        jvm.send()
+        jvm.expect("renamed")
+        agent_harness.use_cpu(jvm, 0.5)
+    threads = harness.collapsed("-t")
+    for name in ("a name far longer than the kernel keeps", "renamed from another thread, round 1",
+                 "größer als fünfzehn Bytes 🔥"):
+        stacks = harness.Stacks({stack[1:]: count for stack, count in threads.items()
+                                 if stack[0].startswith(f"[{name} tid=")})
+        assert stacks.total() >= 20, {stack[0] for stack in threads}
+        assert_rooted(stacks, "java/lang/Thread.run", least=0.98)
