@@ -23,8 +23,8 @@ static struct piece first_piece(uint64_t address, size_t size)
 {
     size_t offset = address % LINE_BYTES;
     size = MIN(size, LINE_BYTES - offset);
-    return (struct piece){address / LINE_BYTES, offset, size,
-                          UINT64_MAX >> (LINE_BYTES - size) << offset};
+    uint64_t mask = size < LINE_BYTES ? (1ULL << size) - 1 : UINT64_MAX;
+    return (struct piece){address / LINE_BYTES, offset, size, mask << offset};
 }
 
 struct sparse_memory sparse_memory_empty(void)

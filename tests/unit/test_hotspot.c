@@ -181,7 +181,7 @@ static void every_jdk_tells_its_version_flags_and_thread_names(void **state)
     (void)state;
     for (size_t i = 0; i < ARRAY_COUNT(STUB_CAPTURES); i++) {
         struct fixture fixture;
-        struct hotspot_thread thread;
+        struct hotspot_thread thread = {.name = ""};
         bool value = false;
         set_up(&fixture, STUB_CAPTURES[i].name);
         struct hotspot *hotspot = fixture.view.hotspot;

@@ -1,6 +1,10 @@
 /* The native half of JniRoundTrip. */
 #include <jni.h>
 
+void call_back(JNIEnv *env, jclass class);
+JNIEXPORT void JNICALL Java_JniRoundTrip_goOut(JNIEnv *env, jclass class);
+JNIEXPORT jlong JNICALL Java_JniRoundTrip_spinOutside(JNIEnv *env, jclass class, jlong seed);
+
 __attribute__((noinline)) void call_back(JNIEnv *env, jclass class)
 {
     jmethodID method = (*env)->GetStaticMethodID(env, class, "comeBack", "()V");
