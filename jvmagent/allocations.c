@@ -54,7 +54,7 @@ static double chance_of_sample(jlong size, uint64_t interval_bytes)
 /* Whether something with this chance happens. The generator is SplitMix64. */
 static bool happens(double chance)
 {
-    uint64_t bits = random_state += UINT64_C(0x9e3779b97f4a7c15);
+    uint64_t bits = atomic_fetch_add(&random_state, UINT64_C(0x9e3779b97f4a7c15));
     bits = (bits ^ bits >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
     bits = (bits ^ bits >> 27) * UINT64_C(0x94d049bb133111eb);
     return (double)(bits >> 11) * 0x1p-53 < chance;

@@ -85,7 +85,7 @@ public final class AgentChurn {
         byte[] template = readGuest();
         Loader resident = new Loader();
         for (int i = Integer.parseInt(args[0]); i > 0; i--) {
-            resident.define(template, i).getDeclaredConstructor().newInstance();
+            Class.forName(resident.define(template, i).getName(), true, resident);
         }
         MethodHandle handle = MethodHandles.lookup().findVirtual(LongUnaryOperator.class,
                 "applyAsLong", MethodType.methodType(long.class, long.class));
