@@ -10,6 +10,7 @@ enum {
     MODIFIER_MASK = 0x1dff,
 };
 static const uint64_t TRUSTED_FOR_NS = 5000000000;
+static const uint64_t LINGERING_NS = 2000000000;
 
 enum { NAME_CLASS, NAME_METHOD, NAME_SIGNATURE, NAME_SOURCE, NAME_COUNT };
 
@@ -201,9 +202,12 @@ const struct method *methods_find(struct methods *methods, uint64_t address, uin
             if (!method)
                 return NULL;
             method->checked_ns = activity->now_ns;
-            /* An unloaded method lingers in memory, and nothing announces that memory's reuse. */
+            /* An unloaded method lingers in memory, and nothing announces that memory's reuse. For
+             * a while, leftovers in a frame that is being rebuilt may still lead to it. */
             method->alive_epoch =
-                activity_unloaded_since(activity, time_ns) ? 0 : activity->unloadings.epoch;
+                activity_unloaded_since(activity, time_ns - MIN(time_ns, LINGERING_NS))
+                    ? 0
+                    : activity->unloadings.epoch;
         }
     }
     bool may_be_successor =
