@@ -281,19 +281,15 @@ static enum step step_return_barrier(struct walker *walker)
 
 static enum step step_compiled_frame(struct walker *walker)
 {
-    struct walked_stack *stack = walker->walk->stack;
-    size_t count = stack->frames.count;
-    sites_add_frames(walker->sites, &walker->site, stack);
+    sites_add_frames(walker->sites, &walker->site, walker->walk->stack);
     walker->callee =
         (struct thawed_frame){walker->registers->value[REGISTER_SP], walker->site.blob};
     enum step step =
         walker->site.kind == SITE_FIXED_FRAME ? step_fixed_frame(walker) : step_by_rules(walker);
     /* New code whose frame leads nowhere is probably not the code that ran. */
     if (step == FAILED && !walker->beyond_copy && !walker->cause &&
-        blobs_note_misfit(&walker->sites->blobs, walker->site.blob, walker->snapshot->time_ns)) {
-        stack->frames.count = count;
+        blobs_note_misfit(&walker->sites->blobs, walker->site.blob, walker->snapshot->time_ns))
         walker->cause = CAUSE_CODE_REPLACED;
-    }
     return step;
 }
 
@@ -398,5 +394,8 @@ bool walk_generated_code(struct sites *sites, struct threads *threads, struct ho
         walk->stack->truncated = true;
     else if (step == FAILED)
         walk->stack->incomplete = cause_of_failure(&walker);
+    /* Where one frame's code has been replaced, that of its callees may have been too. */
+    if (walk->stack->incomplete && strcmp(walk->stack->incomplete, CAUSE_CODE_REPLACED) == 0)
+        walk->stack->frames.count = first_frame;
     return step == LEFT_FOR_NATIVE;
 }
