@@ -4,9 +4,12 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/version.h"
 
+#include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 static const struct {
     const char *name;
@@ -48,7 +51,7 @@ static int run(int argc, char **argv)
     return EXIT_USAGE;
 }
 
-int main(int argc, char **argv)
+static int run_arguments(int argc, char **argv)
 {
     if (argc < 2) {
         print_help(stderr);
@@ -66,4 +69,23 @@ int main(int argc, char **argv)
         return EXIT_SUCCESS;
     }
     return run(argc - 1, argv + 1);
+}
+
+/* Otherwise a file that we open would get the number of a closed one, and our messages with it. */
+static void occupy_standard_descriptors(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDONLY);
+    }
+}
+
+int main(int argc, char **argv)
+{
+    occupy_standard_descriptors();
+    int status = run_arguments(argc, argv);
+    if (status != EXIT_SUCCESS || (fflush(stdout) == 0 && !ferror(stdout)))
+        return status;
+    message_print("cannot write to standard output: %s", strerror(errno));
+    return EXIT_FAILURE;
 }

@@ -156,7 +156,7 @@ void run_state_free(struct run_state *state)
         free(state->files.items[i].path);
     vector_free(&state->files);
     free(state->arguments);
-    *state = (struct run_state){0};
+    memset(state, 0, sizeof(*state));
 }
 
 void run_log_print(const struct run_folder *folder, const char *name, FILE *out)

@@ -172,3 +172,16 @@ def test_a_run_folder_that_others_control_is_refused(host, setup):
     host.run(setup)
     assert "ASPROF_RUN_DIR" in host.run("asprof-sys start", status=1)
     assert not os.listdir("run")
+
+
+def test_a_recorder_without_standard_descriptors_writes_no_message_into_its_files(host):
+    pid = host.start(SPIN)
+    host.run(f"asprof-sys record -p {pid} -d 0.2 -f plain.data <&- >&- 2>&-")
+    assert not harness.info("plain.data")["warnings"]
+    host.run(f"asprof-sys start -p {pid} <&- >&- 2>&-")
+    host.use_cpu(pid, 0.1)
+    assert report(host, "stop").share("inner_spin") > 0.5
+
+
+def test_output_that_cannot_be_written_is_a_failure(host):
+    assert "No space left" in host.run("asprof-sys list --jvms >/dev/full", status=1)
