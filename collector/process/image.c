@@ -73,6 +73,14 @@ void image_expire_root(struct image *image)
     image->root_is_fresh = false;
 }
 
+/* /proc adds a kernel worker's work of the moment to its name: `kworker/0:1-events`. */
+static char *without_current_work(char *name)
+{
+    if (text_starts_with(name, "kworker/") && !text_starts_with(name, "kworker/R-"))
+        name[strcspn(name, "-+")] = '\0';
+    return name;
+}
+
 /* pid (name) state … */
 static void read_name_and_identity(struct image *image)
 {
@@ -82,7 +90,7 @@ static void read_name_and_identity(struct image *image)
     char *fields = name ? strrchr(name, ')') : NULL;
     if (fields) {
         *fields++ = '\0';
-        image_rename(image, name + 1);
+        image_rename(image, without_current_work(name + 1));
         const char *field;
         for (int index = 0; (field = strtok_r(fields, " ", &fields)); index++) {
             if (index == STAT_START_TIME || index == STAT_START_STACK)

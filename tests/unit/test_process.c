@@ -7,6 +7,7 @@
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define ID "0123456789abcdef0123456789abcdef0123456789abcdef0123456789abcdef"
 #define OTHER_ID "fedcba9876543210fedcba9876543210fedcba9876543210fedcba9876543210"
