@@ -14,9 +14,13 @@
 enum { MOST_CACHED_FRAMES = 100000 };
 
 /* A serial is unique only within its source, so the method's address is part of the key. */
-struct java_key {
+struct method_key {
     uint64_t serial;
     const struct java_method *method;
+};
+
+struct java_key {
+    struct method_key method;
     uint32_t line;
     uint32_t kind;
 };
@@ -25,6 +29,7 @@ struct frame_namer {
     struct session_shared *shared;
     const struct image *image;
     struct profile *dictionary;
+    struct hash_map java_functions;
     /* These three give frame ids. */
     struct hash_map java_frames;
     struct hash_map native_frames;
@@ -39,6 +44,7 @@ struct frame_namer *frame_namer_new(struct session_shared *shared, const struct 
     namer->shared = shared;
     namer->image = image;
     namer->dictionary = profile_new();
+    namer->java_functions = HASH_MAP_OF(struct method_key, uint32_t);
     namer->java_frames = HASH_MAP_OF(struct java_key, uint32_t);
     namer->native_frames = HASH_MAP_OF(uint64_t, uint32_t);
     namer->kernel_frames = HASH_MAP_OF(uint64_t, uint32_t);
@@ -50,6 +56,7 @@ void frame_namer_free(struct frame_namer *namer)
     if (!namer)
         return;
     profile_free(namer->dictionary);
+    hash_map_free(&namer->java_functions);
     hash_map_free(&namer->java_frames);
     hash_map_free(&namer->native_frames);
     hash_map_free(&namer->kernel_frames);
@@ -68,8 +75,7 @@ bool frame_namer_is_full(const struct frame_namer *namer)
            namer->dictionary->frames.count > MOST_CACHED_FRAMES;
 }
 
-static uint32_t add_frame(struct frame_namer *namer, const struct java_method *names, uint32_t line,
-                          enum frame_kind kind)
+static uint32_t add_function(struct frame_namer *namer, const struct java_method *names)
 {
     struct profile *dictionary = namer->dictionary;
     struct profile_function function = {.modifiers = names->modifiers};
@@ -77,17 +83,33 @@ static uint32_t add_frame(struct frame_namer *namer, const struct java_method *n
     function.owner = profile_add_text(dictionary, names->class_name);
     function.signature = profile_add_text(dictionary, names->signature);
     function.source_file = profile_add_text(dictionary, names->source_file);
-    struct profile_frame frame = {profile_add_function(dictionary, function), line, kind};
-    return profile_add_frame(dictionary, frame);
+    return profile_add_function(dictionary, function);
+}
+
+static uint32_t add_frame(struct frame_namer *namer, const struct java_method *names, uint32_t line,
+                          enum frame_kind kind)
+{
+    return profile_add_frame(namer->dictionary,
+                             (struct profile_frame){add_function(namer, names), line, kind});
+}
+
+static struct java_key key_of(const struct walked_frame *frame)
+{
+    return (struct java_key){{frame->method->serial, frame->method}, frame->line, frame->kind};
 }
 
 static uint32_t name_java(struct frame_namer *namer, const struct walked_frame *frame)
 {
-    struct java_key key = {frame->method->serial, frame->method, frame->line, frame->kind};
+    struct java_key key = key_of(frame);
     bool added;
     uint32_t *id = hash_map_put(&namer->java_frames, &key, &added);
+    if (!added)
+        return *id;
+    uint32_t *function = hash_map_put(&namer->java_functions, &key.method, &added);
     if (added)
-        *id = add_frame(namer, frame->method, frame->line, frame->kind);
+        *function = add_function(namer, frame->method);
+    *id = profile_add_frame(namer->dictionary,
+                            (struct profile_frame){*function, frame->line, frame->kind});
     return *id;
 }
 
@@ -145,6 +167,22 @@ void frame_namer_add_name(struct frame_namer *namer, const char *name, enum fram
     vector_push(stack, profile_add_named_frame(namer->dictionary, name, kind));
 }
 
+/* Between two samples the tables leave the CPU's cache. */
+static void prefetch_frames(const struct frame_namer *namer, const struct walked_stack *walk)
+{
+    const struct walked_frame *frames = walk->frames.items;
+    for (size_t i = 0; i < walk->frames.count; i++)
+        __builtin_prefetch(frames[i].method);
+    for (size_t i = walk->frames.count; i > 0; i--) {
+        if (frame_kind_is_java(frames[i - 1].kind)) {
+            struct java_key key = key_of(&frames[i - 1]);
+            hash_map_prefetch(&namer->java_frames, &key);
+        } else {
+            hash_map_prefetch(&namer->native_frames, &frames[i - 1].address);
+        }
+    }
+}
+
 void frame_namer_add_walk(struct frame_namer *namer, const struct walked_stack *walk,
                           uint64_t time_ns, named_stack *stack)
 {
@@ -160,6 +198,7 @@ void frame_namer_add_walk(struct frame_namer *namer, const struct walked_stack *
     } else if (walk->truncated) {
         frame_namer_add_name(namer, MARKER_TRUNCATED, FRAME_MARKER, stack);
     }
+    prefetch_frames(namer, walk);
     for (size_t i = walk->frames.count; i > 0; i--) {
         const struct walked_frame *frame = &walk->frames.items[i - 1];
         if (frame_kind_is_java(frame->kind))

@@ -34,7 +34,8 @@ struct image_log {
     /* The segment that the rest is about; 0 while the image is in none. */
     uint64_t segment_serial;
     uint32_t process;
-    /* From the dictionary's frame id to the segment's plus 1. */
+    /* From the dictionary's ids to the segment's plus 1. */
+    VECTOR(uint32_t) function_ids;
     VECTOR(uint32_t) frame_ids;
     /* By thread id. A thread's next stack mostly starts as its last did, which saves the look-ups.
      */
@@ -52,6 +53,7 @@ struct image_log *image_log_new(struct session_shared *shared, const struct imag
 
 void image_log_forget_frames(struct image_log *log)
 {
+    vector_free(&log->function_ids);
     vector_free(&log->frame_ids);
     for (size_t i = 0; i < RECENT_STACKS; i++)
         vector_free(&log->recent[i]);
@@ -100,6 +102,18 @@ static struct profile *enter_segment(struct image_log *log)
     return segment->profile;
 }
 
+static uint32_t copy_frame(struct image_log *log, struct profile *profile,
+                           const struct profile *dictionary, uint32_t frame)
+{
+    struct profile_frame copy = dictionary->frames.items[frame];
+    vector_extend(&log->function_ids, dictionary->functions.count);
+    uint32_t *function = &log->function_ids.items[copy.function];
+    if (!*function)
+        *function = profile_copy_function(profile, dictionary, copy.function) + 1;
+    copy.function = *function - 1;
+    return profile_add_frame(profile, copy);
+}
+
 static uint32_t add_stack(struct image_log *log, struct profile *profile,
                           const struct profile *dictionary, const named_stack *stack,
                           stack_path *path)
@@ -114,7 +128,7 @@ static uint32_t add_stack(struct image_log *log, struct profile *profile,
     for (size_t i = shared_depth; i < stack->count; i++) {
         uint32_t frame = stack->items[i];
         if (!log->frame_ids.items[frame])
-            log->frame_ids.items[frame] = profile_copy_frame(profile, dictionary, frame) + 1;
+            log->frame_ids.items[frame] = copy_frame(log, profile, dictionary, frame) + 1;
         id = profile_add_stack(profile, id, log->frame_ids.items[frame] - 1);
         vector_push(path, (struct stack_step){frame, id});
     }

@@ -60,22 +60,28 @@ uint64_t hash_bytes(const void *bytes, size_t size)
     return hash_inline(bytes, size);
 }
 
-static inline uint32_t tag_for(const struct hash_map *map, const void *key)
+/* Compiles `function` once for each common size of key, which unrolls its loops. */
+#define BY_KEY_SIZE(function, map, ...)                       \
+    ((map)->key_size == 8    ? function(8, map, __VA_ARGS__)  \
+     : (map)->key_size == 4  ? function(4, map, __VA_ARGS__)  \
+     : (map)->key_size == 12 ? function(12, map, __VA_ARGS__) \
+     : (map)->key_size == 24 ? function(24, map, __VA_ARGS__) \
+                             : function((map)->key_size, map, __VA_ARGS__))
+#define UNROLLED static inline __attribute__((always_inline))
+
+UNROLLED uint32_t tag_for(size_t key_size, const void *key)
 {
-    return (uint32_t)hash_inline(key, map->key_size) | 0x80000000U;
+    return (uint32_t)hash_inline(key, key_size) | 0x80000000U;
 }
 
 /* The index of the slot that holds `key`, or of the free one where it belongs. */
-static inline size_t probe(const struct hash_map *map, const void *key, uint32_t tag)
+UNROLLED size_t probe(size_t key_size, const struct hash_map *map, const void *key, uint32_t tag)
 {
     size_t mask = map->capacity - 1;
     for (size_t index = tag & mask;; index = (index + 1) & mask) {
         uint8_t *slot = slot_at(map, index);
         uint32_t found = *tag_of(map, slot);
-        if (!found)
-            return index;
-        if (found == tag && (map->key_size == 8 ? memcmp(slot, key, 8) == 0
-                                                : memcmp(slot, key, map->key_size) == 0))
+        if (!found || (found == tag && memcmp(slot, key, key_size) == 0))
             return index;
     }
 }
@@ -89,28 +95,29 @@ static void grow(struct hash_map *map)
         uint8_t *slot = slot_at(&old, index);
         uint32_t tag = *tag_of(&old, slot);
         if (tag)
-            memcpy(slot_at(map, probe(map, slot, tag)), slot, slot_size(map));
+            memcpy(slot_at(map, probe(map->key_size, map, slot, tag)), slot, slot_size(map));
     }
     free(old.slots);
 }
 
-void *hash_map_find(const struct hash_map *map, const void *key)
+UNROLLED void *find(size_t key_size, const struct hash_map *map, const void *key)
 {
-    if (!map->count)
-        return NULL;
-    uint8_t *slot = slot_at(map, probe(map, key, tag_for(map, key)));
+    uint8_t *slot = slot_at(map, probe(key_size, map, key, tag_for(key_size, key)));
     return *tag_of(map, slot) ? slot + value_offset(map) : NULL;
 }
 
-void *hash_map_put(struct hash_map *map, const void *key, bool *added)
+void *hash_map_find(const struct hash_map *map, const void *key)
 {
-    if (map->count * 4 >= map->capacity * 3)
-        grow(map);
-    uint32_t tag = tag_for(map, key);
-    uint8_t *slot = slot_at(map, probe(map, key, tag));
+    return map->count ? BY_KEY_SIZE(find, map, key) : NULL;
+}
+
+UNROLLED void *put(size_t key_size, struct hash_map *map, const void *key, bool *added)
+{
+    uint32_t tag = tag_for(key_size, key);
+    uint8_t *slot = slot_at(map, probe(key_size, map, key, tag));
     bool is_new = !*tag_of(map, slot);
     if (is_new) {
-        memcpy(slot, key, map->key_size);
+        memcpy(slot, key, key_size);
         *tag_of(map, slot) = tag;
         map->count++;
     }
@@ -119,11 +126,31 @@ void *hash_map_put(struct hash_map *map, const void *key, bool *added)
     return slot + value_offset(map);
 }
 
+void *hash_map_put(struct hash_map *map, const void *key, bool *added)
+{
+    if (map->count * 4 >= map->capacity * 3)
+        grow(map);
+    return BY_KEY_SIZE(put, map, key, added);
+}
+
+UNROLLED void prefetch(size_t key_size, const struct hash_map *map, const void *key)
+{
+    uint8_t *slot = slot_at(map, tag_for(key_size, key) & (map->capacity - 1));
+    __builtin_prefetch(slot);
+    __builtin_prefetch(tag_of(map, slot));
+}
+
+void hash_map_prefetch(const struct hash_map *map, const void *key)
+{
+    if (map->count)
+        BY_KEY_SIZE(prefetch, map, key);
+}
+
 bool hash_map_remove(struct hash_map *map, const void *key)
 {
     if (!map->count)
         return false;
-    size_t hole = probe(map, key, tag_for(map, key));
+    size_t hole = probe(map->key_size, map, key, tag_for(map->key_size, key));
     if (!*tag_of(map, slot_at(map, hole)))
         return false;
 

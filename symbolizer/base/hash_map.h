@@ -29,6 +29,8 @@ void *hash_map_find(const struct hash_map *map, const void *key);
 /* The value of `key`, zeroed if it is new. `added` may be NULL. */
 void *hash_map_put(struct hash_map *map, const void *key, bool *added)
     __attribute__((returns_nonnull));
+/* Starts to load the key's slot, so that the cache misses of several look-ups can overlap. */
+void hash_map_prefetch(const struct hash_map *map, const void *key);
 bool hash_map_remove(struct hash_map *map, const void *key);
 
 /* Visits the values in no order: start with `*position` at 0, and go on until NULL. `key` may be
