@@ -102,7 +102,9 @@ struct sampler_blocker {
     __u64 class_bits;
 };
 
-/* A key and a value of `losses`: samples that found no room in the ring. */
+/* A key and a value of `losses`: samples that found no room in the ring. With this bit in `event`,
+ * it was a SAMPLER_WALL_GONE: `weight` is its tick, and `count` is 0. */
+enum { SAMPLER_LOST_GONE = 0x100 };
 struct sampler_loss_key {
     __u32 pid, tid, event;
 };

@@ -95,18 +95,28 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
     return bpf_ringbuf_output(&ring, snapshot, sizeof(*snapshot) + stack_bytes, wakeup_flag());
 }
 
-static __always_inline void forget_wall_thread(struct task_struct *task)
+static __always_inline void send_gone(__u32 pid, __u32 tid)
 {
     struct sampler_header header = {.kind = SAMPLER_WALL_GONE, .event = settings.wall_event};
-    header.tid = visible_id(task->thread_pid);
-    if (!bpf_map_lookup_elem(&wall_threads, &header.tid))
-        return;
-    header.image.pid = visible_pid(task);
+    header.image.pid = pid;
+    header.tid = tid;
     header.time_ns = bpf_ktime_get_ns();
     header.tick = wall.tick + 1;
     bpf_map_delete_elem(&wall_threads, &header.tid);
     __sync_fetch_and_add(&wall.roster_serial, 1);
-    bpf_ringbuf_output(&ring, &header, sizeof(header), wakeup_flag());
+    if (!bpf_ringbuf_output(&ring, &header, sizeof(header), wakeup_flag()))
+        return;
+    struct sampler_loss_key key = {pid, tid, settings.wall_event | SAMPLER_LOST_GONE};
+    struct sampler_loss loss = {.weight = header.tick};
+    bpf_map_update_elem(&losses, &key, &loss, BPF_ANY);
+    __sync_fetch_and_add(&loss_serial, 1);
+}
+
+static __always_inline void forget_wall_thread(struct task_struct *task)
+{
+    __u32 tid = visible_id(task->thread_pid);
+    if (bpf_map_lookup_elem(&wall_threads, &tid))
+        send_gone(visible_pid(task), tid);
 }
 
 static __always_inline struct wall_thread *add_wall_thread(const struct sample *sample)
@@ -179,6 +189,11 @@ int sample_wall(struct bpf_iter__task *context)
         return ITERATE_AGAIN_LATER;
     thread->switches = switches;
     thread->flags = sample.header.flags;
+    /* Its exit may have overtaken this record. */
+    if (*(volatile unsigned int *)&task->flags & TASK_FLAG_EXITING) {
+        send_gone(sample.header.image.pid, sample.header.tid);
+        return ITERATE_NEXT;
+    }
     return list_thread(task, sample.header.tid, thread);
 }
 

@@ -210,7 +210,7 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
 {
     if (!sampler)
         return;
-    wall_clock_free(sampler->wall_clock);
+    bool is_unused = wall_clock_free(sampler->wall_clock);
     for (size_t i = 0; i < sampler->cpu_links.count; i++)
         close(sampler->cpu_links.items[i].fd);
     for (size_t i = 0; i < sampler->links.count; i++)
@@ -218,13 +218,22 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
     vector_free(&sampler->cpu_links);
     vector_free(&sampler->links);
     ring_buffer__free(sampler->ring);
-    sampler_bpf__destroy(sampler->skeleton);
+    if (is_unused)
+        sampler_bpf__destroy(sampler->skeleton);
     free(sampler);
 }
 
 static void add_loss(observation_list *out, const struct sampler_loss_key *key,
                      const struct sampler_loss *loss)
 {
+    if (key->event & SAMPLER_LOST_GONE) {
+        struct sampler_header gone = {.kind = SAMPLER_WALL_GONE,
+                                      .event = key->event & ~SAMPLER_LOST_GONE,
+                                      .image.pid = key->pid,
+                                      .tid = key->tid,
+                                      .tick = loss->weight};
+        vector_push(out, bpf_records_parse(&gone));
+    }
     if (!loss->count)
         return;
     struct observation *observation = observation_new_loss(0, key->pid, key->tid, key->event,

@@ -8,9 +8,15 @@
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
+/* A target's memory can hang a pass: swap, a user-space file system, a held lock. */
+#define LONGEST_STOP_NS (3 * NS_PER_SECOND)
+
+/* Skipped ticks are worth a note beyond both of these. */
+enum { NOTABLE_SKIPS = 10, NOTABLE_SKIPS_PERCENT = 5 };
 /* Visiting one thread by itself costs as much as this many in a pass over all. */
 enum { THREADS_PER_VISIT = 8 };
 
@@ -32,6 +38,8 @@ struct wall_clock {
     pthread_mutex_t lock;
     pthread_cond_t stop_wanted;
     bool stopping;
+    bool is_stuck;
+    uint64_t pass_count;
     struct pass latest;
     struct pass reported;
 };
@@ -110,6 +118,7 @@ static void *run(void *argument)
             visit_all(clock);
         next = tick + 1;
         pthread_mutex_lock(&clock->lock);
+        clock->pass_count++;
         clock->latest = (struct pass){next, clock_monotonic_ns()};
         pthread_mutex_unlock(&clock->lock);
     }
@@ -152,17 +161,40 @@ void wall_clock_stop(struct wall_clock *clock)
     clock->stopping = true;
     pthread_cond_signal(&clock->stop_wanted);
     pthread_mutex_unlock(&clock->lock);
-    if (was_running)
-        pthread_join(clock->thread, NULL);
+    if (!was_running)
+        return;
+    uint64_t deadline_ns = clock_monotonic_ns() + LONGEST_STOP_NS;
+    struct timespec deadline = {(time_t)(deadline_ns / NS_PER_SECOND),
+                                (long)(deadline_ns % NS_PER_SECOND)};
+    clock->is_stuck = pthread_clockjoin_np(clock->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0;
 }
 
-void wall_clock_free(struct wall_clock *clock)
+bool wall_clock_free(struct wall_clock *clock)
 {
     if (!clock)
-        return;
+        return true;
     wall_clock_stop(clock);
+    if (clock->is_stuck)
+        return false;
     close(clock->link_fd);
     free(clock);
+    return true;
+}
+
+char *wall_clock_complaint(struct wall_clock *clock)
+{
+    pthread_mutex_lock(&clock->lock);
+    uint64_t ticks = clock->latest.ticks_done;
+    uint64_t skipped = ticks - clock->pass_count;
+    pthread_mutex_unlock(&clock->lock);
+    if (clock->is_stuck)
+        return memory_format("reading a target's memory hangs; event wall ends after %.1f s",
+                             (double)(ticks * clock->request.interval_ns) / NS_PER_SECOND);
+    if (skipped <= NOTABLE_SKIPS || skipped * 100 <= ticks * NOTABLE_SKIPS_PERCENT)
+        return NULL;
+    return memory_format("%" PRIu64 " of %" PRIu64 " wall ticks were skipped, and each thread's "
+                         "last state stands for them; use a longer interval",
+                         skipped, ticks);
 }
 
 uint64_t wall_clock_start_ns(const struct wall_clock *clock)

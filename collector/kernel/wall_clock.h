@@ -26,8 +26,12 @@ struct wall_clock;
  * for it. */
 int wall_clock_start(const struct wall_request *request, struct wall_clock **out,
                      struct error *error);
+/* Waits a few seconds at most. */
 void wall_clock_stop(struct wall_clock *clock);
-void wall_clock_free(struct wall_clock *clock);
+/* False if a pass hangs: then what the request points to must stay for good. */
+bool wall_clock_free(struct wall_clock *clock);
+/* Once stopped: what the user should know of missing ticks, or NULL. Release with free(). */
+char *wall_clock_complaint(struct wall_clock *clock);
 
 /* The monotonic time of tick 0. */
 uint64_t wall_clock_start_ns(const struct wall_clock *clock);

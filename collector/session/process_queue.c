@@ -11,7 +11,13 @@
 #define LOOK_FOR_WALL_NS (600 * NS_PER_MS)
 #define LOOK_IDLE_NS (10 * NS_PER_SECOND)
 
-enum { MOST_BYTES_OF_ONE = 96 << 20, MOST_BYTES_OF_ALL = 384 << 20, QUICK_LOOKS_AFTER_EXIT = 10 };
+enum {
+    MOST_BYTES_OF_ONE = 96 << 20,
+    MOST_BYTES_OF_ALL = 384 << 20,
+    /* What a queue may hold even when others, which hang, have used up the rest. */
+    ASSURED_BYTES = 4 << 20,
+    QUICK_LOOKS_AFTER_EXIT = 10,
+};
 
 struct chain {
     struct observation *first;
@@ -29,8 +35,8 @@ struct process_queue {
 
     /* The draining thread's. */
     struct chain added;
-    /* By event, while too much is waiting. */
-    struct observation *overflow[SAMPLER_MAX_EVENTS];
+    /* While too much is waiting: a loss for each event, and a gap for the mappings. */
+    struct observation *overflow[SAMPLER_MAX_EVENTS + 1];
     bool has_overflow;
 
     pthread_mutex_t lock;
@@ -55,9 +61,12 @@ static void chain_join(struct chain *chain, struct chain *more)
     *more = (struct chain){0};
 }
 
+static void run(struct job *job);
+
 struct process_queue *process_queue_new(struct queue_context *context, uint32_t pid, bool is_child)
 {
     struct process_queue *queue = memory_zeroed(1, sizeof(*queue));
+    queue->job.run = run;
     queue->context = context;
     queue->pid = pid;
     queue->is_taken = is_child;
@@ -81,44 +90,72 @@ static void append(struct process_queue *queue, struct observation *observation)
     chain_join(&queue->added, &(struct chain){observation, observation});
 }
 
-void process_queue_add(struct process_queue *queue, struct observation *observation)
+static bool is_full(const struct process_queue *queue)
 {
-    bool is_full =
-        queue->queued_bytes > MOST_BYTES_OF_ONE || queue->context->queued_bytes > MOST_BYTES_OF_ALL;
-    if (is_full && observation->kind == OBSERVED_WALL_WAITING) {
-        /* The run that it begins is lost, but the one before must still end. */
-        struct observation *bare = observation_new(observation->kind, 0, 0, 0, 0);
-        memcpy(bare, observation, sizeof(*bare));
-        bare->size = sizeof(*bare);
-        bare->sample.has_user = false;
-        bare->sample.kernel_depth = 0;
-        free(observation);
-        observation = bare;
-    }
-    if (!is_full || observation->kind != OBSERVED_SAMPLE) {
-        append(queue, observation);
-        return;
-    }
-    const struct observed_sample *sample = &observation->sample;
-    struct observation **loss = &queue->overflow[sample->event];
-    if (!*loss)
-        *loss = observation_new_loss(observation->time_ns, queue->pid, 0, sample->event, 0, 0,
-                                     "collector too slow");
-    (*loss)->sample.count += sample->count;
-    (*loss)->sample.weight += sample->weight;
-    queue->has_overflow = true;
-    free(observation);
+    return queue->queued_bytes >
+           (queue->context->queued_bytes > MOST_BYTES_OF_ALL ? ASSURED_BYTES : MOST_BYTES_OF_ONE);
 }
 
-static void hand_over(struct process_queue *queue, uint64_t wall_ticks_done, bool closes)
+static void end_overflow(struct process_queue *queue)
 {
-    for (size_t i = 0; queue->has_overflow && i < SAMPLER_MAX_EVENTS; i++) {
+    for (size_t i = 0; queue->has_overflow && i < ARRAY_COUNT(queue->overflow); i++) {
         if (queue->overflow[i])
             append(queue, queue->overflow[i]);
         queue->overflow[i] = NULL;
     }
     queue->has_overflow = false;
+}
 
+/* Returns false for an observation that must be kept. */
+static bool fold_into_overflow(struct process_queue *queue, const struct observation *observation)
+{
+    const struct observed_sample *sample = &observation->sample;
+    if (observation->kind == OBSERVED_SAMPLE || observation->kind == OBSERVED_LOSS) {
+        struct observation **loss = &queue->overflow[sample->event];
+        if (!*loss)
+            *loss = observation_new_loss(observation->time_ns, queue->pid, 0, sample->event, 0, 0,
+                                         "collector too slow");
+        (*loss)->sample.count += sample->count;
+        (*loss)->sample.weight += sample->weight;
+    } else if (observation->kind == OBSERVED_MAP || observation->kind == OBSERVED_GAP) {
+        struct observation **gap = &queue->overflow[SAMPLER_MAX_EVENTS];
+        if (!*gap)
+            *gap = observation_new(OBSERVED_GAP, observation->time_ns, 0, 0, 0);
+    } else {
+        return false;
+    }
+    queue->has_overflow = true;
+    return true;
+}
+
+/* The run that it begins is lost, but the one before must still end. */
+static struct observation *without_stacks(struct observation *observation)
+{
+    struct observation *bare = memory_copy(observation, sizeof(*observation));
+    bare->size = sizeof(*bare);
+    bare->sample.has_user = false;
+    bare->sample.kernel_depth = 0;
+    free(observation);
+    return bare;
+}
+
+void process_queue_add(struct process_queue *queue, struct observation *observation)
+{
+    if (!is_full(queue)) {
+        end_overflow(queue);
+        append(queue, observation);
+    } else if (fold_into_overflow(queue, observation)) {
+        free(observation);
+    } else {
+        append(queue, observation->kind == OBSERVED_WALL_WAITING ? without_stacks(observation)
+                                                                 : observation);
+    }
+}
+
+static void hand_over(struct process_queue *queue, uint64_t wall_ticks_done, bool closes)
+{
+    if (closes || !is_full(queue))
+        end_overflow(queue);
     pthread_mutex_lock(&queue->lock);
     chain_join(&queue->submitted, &queue->added);
     queue->wall_ticks_done = wall_ticks_done;
@@ -233,7 +270,7 @@ static void take_batch(struct process_queue *queue, struct observation *first,
     queue->quick_looks -= queue->quick_looks > 0;
 }
 
-void process_queue_run(struct job *job)
+static void run(struct job *job)
 {
     struct process_queue *queue = (struct process_queue *)job;
     struct queue_context *context = queue->context;

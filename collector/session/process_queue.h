@@ -18,15 +18,13 @@ struct queue_context {
 
 struct process_queue;
 
-/* For workers_start. */
-void process_queue_run(struct job *job);
-
-/* The rest is for the draining thread alone. */
+/* These are for the draining thread alone. */
 
 /* With `is_child`, nothing is done until the parent's queue has come to the OBSERVED_FORK whose
  * `fork.child` is this queue. */
 struct process_queue *process_queue_new(struct queue_context *context, uint32_t pid, bool is_child);
-/* Takes over the observation. If too much is waiting, a sample becomes a counted loss. */
+/* Takes over the observation. If too much is waiting, a sample becomes a counted loss, and new
+ * mappings are left for a later look at /proc. */
 void process_queue_add(struct process_queue *queue, struct observation *observation);
 /* Hands what was added to a worker, or asks for one anyway if the process is due for a look. Every
  * observation up to `horizon_ns` has been added. Returns false if the process had exited by then.

@@ -12,7 +12,6 @@
 #include <unistd.h>
 
 #define STEP_NS (20 * NS_PER_MS)
-#define TRIM_PERIOD_NS (30 * NS_PER_SECOND)
 /* At the end, a process whose worker has done nothing for this long is given up. */
 #define LONGEST_STALL_NS (10 * NS_PER_SECOND)
 /* Workers that use CPU time are slow, not stuck: in a throttled container one large library can
@@ -20,10 +19,19 @@
 #define WORKING_CPU_NS (200 * NS_PER_MS)
 #define LONGEST_STEP_CPU_NS (60 * NS_PER_SECOND)
 
+/* Closes the files that no process maps any longer, which can hang like a read of them. */
+struct trimming {
+    struct job job;
+    struct elf_cache *modules;
+    atomic_bool is_pending;
+};
+
 struct session {
     struct session_shared shared;
     struct queue_context queue_context;
     struct sampler *sampler;
+    /* NULL without the wall event. */
+    struct wall_clock *wall_clock;
     /* From pid to `struct process_queue *`. */
     struct hash_map queues;
     observation_list observations;
@@ -34,7 +42,7 @@ struct session {
     uint32_t dormant_pid;
     uint64_t wall_ticks_done;
     uint64_t maintained_ns;
-    uint64_t trimmed_ns;
+    struct trimming trimming;
 };
 
 static struct process_queue *find_queue(const struct session *session, uint32_t pid)
@@ -118,10 +126,8 @@ static uint64_t drain(struct session *session)
     uint64_t horizon_ns = sampler_drain(session->sampler, &session->observations);
     for (size_t i = 0; i < session->observations.count; i++)
         route(session, session->observations.items[i]);
-    struct wall_clock *wall_clock =
-        session->shared.bpf ? bpf_sampler_wall_clock(session->shared.bpf) : NULL;
-    if (wall_clock)
-        session->wall_ticks_done = wall_clock_ticks_done(wall_clock, horizon_ns);
+    if (session->wall_clock)
+        session->wall_ticks_done = wall_clock_ticks_done(session->wall_clock, horizon_ns);
     for (char *note; (note = sampler_take_note(session->sampler)); free(note))
         recorder_note(session->shared.recorder, true, "%s", note);
     return horizon_ns;
@@ -142,6 +148,13 @@ static void submit(struct session *session, uint64_t horizon_ns)
         hash_map_remove(&session->queues, &session->gone_pids.items[i]);
 }
 
+static void trim(struct job *job)
+{
+    struct trimming *trimming = (struct trimming *)job;
+    elf_cache_trim(trimming->modules);
+    trimming->is_pending = false;
+}
+
 void session_step(struct session *session, uint64_t deadline_ns)
 {
     uint64_t now_ns = clock_monotonic_ns();
@@ -152,14 +165,13 @@ void session_step(struct session *session, uint64_t deadline_ns)
 
     submit(session, drain(session));
     now_ns = clock_monotonic_ns();
+    bool is_due = now_ns - session->maintained_ns > NS_PER_SECOND;
+    if (is_due && !atomic_exchange(&session->trimming.is_pending, true))
+        workers_queue(session->queue_context.workers, &session->trimming.job);
     workers_wake(session->queue_context.workers, now_ns);
-    if (now_ns - session->maintained_ns > NS_PER_SECOND) {
+    if (is_due) {
         session->maintained_ns = now_ns;
         sampler_maintain(session->sampler);
-    }
-    if (now_ns - session->trimmed_ns > TRIM_PERIOD_NS) {
-        session->trimmed_ns = now_ns;
-        elf_cache_trim(session->shared.modules);
     }
 }
 
@@ -195,6 +207,7 @@ int session_start(const struct session_settings *settings, struct session **out,
     shared->modules = elf_cache_new();
     shared->kernel_names = kernel_names_new();
     gethostname(shared->host, sizeof(shared->host) - 1);
+    session->trimming = (struct trimming){.job.run = trim, .modules = shared->modules};
     session->queue_context.shared = shared;
     session->queues = HASH_MAP_OF(uint32_t, struct process_queue *);
 
@@ -204,14 +217,15 @@ int session_start(const struct session_settings *settings, struct session **out,
         result = recorder_start(settings, shared->bpf ? "bpf" : "perf", &shared->recorder, error);
     }
     if (!result)
-        result = workers_start(process_queue_run, &session->queue_context.workers, error);
+        result = workers_start(&session->queue_context.workers, error);
     if (result) {
         session_free(session);
         return result;
     }
-    if (shared->bpf && bpf_sampler_wall_clock(shared->bpf))
-        shared->wall_start_ns = wall_clock_start_ns(bpf_sampler_wall_clock(shared->bpf));
-    session->maintained_ns = session->trimmed_ns = clock_monotonic_ns();
+    session->wall_clock = shared->bpf ? bpf_sampler_wall_clock(shared->bpf) : NULL;
+    if (session->wall_clock)
+        shared->wall_start_ns = wall_clock_start_ns(session->wall_clock);
+    session->maintained_ns = clock_monotonic_ns();
     follow_targets(session);
     *out = session;
     return 0;
@@ -293,6 +307,14 @@ static void note_unserved_events(struct session *session)
     }
 }
 
+static void note_missing_ticks(struct session *session)
+{
+    char *complaint = session->wall_clock ? wall_clock_complaint(session->wall_clock) : NULL;
+    if (complaint)
+        recorder_note(session->shared.recorder, true, "%s", complaint);
+    free(complaint);
+}
+
 int session_finish(struct session *session, struct error *error)
 {
     uint64_t end_ns = clock_monotonic_ns();
@@ -305,13 +327,14 @@ int session_finish(struct session *session, struct error *error)
     if (!wait_for_queues(session))
         count_abandoned(session, end_ns);
     note_unserved_events(session);
+    note_missing_ticks(session);
     return recorder_finish(session->shared.recorder, end_ns, error);
 }
 
 void session_free(struct session *session)
 {
     /* A worker that hangs may wake at any time, and uses all of this. */
-    if (!session || session->queue_context.queue_count)
+    if (!session || session->queue_context.queue_count || session->trimming.is_pending)
         return;
     workers_free(session->queue_context.workers);
     recorder_free(session->shared.recorder);

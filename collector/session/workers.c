@@ -14,7 +14,6 @@
 enum { MOST_WORKERS = 64 };
 
 struct workers {
-    void (*run)(struct job *job);
     size_t cpu_count;
     VECTOR(pthread_t) threads;
 
@@ -46,7 +45,7 @@ static void *work(void *argument)
             workers->last = &workers->first;
         workers->moved_ns = clock_monotonic_ns();
         pthread_mutex_unlock(&workers->lock);
-        workers->run(job);
+        job->run(job);
         pthread_mutex_lock(&workers->lock);
     }
     pthread_mutex_unlock(&workers->lock);
@@ -62,10 +61,9 @@ static int add_worker(struct workers *workers, struct error *error)
     return result;
 }
 
-int workers_start(void (*run)(struct job *job), struct workers **out, struct error *error)
+int workers_start(struct workers **out, struct error *error)
 {
     struct workers *workers = memory_zeroed(1, sizeof(*workers));
-    workers->run = run;
     workers->cpu_count = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     workers->last = &workers->first;
     pthread_mutex_init(&workers->lock, NULL);

@@ -9,12 +9,13 @@
 
 /* Part of the owner's own structure. It is in the queue at most once. */
 struct job {
+    void (*run)(struct job *job);
     struct job *next;
 };
 
 struct workers;
 
-int workers_start(void (*run)(struct job *job), struct workers **out, struct error *error);
+int workers_start(struct workers **out, struct error *error);
 /* They must be idle. */
 void workers_free(struct workers *workers);
 
