@@ -30,7 +30,7 @@ struct perf_rings {
     VECTOR(struct ring) by_cpu;
     VECTOR(struct pollfd) thread_events;
     size_t next_pruning_count;
-    uint64_t lost_by_closed_events;
+    struct perf_totals of_closed_events;
     /* For a record that wraps around the end of its ring. */
     struct buffer joined;
 };
@@ -124,10 +124,13 @@ int perf_rings_open(const struct perf_rings_request *request, struct perf_rings 
     return 0;
 }
 
-static uint64_t read_lost(int fd)
+static void add_totals(int fd, struct perf_totals *totals)
 {
-    uint64_t value_and_lost[2] = {0};
-    return fd >= 0 && read(fd, value_and_lost, sizeof(value_and_lost)) > 0 ? value_and_lost[1] : 0;
+    uint64_t counted_and_lost[2] = {0};
+    if (fd >= 0 && read(fd, counted_and_lost, sizeof(counted_and_lost)) > 0) {
+        totals->counted += counted_and_lost[0];
+        totals->lost += counted_and_lost[1];
+    }
 }
 
 bool perf_rings_follow_cpus(struct perf_rings *rings, const id_ranges *online)
@@ -136,7 +139,7 @@ bool perf_rings_follow_cpus(struct perf_rings *rings, const id_ranges *online)
     for (size_t cpu = 0; cpu < rings->by_cpu.count; cpu++) {
         struct ring *ring = &rings->by_cpu.items[cpu];
         if (!id_ranges_hold(online, (uint32_t)cpu)) {
-            rings->lost_by_closed_events += read_lost(ring->event_fd);
+            add_totals(ring->event_fd, &rings->of_closed_events);
             file_close(&ring->event_fd);
         } else if (rings->request.scope == PERF_SCOPE_THREADS) {
             covers_all &= ring->page != NULL;
@@ -157,7 +160,7 @@ static void prune_thread_events(struct perf_rings *rings)
     for (size_t i = 0; i < rings->thread_events.count; i++) {
         struct pollfd event = rings->thread_events.items[i];
         if (event.revents & POLLHUP) {
-            rings->lost_by_closed_events += read_lost(event.fd);
+            add_totals(event.fd, &rings->of_closed_events);
             close(event.fd);
         } else {
             rings->thread_events.items[kept++] = event;
@@ -215,14 +218,14 @@ void perf_rings_disable(struct perf_rings *rings)
     }
 }
 
-uint64_t perf_rings_count_lost(const struct perf_rings *rings)
+struct perf_totals perf_rings_totals(const struct perf_rings *rings)
 {
-    uint64_t lost = rings->lost_by_closed_events;
+    struct perf_totals totals = rings->of_closed_events;
     for (size_t i = 0; i < rings->thread_events.count; i++)
-        lost += read_lost(rings->thread_events.items[i].fd);
+        add_totals(rings->thread_events.items[i].fd, &totals);
     for (size_t cpu = 0; cpu < rings->by_cpu.count; cpu++)
-        lost += read_lost(rings->by_cpu.items[cpu].event_fd);
-    return lost;
+        add_totals(rings->by_cpu.items[cpu].event_fd, &totals);
+    return totals;
 }
 
 static void drain_ring(struct perf_rings *rings, int cpu, perf_record_visitor visit, void *context)

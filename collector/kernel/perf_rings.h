@@ -40,6 +40,11 @@ typedef void (*perf_record_visitor)(void *context, int cpu, const struct perf_ev
                                     struct cursor *body);
 void perf_rings_drain(struct perf_rings *rings, perf_record_visitor visit, void *context);
 
-/* All records dropped so far, also those that no record in a ring tells of yet. 0 before Linux 6.0.
- */
-uint64_t perf_rings_count_lost(const struct perf_rings *rings);
+/* The kernel's own totals so far, over all threads, also those that have exited. */
+struct perf_totals {
+    /* In the event's unit. */
+    uint64_t counted;
+    /* Dropped records, also those that no record in a ring tells of yet. 0 before Linux 6.0. */
+    uint64_t lost;
+};
+struct perf_totals perf_rings_totals(const struct perf_rings *rings);

@@ -5,7 +5,7 @@
 #include "symbolizer/base/memory.h"
 
 /* A record's size has 16 bits, and the kernel shortens the stack to fit. */
-enum { STACK_BYTES = 65528, MOST_REMEMBERED_SOURCES = 1 << 18 };
+enum { STACK_BYTES = 65528, MOST_REMEMBERED_SOURCES = 1 << 18, FEWEST_TELLING_SAMPLES = 20 };
 
 struct thread_on_cpu {
     uint32_t tid;
@@ -23,8 +23,12 @@ struct perf_sampler {
     struct perf_rings *rings;
     /* The one event whose samples count, for a thread that has it twice. */
     struct hash_map sources;
+    /* Before any filter. */
+    uint64_t record_count;
     uint64_t reported_lost;
     uint64_t throttles;
+    /* The event counts what it does not sample: idle time, or time in the kernel. */
+    bool counts_more;
     observation_list *out;
 };
 
@@ -67,6 +71,7 @@ int perf_sampler_open(const struct sampling_plan *plan, uint32_t event,
     struct perf_sampler *sampler = memory_zeroed(1, sizeof(*sampler));
     sampler->plan = plan;
     sampler->event = event;
+    sampler->counts_more = where->scope != PERF_SCOPE_THREADS || attributes->exclude_kernel;
     sampler->sources = HASH_MAP_OF(struct thread_on_cpu, struct source);
     int result = perf_rings_open(&request, &sampler->rings);
     if (result) {
@@ -94,6 +99,16 @@ struct perf_rings *perf_sampler_rings(struct perf_sampler *sampler)
 uint64_t perf_sampler_throttles(const struct perf_sampler *sampler)
 {
     return sampler->throttles;
+}
+
+double perf_sampler_unsampled_share(const struct perf_sampler *sampler)
+{
+    struct perf_totals totals = perf_rings_totals(sampler->rings);
+    uint64_t due = totals.counted / sampler->plan->events.items[sampler->event].interval;
+    uint64_t taken = sampler->record_count + (totals.lost ? totals.lost : sampler->reported_lost);
+    return sampler->counts_more || sampler->throttles || due < taken + FEWEST_TELLING_SAMPLES
+               ? 0
+               : (double)(due - taken) / (double)due;
 }
 
 static bool is_duplicate(struct perf_sampler *sampler, struct thread_on_cpu key, struct source now)
@@ -176,6 +191,7 @@ static void visit(void *context, int cpu, const struct perf_event_header *header
     struct perf_sampler *sampler = context;
     struct observation *observation = NULL;
     if (header->type == PERF_RECORD_SAMPLE) {
+        sampler->record_count++;
         observation = parse_sample(sampler, cpu, body);
     } else if (header->type == PERF_RECORD_LOST) {
         cursor_bytes(body, 8); /* The event. */
@@ -193,7 +209,7 @@ void perf_sampler_drain(struct perf_sampler *sampler, bool last, observation_lis
 {
     sampler->out = out;
     perf_rings_drain(sampler->rings, visit, sampler);
-    uint64_t lost = last ? perf_rings_count_lost(sampler->rings) : 0;
+    uint64_t lost = last ? perf_rings_totals(sampler->rings).lost : 0;
     if (lost > sampler->reported_lost)
         vector_push(out, new_loss(sampler, 0, lost - sampler->reported_lost));
 }

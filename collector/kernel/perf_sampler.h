@@ -22,3 +22,6 @@ struct perf_rings *perf_sampler_rings(struct perf_sampler *sampler);
 void perf_sampler_drain(struct perf_sampler *sampler, bool last, observation_list *out);
 /* How often the kernel has paused the event because it fired too fast. */
 uint64_t perf_sampler_throttles(const struct perf_sampler *sampler);
+/* Each thread's event starts a whole interval anew, so a thread that runs for less gives no sample.
+ * After the last drain: the share of the event that went unsampled, or 0 if that cannot be told. */
+double perf_sampler_unsampled_share(const struct perf_sampler *sampler);

@@ -15,6 +15,7 @@
 /* The newest observations wait for the next drain: another CPU may still be writing an earlier one,
  * and the agent may still be answering. */
 #define HOLD_BACK_NS (4 * NS_PER_MS)
+#define NOTABLE_UNSAMPLED_SHARE 0.1
 
 /* Beyond this, the events that every new thread inherits would slow its start. */
 enum { MOST_CPUS_FOR_THREAD_EVENTS = 32, LIFECYCLE_RING_BYTES = 512 * 1024 };
@@ -285,6 +286,18 @@ static void follow_process(struct sampler *sampler, const struct observation *ob
         watch_or_note(sampler, pid);
 }
 
+static void note_unsampled(struct sampler *sampler, const struct perf_sampler *plain)
+{
+    double share = perf_sampler_unsampled_share(plain);
+    if (share > NOTABLE_UNSAMPLED_SHARE)
+        vector_push(
+            &sampler->notes,
+            memory_format(
+                "%.0f%% of the samples are missing, as plain perf events pass over "
+                "threads that run for less than the interval; use BPF, or a shorter interval",
+                100 * share));
+}
+
 /* Moves what the rings hold to `held`, and returns the time up to which that is all. */
 static uint64_t empty_rings(struct sampler *sampler)
 {
@@ -302,8 +315,11 @@ static uint64_t empty_rings(struct sampler *sampler)
             break;
         }
     }
-    for (size_t i = 0; i < sampler->plain.count; i++)
+    for (size_t i = 0; i < sampler->plain.count; i++) {
         perf_sampler_drain(sampler->plain.items[i], sampler->stopped, held);
+        if (sampler->stopped)
+            note_unsampled(sampler, sampler->plain.items[i]);
+    }
     perf_rings_drain(sampler->lifecycle, perf_lifecycle_visit, held);
 
     for (size_t i = first_new; i < held->count; i++) {

@@ -211,6 +211,13 @@ def test_the_fault_that_grows_a_stack_keeps_its_user_frame(root, sampler):
     assert faults.share(r"_start|\[.*\]", "grow_stack") > 0.7
 
 
+def test_plain_perf_events_own_up_to_missing_programs_shorter_than_the_interval(root):
+    script = f"for n in $(seq 100); do {words(KNOWN_CALLS, 'spin', 0.01)}; done"
+    record = ("record", "--sampler", "perf", "-i", "30ms", "--")
+    assert "samples are missing" in asprof(*record, "sh", "-c", script).stderr
+    assert "samples are missing" not in asprof(*record, KNOWN_CALLS, "spin", 1).stderr
+
+
 def test_a_user_without_root_records_their_own_jvm_and_is_told_how(users_folder, any_jdk):
     if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
         pytest.skip("this kernel forbids perf events to users; 'make test-vm' covers it")
