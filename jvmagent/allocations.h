@@ -4,6 +4,4 @@
 #include <jni.h>
 
 void allocations_start(JNIEnv *jni);
-/* Publishes the live objects. */
-void allocations_finish(JNIEnv *jni);
 void allocations_stop(JNIEnv *jni);

@@ -1,5 +1,6 @@
 #include "jvmagent/channel.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <poll.h>
@@ -14,7 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { SETTINGS_TIMEOUT_MS = 5000, RETRY_MS = 100, UNMAPPED_UID = 65534 };
+enum { BACKLOG = 128, RETRY_MS = 100, UNMAPPED_UID = 65534 };
 
 /* Old glibc has no wrappers for getrandom and memfd_create. */
 static uint64_t random_number(void)
@@ -46,7 +47,7 @@ int channel_listen(void)
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0)
         return -1;
-    if (bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, 16) == 0 &&
+    if (bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, BACKLOG) == 0 &&
         show_address(name))
         return listener;
     close(listener);
@@ -78,13 +79,15 @@ static bool is_trusted(int connection)
 
 static int accept_trusted(int listener)
 {
-    int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-    if (connection >= 0 && is_trusted(connection))
-        return connection;
-    if (connection >= 0)
+    for (int i = 0; i < BACKLOG; i++) {
+        int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+        /* A full table of descriptors must not keep the thread spinning. */
+        if (connection < 0 && errno != EAGAIN && errno != ECONNABORTED)
+            poll(NULL, 0, RETRY_MS);
+        if (connection < 0 || is_trusted(connection))
+            return connection;
         close(connection);
-    /* Neither a full table of descriptors nor a stranger may keep the thread spinning. */
-    poll(NULL, 0, RETRY_MS);
+    }
     return -1;
 }
 
@@ -120,12 +123,15 @@ int channel_receive_settings(int connection, struct agent_settings *settings)
                              .msg_control = &control,
                              .msg_controllen = CMSG_LEN(sizeof(int))};
     struct pollfd wait = {connection, POLLIN, 0};
-    poll(&wait, 1, SETTINGS_TIMEOUT_MS);
+    /* A collector that is short of CPU may take long, and one that has died hangs up. */
+    while (poll(&wait, 1, -1) < 0 && errno == EINTR)
+        continue;
     ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
     if (size <= 0 || control.header.cmsg_type != SCM_RIGHTS)
         return -1;
     int fd;
     memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
+    memset(settings->thread_patterns + AGENT_PATTERN_BYTES - 2, 0, 2);
     if (size == sizeof(*settings) && settings->max_depth <= AGENT_DEPTH_LIMIT)
         return fd;
     close(fd);

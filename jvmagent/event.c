@@ -5,12 +5,48 @@
 #include "jvmagent/session.h"
 #include "jvmagent/threads.h"
 
+#include <fnmatch.h>
 #include <stdlib.h>
 
 _Static_assert(sizeof(jvmtiFrameInfo) == sizeof(struct agent_frame) &&
                    offsetof(jvmtiFrameInfo, location) ==
                        offsetof(struct agent_frame, bytecode_index),
                "JVMTI's frames are published as they are");
+
+static bool has_wanted_tid(void)
+{
+    uint32_t tid = session_settings.tids[0].last ? session_current_tid() : 0;
+    for (int i = 0; i < AGENT_TID_RANGE_LIMIT && session_settings.tids[i].last; i++) {
+        if (tid >= session_settings.tids[i].first && tid <= session_settings.tids[i].last)
+            return true;
+    }
+    return !tid;
+}
+
+/* The collector decides about a thread without a name, or with one that it spells differently. */
+static bool is_wanted_name(const char *name)
+{
+    for (const char *next = name; *next; next++) {
+        if (*next & 0x80)
+            return true;
+    }
+    for (const char *pattern = session_settings.thread_patterns; *pattern;
+         pattern += strlen(pattern) + 1) {
+        if (fnmatch(pattern, name, 0) != FNM_NOMATCH)
+            return true;
+    }
+    return !*name;
+}
+
+bool event_is_wanted(JNIEnv *jni, jthread thread)
+{
+    if (!has_wanted_tid())
+        return false;
+    char *name = session_settings.thread_patterns[0] ? threads_name(jni, thread) : NULL;
+    bool wanted = !name || is_wanted_name(name);
+    session_release(name);
+    return wanted;
+}
 
 static struct event *join(const struct ring_part *parts, size_t count)
 {

@@ -4,6 +4,7 @@
 #include "jvmagent/protocol.h"
 
 #include <jvmti.h>
+#include <stdbool.h>
 #include <stddef.h>
 
 struct event {
@@ -13,6 +14,8 @@ struct event {
     char rest[];
 };
 
+/* False if the settings leave the current thread out. */
+bool event_is_wanted(JNIEnv *jni, jthread thread);
 /* For the caller to free. Returns NULL, and counts the loss, if memory is short. */
 struct event *event_capture(JNIEnv *jni, enum agent_loss kind, jthread thread, jclass class,
                             uint64_t observed, uint64_t weight);

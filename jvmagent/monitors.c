@@ -6,6 +6,20 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 
+enum {
+    /* A sample is taken while the thread holds the monitor, and so holds up all the others. */
+    MOST_SAMPLES_PER_SECOND = 500,
+    WINDOW_NS = 100000000,
+    LONG_WAIT_NS = 100000000,
+};
+
+static _Atomic uint64_t current_interval_ns;
+static atomic_uint sample_count;
+static struct {
+    uint64_t start_ns;
+    uint64_t waited_ns;
+} window;
+
 static uint64_t start_ns;
 static _Atomic uint64_t waited_ns;
 
@@ -22,9 +36,7 @@ static void JNICALL on_contended(jvmtiEnv *env, JNIEnv *jni, jthread thread, job
 /* A wait stands for each multiple of the interval that it takes the sum of all waits past. */
 static uint64_t weigh(uint64_t wait_ns)
 {
-    uint64_t interval_ns = session_settings.monitor_interval_ns;
-    if (!interval_ns)
-        return wait_ns;
+    uint64_t interval_ns = current_interval_ns ?: 1;
     uint64_t before_ns = atomic_fetch_add(&waited_ns, wait_ns);
     return (before_ns % interval_ns + wait_ns) / interval_ns * interval_ns;
 }
@@ -32,8 +44,9 @@ static uint64_t weigh(uint64_t wait_ns)
 static void sample(JNIEnv *jni, jthread thread, jobject monitor, uint64_t wait_ns)
 {
     uint64_t weight = weigh(wait_ns);
-    if (!weight)
+    if (!weight || !event_is_wanted(jni, thread))
         return;
+    sample_count++;
     jclass class = (*jni)->GetObjectClass(jni, monitor);
     struct event *event = event_capture(jni, AGENT_LOSS_MONITOR, thread, class, wait_ns, weight);
     if (event)
@@ -55,11 +68,57 @@ static void JNICALL on_entered(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobje
     session_leave();
 }
 
+void monitors_work(void)
+{
+    uint64_t now_ns = session_time_ns();
+    uint64_t elapsed_ns = now_ns - window.start_ns;
+    /* An interval of 0 asks for every wait, whatever it costs. */
+    if (!session_settings.monitor_interval_ns || elapsed_ns < WINDOW_NS)
+        return;
+    uint64_t total_ns = waited_ns;
+    uint64_t allowed = elapsed_ns * MOST_SAMPLES_PER_SECOND / 1000000000;
+    uint64_t count = atomic_exchange(&sample_count, 0);
+    if (count > allowed)
+        current_interval_ns = (total_ns - window.waited_ns) / allowed;
+    else if (count < allowed / 4)
+        current_interval_ns = current_interval_ns / 4;
+    if (current_interval_ns < session_settings.monitor_interval_ns)
+        current_interval_ns = session_settings.monitor_interval_ns;
+    window = (typeof(window)){now_ns, total_ns};
+}
+
+static bool is_long_blocked(jthread thread)
+{
+    jint state = 0;
+    void *since_ns = NULL;
+    (*jvmti)->GetThreadState(jvmti, thread, &state);
+    return state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER &&
+           !(*jvmti)->GetThreadLocalStorage(jvmti, thread, &since_ns) &&
+           session_time_ns() - (uintptr_t)since_ns > LONG_WAIT_NS;
+}
+
+uint32_t monitors_count_open_waits(JNIEnv *jni)
+{
+    jthread *threads;
+    jint count;
+    if (!(session_settings.features & AGENT_MONITORS) ||
+        (*jvmti)->GetAllThreads(jvmti, &count, &threads))
+        return 0;
+    session_expect_references(jni, count);
+    uint32_t blocked = 0;
+    for (jint i = 0; i < count; i++)
+        blocked += is_long_blocked(threads[i]);
+    session_release(threads);
+    return blocked;
+}
+
 void monitors_start(void)
 {
     const jvmtiCapabilities wanted = {.can_generate_monitor_events = 1};
     start_ns = session_time_ns();
+    current_interval_ns = session_settings.monitor_interval_ns;
     waited_ns = session_settings.monitor_interval_ns / 2;
+    window = (typeof(window)){start_ns, waited_ns};
     if ((*jvmti)->AddCapabilities(jvmti, &wanted) ||
         !session_listen(JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, on_entered) ||
         !session_listen(JVMTI_EVENT_MONITOR_CONTENDED_ENTER, on_contended))

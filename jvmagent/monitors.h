@@ -1,4 +1,11 @@
 /* Samples the time that threads wait to enter a monitor. */
 #pragma once
 
+#include <jni.h>
+#include <stdint.h>
+
 void monitors_start(void);
+/* Adapts the interval to the amount of waiting. */
+void monitors_work(void);
+/* How many threads have been blocked for some time, and so are in no sample yet. */
+uint32_t monitors_count_open_waits(JNIEnv *jni);

@@ -18,6 +18,8 @@ enum {
     /* The prefix and the random part, with room for a NUL. */
     AGENT_ADDRESS_BYTES = 48,
     AGENT_DEPTH_LIMIT = 1 << 15,
+    AGENT_TID_RANGE_LIMIT = 32,
+    AGENT_PATTERN_BYTES = 1024,
 };
 
 /* What a session can give, as bits. */
@@ -39,6 +41,14 @@ struct agent_settings {
     int64_t clock_offset_ns;
     uint64_t alloc_interval_bytes;
     uint64_t monitor_interval_ns;
+    /* Events are wanted only from these threads, unless a list is empty. This saves work, and may
+     * let others through. The ranges end at the first `last` of 0. */
+    struct {
+        uint32_t first;
+        uint32_t last;
+    } tids[AGENT_TID_RANGE_LIMIT];
+    /* For fnmatch, each with a NUL, and ended by an empty one. */
+    char thread_patterns[AGENT_PATTERN_BYTES];
 };
 
 enum agent_progress {
@@ -72,6 +82,8 @@ struct agent_status {
     uint32_t problems;
     /* Asks a thread for its stack; 0 if none may be sent. */
     uint32_t signal;
+    /* Once finished: how many threads were still blocked on a monitor. */
+    uint32_t open_waits;
 };
 
 enum agent_loss { AGENT_LOSS_ALLOCATION, AGENT_LOSS_MONITOR, AGENT_LOSS_CODE, AGENT_LOSS_COUNT };
@@ -112,6 +124,12 @@ enum agent_record_kind {
     /* agent_event_record, class signature, thread name, agent_frame[] */
     AGENT_RECORD_ALLOCATION,
     AGENT_RECORD_MONITOR,
+    /* With AGENT_LIVE_ONLY: an id of 8 bytes, then as AGENT_RECORD_ALLOCATION */
+    AGENT_RECORD_SURVIVOR,
+    /* A survivor's id */
+    AGENT_RECORD_DEATH,
+    /* agent_census_record */
+    AGENT_RECORD_CENSUS,
     AGENT_RECORD_KIND_COUNT,
 };
 
@@ -166,6 +184,14 @@ struct agent_thread_record {
     uint64_t thread_address;
     /* 0 for a thread that began before the session: its stacks tell. */
     uint64_t tid;
+};
+
+struct agent_census_record {
+    /* Every survivor stands for this many times its weight. */
+    uint64_t thinning;
+    /* Allocated since the last collection, and so not yet known to be alive. */
+    uint64_t young_bytes;
+    uint64_t is_last;
 };
 
 struct agent_event_record {

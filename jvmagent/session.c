@@ -4,6 +4,7 @@
 #include "jvmagent/channel.h"
 #include "jvmagent/classes.h"
 #include "jvmagent/code.h"
+#include "jvmagent/live.h"
 #include "jvmagent/methods.h"
 #include "jvmagent/monitors.h"
 #include "jvmagent/ring.h"
@@ -177,6 +178,8 @@ static bool work(JNIEnv *jni, struct agent_status *status)
     bool classes_left = classes_work(jni);
     methods_publish_wanted(jni);
     threads_work(jni);
+    monitors_work();
+    live_work(jni);
     if (!classes_left && code_work() && status->progress == AGENT_PROGRESS_STARTED)
         status->progress = AGENT_PROGRESS_CODE_LISTED;
     return classes_left;
@@ -198,7 +201,8 @@ static void run(JNIEnv *jni, int connection, int listener)
         if (waits[0].revents) {
             if (!channel_receive_request(connection))
                 return;
-            allocations_finish(jni);
+            live_finish(jni);
+            status.open_waits = monitors_count_open_waits(jni);
             status.progress = AGENT_PROGRESS_FINISHED;
         } else if (waits[1].revents) {
             channel_turn_away(listener);

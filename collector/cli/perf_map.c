@@ -40,6 +40,10 @@ static int read_map(pid_t pid, struct buffer *text, size_t *count, struct error 
         return error_set(error, -EINVAL,
                          "process %d is no JVM, or another user's; see 'sudo asprof-sys list'",
                          pid);
+    if (agent_slows_for_good(jvm_feature_version(pid)))
+        message_print("process %d: the agent slows this JDK's virtual threads until the JVM exits; "
+                      "'jcmd %d Compiler.perfmap' does not",
+                      pid, pid);
     struct agent_link *link =
         agent_link_new(&(struct agent_request){.pid = pid, .want_code_map = true});
     uint64_t start_ns = clock_monotonic_ns();

@@ -1,6 +1,7 @@
 #include "collector/jvm/agent_link.h"
 
 #include "collector/jvm/agent_reader.h"
+#include "collector/jvm/agent_settings.h"
 #include "collector/jvm/attach.h"
 #include "collector/jvm/attach_guard.h"
 #include "collector/jvm/descriptor_message.h"
@@ -16,13 +17,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum {
-    LEAST_RING_BYTES = 4 << 20,
-    MOST_RING_BYTES = 64 << 20,
-    /* The ring holds about this many signals' answers for every CPU and second. */
-    USUAL_ANSWER_BYTES = 1024,
-    STATUS_LIMIT_PER_POLL = 16,
-};
+enum { STATUS_LIMIT_PER_POLL = 16 };
 
 #define FINISH_LIMIT_NS (5 * NS_PER_SECOND)
 #define LONGEST_LOOK_PAUSE_NS (500 * NS_PER_MS)
@@ -32,7 +27,8 @@ enum {
 enum step { STEP_LOOKING, STEP_LOADING, STEP_CONNECTING, STEP_GREETING, STEP_READY, STEP_REFUSED };
 
 struct agent_link {
-    struct agent_request request;
+    pid_t pid;
+    struct agent_settings settings;
     enum step step;
     int pid_fd;
     uint64_t start_ns;
@@ -50,6 +46,8 @@ struct agent_link {
     /* The last drain read all that the agent had written when it sent `status`. */
     bool caught_up;
     uint64_t finish_deadline_ns;
+    /* The last events are ready to be taken. */
+    bool has_ended;
 };
 
 static const char *const problem_texts[AGENT_PROBLEM_COUNT] = {
@@ -75,9 +73,8 @@ static const char *const problem_texts[AGENT_PROBLEM_COUNT] = {
 struct agent_link *agent_link_new(const struct agent_request *request)
 {
     struct agent_link *link = memory_zeroed(1, sizeof(*link));
-    link->request = *request;
-    if (request->max_depth > AGENT_DEPTH_LIMIT)
-        link->request.max_depth = AGENT_DEPTH_LIMIT;
+    link->pid = request->pid;
+    link->settings = agent_settings_for(request);
     link->pid_fd = (int)syscall(SYS_pidfd_open, request->pid, 0);
     link->connection = -1;
     link->start_ns = clock_monotonic_ns();
@@ -114,7 +111,7 @@ static bool has_exited(const struct agent_link *link)
 /* False, with the link refused, if there are none to read. */
 static bool read_mappings(struct agent_link *link, struct target_mappings *mappings)
 {
-    int result = target_read_mappings(link->request.pid, mappings);
+    int result = target_read_mappings(link->pid, mappings);
     if (result == -EACCES || result == -EPERM)
         refuse(link, "the JVM belongs to another user; run as root");
     else if (result < 0 || has_exited(link))
@@ -124,7 +121,7 @@ static bool read_mappings(struct agent_link *link, struct target_mappings *mappi
 
 static void start_job(struct agent_link *link, const char *agent_address, bool may_signal)
 {
-    struct attach_job job = {link->request.pid, link->pid_fd, agent_address, may_signal};
+    struct attach_job job = {link->pid, link->pid_fd, agent_address, may_signal};
     link->step = agent_address ? STEP_CONNECTING : STEP_LOADING;
     error_format(&link->reason, "the JVM has not answered the attach; it may be stuck");
     if (attach_start(&job, &link->attach, &link->reason) < 0)
@@ -145,8 +142,7 @@ static void look(struct agent_link *link, struct hotspot *hotspot)
         return;
     }
     const char *reason;
-    enum attach_verdict verdict =
-        attach_guard_check(link->request.pid, &mappings, hotspot, &reason);
+    enum attach_verdict verdict = attach_guard_check(link->pid, &mappings, hotspot, &reason);
     if (verdict == ATTACH_WITHOUT_SIGNAL && !hotspot) {
         link->unsure_since_ns = link->unsure_since_ns ?: now_ns;
         if (now_ns - link->unsure_since_ns < FLAGS_WAIT_NS)
@@ -154,8 +150,6 @@ static void look(struct agent_link *link, struct hotspot *hotspot)
     }
     if (verdict == ATTACH_NOT_YET) {
         error_format(&link->reason, "%s", reason);
-    } else if (link->request.never_load) {
-        refuse(link, "the agent is not loaded");
     } else if (verdict == ATTACH_NEVER) {
         refuse(link, reason);
     } else {
@@ -164,47 +158,18 @@ static void look(struct agent_link *link, struct hotspot *hotspot)
     }
 }
 
-static uint32_t wanted_features(const struct agent_request *request)
-{
-    return (request->signal_interval_ns ? AGENT_STACKS : 0) |
-           (request->want_code_map ? AGENT_CODE_MAP : 0) |
-           (request->alloc_interval_bytes ? AGENT_ALLOCATIONS : 0) |
-           (request->alloc_interval_bytes && request->alloc_live ? AGENT_LIVE_ONLY : 0) |
-           (request->want_monitors ? AGENT_MONITORS : 0);
-}
-
-/* Room for a quarter of a second of answers from every CPU. */
-static uint64_t choose_ring_bytes(const struct agent_request *request)
-{
-    uint64_t rate = request->signal_interval_ns ? NS_PER_SECOND / request->signal_interval_ns : 0;
-    uint64_t wanted = rate * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * USUAL_ANSWER_BYTES / 4;
-    uint64_t bytes = LEAST_RING_BYTES;
-    while (bytes < wanted && bytes < MOST_RING_BYTES)
-        bytes *= 2;
-    return bytes;
-}
-
 static void greet(struct agent_link *link)
 {
-    const struct agent_request *request = &link->request;
-    struct agent_settings settings = {
-        .features = wanted_features(request),
-        .max_depth = request->max_depth,
-        .ring_bytes = choose_ring_bytes(request),
-        .clock_offset_ns = target_clock_offset_ns(request->pid),
-        .alloc_interval_bytes = request->alloc_interval_bytes,
-        .monitor_interval_ns = request->monitor_interval_ns,
-    };
-    int memory_fd = agent_ring_create(settings.ring_bytes, &link->ring);
+    int memory_fd = agent_ring_create(link->settings.ring_bytes, &link->ring);
     if (memory_fd < 0) {
         error_format(&link->reason, "cannot make memory to share: %s", strerror(-memory_fd));
         refuse(link, link->reason.message);
         return;
     }
-    link->reader = agent_reader_new(&link->ring, request->max_depth);
+    link->reader = agent_reader_new(&link->ring, link->settings.max_depth);
     link->step = STEP_GREETING;
     /* This fails if the agent has already said that it is busy, which is still there to read. */
-    descriptor_message_send(link->connection, &settings, sizeof(settings), memory_fd);
+    descriptor_message_send(link->connection, &link->settings, sizeof(link->settings), memory_fd);
     close(memory_fd);
 }
 
@@ -251,7 +216,8 @@ static void take_status(struct agent_link *link, const struct agent_status *stat
     /* The collector is root, and sends no signal merely because the target names it. */
     if (status->signal != SIGURG && status->signal != SIGWINCH)
         link->status.signal = 0;
-    explain_problems(link);
+    if (!link->has_ended)
+        explain_problems(link);
     if (status->progress == AGENT_PROGRESS_REFUSED)
         refuse(link, link->reason.message);
     else
@@ -280,6 +246,52 @@ static void receive_statuses(struct agent_link *link)
     }
 }
 
+static void add_reason(struct agent_link *link, const char *text)
+{
+    const char *before = link->reason.message;
+    error_format(&link->reason, "%s%s%s", before, *before ? "; " : "", text);
+}
+
+static void end(struct agent_link *link)
+{
+    link->has_ended = true;
+    agent_reader_release_live(link->reader);
+    const struct agent_census_record *census = &link->reader->live.census;
+    struct error note;
+    if (link->settings.features & AGENT_LIVE_ONLY && !census->is_last)
+        add_reason(link, "the JVM was killed or is stuck, so --live has the objects that had "
+                         "survived a garbage collection shortly before");
+    if (census->young_bytes) {
+        error_format(&note,
+                     "--live leaves out %.1f MiB allocated since the last garbage collection, "
+                     "which may be garbage; run 'jcmd PID GC.run' before the end",
+                     (double)census->young_bytes / (1 << 20));
+        add_reason(link, note.message);
+    }
+    if (link->status.open_waits) {
+        error_format(&note,
+                     "lock leaves out the waits of %u thread(s) still blocked on a monitor at the "
+                     "end; -e wall shows them",
+                     link->status.open_waits);
+        add_reason(link, note.message);
+    }
+}
+
+static void end_if_due(struct agent_link *link)
+{
+    bool agent_has_more = link->settings.features & (AGENT_LIVE_ONLY | AGENT_MONITORS) &&
+                          link->status.progress != AGENT_PROGRESS_FINISHED;
+    bool is_asked = link->finish_deadline_ns != 0;
+    if (link->has_ended || link->step != STEP_READY)
+        return;
+    if (link->caught_up && (link->connection < 0 || (is_asked && !agent_has_more))) {
+        end(link);
+    } else if (is_asked && clock_monotonic_ns() > link->finish_deadline_ns) {
+        add_reason(link, "the JVM did not hand over its last events in time");
+        end(link);
+    }
+}
+
 enum agent_state agent_link_poll(struct agent_link *link, struct hotspot *hotspot)
 {
     if (link->step == STEP_LOOKING)
@@ -294,6 +306,7 @@ enum agent_state agent_link_poll(struct agent_link *link, struct hotspot *hotspo
         if (result < 0)
             refuse(link, "the JVM damaged the memory that it shares with the collector");
     }
+    end_if_due(link);
     if (link->step == STEP_REFUSED)
         return AGENT_REFUSED;
     return link->step == STEP_READY ? AGENT_READY : AGENT_ATTACHING;
@@ -341,22 +354,11 @@ bool agent_link_next_event(struct agent_link *link, struct agent_event *event)
 
 bool agent_link_finish(struct agent_link *link)
 {
-    if (link->step != STEP_READY)
-        return true;
-    uint64_t now_ns = clock_monotonic_ns();
-    bool awaits_live = wanted_features(&link->request) & AGENT_LIVE_ONLY && link->connection >= 0;
-    if (!link->finish_deadline_ns) {
-        link->finish_deadline_ns = now_ns + FINISH_LIMIT_NS;
-        link->caught_up = false;
-        if (awaits_live)
-            descriptor_message_send(link->connection, "", 1, -1);
+    if (link->step == STEP_READY && !link->finish_deadline_ns) {
+        link->finish_deadline_ns = clock_monotonic_ns() + FINISH_LIMIT_NS;
+        descriptor_message_send(link->connection, "", 1, -1);
     }
-    if (link->caught_up && (!awaits_live || link->status.progress == AGENT_PROGRESS_FINISHED))
-        return true;
-    if (now_ns < link->finish_deadline_ns)
-        return false;
-    error_format(&link->reason, "the JVM did not hand over its last events in time");
-    return true;
+    return link->step != STEP_READY || link->has_ended;
 }
 
 bool agent_slows_for_good(unsigned feature_version)

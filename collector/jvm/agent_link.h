@@ -4,6 +4,7 @@
  * CLOCK_MONOTONIC, and thread ids are those of the JVM's own PID namespace. */
 #pragma once
 
+#include "symbolizer/base/units.h"
 #include "symbolizer/hotspot/hotspot.h"
 #include "symbolizer/profile/walked_stack.h"
 
@@ -26,8 +27,11 @@ struct agent_request {
     uint64_t monitor_interval_ns;
     /* The JIT method map, which costs the JVM some work for each method that it compiles. */
     bool want_code_map;
-    /* Use an agent that is already in the JVM, but load none. */
-    bool never_load;
+    /* Spares other threads the cost of events, where it can. NULL and 0 choose all. These are read
+     * only by `agent_link_new`. */
+    const id_ranges *thread_ids;
+    const char *const *thread_patterns;
+    size_t thread_pattern_count;
 };
 
 /* Whether using the agent leaves a JDK of this version (8, 11, 17…) slower until it exits: any use

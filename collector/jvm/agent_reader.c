@@ -40,6 +40,7 @@ struct agent_reader *agent_reader_new(struct agent_ring *ring, uint32_t max_dept
     reader->methods = agent_methods_new();
     reader->code = code_map_new(reader->methods);
     reader->threads = agent_threads_new();
+    reader->live = LIVE_OBJECTS_EMPTY;
     reader->start_ns = reader->now_ns = clock_monotonic_ns();
     return reader;
 }
@@ -49,6 +50,7 @@ void agent_reader_free(struct agent_reader *reader)
     if (!reader)
         return;
     agent_threads_free(reader->threads);
+    live_objects_release(&reader->live, NULL, NULL);
     code_map_free(reader->code);
     agent_methods_free(reader->methods);
     buffer_free(&reader->record);
@@ -56,6 +58,24 @@ void agent_reader_free(struct agent_reader *reader)
     buffer_free(&reader->event_texts);
     vector_free(&reader->event_stack.frames);
     free(reader);
+}
+
+static void queue_event(struct agent_reader *reader, enum agent_record_kind kind,
+                        const struct buffer *record)
+{
+    buffer_add_u8(&reader->events, (uint8_t)kind);
+    buffer_add_varint(&reader->events, record->count);
+    buffer_add(&reader->events, record->items, record->count);
+}
+
+static void queue_allocation(void *reader, const struct buffer *record)
+{
+    queue_event(reader, AGENT_RECORD_ALLOCATION, record);
+}
+
+void agent_reader_release_live(struct agent_reader *reader)
+{
+    live_objects_release(&reader->live, queue_allocation, reader);
 }
 
 static void take_record(struct agent_reader *reader, enum agent_record_kind kind)
@@ -84,10 +104,12 @@ static void take_record(struct agent_reader *reader, enum agent_record_kind kind
     case AGENT_RECORD_THREAD:
         agent_threads_add_name(reader->threads, record);
         break;
+    case AGENT_RECORD_ALLOCATION:
+    case AGENT_RECORD_MONITOR:
+        queue_event(reader, kind, &reader->record);
+        break;
     default:
-        buffer_add_u8(&reader->events, (uint8_t)kind);
-        buffer_add_varint(&reader->events, reader->record.count);
-        buffer_add(&reader->events, reader->record.items, reader->record.count);
+        live_objects_take(&reader->live, kind, record);
     }
 }
 

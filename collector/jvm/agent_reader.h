@@ -6,6 +6,7 @@
 #include "collector/jvm/agent_ring.h"
 #include "collector/jvm/agent_threads.h"
 #include "collector/jvm/code_map.h"
+#include "collector/jvm/live_objects.h"
 
 struct agent_reader {
     struct agent_ring *ring;
@@ -13,6 +14,7 @@ struct agent_reader {
     struct agent_methods *methods;
     struct code_map *code;
     struct agent_threads *threads;
+    struct live_objects live;
 
     /* The rest is private. */
     uint64_t start_ns;
@@ -32,6 +34,9 @@ void agent_reader_free(struct agent_reader *reader);
 /* Reads for some milliseconds at most. Returns 1 if it has read all that is ready, 0 if not, or
  * -EBADMSG if the ring is damaged. */
 int agent_reader_drain(struct agent_reader *reader);
+
+/* Turns the objects that are alive now into events. */
+void agent_reader_release_live(struct agent_reader *reader);
 
 /* As in agent_link.h. */
 enum agent_answer agent_reader_take_stack(struct agent_reader *reader,

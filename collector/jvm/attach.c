@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <pthread.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -46,6 +47,16 @@ static void close_all_but(int one, int other)
         close((int)fd);
 }
 
+/* Anyone can fill the agent's backlog for a moment. */
+static int connect_agent(const struct attach_child *child)
+{
+    for (;; poll(NULL, 0, 1)) {
+        int fd = attach_child_connect(child, SOCK_SEQPACKET, child->job.agent_address, true);
+        if (fd != -EAGAIN || clock_monotonic_ns() > child->deadline_ns)
+            return fd;
+    }
+}
+
 /* The collector has other threads, so this takes no lock that one of them may have held. It also
  * outlives a Ctrl-C or a killed collector, to remove its files. */
 static __attribute__((noreturn)) void run_child(struct attach_child *child)
@@ -63,7 +74,7 @@ static __attribute__((noreturn)) void run_child(struct attach_child *child)
     int connection = -1;
     outcome.result = attach_child_enter(child, &outcome.error);
     if (outcome.result == 0 && child->job.agent_address) {
-        connection = attach_child_connect(child, SOCK_SEQPACKET, child->job.agent_address, true);
+        connection = connect_agent(child);
         if (connection < 0)
             outcome.result =
                 error_set(&outcome.error, -ECONNREFUSED, "the JVM's agent does not answer (%s)",
@@ -134,15 +145,25 @@ int attach_poll(struct attach *attach, int *connection, struct error *error)
     return outcome.result == -EAGAIN ? -EBUSY : outcome.result;
 }
 
+static void *reap(void *pid)
+{
+    while (waitpid((pid_t)(intptr_t)pid, NULL, 0) < 0 && errno == EINTR)
+        continue;
+    return NULL;
+}
+
 void attach_free(struct attach *attach)
 {
     if (!attach)
         return;
     file_close(&attach->channel_fd);
-    for (int waited_ms = 0; waited_ms < EXIT_WAIT_MS; waited_ms++) {
-        if (waitpid(attach->child_pid, NULL, WNOHANG) != 0)
-            break;
-        poll(NULL, 0, 1);
+    bool is_running = true;
+    for (int waited_ms = 0; is_running && waited_ms < EXIT_WAIT_MS; waited_ms++) {
+        is_running = waitpid(attach->child_pid, NULL, WNOHANG) == 0;
+        poll(NULL, 0, is_running);
     }
+    pthread_t reaper;
+    if (is_running && pthread_create(&reaper, NULL, reap, (void *)(intptr_t)attach->child_pid) == 0)
+        pthread_detach(reaper);
     free(attach);
 }

@@ -91,6 +91,10 @@ static int signal_once(const struct attach_child *child, int trigger_fd)
     int fd = connect_listener(child);
     if (!is_absent(fd))
         return fd;
+    /* The collector before may have given up, and removed the file. */
+    struct stat facts;
+    if (fstat(trigger_fd, &facts) < 0 || facts.st_nlink == 0)
+        return -ESTALE;
     uint64_t signalled = 0;
     if (read(trigger_fd, &signalled, sizeof(signalled)) < 0 || signalled != child->start_ticks) {
         int result = send_quit(child);
@@ -112,14 +116,14 @@ static int start_listener(const struct attach_child *child)
         facts.st_nlink == 1 && facts.st_size <= (off_t)sizeof(child->start_ticks))
         trigger_fd = open(path, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
     if (trigger_fd < 0)
-        return -errno;
+        return errno == ENOENT && access("tmp", F_OK) == 0 ? -ESTALE : -errno;
     /* The JVM ignores a file that is not its user's. */
     int fd = fstat(trigger_fd, &facts) == 0 && facts.st_uid == geteuid()
                  ? signal_once(child, trigger_fd)
                  : -EEXIST;
     /* A stuck JVM will see the signal later, and without the file would print its threads. */
     struct pollfd exited = {child->job.pid_fd, POLLIN, 0};
-    if (fd != -ETIMEDOUT || poll(&exited, 1, 0) > 0)
+    if (fd != -ESTALE && (fd != -ETIMEDOUT || poll(&exited, 1, 0) > 0))
         unlink(path);
     close(trigger_fd);
     return fd;
@@ -135,7 +139,8 @@ static int reach_listener(const struct attach_child *child, struct error *error)
         if (fd == -ETIMEDOUT)
             return error_set(error, fd, "no attach listener is running; use -agentpath");
     } else if (is_absent(fd)) {
-        fd = start_listener(child);
+        while ((fd = start_listener(child)) == -ESTALE && wait_step(child))
+            continue;
     }
     if (fd == -ETIMEDOUT)
         return error_set(error, fd, "the attach timed out after %d s: the JVM is stuck or stopped",

@@ -143,6 +143,24 @@ static char *version_from_release(pid_t pid, const char *libjvm)
     return version;
 }
 
+static char *find_version(pid_t pid, const struct target_mappings *mappings)
+{
+    return target_perf_text(pid, mappings, "java.property.java.version")
+               ?: version_from_release(pid, mappings->libjvm);
+}
+
+unsigned jvm_feature_version(pid_t pid)
+{
+    struct target_mappings mappings;
+    char *version = target_read_mappings(pid, &mappings) == 0 ? find_version(pid, &mappings) : NULL;
+    if (!version)
+        return 0;
+    const char *feature = text_starts_with(version, "1.") ? version + 2 : version;
+    unsigned number = (unsigned)strtoul(feature, NULL, 10);
+    free(version);
+    return number;
+}
+
 static char *user_name(uid_t uid)
 {
     char space[4096];
@@ -164,8 +182,7 @@ void jvm_list(jvm_descriptions *jvms)
         if (pid <= 0 || target_read_mappings(pid, &mappings) < 0 || !mappings.libjvm[0] ||
             target_read_status(pid, &status) < 0)
             continue;
-        char *version = target_perf_text(pid, &mappings, "java.property.java.version")
-                            ?: version_from_release(pid, mappings.libjvm);
+        char *version = find_version(pid, &mappings);
         vector_push(jvms, (struct jvm_description){
                               .pid = pid,
                               .name = find_name(pid, &mappings) ?: program_name(pid),

@@ -22,6 +22,9 @@ char *jvm_name_from_command(const char *java_command);
 /* From a command line of the `java` launcher, in the form of /proc/PID/cmdline. */
 char *jvm_name_from_arguments(const char *arguments, size_t size);
 
+/* 8, 11, 17…, from the hsperfdata file or the JDK's `release` file; 0 if neither tells. */
+unsigned jvm_feature_version(pid_t pid);
+
 /* No text is NULL. A JVM without a name has its program's; an unknown version is `?`. */
 struct jvm_description {
     pid_t pid;

@@ -106,7 +106,9 @@ static void decide_on_agent(struct java_process *java)
     if (settings->java == JAVA_AUTO && !has_agent_event(settings)) {
         if (cpu < 0)
             return;
-        if (java->hotspot && agent_slows_for_good(hotspot_feature_version(java->hotspot))) {
+        unsigned version = java->hotspot ? hotspot_feature_version(java->hotspot)
+                                         : jvm_feature_version(java->image->pid);
+        if (agent_slows_for_good(version)) {
             java->why_no_agent =
                 "the agent would slow this JDK's virtual threads for good; --java agent loads it";
             return;
@@ -120,6 +122,9 @@ static void decide_on_agent(struct java_process *java)
         .alloc_live = settings->alloc_live,
         .want_monitors = lock >= 0,
         .monitor_interval_ns = lock < 0 ? 0 : events->items[lock].interval,
+        .thread_ids = &settings->plan.thread_ids,
+        .thread_patterns = settings->plan.thread_patterns.items,
+        .thread_pattern_count = settings->plan.thread_patterns.count,
         .want_code_map = !java->hotspot};
     java->agent = agent_link_new(&request);
 }

@@ -57,6 +57,12 @@ def test_the_agent_alone_names_threads_and_the_leaves_of_failed_walks(root, star
     assert stacks.holding(r"\[incomplete: in a stub\]", "(itable|vtable) stub").total() > 0
 
 
+def test_auto_spares_virtual_threads_even_without_the_walker(root, start):
+    jvm = start(harness.find_jdk(21).java("Split", 120))
+    run(["sh", "-c", f"{ASPROF} record -p {jvm.pid} -d 0.5 --no-walker <&- >&-"])
+    assert agent_copies(jvm.pid) == 0 and "virtual threads" in java_process()["reason"]
+
+
 def resident_megabytes(pid):
     return int(Path(f"/proc/{pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") >> 20
 
@@ -82,7 +88,8 @@ def read_perf_map(path):
 
 def test_perf_map_lists_compiled_methods_and_stubs_without_overlap(start, jdk):
     jvm = start(jdk.java("-Xbatch", "Split", 120))
-    asprof("perf-map", "-p", jvm.pid, "-f", "map")
+    messages = asprof("perf-map", "-p", jvm.pid, "-f", "map").stderr
+    assert ("virtual threads" in messages) == (jdk.version >= 21)
     rows = read_perf_map("map")
     assert {"Split.spin", "Split.heavy", "Interpreter"} <= {name for _, _, name in rows}
     assert all(one[0] + one[1] <= other[0] for one, other in zip(rows, rows[1:]))

@@ -1,5 +1,8 @@
 """Allocations and contended monitors, against amounts that the JVM itself measured."""
 
+import re
+import time
+
 import pytest
 
 from agent_harness import java_process, recording
@@ -34,17 +37,67 @@ def test_middling_arrays_are_not_overcounted_on_jdk_11(start):
     assert stacks.total() == pytest.approx(allocated, rel=0.05)
 
 
-@pytest.mark.parametrize("jvm_exits", [False, True], ids=["interrupted", "jvm exits"])
-def test_live_keeps_only_what_is_still_alive(start, any_jdk, jvm_exits):
-    jvm = start(any_jdk.java("AgentEvents"))
-    with recording(jvm.pid, "-e", "alloc", "-i", "32k", "--live") as collector:
+@pytest.mark.parametrize("ending", ["interrupt", "exit"])
+def test_live_keeps_what_survived_and_says_how_much_is_too_young(start, any_jdk, ending):
+    jvm = start(any_jdk.java("-Xmn64m", "AgentEvents"))
+    with recording(jvm.pid, "-e", "alloc", "-i", "16k", "--live") as collector:
         alive = truth(jvm, "leak")
-        if jvm_exits:
+        if ending == "exit":
             jvm.send("exit")
             collector.wait()
     stacks = collapsed("-e", "alloc", "--total")
     assert stacks.holding("AgentEvents.keep", r"long\[\]").total() == pytest.approx(alive, rel=0.1)
     assert not stacks.holding("AgentEvents.discard")
+    young = re.search(r"leaves out ([\d.]+) MiB", java_process()["reason"])
+    assert float(young[1]) == pytest.approx(2560 * 4016 / 2**20, rel=0.2)
+
+
+def test_live_objects_outlast_a_killed_jvm(start, any_jdk):
+    jvm = start(any_jdk.java("AgentEvents"))
+    with recording(jvm.pid, "-e", "alloc", "-i", "16k", "--live") as collector:
+        # The agent takes a census within a third of a second of a collection.
+        truth(jvm, "leak")
+        time.sleep(1.5)
+        alive = truth(jvm, "release")
+        time.sleep(1.5)
+        jvm.kill()
+        collector.wait()
+    stacks = collapsed("-e", "alloc", "--total").holding("AgentEvents.keep")
+    assert stacks.total() == pytest.approx(alive, rel=0.1)
+    assert "killed" in java_process()["reason"]
+
+
+def test_a_storm_of_waits_is_thinned_and_keeps_its_weight(start, any_jdk):
+    jvm = start(any_jdk.java("AgentEvents"))
+    with recording(jvm.pid, "-e", "lock"):
+        blocked_ns = truth(jvm, "storm")
+    gate = r"AgentEvents\$Gate"
+    assert collapsed("--total").holding(gate).total() == pytest.approx(blocked_ns, rel=0.1)
+    assert collapsed("--samples").holding(gate).total() < 3000
+
+
+def test_a_wait_that_never_ends_is_mentioned(start, any_jdk):
+    jvm = start(any_jdk.java("AgentEvents"))
+    with recording(jvm.pid, "-e", "lock"):
+        truth(jvm, "jam")
+    assert "1 thread(s) still blocked" in java_process()["reason"]
+
+
+def test_only_the_chosen_threads_pay_for_stacks(start, any_jdk):
+    jvm = start(any_jdk.java("-Xmx256m", "AgentEvents"))
+    truth(jvm, "buffers")
+
+    def cost(*choice):
+        with recording(jvm.pid, "-e", "alloc", "-i", "1k", *choice):
+            before = jvm.cpu_seconds()
+            allocated = truth(jvm, "buffers")
+            seconds = jvm.cpu_seconds() - before
+        return seconds, allocated
+
+    chosen_seconds, allocated = cost("--thread", "ma*")
+    assert collapsed("--total").total() == pytest.approx(allocated, rel=0.05)
+    assert cost("--thread", "m?in")[0] < 0.8 * chosen_seconds
+    assert cost("--filter", jvm.pid)[0] < 0.8 * chosen_seconds
 
 
 @pytest.mark.parametrize("version, interval", [

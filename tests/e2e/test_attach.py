@@ -1,8 +1,10 @@
 """Getting the agent into a JVM, or not, without harming it."""
 
+import fcntl
 import os
 import shlex
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -10,7 +12,7 @@ import pytest
 
 import harness
 from agent_harness import (agent_copies, assert_unharmed, catches, in_session, is_serving,
-                           java_process, recording, use_cpu, wait_until)
+                           java_process, maps, recording, use_cpu, wait_until)
 from harness import ASPROF, asprof, collapsed, info
 
 pytestmark = pytest.mark.usefixtures("root")
@@ -88,15 +90,32 @@ def test_a_stopped_jvm_is_not_signalled_and_holds_up_no_other(start, any_jdk):
     with recording(running.pid, "-p", stopped.pid, "-i", "1ms"):
         use_cpu(running, 0.3)
     assert info()["java_stacks"]["agent"] > 50
+    assert "ShdPnd:\t0000000000000000" in Path(f"/proc/{stopped.pid}/status").read_text()
     os.kill(stopped.pid, signal.SIGCONT)
     assert_agent_gives_stacks(stopped)
     assert_unharmed(stopped)
 
 
-def test_the_attach_to_a_jvm_that_reaches_no_safepoint_times_out(start, any_jdk):
-    jvm = start(any_jdk.java("-XX:+UseSerialGC", "-XX:-TieredCompilation", "-Xcomp",
-                             "-XX:CompileCommand=compileonly,NoSafepoint::spin", "NoSafepoint"))
+def start_stuck(start, jdk, rounds):
+    jvm = start(jdk.java("-XX:+UseSerialGC", "-XX:-TieredCompilation", "-Xcomp",
+                         "-XX:CompileCommand=compileonly,NoSafepoint::spin", "NoSafepoint", rounds))
     use_cpu(jvm, 0.1)
+    return jvm
+
+
+def test_a_stuck_jvm_that_recovers_prints_no_thread_dump(start, any_jdk):
+    jvm = start_stuck(start, any_jdk, 60000)
+    for _ in range(2):
+        record(jvm.pid, seconds=0.3)
+        assert "stuck" in java_process()["reason"]
+    jvm.expect("collected")
+    asprof("perf-map", "-p", jvm.pid, "-f", "map")
+    Path(f"/tmp/.attach_pid{jvm.pid}").unlink(missing_ok=True)
+    assert_unharmed(jvm)
+
+
+def test_the_attach_to_a_jvm_that_reaches_no_safepoint_times_out(start, any_jdk):
+    jvm = start_stuck(start, any_jdk, 1 << 24)
     try:
         began = time.monotonic()
         record(jvm.pid)
@@ -141,6 +160,48 @@ def test_collectors_that_attach_at_the_same_moment_cause_no_thread_dump(start, a
     assert_unharmed(jvm)
 
 
+def test_a_trigger_file_that_another_collector_removed_is_made_again(start, any_jdk):
+    jvm = start(any_jdk.java("Split", 120))
+    trigger = Path(f"/tmp/.attach_pid{jvm.pid}")
+    with trigger.open("w") as held:
+        fcntl.flock(held, fcntl.LOCK_EX)
+        waiter = start([ASPROF, "perf-map", "-p", jvm.pid, "-f", "map"], ready=None)
+        children = Path(f"/proc/{waiter.pid}/task/{waiter.pid}/children")
+        wait_until(lambda: any(os.path.realpath(fd) == str(trigger)
+                               for child in children.read_text().split()
+                               for fd in Path(f"/proc/{child}/fd").iterdir()), "it has the file")
+        trigger.unlink()
+    assert waiter.wait() == 0
+    assert_unharmed(jvm)
+
+
+STRANGER = """
+import os, socket, sys
+os.setuid(4321)
+callers = [socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) for _ in range(300)]
+for caller in callers:
+    caller.connect("\\0" + sys.argv[1])
+assert all(caller.recv(100) == b"" for caller in callers)
+"""
+
+
+def test_other_users_are_turned_away_without_holding_the_agent_up(start, any_jdk):
+    jvm = start(any_jdk.java("Split", 120))
+    with recording(jvm.pid):
+        address = maps(jvm.pid).split("/memfd:asprof-agent.")[1].split()[0]
+        harness.run([sys.executable, "-c", STRANGER, f"asprof-agent.{address}"], timeout=15)
+
+
+def test_async_profiler_goes_on_working_beside_the_agent(start, any_jdk):
+    home = os.environ.get("ASYNC_PROFILER_HOME") or pytest.skip("ASYNC_PROFILER_HOME is not set")
+    jvm = start(any_jdk.java(f"-agentpath:{home}/lib/libasyncProfiler.so=start,event=cpu,"
+                             "interval=1ms,collapsed,file=theirs.txt", "Split", 120))
+    assert_agent_gives_stacks(jvm)
+    jvm.popen.terminate()
+    assert jvm.wait() == 128 + signal.SIGTERM
+    assert harness.Stacks.parse(Path("theirs.txt").read_text()).holding("Split.heavy").total() > 100
+
+
 def test_another_versions_agent_works_beside_ours_but_keeps_heap_sampling(start, any_jdk):
     program = ASPROF.read_bytes()
     assert b"asprof-agent.1." in program
@@ -167,6 +228,13 @@ def test_a_killed_collector_leaves_the_agent_dormant_and_ready(start, any_jdk):
     collector.kill()
     wait_until(lambda: not in_session(jvm.pid), "the agent lets go of the shared memory")
     assert not catches(jvm.pid, signal.SIGURG)
+    [agent] = [task for task in Path(f"/proc/{jvm.pid}/task").iterdir()
+               if (task / "comm").read_text() == "asprof-agent\n"]
+    wait_until(lambda: "State:\tS" in (agent / "status").read_text(), "the agent sleeps")
+    use_cpu(jvm, 0.1)
+    ran = (agent / "schedstat").read_text()
+    use_cpu(jvm, 0.3)
+    assert (agent / "schedstat").read_text() == ran
     assert_agent_gives_stacks(jvm)
     assert_unharmed(jvm)
 

@@ -47,7 +47,7 @@ def test_exec_from_a_busy_thread_kills_nothing(victim):
     with recording(victim.pid, "-i", "200us"):
         use_cpu(victim, 0.2)
         assert ask(victim, "exec") == 0
-        assert victim.alive()
+        assert victim.alive() and "signalled" not in victim.output
     assert agent_stacks() > 100
 
 

@@ -5,6 +5,7 @@ import java.lang.management.ThreadMXBean;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 
 /** Allocates or blocks by known amounts, as each line of input says, and prints the truth. */
@@ -54,7 +55,7 @@ public final class AgentEvents {
         sink = new int[1000];
     }
 
-    /** Returns the bytes that stay alive. Garbage follows the collection, as it would in life. */
+    /** Returns the bytes that stay alive. More objects follow the collection. */
     static long leak() {
         for (int i = 0; i < 100_000; i++) {
             keep();
@@ -62,10 +63,58 @@ public final class AgentEvents {
         }
         sink = null;
         System.gc();
-        for (int i = 0; i < 1000; i++) {
+        for (int i = 0; i < 2560; i++) {
             discard();
         }
         return kept.size() * 1024L;
+    }
+
+    static long release() {
+        kept.subList(0, kept.size() / 2).clear();
+        System.gc();
+        return kept.size() * 1024L;
+    }
+
+    /** Leaves a thread blocked for good. */
+    static long jam() throws InterruptedException {
+        Gate gate = new Gate();
+        Thread waiter = new Thread(() -> enter(gate));
+        new Thread(() -> {
+            synchronized (gate) {
+                waiter.start();
+                new Semaphore(0).acquireUninterruptibly();
+            }
+        }).start();
+        while (waiter.getState() != Thread.State.BLOCKED) {
+            Thread.sleep(10);
+        }
+        Thread.sleep(200);
+        return 1;
+    }
+
+    /** Has threads queue at a monitor for 2 s, and returns the nanoseconds they were blocked. */
+    static long storm() throws InterruptedException {
+        ThreadMXBean threads = ManagementFactory.getThreadMXBean();
+        threads.setThreadContentionMonitoringEnabled(true);
+        Gate gate = new Gate();
+        AtomicLong blockedMillis = new AtomicLong();
+        Semaphore done = new Semaphore(0);
+        long end = System.nanoTime() + 2_000_000_000;
+        for (int i = 0; i < 4; i++) {
+            new Thread(() -> {
+                while (System.nanoTime() < end) {
+                    synchronized (gate) {
+                        LockSupport.parkNanos(1000);
+                    }
+                    LockSupport.parkNanos(1000);
+                }
+                blockedMillis.addAndGet(
+                        threads.getThreadInfo(Thread.currentThread().getId()).getBlockedTime());
+                done.release();
+            }).start();
+        }
+        done.acquire(4);
+        return blockedMillis.get() * 1_000_000;
     }
 
     static void enter(Gate gate) {
@@ -100,9 +149,7 @@ public final class AgentEvents {
         System.out.println("ready");
         BufferedReader input = new BufferedReader(new InputStreamReader(System.in));
         for (String line; (line = input.readLine()) != null && !line.equals("exit");) {
-            long truth = line.equals("allocate") ? allocate() : line.equals("leak") ? leak()
-                    : line.equals("buffers") ? buffers() : contend();
-            System.out.println("truth " + truth);
+            System.out.println("truth " + AgentEvents.class.getDeclaredMethod(line).invoke(null));
         }
     }
 }

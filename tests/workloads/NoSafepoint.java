@@ -1,5 +1,5 @@
 /**
- * Holds up a safepoint for hours. Needs -XX:+UseSerialGC, under which counted loops do not poll,
+ * Holds up a safepoint for args[0] squared rounds of a loop. Needs -XX:+UseSerialGC, under which counted loops do not poll,
  * and -Xcomp for {@code spin}.
  */
 public final class NoSafepoint {
@@ -15,10 +15,12 @@ public final class NoSafepoint {
     }
 
     public static void main(String[] args) throws Exception {
-        new Thread(() -> sink = spin(sink + 1, 1 << 24)).start();
+        int rounds = Integer.parseInt(args[0]);
+        new Thread(() -> sink = spin(sink + 1, rounds)).start();
         Thread.sleep(500);
         System.out.println("ready");
         System.gc();
         System.out.println("collected");
+        System.in.read();
     }
 }

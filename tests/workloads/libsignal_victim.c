@@ -81,7 +81,9 @@ NATIVE(void, exec)
 {
     work(20000000);
     execl("/bin/sh", "sh", "-c",
-          "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; echo result 0; read line", NULL);
+          "trap 'echo signalled' URG; "
+          "i=0; while [ $i -lt 100000 ]; do i=$((i + 1)); done; echo result 0; read line",
+          NULL);
 }
 
 static void count_signal(int number)
