@@ -1,7 +1,10 @@
+#include "symbolizer/base/thread.h"
 #include "symbolizer/output/text_figures.h"
 #include "symbolizer/output/text_formats.h"
 
 #include <string.h>
+
+enum { PIECE_BYTES = 1 << 20 };
 
 /* Every name as a line holds it, ready to be copied: the output can be gigabytes. */
 struct spellings {
@@ -48,30 +51,67 @@ static void add_value(struct buffer *line, const struct stack_totals *totals, st
     buffer_add_text(line, figure.text);
 }
 
+struct formatter {
+    const struct report *report;
+    struct stack_totals totals;
+    struct spellings spellings;
+    size_t next_stack;
+    named_frames path;
+    struct buffer piece;
+};
+
+/* Leaves the next lines in `piece`; none at the end. */
+static void *format_piece(void *argument)
+{
+    struct formatter *formatter = argument;
+    const struct stack_totals *totals = &formatter->totals;
+    struct buffer *piece = &formatter->piece;
+    piece->count = 0;
+    while (formatter->next_stack < totals->stacks.count && piece->count < PIECE_BYTES) {
+        const struct stack_total *stack = &totals->stacks.items[formatter->next_stack++];
+        stack_totals_path(totals, stack, formatter->report->options->reverse, &formatter->path);
+        add_path(piece, &formatter->spellings, &formatter->path);
+        if (formatter->report->base.profile)
+            add_value(piece, totals, stack->base);
+        add_value(piece, totals, stack->tally);
+        buffer_add_u8(piece, '\n');
+    }
+    return NULL;
+}
+
+/* Writing takes as long as formatting, so another thread formats the next piece meanwhile. */
+static void write_pieces(struct formatter *formatter, FILE *out)
+{
+    struct buffer spare = {0};
+    format_piece(formatter);
+    while (formatter->piece.count && !ferror(out)) {
+        struct buffer ready = formatter->piece;
+        formatter->piece = spare;
+        pthread_t thread;
+        bool has_help = ready.count >= PIECE_BYTES &&
+                        thread_start(&thread, "asprof-format", format_piece, formatter, NULL) == 0;
+        fwrite(ready.items, 1, ready.count, out);
+        if (has_help)
+            pthread_join(thread, NULL);
+        else
+            format_piece(formatter);
+        spare = ready;
+    }
+    buffer_free(&spare);
+}
+
 int collapsed_write(const struct report *report, FILE *out, struct error *error)
 {
-    struct stack_totals totals;
-    int result = stack_totals_build(report, &totals, error);
+    struct formatter formatter = {.report = report};
+    int result = stack_totals_build(report, &formatter.totals, error);
     if (result)
         return result;
-    struct spellings spellings = spell_names(report->names);
-    named_frames path = {0};
-    struct buffer line = {0};
-    for (size_t i = 0; i < totals.stacks.count && !ferror(out); i++) {
-        const struct stack_total *stack = &totals.stacks.items[i];
-        stack_totals_path(&totals, stack, report->options->reverse, &path);
-        line.count = 0;
-        add_path(&line, &spellings, &path);
-        if (report->base.profile)
-            add_value(&line, &totals, stack->base);
-        add_value(&line, &totals, stack->tally);
-        buffer_add_u8(&line, '\n');
-        fwrite(line.items, 1, line.count, out);
-    }
-    buffer_free(&spellings.text);
-    vector_free(&spellings.starts);
-    buffer_free(&line);
-    vector_free(&path);
-    stack_totals_free(&totals);
+    formatter.spellings = spell_names(report->names);
+    write_pieces(&formatter, out);
+    buffer_free(&formatter.spellings.text);
+    vector_free(&formatter.spellings.starts);
+    vector_free(&formatter.path);
+    buffer_free(&formatter.piece);
+    stack_totals_free(&formatter.totals);
     return 0;
 }

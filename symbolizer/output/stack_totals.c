@@ -2,6 +2,9 @@
 
 #include "symbolizer/base/memory.h"
 
+/* Samples are added this many at a time, step by step, so that their cache misses overlap. */
+enum { BATCH_SAMPLES = 64 };
+
 /* 0 where there is none. */
 struct node_links {
     uint32_t first_child;
@@ -24,6 +27,8 @@ struct builder {
     /* By the profile's stack ids; 0 until needed. */
     uint32_t *nodes;
     VECTOR(uint32_t) pending;
+    struct profile_sample batch[BATCH_SAMPLES];
+    size_t batch_count;
 };
 
 static uint32_t add_node(struct builder *builder, struct stack_node node)
@@ -76,12 +81,11 @@ static uint32_t node_of(struct builder *builder, uint32_t stack)
     return node;
 }
 
-static int add_sample(void *context, const struct profile_sample *sample)
+static void add_sample(struct builder *builder, const struct profile_sample *sample, uint32_t node)
 {
-    struct builder *builder = context;
     struct stack_totals *totals = builder->totals;
     const struct report_source *source = builder->source;
-    struct stack_total stack = {.node = node_of(builder, sample->stack)};
+    struct stack_total stack = {.node = node};
     if (source->shows_processes)
         stack.process =
             naming_process(source->naming, source->profile->threads.items[sample->thread].process);
@@ -93,6 +97,34 @@ static int add_sample(void *context, const struct profile_sample *sample)
     struct tally tally = {sample->count, sample->weight};
     tally_add(is_base ? &total->base : &total->tally, tally);
     tally_add(is_base ? &totals->base_total : &totals->total, tally);
+}
+
+static void add_batch(struct builder *builder)
+{
+    uint32_t nodes[BATCH_SAMPLES];
+    size_t count = builder->batch_count;
+    for (size_t i = 0; i < count; i++) {
+        nodes[i] = node_of(builder, builder->batch[i].stack);
+        __builtin_prefetch(&builder->links.items[nodes[i]]);
+    }
+    for (size_t i = 0; i < count; i++) {
+        uint32_t number = builder->links.items[nodes[i]].first_stack_number;
+        if (number)
+            __builtin_prefetch(&builder->totals->stacks.items[number - 1]);
+    }
+    for (size_t i = 0; i < count; i++)
+        add_sample(builder, &builder->batch[i], nodes[i]);
+    builder->batch_count = 0;
+}
+
+static int take_sample(void *context, const struct profile_sample *sample)
+{
+    struct builder *builder = context;
+    __builtin_prefetch(&builder->nodes[sample->stack]);
+    __builtin_prefetch(&builder->source->profile->stacks.items[sample->stack]);
+    builder->batch[builder->batch_count++] = *sample;
+    if (builder->batch_count == BATCH_SAMPLES)
+        add_batch(builder);
     return 0;
 }
 
@@ -101,7 +133,8 @@ static int add_source(struct builder *builder, const struct report_source *sourc
 {
     builder->source = source;
     builder->nodes = memory_zeroed(source->profile->stacks.count, sizeof(*builder->nodes));
-    int result = report_visit(source, source->event, add_sample, builder, error);
+    int result = report_visit(source, source->event, take_sample, builder, error);
+    add_batch(builder);
     free(builder->nodes);
     return result;
 }
