@@ -36,7 +36,8 @@ struct elf_module *elf_module_new(struct elf_file file, struct shared_tables *sh
                                   .build_id = elf_file_build_id(elf),
                                   .entry_point = elf64_getehdr(elf)->e_entry,
                                   .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .rules = HASH_MAP_OF(uint64_t, struct frame_rule)};
+                                  .rules = HASH_MAP_OF(uint64_t, struct frame_rule),
+                                  .demangled = HASH_MAP_OF(const char *, const char *)};
     size_t count = 0;
     const Elf64_Phdr *segments = elf_file_segments(elf, &count);
     for (size_t i = 0; i < count; i++) {
@@ -53,6 +54,7 @@ void elf_module_free(struct elf_module *module)
     shared_table_release(module->shared, module->eh_frame.table);
     shared_table_release(module->shared, module->debug_frame.table);
     hash_map_free(&module->rules);
+    hash_map_free(&module->demangled);
     string_table_free(module->texts);
     vector_free(&module->segments);
     source_lines_free(module->lines);

@@ -115,6 +115,18 @@ static const char *keep_text(struct elf_module *module, const char *text)
     return string_table_text(module->texts, string_table_add(module->texts, text));
 }
 
+static const char *keep_demangled(struct elf_module *module, const char *linker_name)
+{
+    const char **kept = hash_map_put(&module->demangled, &linker_name, NULL);
+    if (!*kept) {
+        struct buffer name = {0};
+        demangle(linker_name, &name);
+        *kept = keep_text(module, buffer_text(&name));
+        buffer_free(&name);
+    }
+    return *kept;
+}
+
 /* For what no symbol covers. */
 static void name_from_code(struct elf_module *module, uint64_t file_address, struct buffer *name)
 {
@@ -138,9 +150,8 @@ struct elf_location elf_module_locate(struct elf_module *module, uint64_t file_a
     const struct symbol *symbol = elf_module_symbol_at(module, file_address, &linker_name);
     if (!symbol || symbol->unsized)
         name_from_code(module, file_address, &name);
-    if (symbol && name.count == 0)
-        demangle(linker_name, &name);
-    location.function = keep_text(module, buffer_text(&name));
+    location.function = symbol && name.count == 0 ? keep_demangled(module, linker_name)
+                                                  : keep_text(module, buffer_text(&name));
 
     if (want_line) {
         if (!module->lines_loaded)

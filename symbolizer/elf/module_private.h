@@ -56,6 +56,8 @@ struct elf_module {
     struct hash_map rules;
     /* The names that were handed out. */
     struct string_table *texts;
+    /* From the address of a name in `symbols` to its demangled form in `texts`. */
+    struct hash_map demangled;
 };
 
 /* Reads the headers, and takes over `file` even when it fails. */

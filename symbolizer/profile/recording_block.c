@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <zlib.h>
 #include <zstd.h>
 
@@ -13,6 +14,8 @@ enum {
     OWN_TABLE_BYTES = 256,
     /* Less text does not pay for indexing the history. */
     HISTORY_WORTH_BYTES = 256,
+    /* Indexing takes far longer than compressing a little text, so that gets only the newest. */
+    HISTORY_PER_TEXT_BYTE = 24,
 };
 
 /* About level 9, in a tenth of its memory. The next better strategy saves 3 % of a recording's
@@ -139,8 +142,10 @@ static int pack_text(struct recording_codec *codec, struct cursor text, struct b
     int result = start_frame(codec->packer, text.size);
     if (result)
         return result;
-    if (text.size >= HISTORY_WORTH_BYTES)
-        ZSTD_CCtx_refPrefix(codec->packer, codec->history.items, codec->history.count);
+    const struct buffer *history = &codec->history;
+    size_t used = MIN(history->count, text.size * HISTORY_PER_TEXT_BYTE);
+    if (used && text.size >= HISTORY_WORTH_BYTES)
+        ZSTD_CCtx_refPrefix(codec->packer, history->items + history->count - used, used);
     return pack_part(codec->packer, text.start, text.size, ZSTD_e_end, out);
 }
 
