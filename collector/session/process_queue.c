@@ -12,8 +12,8 @@
 #define LOOK_IDLE_NS (10 * NS_PER_SECOND)
 
 enum {
-    MOST_BYTES_OF_ONE = 96 << 20,
-    MOST_BYTES_OF_ALL = 384 << 20,
+    /* All queues together may hold this many times as much as one. */
+    FULL_QUEUES = 4,
     /* What a queue may hold even when others, which hang, have used up the rest. */
     ASSURED_BYTES = 4 << 20,
     QUICK_LOOKS_AFTER_EXIT = 10,
@@ -92,8 +92,9 @@ static void append(struct process_queue *queue, struct observation *observation)
 
 static bool is_full(const struct process_queue *queue)
 {
-    return queue->queued_bytes >
-           (queue->context->queued_bytes > MOST_BYTES_OF_ALL ? ASSURED_BYTES : MOST_BYTES_OF_ONE);
+    const struct queue_context *context = queue->context;
+    bool are_all_full = context->queued_bytes > FULL_QUEUES * context->most_bytes_of_one;
+    return queue->queued_bytes > (are_all_full ? ASSURED_BYTES : context->most_bytes_of_one);
 }
 
 static void end_overflow(struct process_queue *queue)

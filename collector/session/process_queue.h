@@ -10,6 +10,7 @@
 struct queue_context {
     struct session_shared *shared;
     struct workers *workers;
+    size_t most_bytes_of_one;
     atomic_size_t queued_bytes;
     atomic_size_t queue_count;
     /* Samples in the queues, and in the hands of workers. */

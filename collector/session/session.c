@@ -9,6 +9,7 @@
 #include "symbolizer/profile/quality.h"
 
 #include <sys/epoll.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define STEP_NS (20 * NS_PER_MS)
@@ -18,6 +19,10 @@
  * take longer than that. */
 #define WORKING_CPU_NS (200 * NS_PER_MS)
 #define LONGEST_STEP_CPU_NS (60 * NS_PER_SECOND)
+
+/* A process may keep every CPU busy while its worker loads symbols: its queue holds a second of
+ * that, at the default interval. */
+enum { SMALLEST_QUEUE_BYTES = 96 << 20, QUEUE_BYTES_PER_CPU = 2 << 20 };
 
 /* Closes the files that no process maps any longer, which can hang like a read of them. */
 struct trimming {
@@ -209,6 +214,8 @@ int session_start(const struct session_settings *settings, struct session **out,
     gethostname(shared->host, sizeof(shared->host) - 1);
     session->trimming = (struct trimming){.job.run = trim, .modules = shared->modules};
     session->queue_context.shared = shared;
+    session->queue_context.most_bytes_of_one =
+        MAX(SMALLEST_QUEUE_BYTES, (size_t)sysconf(_SC_NPROCESSORS_ONLN) * QUEUE_BYTES_PER_CPU);
     session->queues = HASH_MAP_OF(uint32_t, struct process_queue *);
 
     int result = sampler_start(&settings->plan, &session->sampler, error);
