@@ -8,17 +8,57 @@
 
 enum {
     PAGE_BYTES = 4096,
+    MARGIN_BYTES = 512,
     TEXT_PIECE_BYTES = 40,
     SYMBOL_BYTES_LIMIT = 4096,
 };
+
+void jvm_begin_metadata_reads(struct jvm *jvm, uint64_t batch)
+{
+    if (jvm->excerpts.batch != batch)
+        jvm->excerpts.taken = 0;
+    jvm->excerpts.batch = batch;
+    jvm->excerpts.in_use = true;
+}
+
+void jvm_end_metadata_reads(struct jvm *jvm)
+{
+    jvm->excerpts.in_use = false;
+}
+
+static bool read_exactly(struct jvm *jvm, uint64_t address, void *out, size_t size)
+{
+    int result = size && !jvm->gone ? jvm->memory.read(jvm->memory.context, address, out, size) : 0;
+    jvm->gone |= result == -ESRCH;
+    return result == 0 && !jvm->gone;
+}
+
+static bool read_through_excerpt(struct jvm *jvm, uint64_t address, void *out, size_t size)
+{
+    struct jvm_excerpts *excerpts = &jvm->excerpts;
+    for (size_t i = 0; i < MIN(excerpts->taken, JVM_EXCERPT_COUNT); i++) {
+        if (memory_copy_read(&excerpts->copies[i], address, out, size))
+            return true;
+    }
+    if (size > JVM_EXCERPT_BYTES - 2 * MARGIN_BYTES)
+        return false;
+    /* The pages around may be absent. */
+    uint64_t before = MIN(MARGIN_BYTES, address % PAGE_BYTES);
+    uint64_t after = MIN(MARGIN_BYTES, (0 - (address + size)) % PAGE_BYTES);
+    size_t index = excerpts->taken++ % JVM_EXCERPT_COUNT;
+    struct memory_copy *copy = &excerpts->copies[index];
+    *copy = (struct memory_copy){address - before, excerpts->bytes[index], before + size + after};
+    if (!read_exactly(jvm, copy->address, excerpts->bytes[index], copy->size))
+        copy->size = 0;
+    return memory_copy_read(copy, address, out, size);
+}
 
 bool jvm_read(struct jvm *jvm, uint64_t address, void *out, size_t size)
 {
     if (jvm->gone || address < PAGE_BYTES || address + size < address)
         return false;
-    int result = size ? jvm->memory.read(jvm->memory.context, address, out, size) : 0;
-    jvm->gone = result == -ESRCH;
-    return result == 0;
+    return (jvm->excerpts.in_use && read_through_excerpt(jvm, address, out, size)) ||
+           read_exactly(jvm, address, out, size);
 }
 
 uint64_t jvm_word(struct jvm *jvm, uint64_t address)

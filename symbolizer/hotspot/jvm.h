@@ -5,6 +5,18 @@
 #include "symbolizer/base/cursor.h"
 #include "symbolizer/hotspot/layout.h"
 
+enum { JVM_EXCERPT_COUNT = 16, JVM_EXCERPT_BYTES = 1536 };
+
+/* Recent reads of class metadata, each with its surroundings. A read is a system call, and the
+ * parts of a method lie close together. */
+struct jvm_excerpts {
+    struct memory_copy copies[JVM_EXCERPT_COUNT];
+    uint8_t bytes[JVM_EXCERPT_COUNT][JVM_EXCERPT_BYTES];
+    uint64_t batch;
+    size_t taken;
+    bool in_use;
+};
+
 struct jvm {
     struct memory_reader memory;
     struct layout layout;
@@ -12,6 +24,7 @@ struct jvm {
     unsigned version;
     /* A read found that the process has exited. */
     bool gone;
+    struct jvm_excerpts excerpts;
 };
 
 /* The first bytes of a structure, fetched in one read. */
@@ -31,6 +44,11 @@ static inline uint64_t jvm_value(const struct jvm *jvm, enum field field)
 {
     return jvm->layout.entries[field].value;
 }
+
+/* Between these two, a read may give bytes from earlier in `batch`. That is still later than any
+ * sample of the batch, so it suits what a sample points to and the JVM never changes. */
+void jvm_begin_metadata_reads(struct jvm *jvm, uint64_t batch);
+void jvm_end_metadata_reads(struct jvm *jvm);
 
 bool jvm_read(struct jvm *jvm, uint64_t address, void *out, size_t size);
 uint64_t jvm_word(struct jvm *jvm, uint64_t address);

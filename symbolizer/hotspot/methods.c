@@ -184,31 +184,44 @@ static bool is_trusted(const struct activity *activity, const struct method *met
             (activity->now_ns - method->checked_ns < TRUSTED_FOR_NS || activity->jvm->gone));
 }
 
+/* What is at `address` now, or NULL. Sets `*is_read` if that took reading its names. */
+static struct method *check_method(struct methods *methods, uint64_t address, struct method *cached,
+                                   bool *is_read)
+{
+    const struct activity *activity = methods->activity;
+    struct headers headers;
+    if (!read_headers(methods->jvm, address, &headers))
+        return methods->jvm->gone && cached && is_trusted(activity, cached) ? cached : NULL;
+    *is_read = !cached || headers.fingerprint != cached->fingerprint ||
+               (cached->alive_epoch != activity->unloadings.epoch && !is_trusted(activity, cached));
+    struct method *method = *is_read ? read_method(methods, address, &headers, cached) : cached;
+    if (method)
+        method->checked_ns = activity->now_ns;
+    return method;
+}
+
 const struct method *methods_find(struct methods *methods, uint64_t address, uint64_t time_ns,
                                   bool recheck)
 {
     struct activity *activity = methods->activity;
     struct method **slot = hash_map_find(&methods->by_address, &address);
     struct method *method = slot ? *slot : NULL;
-    bool trusted = method && is_trusted(activity, method);
 
-    if (!trusted || recheck) {
-        struct headers headers;
-        if (!read_headers(methods->jvm, address, &headers)) {
-            if (!methods->jvm->gone || !method || !is_trusted(activity, method))
-                return NULL;
-        } else if (!trusted || headers.fingerprint != method->fingerprint) {
-            method = read_method(methods, address, &headers, method);
-            if (!method)
-                return NULL;
-            method->checked_ns = activity->now_ns;
-            /* An unloaded method lingers in memory, and nothing announces that memory's reuse. For
-             * a while, leftovers in a frame that is being rebuilt may still lead to it. */
+    if (!method || !is_trusted(activity, method) ||
+        (recheck && method->checked_ns != activity->now_ns)) {
+        bool is_read = false;
+        jvm_begin_metadata_reads(methods->jvm, activity->batch);
+        method = check_method(methods, address, method, &is_read);
+        jvm_end_metadata_reads(methods->jvm);
+        if (!method)
+            return NULL;
+        /* An unloaded method lingers in memory, and nothing announces that memory's reuse. For a
+         * while, leftovers in a frame that is being rebuilt may still lead to it. */
+        if (is_read)
             method->alive_epoch =
                 activity_unloaded_since(activity, time_ns - MIN(time_ns, LINGERING_NS))
                     ? 0
                     : activity->unloadings.epoch;
-        }
     }
     bool may_be_successor =
         method->first_seen_ns > time_ns && activity->unloadings.changed_ns > time_ns;
