@@ -25,11 +25,12 @@ from targets import jdk
 
 PARTS = {
     "pause": target_costs.pause,
-    "javac": target_costs.javac_costs,
+    "size": target_costs.recording_size,
+    "cpu": target_costs.cpu_per_sample,
+    "replay": collector_costs.replay,
     "wall": target_costs.wall,
     "tomcat": target_costs.tomcat,
     "collector": collector_costs.collector,
-    "replay": collector_costs.replay,
     "report": report_costs.report,
     "launch": collector_costs.launch,
     "samples": collector_costs.more_samples,
@@ -72,9 +73,8 @@ def main():
     describe_machine()
     print(f"\n{HEADER}", flush=True)
     start = time.monotonic()
-    for part in arguments.parts:
-        with tempfile.TemporaryDirectory(prefix="asprof-bench-") as folder, \
-                contextlib.chdir(folder):
+    with tempfile.TemporaryDirectory(prefix="asprof-bench-") as folder, contextlib.chdir(folder):
+        for part in arguments.parts:
             try:
                 print(*PARTS[part](arguments.rounds), sep="\n", flush=True)
             except pytest.skip.Exception as reason:

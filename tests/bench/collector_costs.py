@@ -11,16 +11,17 @@ import harness
 from figures import Goal, Row
 from profilers import AGENT, ASYNC_PROFILER, FLIGHT_RECORDER, OUTSIDE, PERF, available, interleaved
 from target_costs import PARKED, percent_of_a_core
-from targets import BENCH, cpu_seconds, java, jdk, peak_megabytes, several_java
+from targets import (BENCH, WARM_JAVAC, WARMING_SECONDS_PER_ROUND, cpu_seconds, java, jdk,
+                     peak_megabytes, running, several_java, work)
 
 # 256 busy CPUs at the default interval.
 LARGE_HOST_RATE = 25600
 
 
-def four_jvms(rounds, work, warming_seconds, *workload):
+def four_jvms(rounds, kind, warming_seconds, *workload):
     """The profilers run at the same time, so that they meet the same JVMs."""
     ours = (OUTSIDE.name, AGENT.name)
-    cpu = Row(f"Collector at 10 ms with 4 busy JVMs, {work}: CPU", "% of the host",
+    cpu = Row(f"Collector at 10 ms with 4 busy JVMs, {kind}: CPU", "% of the host",
               *(Goal(name, "≤", 0.5) for name in ours))
     memory = Row("… peak memory, with rings and BPF maps", "MB",
                  *(Goal(name, "≤", 100) for name in ours))
@@ -52,10 +53,12 @@ def replay(rounds):
     rate = Row("Replaying javac snapshots on one core", "samples/s", Goal("asprof-sys", "≥", 1e5))
     serial = Row(f"Share of one core at {LARGE_HOST_RATE:,} samples/s (256 CPUs)", "%")
     hold = Row("Longest hold of the recorder's lock", "µs")
-    with java("JavacLoop") as process:
-        time.sleep(2 * rounds)
-        output = harness.run([BENCH / "replay_rate", process.pid, rounds]).stdout
-    for figures in map(json.loads, output.splitlines()):
+    process = WARM_JAVAC.after(WARMING_SECONDS_PER_ROUND * rounds)
+    with running([BENCH / "replay_rate", process.pid, rounds], ready=None) as replayer:
+        while replayer.alive():
+            work(process, 1)
+        assert replayer.wait() == 0, replayer.output
+    for figures in map(json.loads, replayer.output.splitlines()):
         count = figures["samples"]
         rate.add("asprof-sys", count * 1e9 / (figures["work_ns"] + figures["write_ns"]),
                  (figures["java_stacks"] - figures["incomplete"], figures["java_stacks"]))
@@ -91,12 +94,12 @@ def launch(rounds):
     return [row]
 
 
-def growth(rounds, work, jobs, stacks=()):
+def growth(rounds, title, jobs, stacks=()):
     """Rows for the collector's CPU and memory in two jobs, the second ten times the first.
 
     A job is its name, the pids to record, and how."""
     (small, *_), (large, *_) = jobs
-    cpu = Row(f"{work}: collector's CPU", "% of a core", Goal(large, "≤", 10, small))
+    cpu = Row(f"{title}: collector's CPU", "% of a core", Goal(large, "≤", 10, small))
     memory = Row("… peak memory", "MB", Goal(large, "≤", 10, small))
     for name, pids, options in jobs * min(rounds, 3):
         with OUTSIDE.record(*pids, **options) as recording:

@@ -10,6 +10,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import harness
+from agent_harness import is_serving, wait_until
 from targets import jdk
 
 DEFAULT_INTERVAL_US = 10000
@@ -73,10 +74,14 @@ class AsprofSys:
         self.mode = mode
         self.name = f"asprof-sys {mode}"
 
+    @contextlib.contextmanager
     def record(self, *pids, interval_us=DEFAULT_INTERVAL_US, event="cpu"):
         recording = Recording(".data")
-        return _helped_by([harness.ASPROF, "record", "-p", _listed(pids), "--java", self.mode, "-e",
-                           event, "-i", f"{interval_us}us", "-f", recording.path], recording)
+        with _helped_by([harness.ASPROF, "record", "-p", _listed(pids), "--java", self.mode, "-e",
+                         event, "-i", f"{interval_us}us", "-f", recording.path], recording):
+            if self.mode == "agent":
+                wait_until(lambda: all(map(is_serving, pids)), "the agent serves")
+            yield recording
 
 
 class Perf:

@@ -18,7 +18,7 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-enum { WARMING_ROUNDS = 5, BATCHES_PER_ROUND = 10, DRAINS_PER_BATCH = 5, DRAIN_PERIOD_US = 20000 };
+enum { WARMING_ROUNDS = 10, BATCHES_PER_ROUND = 10, DRAINS_PER_BATCH = 5, DRAIN_PERIOD_US = 20000 };
 
 struct holds {
     uint64_t total_ns;

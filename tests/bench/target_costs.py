@@ -13,7 +13,7 @@ import harness
 from figures import Goal, Row
 from profilers import (AGENT, ASYNC_PROFILER, BARE_TICK, FLIGHT_RECORDER, OUTSIDE, PERF, available,
                        interleaved)
-from targets import cpu_seconds, java, javac, jit_cpu_seconds, work
+from targets import WARM_JAVAC, WARMING_SECONDS_PER_ROUND, cpu_seconds, java, jit_cpu_seconds, work
 
 TOMCAT = Path("/usr/share/tomcat10")
 PARKED = ("parked-*", r"java/lang/Thread\.run")
@@ -56,20 +56,24 @@ def compile_for(process, seconds, helpers=()):
     return count, *(after - earlier for after, earlier in zip(clocks(), before))
 
 
-def recording_size(process, rounds):
+def recording_size(rounds):
+    """The profilers run at the same time. The first round meets a new JVM, unless a part before
+    this one has warmed it."""
+    process = WARM_JAVAC.after(0)
     row = Row("Recording size, 20 s of javac at 10 ms", "KB",
               Goal(OUTSIDE.name, "≤", 0.25, ASYNC_PROFILER.name))
-    for _ in range(rounds):
+    for _ in range(min(rounds, 3)):
         with contextlib.ExitStack() as stack:
             recordings = {profiler.name: stack.enter_context(profiler.record(process.pid))
                           for profiler in available(FLIGHT_RECORDER, PERF, ASYNC_PROFILER, OUTSIDE)}
             work(process, 20)
         for name, recording in reversed(recordings.items()):
             row.add(name, recording.path.stat().st_size / 1000, recording.whole())
-    return row
+    return [row]
 
 
-def cpu_per_sample(process, rounds):
+def cpu_per_sample(rounds):
+    process = WARM_JAVAC.after(WARMING_SECONDS_PER_ROUND * rounds)
     interval_us = 200
     row = Row("All CPU per sample on warm javac, 5 kHz", "µs",
               Goal(OUTSIDE.name, "≤", 0.75, ASYNC_PROFILER.name))
@@ -77,7 +81,7 @@ def cpu_per_sample(process, rounds):
     before = compile_for(process, 1)
     for profiler in interleaved(rounds, OUTSIDE, ASYNC_PROFILER, PERF):
         with profiler.record(process.pid, interval_us=interval_us) as recording:
-            work(process, 0.2 if profiler is PERF else 2)
+            work(process, 4 if profiler is OUTSIDE else 0.5)
             start = time.time()
             count, jvm_seconds, helper_seconds = compile_for(process, 1.5, recording.helpers)
             end = time.time()
@@ -93,13 +97,6 @@ def cpu_per_sample(process, rounds):
             share.add(profiler.name, helper_seconds * 1e6 / samples)
         recording.path.unlink()
     return [row, share]
-
-
-def javac_costs(rounds):
-    """The recordings of the first row warm the JVM for the second."""
-    with javac() as process:
-        size = recording_size(process, min(rounds, 3))
-        return [*cpu_per_sample(process, rounds), size]
 
 
 def percent_of_a_core(seconds, *pids):

@@ -1,5 +1,6 @@
 """The programs that the benchmark profiles, and what the kernel has accounted to a process."""
 
+import atexit
 import contextlib
 import re
 import time
@@ -9,6 +10,7 @@ import harness
 
 BENCH = harness.BUILD / "bench"
 MB = 1e6
+WARMING_SECONDS_PER_ROUND = 18
 
 
 def jdk():
@@ -20,7 +22,8 @@ def jdk():
 def running(command, ready="ready"):
     process = harness.Process(command)
     try:
-        process.expect(ready)
+        if ready:
+            process.expect(ready)
         yield process
     finally:
         process.kill()
@@ -42,6 +45,25 @@ def javac():
     """With many small collections and lasting JIT threads, its CPU time per unit is steady."""
     return java("-XX:+UseSerialGC", "-Xms1g", "-Xmn64m", "-XX:-UseDynamicNumberOfCompilerThreads",
                 "CountedJavac")
+
+
+class WarmJavac:
+    """One JVM for all parts that need it warm, which takes a minute. Between orders it rests."""
+
+    def __init__(self):
+        self._stack = contextlib.ExitStack()
+        self._process = None
+        atexit.register(self._stack.close)
+
+    def after(self, seconds):
+        """The process, once it has used that much CPU time."""
+        self._process = self._process or self._stack.enter_context(javac())
+        while cpu_seconds(self._process.pid) < seconds:
+            work(self._process, 1)
+        return self._process
+
+
+WARM_JAVAC = WarmJavac()
 
 
 def work(process, seconds):
