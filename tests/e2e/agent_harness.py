@@ -67,9 +67,9 @@ def recording(pid, *options):
 
 
 def use_cpu(process, seconds):
-    """Waits until the process has used that much more CPU time."""
-    goal = process.cpu_seconds() + seconds
-    wait_until(lambda: process.cpu_seconds() >= goal, "the process has run")
+    """Waits until whatever has the `pid` of `process` has used that much more CPU time."""
+    goal = harness.Process.cpu_seconds(process) + seconds
+    wait_until(lambda: harness.Process.cpu_seconds(process) >= goal, "the process has run")
 
 
 def assert_unharmed(jvm):

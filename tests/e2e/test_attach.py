@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -265,7 +266,7 @@ NEW_TMP = "mount -t tmpfs none /tmp"
 def test_the_agent_gets_into_a_container_and_leaves_no_file(contained, setup, runner):
     outer, pid = contained(setup, runner)
     with recording(pid, "-i", "1ms"):
-        time.sleep(1)
+        use_cpu(SimpleNamespace(pid=pid), 0.4)
     assert info()["java_stacks"]["agent"] > 20
     for folder in ("tmp", "dev/shm"):
         names = os.listdir(f"/proc/{pid}/root/{folder}")
