@@ -8,6 +8,7 @@
 enum { COUNTER_LIMIT = 4096, ENTRY_HEADER_BYTES = 20, NAME_BYTES = 40 };
 /* A concurrent collector goes on unloading after its last pause. */
 static const uint64_t UNLOADING_DELAY_NS = 10000000;
+static const uint64_t SWEEPS_LOOK_PERIOD_NS = 10000000;
 static const uint64_t OLDEST_SAMPLE_NS = 30000000000;
 
 static void note_counter(struct activity *activity, const char *name, uint64_t address)
@@ -21,6 +22,8 @@ static void note_counter(struct activity *activity, const char *name, uint64_t a
     } else if (text_matches("sun.gc.collector.*.lastExitTime", name)) {
         uint64_t end_ns = jvm_word(activity->jvm, address);
         activity->last_collection_ns = MAX(activity->last_collection_ns, end_ns);
+    } else {
+        sweeps_note_counter(&activity->sweeps, name, address);
     }
 }
 
@@ -49,10 +52,10 @@ static void search_counters(struct activity *activity)
 
 uint64_t activity_time_ns(const struct activity *activity)
 {
-    /* A replay's batches have times of their own. Before the first batch, nothing has changed. */
+    /* Before the first batch, nothing has changed. */
     uint64_t clock_ns = clock_monotonic_ns();
-    return activity->batch && clock_ns - activity->now_ns < OLDEST_SAMPLE_NS ? clock_ns
-                                                                             : activity->now_ns;
+    bool is_live = !activity->is_replayed && clock_ns - activity->now_ns < OLDEST_SAMPLE_NS;
+    return activity->batch && is_live ? clock_ns : activity->now_ns;
 }
 
 static void note_value(struct activity *activity, struct activity_counter *counter, uint64_t value)
@@ -101,17 +104,42 @@ void activity_init(struct activity *activity, struct jvm *jvm)
     date_earlier_unloadings(activity);
 }
 
+void activity_ignore_clock(struct activity *activity)
+{
+    activity->is_replayed = true;
+    activity->unloadings.changed_ns = 0;
+}
+
 void activity_begin_batch(struct activity *activity, uint64_t now_ns)
 {
     activity->now_ns = now_ns;
     activity->batch++;
 }
 
+static void look_at_sweeps(struct activity *activity)
+{
+    uint64_t now_ns = activity_time_ns(activity);
+    uint64_t uptime_ns =
+        activity->start_ms ? clock_unix_ns() - activity->start_ms * 1000000 : now_ns;
+    sweeps_look(&activity->sweeps, activity->jvm, now_ns, uptime_ns);
+}
+
 void activity_refresh(struct activity *activity)
 {
-    if (activity->refreshed_batch != activity->batch)
-        read_counters(activity);
+    if (activity->refreshed_batch == activity->batch)
+        return;
     activity->refreshed_batch = activity->batch;
+    read_counters(activity);
+    if (activity->sweeps.looked_ns + SWEEPS_LOOK_PERIOD_NS < activity->now_ns)
+        look_at_sweeps(activity);
+}
+
+uint64_t activity_code_in_place_from_ns(struct activity *activity)
+{
+    /* The batch may have begun long ago. */
+    read_unloadings(activity);
+    look_at_sweeps(activity);
+    return MAX(activity->unloadings.changed_ns, sweeps_spared_from_ns(&activity->sweeps));
 }
 
 bool activity_unloaded_since(struct activity *activity, uint64_t time_ns)

@@ -6,7 +6,7 @@
  * garbage collection as an unloading. */
 #pragma once
 
-#include "symbolizer/hotspot/jvm.h"
+#include "symbolizer/hotspot/sweeps.h"
 
 struct activity_counter {
     /* 0 until it is found. */
@@ -25,6 +25,9 @@ struct activity {
     uint64_t batch;
     struct activity_counter compilations;
     struct activity_counter unloadings;
+    struct sweeps sweeps;
+    /* A replay's batches have times of their own, and the clock means nothing. */
+    bool is_replayed;
 
     /* Private: how far the JVM's list of counters has been searched. */
     uint64_t searched_count;
@@ -36,11 +39,15 @@ struct activity {
 };
 
 void activity_init(struct activity *activity, struct jvm *jvm);
+/* Forgets what `activity_init` has dated by the clock, and no longer reads that. */
+void activity_ignore_clock(struct activity *activity);
 void activity_begin_batch(struct activity *activity, uint64_t now_ns);
 /* The time of a read that has just been made. A batch can take long, and meanwhile samples are
  * taken for the next. */
 uint64_t activity_time_ns(const struct activity *activity);
 /* Reads the counters unless this batch has done so. */
 void activity_refresh(struct activity *activity);
+/* Code that has just been read is what ran in its place at the returned time, and ever since. */
+uint64_t activity_code_in_place_from_ns(struct activity *activity);
 /* Whether a class may have been unloaded between `time_ns` and this very moment. */
 bool activity_unloaded_since(struct activity *activity, uint64_t time_ns);

@@ -13,7 +13,6 @@ enum {
     FREE_SEGMENT = 0xff,
     MAP_WINDOW_BYTES = 512,
     MAP_WINDOW_LIMIT = 512,
-    SMALL_CACHE_BYTES = 32 << 20,
 };
 /* Adapters and native wrappers take the place of old code without being counted. */
 static const uint64_t TRUSTED_FOR_NS = 5000000000;
@@ -55,6 +54,7 @@ static bool add_heap(struct blobs *blobs, uint64_t address)
         heap.end - heap.start > UINT32_MAX || heap.segment_shift < 3 || heap.segment_shift > 12)
         return false;
     blobs->heaps[blobs->heap_count++] = heap;
+    blobs->activity->sweeps.cache_bytes += heap.end - heap.start;
     return true;
 }
 
@@ -280,8 +280,7 @@ static struct blob *load(struct blobs *blobs, uint64_t address)
     struct blob *blob = memory_copy(&found, sizeof(found));
     insert(blobs, blob);
     mark_checked(blobs->activity, blob);
-    /* The batch may have begun long ago. */
-    activity_unloaded_since(blobs->activity, 0);
+    blob->in_place_from_ns = activity_code_in_place_from_ns(blobs->activity);
     blob->used_ns = blobs->activity->now_ns;
     return blob;
 }
@@ -304,17 +303,9 @@ bool blobs_note_misfit(struct blobs *blobs, const struct blob *blob, uint64_t ti
     return is_newer;
 }
 
-static bool is_small(const struct blobs *blobs)
-{
-    uint64_t bytes = 0;
-    for (size_t i = 0; i < blobs->heap_count; i++)
-        bytes += blobs->heaps[i].end - blobs->heaps[i].start;
-    return bytes < SMALL_CACHE_BYTES;
-}
-
-/* Code that a sample ran can be gone by now only if classes were unloaded, if the code cache is
- * small and was read late, or if it is so tight that the JVM keeps replacing code just after it
- * ran. */
+/* Code that a sample ran can be gone by the first read only if classes were unloaded, if the JVM
+ * got round to freeing code, or if the code cache is so tight that it keeps replacing code just
+ * after it ran. */
 bool blobs_held_at(const struct blobs *blobs, const struct blob *blob, uint64_t time_ns)
 {
     const struct activity *activity = blobs->activity;
@@ -323,8 +314,6 @@ bool blobs_held_at(const struct blobs *blobs, const struct blob *blob, uint64_t 
     uint64_t oldest_ns = blobs->replacements_ns[ARRAY_COUNT(blobs->replacements_ns) - 1];
     bool is_tight = oldest_ns && activity->now_ns - oldest_ns < TIGHT_FOR_NS &&
                     activity->compilations.changed_ns > time_ns;
-    if (is_method(blob->kind) && blob->first_seen_ns - time_ns > A_MOMENT_NS / 2 && is_small(blobs))
-        return false;
     return !blob->follows_running_code &&
-           (!is_method(blob->kind) || (!is_tight && activity->unloadings.changed_ns <= time_ns));
+           (!is_method(blob->kind) || (!is_tight && blob->in_place_from_ns <= time_ns));
 }

@@ -43,6 +43,8 @@ struct blob {
     /* It took the place of code that was running a moment before. */
     bool follows_running_code;
     uint64_t first_seen_ns;
+    /* No other method can have run here since then. */
+    uint64_t in_place_from_ns;
     uint64_t checked_ns;
     uint64_t used_ns;
     uint64_t compilation_epoch;

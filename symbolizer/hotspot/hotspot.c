@@ -85,6 +85,11 @@ void hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns)
         sites_trim(&hotspot->sites);
 }
 
+void hotspot_ignore_clock(struct hotspot *hotspot)
+{
+    activity_ignore_clock(&hotspot->activity);
+}
+
 bool hotspot_owns(const struct hotspot *hotspot, uint64_t pc)
 {
     return blobs_contain(&hotspot->sites.blobs, pc);

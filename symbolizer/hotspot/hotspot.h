@@ -25,6 +25,9 @@ void hotspot_free(struct hotspot *hotspot);
  * checked against the JVM at most once a batch. */
 void hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns);
 
+/* For a replay: from now on, the times of the batches are the only ones. */
+void hotspot_ignore_clock(struct hotspot *hotspot);
+
 /* Where Java frames go on below a run of native frames. All zeros is none. */
 struct hotspot_anchor {
     uint64_t sp;

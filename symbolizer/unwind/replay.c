@@ -193,10 +193,12 @@ static int start(struct replay *replay, const void *bytes, size_t size, struct e
         return error_set(error, -EINVAL, "not a whole capture of this version; capture it again");
     const struct hotspot_target target = replay_target(replay);
     int result = hotspot_open(&target, &replay->view.hotspot, error);
+    if (result)
+        return result;
     struct hotspot_object_layout layout;
-    if (!result)
-        hotspot_object_layout(replay->view.hotspot, &layout);
-    return result;
+    hotspot_ignore_clock(replay->view.hotspot);
+    hotspot_object_layout(replay->view.hotspot, &layout);
+    return 0;
 }
 
 int replay_open(const void *bytes, size_t size, struct replay **out, struct error *error)

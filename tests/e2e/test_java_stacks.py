@@ -211,6 +211,25 @@ def test_names_are_of_the_samples_time_while_classes_and_code_are_replaced(jdk, 
         assert named.total() >= 0.25 * stacks.total()
 
 
+@pytest.mark.parametrize("cache", ["8m", "32m"])
+def test_a_stalled_collector_does_not_name_the_code_that_came_after_a_sample(jdk, start, cache):
+    """No class is unloaded, but the JVM frees code and puts the same of a later class there."""
+    jvm = start(jdk.java("-Xnoclassgc", f"-XX:ReservedCodeCacheSize={cache}", "-Xbatch",
+                         "AgentChurn", 0))
+    task = main_thread(jvm)
+    with Recording(jvm, "outside", "--filter", task.name, "-i", "500us") as recording:
+        recording.wait_for_start()
+        run_for(task, 0.1)
+        recording.collector.popen.send_signal(signal.SIGSTOP)
+        run_for(task, 0.4)
+        recording.collector.popen.send_signal(signal.SIGCONT)
+        run_for(task, 0.1)
+    stacks = harness.collapsed("-a")
+    assert stacks.holding("AgentChurn.main.*", r"AgentChurn\$.*").total() >= 10
+    assert_share(stacks, lambda stack: len(set(
+        re.findall(r"AgentChurn\$([0-9a-f]{5})\.", ";".join(stack)))) <= 1, 1)
+
+
 @pytest.mark.parametrize("depth", [200, 1500, 5000])
 def test_recursion_is_whole_up_to_the_limit_and_then_truncated(any_jdk, start, depth):
     jvm = start(any_jdk.java("DeepRecursion", depth))

@@ -1,0 +1,62 @@
+#include "symbolizer/hotspot/sweeps.h"
+
+#include <string.h>
+#include <sys/param.h>
+
+enum {
+    LAST_VERSION_SWEEPING_AT_SAFEPOINTS = 11,
+    LAST_VERSION_WITH_SWEEPER = 19,
+    /* The sweeper starts once code of 0.5 % of the cache, or of 1.2 MB, has gone out of use. A tick
+     * is half of that. */
+    TICKS_PER_CACHE = 400,
+    TICK_BYTES_LIMIT = 600 << 10,
+    /* The older sweeper also starts after one safepoint for each such part of the cache. */
+    CACHE_BYTES_PER_SAFEPOINT = 16 << 20,
+    /* A JVM without counters is taken to compile a megabyte a second. */
+    ASSUMED_NS_PER_BYTE = 1000,
+};
+
+static const char *const COUNTER_NAMES[SWEEP_CAUSE_COUNT] = {
+    [SWEEP_COMPILED_BYTES] = "sun.ci.nmethodSize",
+    [SWEEP_SAFEPOINTS] = "sun.rt.safepoints",
+    [SWEEP_FULL_COLLECTIONS] = "sun.gc.collector.1.invocations",
+    [SWEEP_CONCURRENT_PAUSES] = "sun.gc.collector.2.invocations",
+};
+
+void sweeps_note_counter(struct sweeps *sweeps, const char *name, uint64_t address)
+{
+    for (size_t i = 0; i < SWEEP_CAUSE_COUNT; i++)
+        if (strcmp(name, COUNTER_NAMES[i]) == 0)
+            sweeps->counters[i] = address;
+}
+
+static uint64_t count_ticks(const struct sweeps *sweeps, struct jvm *jvm, uint64_t uptime_ns)
+{
+    const uint64_t *counters = sweeps->counters;
+    uint64_t tick_bytes = MIN(sweeps->cache_bytes / TICKS_PER_CACHE + 1, TICK_BYTES_LIMIT);
+    if (!counters[SWEEP_SAFEPOINTS])
+        return uptime_ns / ASSUMED_NS_PER_BYTE / tick_bytes;
+    /* It takes two collections, and a concurrent one has two pauses or more. */
+    if (jvm->version > LAST_VERSION_WITH_SWEEPER)
+        return 2 * jvm_word(jvm, counters[SWEEP_FULL_COLLECTIONS]) +
+               jvm_word(jvm, counters[SWEEP_CONCURRENT_PAUSES]);
+    uint64_t ticks = jvm_word(jvm, counters[SWEEP_COMPILED_BYTES]) / tick_bytes;
+    if (jvm->version <= LAST_VERSION_SWEEPING_AT_SAFEPOINTS)
+        ticks += jvm_word(jvm, counters[SWEEP_SAFEPOINTS]) /
+                 MAX(sweeps->cache_bytes / CACHE_BYTES_PER_SAFEPOINT, 1);
+    return ticks;
+}
+
+void sweeps_look(struct sweeps *sweeps, struct jvm *jvm, uint64_t now_ns, uint64_t uptime_ns)
+{
+    uint64_t count = count_ticks(sweeps, jvm, uptime_ns);
+    if (jvm->gone)
+        return;
+    uint64_t spacing_ns = sweeps->looked_ns || !count ? 0 : uptime_ns / count;
+    size_t fresh = MIN(count - sweeps->tick_count, SWEEP_TICKS);
+    memmove(sweeps->ticks_ns + fresh, sweeps->ticks_ns, (SWEEP_TICKS - fresh) * sizeof(uint64_t));
+    for (size_t i = 0; i < fresh; i++)
+        sweeps->ticks_ns[i] = now_ns - MIN(i * spacing_ns, now_ns);
+    sweeps->tick_count = count;
+    sweeps->looked_ns = now_ns;
+}

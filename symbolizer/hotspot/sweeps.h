@@ -1,0 +1,44 @@
+/* When a JVM may have freed compiled code that was running shortly before.
+ *
+ * The JVM neither counts nor dates that, and puts new code in the same place, often of the very
+ * same shape. But it frees running code only after several passes over the stacks, and what sets
+ * those off is counted: compiled bytes up to JDK 19, safepoints too up to JDK 11, and collections
+ * of the old generation from JDK 20 on. Each such step is a tick, and fewer than three free
+ * nothing. */
+#pragma once
+
+#include "symbolizer/hotspot/jvm.h"
+
+enum { SWEEP_TICKS = 3 };
+
+enum sweep_cause {
+    SWEEP_COMPILED_BYTES,
+    SWEEP_SAFEPOINTS,
+    SWEEP_FULL_COLLECTIONS,
+    SWEEP_CONCURRENT_PAUSES,
+    SWEEP_CAUSE_COUNT,
+};
+
+struct sweeps {
+    /* The size of the code cache. */
+    uint64_t cache_bytes;
+    /* 0 before the first look. */
+    uint64_t looked_ns;
+
+    /* Private. The addresses of the JVM's counters, or 0. */
+    uint64_t counters[SWEEP_CAUSE_COUNT];
+    uint64_t tick_count;
+    /* When the last ticks were noticed, the newest first. */
+    uint64_t ticks_ns[SWEEP_TICKS];
+};
+
+/* Offers one of the JVM's counters. */
+void sweeps_note_counter(struct sweeps *sweeps, const char *name, uint64_t address);
+/* Reads the counters. The first look spreads the ticks so far over `uptime_ns`. */
+void sweeps_look(struct sweeps *sweeps, struct jvm *jvm, uint64_t now_ns, uint64_t uptime_ns);
+
+/* Code that ran at this time or later was still in its place at the last look. */
+static inline uint64_t sweeps_spared_from_ns(const struct sweeps *sweeps)
+{
+    return sweeps->ticks_ns[SWEEP_TICKS - 1];
+}
