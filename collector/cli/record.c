@@ -1,5 +1,6 @@
 #include "collector/cli/record.h"
 
+#include "collector/cli/capture_file.h"
 #include "collector/cli/commands.h"
 #include "collector/cli/launch.h"
 #include "collector/cli/message.h"
@@ -126,6 +127,7 @@ int record_run(struct record_options *options)
     struct targets *targets = &options->settings.plan.targets;
     struct launch launch = {0};
     struct recording_files *files = NULL;
+    struct capture_file *capture = NULL;
     struct error error;
     if (options->command.count) {
         if (launch_prepare(&launch, options->command.items, &error))
@@ -135,10 +137,15 @@ int record_run(struct record_options *options)
     }
     prepare_process();
 
-    int result = recording_files_open(options, &files, &error);
+    int result = capture_file_open(options, &capture, &error);
+    if (!result)
+        result = recording_files_open(options, &files, &error);
     int status = result == -EINVAL ? message_usage("record", &error)
                  : result          ? message_failure(&error)
                                    : run_session(options, &launch, files);
+    int capture_status =
+        !status && capture_file_publish(capture, &error) ? message_failure(&error) : EXIT_SUCCESS;
+    capture_file_free(capture);
     if (!status && report_request_has_outputs(&options->reports)) {
         size_t count;
         const char *const *paths = recording_files_paths(files, &count);
@@ -147,7 +154,7 @@ int record_run(struct record_options *options)
     recording_files_free(files);
     bool waits = launch.pid && !options->background.file_begun;
     int command_status = waits ? wait_for_command(&launch) : EXIT_SUCCESS;
-    return status ? status : command_status;
+    return status ? status : capture_status ? capture_status : command_status;
 }
 
 int command_record(int argc, char **argv)

@@ -196,6 +196,8 @@ static const struct option_spec file_options[] = {
     {0, "push-credentials", "FILE", "ASPROF_PUSH_... lines, in place of the environment's",
      FIELD(push_credentials_path)},
     {0, "label", "NAME=VALUE", "A further label for --push; repeatable", .apply = add_label},
+    {0, "capture", "FILE", "Also keep one JVM's raw stacks, to replay its walks",
+     FIELD(capture_path)},
     {0},
 };
 

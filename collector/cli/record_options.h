@@ -24,6 +24,7 @@ struct record_options {
     /* With `%p` and `%t`. */
     const char *recording_pattern;
     uint64_t keep_bytes;
+    const char *capture_path;
     const char *push_url;
     const char *push_credentials_path;
     VECTOR(const char *) labels;

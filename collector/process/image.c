@@ -268,6 +268,11 @@ static uint64_t find_jvm_symbol(void *context, const char *name)
                : 0;
 }
 
+struct hotspot_target image_hotspot_target(struct image *image)
+{
+    return (struct hotspot_target){image_memory(image), find_jvm_symbol};
+}
+
 int image_open_hotspot(struct image *image, struct hotspot **out, struct error *error)
 {
     int result = image_open_memory(image);
@@ -278,5 +283,6 @@ int image_open_hotspot(struct image *image, struct hotspot **out, struct error *
         return error_set(error, result, "it exited before it could be read");
     if (!image->libjvm.module)
         return error_set(error, -ENOENT, "its libjvm.so cannot be read");
-    return hotspot_open(&(struct hotspot_target){image_memory(image), find_jvm_symbol}, out, error);
+    const struct hotspot_target target = image_hotspot_target(image);
+    return hotspot_open(&target, out, error);
 }

@@ -65,6 +65,8 @@ bool image_exists(const struct image *image);
 struct memory_reader image_memory(struct image *image);
 /* Returns 0, or why the memory cannot be read. */
 int image_open_memory(struct image *image);
+/* The image's JVM, once image_open_hotspot has succeeded. */
+struct hotspot_target image_hotspot_target(struct image *image);
 /* hotspot_open on the image's JVM, which must not outlive the image. Also fails, with the reason,
  * if the memory or libjvm cannot be read. */
 int image_open_hotspot(struct image *image, struct hotspot **out, struct error *error);

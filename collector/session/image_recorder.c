@@ -5,6 +5,7 @@
 #include "collector/session/java_process.h"
 #include "collector/session/probes.h"
 #include "collector/session/thread_choice.h"
+#include "collector/session/walk_capture.h"
 #include "collector/session/wall_runs.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
@@ -25,10 +26,11 @@ struct image_recorder {
     struct image_log *log;
     struct thread_table *threads;
     struct thread_choice *choice;
-    /* Each of these three may be NULL. */
+    /* Each of these four may be NULL. */
     struct java_process *java;
     struct wall_runs *wall;
     struct probes *probes;
+    struct walk_capture *capture;
     /* 0 between batches. */
     uint64_t batch_start_ns;
     uint64_t flushed_ns;
@@ -47,6 +49,7 @@ struct image_recorder *image_recorder_new(struct session_shared *shared, struct 
     recorder->namer = frame_namer_new(shared, image);
     recorder->log = image_log_new(shared, image);
     recorder->choice = thread_choice_new(shared);
+    recorder->capture = walk_capture_new(shared, image);
     recorder->threads = thread_table_new(image->pid);
     if (event_list_find(events, EVENT_WALL) >= 0)
         recorder->wall = wall_runs_new(shared, recorder->log, &recorder->namer);
@@ -144,6 +147,8 @@ static void walk_user_stack(struct image_recorder *recorder, const struct observ
                                 .hotspot =
                                     recorder->java ? java_process_hotspot(recorder->java) : NULL};
     unwind(&view, &sample->snapshot, recorder->shared->settings->max_depth, walk);
+    if (view.hotspot)
+        walk_capture_add(recorder->capture, &sample->snapshot, recorder->batch_start_ns);
     if (recorder->java)
         java_process_end_walk(recorder->java, walk);
 }
@@ -342,6 +347,7 @@ void image_recorder_free(struct image_recorder *recorder, uint64_t wall_ticks_do
         return;
     finish_agent(recorder);
     wall_runs_free(recorder->wall, wall_ticks_done);
+    walk_capture_finish(recorder->capture);
     java_process_free(recorder->java);
     image_log_free(recorder->log);
     probes_free(recorder->probes);

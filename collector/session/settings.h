@@ -13,6 +13,14 @@ struct recording_sink {
     void *context;
 };
 
+struct replay_capture;
+
+/* Gets the capture of a JVM's walks when that JVM or the recording ends. */
+struct capture_sink {
+    void (*take)(void *context, const struct replay_capture *capture);
+    void *context;
+};
+
 struct session_settings {
     struct sampling_plan plan;
     enum java_mode java;
@@ -24,4 +32,6 @@ struct session_settings {
     /* 0 for one file. */
     uint64_t loop_ns;
     struct recording_sink sink;
+    /* All zeros for none. */
+    struct capture_sink capture;
 };

@@ -1,0 +1,50 @@
+"""`record --capture` keeps all that is needed to repeat a recording's walks."""
+
+import os
+import stat
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+import agent_harness
+import harness
+from recorder import recording
+
+pytestmark = pytest.mark.usefixtures("root")
+
+
+def own_frames(stack):
+    return tuple(frame for frame in stack if frame.startswith("DeepRecursion."))
+
+
+def test_a_capture_replays_the_recordings_stacks_without_the_jvm(any_jdk, start):
+    jvm = start(any_jdk.java("-Xint", "DeepRecursion", 20))
+    with recording(jvm, "--java", "outside", "-i", "1ms", "--capture", "walks.replay"):
+        agent_harness.use_cpu(jvm, 0.3)
+    jvm.kill()
+    assert stat.S_IMODE(os.stat("walks.replay").st_mode) == 0o600
+
+    recorded = Counter()
+    for stack, count in harness.collapsed("--lines").holding("DeepRecursion.main.*").items():
+        recorded[own_frames(stack)] += count
+    lines = harness.run([harness.BUILD / "print_replay", "walks.replay"]).stdout.splitlines()
+    replayed = Counter(own_frames(line.split(";")) for line in lines
+                       if line.startswith("DeepRecursion.main"))
+    assert sum(count for stack, count in replayed.items() if len(stack) == 22) >= 100
+    assert set(replayed) == set(recorded)
+    # A snapshot counts for several samples if the sampler had to thin them out.
+    assert replayed <= recorded
+
+
+@pytest.mark.parametrize("options, status, message", [
+    (["--", "true"], 2, "needs one JVM"),
+    (["-p", os.getpid(), "--java", "off"], 2, "needs the walker"),
+    (["-p", os.getpid(), "--capture", "asprof.data"], 2, "would overwrite the recording"),
+    (["-p", os.getpid(), "-d", "100ms"], 1, "no sample of a JVM"),
+])
+def test_an_impossible_capture_is_explained_and_spares_the_earlier_file(options, status, message):
+    Path("walks.replay").write_text("earlier")
+    result = harness.asprof("record", "--capture", "walks.replay", *options, status=status)
+    assert message in result.stderr
+    assert Path("walks.replay").read_text() == "earlier"

@@ -1,0 +1,7 @@
+TEST_PROGRAMS += $(BUILD)/print_replay
+
+$(BUILD)/print_replay: $(BUILD)/objects/tests/replay/print_replay.o \
+	$(filter-out %/cli/main.o,$(OBJECTS))
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+-include $(BUILD)/objects/tests/replay/print_replay.d
