@@ -1,0 +1,48 @@
+"""Among many sleeping threads, the wall event visits only those that stir. None may escape it."""
+
+import sys
+import time
+
+import pytest
+
+from harness import collapsed
+from recorder import now, recording
+
+pytestmark = pytest.mark.usefixtures("root")
+
+# At each line of input, a new thread sleeps until the next line.
+SLEEPERS = """
+import sys, threading
+for _ in range(100):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+print("ready", flush=True)
+for line in sys.stdin:
+    done = threading.Event()
+    thread = threading.Thread(target=done.wait)
+    thread.start()
+    print("born", thread.native_id, flush=True)
+    sys.stdin.readline()
+    done.set()
+    thread.join()
+    print("gone", flush=True)
+"""
+
+
+def test_a_thread_that_comes_and_goes_among_sleepers_counts_while_it_lives(start):
+    sleepers = start([sys.executable, "-c", SLEEPERS])
+    with recording(sleepers, "-e", "wall", "-i", "10ms"):
+        time.sleep(0.5)
+        sleepers.send()
+        tid = sleepers.expect(r"born (\d+)")[1]
+        born = now()
+        time.sleep(1)
+        leaving = now()
+        sleepers.send()
+        sleepers.expect("gone")
+        time.sleep(0.5)
+        gone = now()
+        time.sleep(0.5)
+
+    alive = collapsed("--filter", tid, "--total", "--from", born, "--to", leaving)
+    assert alive.total() / 1e9 == pytest.approx(1, abs=0.3)
+    assert len(collapsed("-t", "--from", gone)) == 101
