@@ -118,11 +118,11 @@ def more_samples(rounds):
 
 
 def more_threads(rounds):
-    with java("ParkedThreads", 1000) as few, java("ParkedThreads", 10000) as many:
+    with java("ParkedThreads", 400) as few, java("ParkedThreads", 4000) as many:
         options = {"interval_us": 50000, "event": "wall"}
         return growth(rounds, "Ten times the threads, `wall` at 50 ms",
-                      [("1,000 threads", [few.pid], options),
-                       ("10,000 threads", [many.pid], options)], PARKED)
+                      [("400 threads", [few.pid], options),
+                       ("4,000 threads", [many.pid], options)], PARKED)
 
 
 def more_processes(rounds):
