@@ -137,9 +137,11 @@ void activity_refresh(struct activity *activity)
 uint64_t activity_code_in_place_from_ns(struct activity *activity)
 {
     /* The batch may have begun long ago. */
-    read_unloadings(activity);
+    read_counters(activity);
     look_at_sweeps(activity);
-    return MAX(activity->unloadings.changed_ns, sweeps_spared_from_ns(&activity->sweeps));
+    uint64_t spared_ns =
+        sweeps_spared_from_ns(&activity->sweeps, activity->compilations.changed_ns);
+    return MAX(activity->unloadings.changed_ns, spared_ns);
 }
 
 bool activity_unloaded_since(struct activity *activity, uint64_t time_ns)

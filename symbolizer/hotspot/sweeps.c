@@ -30,17 +30,22 @@ void sweeps_note_counter(struct sweeps *sweeps, const char *name, uint64_t addre
             sweeps->counters[i] = address;
 }
 
+static uint64_t count_compiled_ticks(const struct sweeps *sweeps, struct jvm *jvm,
+                                     uint64_t uptime_ns)
+{
+    uint64_t counter = sweeps->counters[SWEEP_COMPILED_BYTES];
+    uint64_t bytes = counter ? jvm_word(jvm, counter) : uptime_ns / ASSUMED_NS_PER_BYTE;
+    return bytes / MIN(sweeps->cache_bytes / TICKS_PER_CACHE + 1, TICK_BYTES_LIMIT);
+}
+
 static uint64_t count_ticks(const struct sweeps *sweeps, struct jvm *jvm, uint64_t uptime_ns)
 {
     const uint64_t *counters = sweeps->counters;
-    uint64_t tick_bytes = MIN(sweeps->cache_bytes / TICKS_PER_CACHE + 1, TICK_BYTES_LIMIT);
-    if (!counters[SWEEP_SAFEPOINTS])
-        return uptime_ns / ASSUMED_NS_PER_BYTE / tick_bytes;
     /* It takes two collections, and a concurrent one has two pauses or more. */
-    if (jvm->version > LAST_VERSION_WITH_SWEEPER)
+    if (jvm->version > LAST_VERSION_WITH_SWEEPER && counters[SWEEP_COMPILED_BYTES])
         return 2 * jvm_word(jvm, counters[SWEEP_FULL_COLLECTIONS]) +
                jvm_word(jvm, counters[SWEEP_CONCURRENT_PAUSES]);
-    uint64_t ticks = jvm_word(jvm, counters[SWEEP_COMPILED_BYTES]) / tick_bytes;
+    uint64_t ticks = count_compiled_ticks(sweeps, jvm, uptime_ns);
     if (jvm->version <= LAST_VERSION_SWEEPING_AT_SAFEPOINTS)
         ticks += jvm_word(jvm, counters[SWEEP_SAFEPOINTS]) /
                  MAX(sweeps->cache_bytes / CACHE_BYTES_PER_SAFEPOINT, 1);
@@ -52,11 +57,24 @@ void sweeps_look(struct sweeps *sweeps, struct jvm *jvm, uint64_t now_ns, uint64
     uint64_t count = count_ticks(sweeps, jvm, uptime_ns);
     if (jvm->gone)
         return;
-    uint64_t spacing_ns = sweeps->looked_ns || !count ? 0 : uptime_ns / count;
-    size_t fresh = MIN(count - sweeps->tick_count, SWEEP_TICKS);
-    memmove(sweeps->ticks_ns + fresh, sweeps->ticks_ns, (SWEEP_TICKS - fresh) * sizeof(uint64_t));
-    for (size_t i = 0; i < fresh; i++)
-        sweeps->ticks_ns[i] = now_ns - MIN(i * spacing_ns, now_ns);
+    if (sweeps->looked_ns) {
+        for (size_t fresh = MIN(count - sweeps->tick_count, SWEEP_TICKS); fresh > 0; fresh--) {
+            memmove(sweeps->ticks_ns + 1, sweeps->ticks_ns, (SWEEP_TICKS - 1) * sizeof(uint64_t));
+            sweeps->ticks_ns[0] = now_ns;
+        }
+    } else {
+        /* Code gets a successor no faster than the JVM both frees and compiles. */
+        uint64_t compiled = count_compiled_ticks(sweeps, jvm, uptime_ns);
+        uint64_t slower = MIN(count, compiled);
+        if (slower >= SWEEP_TICKS)
+            sweeps->first_spared_ns = now_ns - MIN(uptime_ns / slower * (SWEEP_TICKS - 1), now_ns);
+    }
     sweeps->tick_count = count;
     sweeps->looked_ns = now_ns;
+}
+
+uint64_t sweeps_spared_from_ns(const struct sweeps *sweeps, uint64_t compiled_ns)
+{
+    uint64_t spared_ns = MIN(sweeps->ticks_ns[SWEEP_TICKS - 1], compiled_ns);
+    return MAX(spared_ns, sweeps->first_spared_ns);
 }

@@ -28,17 +28,17 @@ struct sweeps {
     /* Private. The addresses of the JVM's counters, or 0. */
     uint64_t counters[SWEEP_CAUSE_COUNT];
     uint64_t tick_count;
+    /* Before the first look, by the JVM's average pace. */
+    uint64_t first_spared_ns;
     /* When the last ticks were noticed, the newest first. */
     uint64_t ticks_ns[SWEEP_TICKS];
 };
 
 /* Offers one of the JVM's counters. */
 void sweeps_note_counter(struct sweeps *sweeps, const char *name, uint64_t address);
-/* Reads the counters. The first look spreads the ticks so far over `uptime_ns`. */
+/* Reads the counters. `uptime_ns` is how long the JVM has run. */
 void sweeps_look(struct sweeps *sweeps, struct jvm *jvm, uint64_t now_ns, uint64_t uptime_ns);
 
-/* Code that ran at this time or later was still in its place at the last look. */
-static inline uint64_t sweeps_spared_from_ns(const struct sweeps *sweeps)
-{
-    return sweeps->ticks_ns[SWEEP_TICKS - 1];
-}
+/* Code that ran at the returned time or later had no successor at the last look. `compiled_ns` is
+ * when a compilation was last noticed. */
+uint64_t sweeps_spared_from_ns(const struct sweeps *sweeps, uint64_t compiled_ns);
