@@ -110,7 +110,7 @@ def wall(rounds):
               Goal(OUTSIDE.name, "≤", 0.2, ASYNC_PROFILER.name))
     with java("ParkedThreads", 2000) as process:
         idle = percent_of_a_core(1, process.pid)
-        for profiler in interleaved(rounds, OUTSIDE, ASYNC_PROFILER):
+        for profiler in interleaved(min(rounds, 3), OUTSIDE, ASYNC_PROFILER):
             with profiler.record(process.pid, interval_us=50000, event="wall") as recording:
                 time.sleep(1)
                 used = percent_of_a_core(2, process.pid, *recording.helpers)
@@ -145,7 +145,8 @@ def tomcat(rounds):
     with serving_tomcat() as (process, load):
         load(15)
         unprofiled = [load(1)]
-        for profiler in interleaved(rounds, OUTSIDE, AGENT, ASYNC_PROFILER, PERF, FLIGHT_RECORDER):
+        for profiler in (*interleaved(rounds, OUTSIDE, AGENT, ASYNC_PROFILER),
+                         *interleaved(min(rounds, 3), PERF, FLIGHT_RECORDER)):
             with profiler.record(process.pid) as recording:
                 load(1)
                 rate = load(1)

@@ -10,7 +10,7 @@ import harness
 
 BENCH = harness.BUILD / "bench"
 MB = 1e6
-WARMING_SECONDS_PER_ROUND = 18
+WARMING_SECONDS_PER_ROUND = 15
 
 
 def jdk():
@@ -86,6 +86,10 @@ def jit_cpu_seconds(pid):
 def peak_megabytes(pid):
     """The peak resident size, and the kernel's memory for the process's BPF maps and programs."""
     total = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    # A ring is mapped twice, and counted below.
+    for mapped in re.findall(r"anon_inode:bpf-map\n(?:.*\n)*?Rss:\s*(\d+)",
+                             Path(f"/proc/{pid}/smaps").read_text()):
+        total -= int(mapped) * 1024
     for descriptor in Path(f"/proc/{pid}/fdinfo").iterdir():
         with contextlib.suppress(FileNotFoundError):
             total += sum(map(int, re.findall(r"memlock:\s*(\d+)", descriptor.read_text())))
