@@ -19,6 +19,8 @@ def thread_names(*options):
 def test_a_thread_renamed_for_each_task_has_the_name_of_the_samples_time(jdk, start):
     jvm = start(jdk.java("Renaming"))
     with recording(jvm, "--java", "outside", "-i", "1ms"):
+        # The sampler can copy names once the collector has read the JVM's layout.
+        use_cpu(jvm, 0.3)
         begin = now()
         use_cpu(jvm, 0.5)
     stacks = collapsed("-t", "--from", begin)
