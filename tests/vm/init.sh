@@ -1,4 +1,5 @@
 #!/bin/busybox sh
+# shellcheck shell=dash
 # The guest's first process. It runs each scenario, and sends what they leave in /results through
 # the second serial port, for test_kernels.py to judge.
 /bin/busybox --install -s /bin
@@ -8,7 +9,7 @@ mount -t devtmpfs dev /dev
 mount -t cgroup2 cgroup /sys/fs/cgroup
 chmod 1777 /tmp
 mkdir -m 777 /results
-cd /results
+cd /results || exit
 
 # step NAME COMMAND...: keeps the command's output and exit status.
 step() {
@@ -67,11 +68,15 @@ java_events() {
     asprof-sys stop -o flat=1
 }
 
+signal_workloads() {
+    for pid in $workloads; do kill "-$1" "$pid"; done
+}
+
 whole_host() {
     asprof-sys start "$@" || return
-    kill -CONT $workloads
+    signal_workloads CONT
     await has_frame cpu Quarrel.compute
-    kill -STOP $workloads
+    signal_workloads STOP
     asprof-sys stop -o flat=1
 }
 
@@ -111,7 +116,7 @@ echo 0 >/proc/sys/kernel/kptr_restrict
 # Each write makes a kernel thread work on every CPU.
 while :; do echo 1 >/proc/sys/vm/stat_refresh; done &
 workloads="$java $native $!"
-kill -STOP $workloads
+signal_workloads STOP
 step host-bpf whole_host -f host-bpf.data --wall 200ms
 step host-perf whole_host -f host-perf.data --sampler perf
 
