@@ -207,7 +207,7 @@ static int open_existing(struct output_file *file, int path_fd, const struct sta
 
 static int open_path(struct output_file *file, const char *path, bool only_check)
 {
-    struct stat earlier;
+    struct stat earlier = {0};
     file->target = memory_copy_text(path);
     int path_fd = follow_links(&file->target, &earlier);
     if (path_fd < 0)

@@ -4,6 +4,13 @@
 #include "bpf/sampler.h"
 #include "collector/kernel/sampling_plan.h"
 
+#include <bpf/libbpf.h>
+
+/* clang's analyzer takes it that a function from a system header frees nothing, and would see a
+ * leak in the skeleton. */
+// NOLINTNEXTLINE(readability-redundant-declaration)
+void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
+
 #include <sampler.skel.h>
 
 /* Only the programs that the plan needs are loaded. The message is the cause alone. */
