@@ -11,17 +11,17 @@ from figures import Goal, Row
 from profilers import ASYNC_PROFILER, OUTSIDE, async_profiler_tool
 from targets import BENCH, MB, cpu_seconds, javac, jdk, work
 
-LARGE_FILE_SAMPLES = 670000
+# At 100 us, async-profiler gets about 670,000 samples from this much CPU time.
+LARGE_FILE_CPU_SECONDS = 79
 
 
 def large_jfr():
-    """Made once, in about a minute, and kept. By async-profiler if it is there."""
+    """Made once, in a minute and a half, and kept. By async-profiler if it is there."""
     profiler = ASYNC_PROFILER if ASYNC_PROFILER.available else OUTSIDE
     path = BENCH / f"javac-by-{profiler.name.split()[0]}.jfr"
     if not path.exists():
-        interval_us = 100
-        with javac() as process, profiler.record(process.pid, interval_us=interval_us) as recording:
-            end = cpu_seconds(process.pid) + LARGE_FILE_SAMPLES * interval_us / 1e6
+        with javac() as process, profiler.record(process.pid, interval_us=100) as recording:
+            end = cpu_seconds(process.pid) + LARGE_FILE_CPU_SECONDS
             while cpu_seconds(process.pid) < end:
                 work(process, 0.5)
         made = recording.path.with_suffix(".jfr")
