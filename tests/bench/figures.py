@@ -23,6 +23,8 @@ class Goal:
     def judge(self, row):
         if self.peer and self.peer not in row.values:
             return f"not judged without {self.peer}"
+        if self.peer and min(row.values[self.who] + row.values[self.peer]) < 0:
+            return "**not settled**: a negative cost shows that the noise is larger"
         value = row.median(self.who) / (row.median(self.peer) if self.peer else 1)
         is_met = {"≤": operator.le, "≥": operator.ge}[self.relation](value, self.bound)
         reached = f"{number(value)}× {self.peer}, " if self.peer else ""
