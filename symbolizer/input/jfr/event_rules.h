@@ -33,7 +33,7 @@ struct jfr_event_rule {
     enum weight_unit unit;
     enum jfr_weighing weighing;
     enum jfr_quantity quantity;
-    /* The event's name in a chunk where a type without a `second_name` measures the quantity. */
+    /* The event's name once a type without a `second_name` has measured the quantity. */
     const char *second_name;
     /* What its writer takes if nothing is set. */
     uint64_t default_interval;

@@ -155,10 +155,9 @@ static void apply_sampler_settings(struct jfr_plans *plans)
         samples->wall = &plans->wall;
 }
 
-void jfr_plans_settle(struct jfr_plans *plans)
+void jfr_plans_settle(struct jfr_plans *plans, bool is_measured[JFR_QUANTITY_COUNT])
 {
     apply_sampler_settings(plans);
-    bool is_measured[JFR_QUANTITY_COUNT] = {0};
     size_t count = plans->metadata->types.count;
     for (const struct jfr_plan *plan = plans->items; plan < plans->items + count; plan++) {
         if (plan->is_present && !plan->rule->second_name)
