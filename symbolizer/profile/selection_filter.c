@@ -11,7 +11,10 @@ enum { INCLUDED = 1, EXCLUDED = 2, OTHER_PROCESS = 4 };
 static bool is_in_cgroup(const pattern_list *patterns, const char *cgroup)
 {
     char *path = memory_copy_text(cgroup);
-    bool found = *path && patterns_match(patterns, "/");
+    /* Even a process that was gone before its cgroup could be read is below the root. */
+    bool found = false;
+    for (size_t i = 0; i < patterns->count; i++)
+        found |= strcmp(patterns->items[i], "/") == 0;
     for (char *slash; !found && (slash = strrchr(path, '/')); *slash = '\0')
         found = patterns_match(patterns, path) || patterns_match(patterns, slash + 1);
     free(path);
