@@ -6,6 +6,8 @@
 
 # Debian's own, which has pytest.
 PYTHON ?= /usr/bin/python3
+# End-to-end tests that run at once; 0 for no workers.
+TEST_JOBS ?= 2
 
 .PHONY: test test-programs jdks test-e2e lint lint-shell lint-format lint-tidy lint-python format
 test: test-unit test-e2e $(TEST_TARGETS)
@@ -16,7 +18,7 @@ test-programs: $(PROGRAM) $(TEST_PROGRAMS) $(UNIT_PROGRAMS)
 test-unit $(TEST_TARGETS): export SUDO_UID :=
 
 test-e2e: $(PROGRAM) $(TEST_PROGRAMS)
-	BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e $(PYTEST_FLAGS)
+	BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
 # The JDKs that the system lacks, from conda-forge.
 JDKS ?= $(abspath $(BUILD))/jdks

@@ -27,6 +27,8 @@ public final class Throwing {
     }
 
     public static void main(String[] args) throws Exception {
+        // Loading a class throws exceptions of its own on JDK 8.
+        sink = new Class<?>[] {Refusal.class, NoError.class};
         System.out.println("ready");
         System.in.read();
         for (int i = 0; i < 60; i++) {
