@@ -83,7 +83,7 @@ static void survey(struct event_reader *reader)
             reader->progress->dropped_bytes += jfr_object_amount(&event, JFR_SIZE);
         }
     }
-    jfr_plans_settle(reader->plans, reader->progress->is_measured);
+    jfr_plans_settle(reader->plans, &reader->progress->has_cpu_samples);
 }
 
 static void start_plan(struct event_reader *reader, struct jfr_plan *plan)

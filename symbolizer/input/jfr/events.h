@@ -2,7 +2,6 @@
 #pragma once
 
 #include "symbolizer/input/jfr/chunk.h"
-#include "symbolizer/input/jfr/event_rules.h"
 #include "symbolizer/profile/profile.h"
 
 /* What lasts from one chunk of a file to the next. */
@@ -13,8 +12,8 @@ struct jfr_progress {
     uint64_t events_left_out;
     /* What the JVM itself says that it dropped. */
     uint64_t dropped_bytes;
-    /* By a first measure, in any chunk so far: a short chunk may happen to have only the second. */
-    bool is_measured[JFR_QUANTITY_COUNT];
+    /* In any chunk so far. The two CPU samplers tick apart, so a short chunk may have only one. */
+    bool has_cpu_samples;
 };
 
 void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,

@@ -155,14 +155,16 @@ static void apply_sampler_settings(struct jfr_plans *plans)
         samples->wall = &plans->wall;
 }
 
-void jfr_plans_settle(struct jfr_plans *plans, bool is_measured[JFR_QUANTITY_COUNT])
+void jfr_plans_settle(struct jfr_plans *plans, bool *has_cpu_samples)
 {
     apply_sampler_settings(plans);
     size_t count = plans->metadata->types.count;
+    bool is_measured[JFR_QUANTITY_COUNT] = {[JFR_CPU_TIME] = *has_cpu_samples};
     for (const struct jfr_plan *plan = plans->items; plan < plans->items + count; plan++) {
         if (plan->is_present && !plan->rule->second_name)
             is_measured[plan->rule->quantity] = true;
     }
+    *has_cpu_samples = is_measured[JFR_CPU_TIME];
     for (struct jfr_plan *plan = plans->items; plan < plans->items + count; plan++) {
         if (!plan->is_present || plan->event_name)
             continue;

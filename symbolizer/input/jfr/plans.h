@@ -56,6 +56,6 @@ static inline struct jfr_plan *jfr_plan_of(const struct jfr_plans *plans,
  * and then, among the samples, give it each setting again to follow a changing interval. */
 void jfr_plans_add_setting(struct jfr_plans *plans, struct jfr_resolver *resolver,
                            const struct jfr_object *setting);
-void jfr_plans_settle(struct jfr_plans *plans, bool is_measured[JFR_QUANTITY_COUNT]);
+void jfr_plans_settle(struct jfr_plans *plans, bool *has_cpu_samples);
 void jfr_plans_follow_setting(struct jfr_plans *plans, struct jfr_resolver *resolver,
                               const struct jfr_object *setting);
