@@ -26,7 +26,11 @@ def spin(seconds):
 
 def start_container(host, jdk, setup, runner=()):
     """Returns the pid that the host has for a JVM that is pid 1 of its own namespaces."""
-    java = words(*runner, jdk.tool("java"), "-cp", "/mnt", "Split", 600)
+    program = jdk.tool("java")
+    if jdk.home.is_relative_to("/tmp"):
+        # The container gets a /tmp of its own.
+        setup, program = f"mount --bind {words(jdk.home)} /srv; {setup}", "/srv/bin/java"
+    java = words(*runner, program, "-cp", "/mnt", "Split", 600)
     script = f"mount --bind -o ro {words(harness.WORKLOADS)} /mnt; cd /; {setup}; exec {java}"
     return host.child_of(host.start(f"exec {NESTED} sh -ec {words(script)}"))
 
