@@ -7,7 +7,11 @@
 
 #include <inttypes.h>
 
-enum { LABEL_WIDTH = 14 };
+enum {
+    LABEL_WIDTH = 14,
+    /* A name beyond this would push every row off the screen, so it moves only its own. */
+    WIDEST_EVENT_COLUMN = 100,
+};
 
 struct scale {
     uint64_t size;
@@ -30,13 +34,30 @@ static void add_amount(struct buffer *out, uint64_t amount, enum weight_unit uni
                   (double)amount / (double)scale->size, scale->name);
 }
 
+/* How many characters `text` has once it is printable. */
+static size_t width_of(const char *text)
+{
+    struct buffer printable = {0};
+    text_add_printable(&printable, text);
+    const char *at = buffer_text(&printable);
+    size_t width = 0;
+    for (const char *end = at + printable.count; at < end; width++)
+        text_next_character(&at, end);
+    buffer_free(&printable);
+    return width;
+}
+
+/* At least one space follows. */
+static void add_padded(struct buffer *out, const char *text, size_t width)
+{
+    size_t used = width_of(text);
+    text_add_printable(out, text);
+    buffer_format(out, "%*s", used < width ? (int)(width - used) : 1, "");
+}
+
 static void add_label(struct buffer *out, const char *label)
 {
-    size_t start = out->count;
-    text_add_printable(out, label);
-    do
-        buffer_add_u8(out, ' ');
-    while (out->count - start < LABEL_WIDTH);
+    add_padded(out, label, LABEL_WIDTH);
 }
 
 /* Nothing if the text is empty. */
@@ -67,11 +88,18 @@ static void add_facts(struct buffer *out, const struct profile *profile)
 
 static void add_events(struct buffer *out, const struct overview *overview)
 {
+    const struct profile *profile = overview->profile;
+    size_t width = LABEL_WIDTH;
+    for (size_t i = 0; i < profile->events.count; i++) {
+        size_t wanted = width_of(profile_text(profile, profile->events.items[i].name)) + 2;
+        if (wanted > width && wanted <= WIDEST_EVENT_COLUMN)
+            width = wanted;
+    }
     buffer_add_text(out, out->count ? "\nEvents\n" : "Events\n");
     for (size_t i = 0; i < overview->events.count; i++) {
         const struct overview_event *entry = &overview->events.items[i];
         buffer_add_text(out, "  ");
-        add_label(out, profile_text(overview->profile, entry->event->name));
+        add_padded(out, profile_text(profile, entry->event->name), width);
         buffer_format(out, "%.15g sample%s", entry->samples, entry->samples == 1 ? "" : "s");
         if (entry->weight) {
             buffer_add_text(out, ", ");

@@ -26,6 +26,13 @@ def test_it_gives_times_events_and_processes():
         assert part in text
 
 
+def test_the_events_line_up_behind_the_longest_name():
+    events = ["cpu", "syscalls:sys_enter_write", "uprobe:/opt/café/libm.so:cos"]
+    write_recording([Sample(("f",), 3, event=event) for event in events])
+    rows = [line for line in asprof("info").stdout.splitlines() if "3 samples" in line]
+    assert [row.index("3 samples") for row in rows] == [len(f"  {events[-1]}  ")] * 3
+
+
 def test_inputs_of_every_kind_merge():
     write_recording([Sample(("f",), 3)])
     asprof("report", "-f", "copy.jfr")
