@@ -37,7 +37,8 @@ struct stream {
     struct cursor memory;
     struct layer layers[1 + STREAM_NESTING_LIMIT];
     size_t top;
-    uint64_t unpacked_bytes;
+    /* Of all layers but the first, with the cost of their starts. Checked after each step. */
+    uint64_t growth_bytes;
     int status;
     struct error problem;
 };
@@ -55,15 +56,15 @@ static uint64_t smaller(uint64_t a, uint64_t b)
             (stream)->status = error_set(&(stream)->problem, code, __VA_ARGS__); \
     } while (0)
 
-static void check_growth(struct stream *stream, struct layer *layer, size_t added_bytes)
+static int add_growth(struct stream *stream, uint64_t size, struct error *error)
 {
-    stream->unpacked_bytes += added_bytes;
-    if (stream->unpacked_bytes <=
+    stream->growth_bytes += size;
+    if (stream->growth_bytes <=
         STREAM_ALLOWANCE_BYTES + STREAM_RATIO_LIMIT * stream->layers[0].offset)
-        return;
-    FAIL(stream, layer, -EFBIG,
-         "%s unpacks to more than %d times its size; if it is sound, unpack it first", stream->name,
-         STREAM_RATIO_LIMIT);
+        return 0;
+    return error_set(error, -EFBIG,
+                     "%s unpacks to more than %d times its size; if it is sound, unpack it first",
+                     stream->name, STREAM_RATIO_LIMIT);
 }
 
 static struct cursor layer_peek(struct stream *stream, struct layer *layer, size_t wanted)
@@ -80,8 +81,9 @@ static struct cursor layer_peek(struct stream *stream, struct layer *layer, size
         struct decompress_output output = {buffer_extend(bytes, STEP_BYTES), STEP_BYTES, 0};
         layer->produce(stream, layer, &output);
         bytes->count -= STEP_BYTES - output.count;
-        if (layer != stream->layers)
-            check_growth(stream, layer, output.count);
+        struct error problem;
+        if (layer != stream->layers && add_growth(stream, output.count, &problem))
+            FAIL(stream, layer, -EFBIG, "%s", problem.message);
     }
     if (!bytes->items)
         return cursor_over("", 0);
@@ -151,8 +153,10 @@ static void fail_damaged(struct stream *stream, struct layer *layer, const char 
 /* Returns true at the end of a compressed unit. */
 static bool decompress(struct stream *stream, struct layer *layer, struct decompress_output *output)
 {
-    if (!layer->state)
+    if (!layer->state) {
         layer->state = layer->decompressor->open();
+        stream->growth_bytes += STREAM_START_COST_BYTES;
+    }
     if (!layer->state) {
         FAIL(stream, layer, -ENOMEM, "cannot unpack %s: out of memory", stream->name);
         return false;
@@ -227,6 +231,7 @@ static bool open_member(struct stream *stream, struct layer *layer)
             break;
         }
         layer_pass(stream, layer - 1, NULL, header.offset);
+        stream->growth_bytes += STREAM_START_COST_BYTES;
         free(stream->name);
         stream->name = memory_format("%s (%s)", stream->path, layer->member.name);
         if (layer->member.method == ZIP_UNSUPPORTED)
@@ -346,9 +351,9 @@ uint64_t stream_skip(struct stream *stream, uint64_t size)
     return layer_pass(stream, &stream->layers[stream->top], NULL, size);
 }
 
-size_t stream_read(struct stream *stream, void *out, size_t size)
+int stream_count_block(struct stream *stream, uint64_t size, struct error *error)
 {
-    return layer_pass(stream, &stream->layers[stream->top], out, size);
+    return stream->top ? add_growth(stream, STREAM_START_COST_BYTES + size, error) : 0;
 }
 
 int stream_status(const struct stream *stream, struct error *error)

@@ -13,6 +13,10 @@ enum {
     /* Against decompression bombs: beyond the allowance, a file may grow by the ratio at most. */
     STREAM_ALLOWANCE_BYTES = 64 << 20,
     STREAM_RATIO_LIMIT = 1000,
+    /* Starting on a compressed unit, a zip member or a reader's block takes time even if it is
+     * empty, so each counts as this much growth. The smallest unit has 8 bytes: only those that
+     * are compressed again can break the ratio by their number. */
+    STREAM_START_COST_BYTES = 4096,
     STREAM_NESTING_LIMIT = 3,
 };
 
@@ -30,14 +34,17 @@ const char *stream_name(const struct stream *stream);
 uint64_t stream_offset(const struct stream *stream);
 
 /* The next bytes, left in place: `wanted` or more, and fewer only at the end. They stay valid until
- * the next peek or read, or a skip beyond them. */
+ * the next peek, or a skip beyond them. */
 struct cursor stream_peek(struct stream *stream, size_t wanted);
-/* Each returns how many bytes it passed: fewer than `size` only at the end. */
+/* Returns how many bytes it passed: fewer than `size` only at the end. */
 uint64_t stream_skip(struct stream *stream, uint64_t size);
-size_t stream_read(struct stream *stream, void *out, size_t size);
+
+/* For a reader that is about to unpack a block of its own to `size` bytes. Under compression the
+ * two ratios would multiply, so there it counts as growth. Returns -EFBIG beyond the limit. */
+int stream_count_block(struct stream *stream, uint64_t size, struct error *error);
 
 /* 0 unless the stream ended early. Then -EBADMSG if it is cut or damaged, -EFBIG if it broke a
- * limit, or the errno of a failed read. */
+ * limit, -ENOTSUP for a zip member that cannot be unpacked, or the errno of a failed read. */
 int stream_status(const struct stream *stream, struct error *error);
 
 /* Goes on to the next file of a zip archive, at offset 0. Returns false if there is none. */

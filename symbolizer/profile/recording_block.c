@@ -213,21 +213,45 @@ bool recording_payload_is_intact(const struct recording_header *header, struct c
     return bytes && checksum(bytes, header->payload_bytes) == header->payload_checksum;
 }
 
+struct frame {
+    const uint8_t *bytes;
+    size_t packed_bytes;
+    size_t unpacked_bytes;
+};
+
+/* Returns false if the next zstd frame is malformed, or beyond the limits. */
+static bool take_frame(struct cursor *payload, struct frame *frame)
+{
+    frame->bytes = payload->start + payload->offset;
+    frame->packed_bytes = ZSTD_findFrameCompressedSize(frame->bytes, cursor_left(payload));
+    if (ZSTD_isError(frame->packed_bytes) || !cursor_bytes(payload, frame->packed_bytes))
+        return false;
+    frame->unpacked_bytes = ZSTD_getFrameContentSize(frame->bytes, frame->packed_bytes);
+    return frame->unpacked_bytes <= RECORDING_BLOCK_LIMIT_BYTES &&
+           frame->unpacked_bytes <= payload->size * RECORDING_RATIO_LIMIT;
+}
+
+size_t recording_payload_unpacked_bytes(struct cursor payload)
+{
+    struct frame sections, text;
+    if (!take_frame(&payload, &sections))
+        return 0;
+    return sections.unpacked_bytes + (take_frame(&payload, &text) ? text.unpacked_bytes : 0);
+}
+
 static bool unpack_frame(ZSTD_DCtx *unpacker, struct cursor *payload, const struct buffer *history,
                          struct buffer *out)
 {
-    const uint8_t *frame = payload->start + payload->offset;
-    size_t packed = ZSTD_findFrameCompressedSize(frame, cursor_left(payload));
-    if (ZSTD_isError(packed) || !cursor_bytes(payload, packed))
-        return false;
-    unsigned long long size = ZSTD_getFrameContentSize(frame, packed);
-    if (size > RECORDING_BLOCK_LIMIT_BYTES || size > payload->size * RECORDING_RATIO_LIMIT)
+    struct frame frame;
+    if (!take_frame(payload, &frame))
         return false;
     ZSTD_DCtx_reset(unpacker, ZSTD_reset_session_and_parameters);
     if (history)
         ZSTD_DCtx_refPrefix(unpacker, history->items, history->count);
     out->count = 0;
-    return ZSTD_decompressDCtx(unpacker, buffer_extend(out, size), size, frame, packed) == size;
+    size_t size = frame.unpacked_bytes;
+    return ZSTD_decompressDCtx(unpacker, buffer_extend(out, size), size, frame.bytes,
+                               frame.packed_bytes) == size;
 }
 
 static bool split_sections(const struct buffer *frame, struct cursor *sections)

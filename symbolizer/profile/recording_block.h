@@ -56,6 +56,8 @@ int recording_block_pack(struct recording_codec *codec, struct recording_header 
 bool recording_header_parse(struct cursor bytes, struct recording_header *header);
 /* Whether `payload` is all there and passes its checksum. */
 bool recording_payload_is_intact(const struct recording_header *header, struct cursor payload);
+/* What the frames of an intact payload unpack to, as far as they are well formed. */
+size_t recording_payload_unpacked_bytes(struct cursor payload);
 
 /* `content` holds until the next call. Text that was copied from a block which `codec` has not seen
  * comes out as NUL bytes. Returns false if the payload is malformed. */

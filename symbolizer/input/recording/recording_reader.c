@@ -105,7 +105,13 @@ static int read_next(struct file_reader *reader, struct error *error)
         struct cursor block = stream_peek(stream, RECORDING_HEADER_BYTES + header.payload_bytes);
         cursor_bytes(&block, RECORDING_HEADER_BYTES);
         struct cursor payload = cursor_slice(&block, header.payload_bytes);
-        if (recording_payload_is_intact(&header, payload)) {
+        bool is_intact = recording_payload_is_intact(&header, payload);
+        /* The bytes of a damaged one are searched again. */
+        size_t work_bytes = is_intact ? recording_payload_unpacked_bytes(payload) : payload.size;
+        int result = stream_count_block(stream, work_bytes, error);
+        if (result)
+            return result;
+        if (is_intact) {
             read_block(reader, &header, payload);
             stream_skip(stream, block.offset);
             return 0;
