@@ -32,6 +32,7 @@ struct census {
     struct selection *selection;
     struct membership *memberships;
     const struct profile_process *first_process;
+    double count;
 };
 
 void selection_options_free(struct selection_options *options)
@@ -154,6 +155,7 @@ static int take_census(void *context, const struct profile_sample *sample)
 {
     struct census *census = context;
     const struct selection_filter *filter = census->selection->filter;
+    census->count += sample->count;
     if (!filter || selection_filter_keeps_process_of(filter, sample->thread))
         note_process(census, sample->thread);
     struct profile_sample cut = *sample;
@@ -186,6 +188,7 @@ int selection_new(const struct profile *profile, const struct selection_options 
     selection->start_ns = clamp(selection->filter->from_ns, profile->start_ns, profile->end_ns);
     selection->end_ns = clamp(selection->filter->to_ns, selection->start_ns, profile->end_ns);
     int result = sample_log_visit(profile->samples, take_census, &census);
+    selection->profile_count = census.count;
     free(census.memberships);
     if (result) {
         selection_free(selection);
@@ -248,6 +251,7 @@ static int add_to_part(void *context, const struct profile_sample *sample)
         *census = census_start(split->whole->profile);
         census->selection->start_ns = split->whole->start_ns;
         census->selection->end_ns = split->whole->end_ns;
+        census->selection->profile_count = split->whole->profile_count;
         census->selection->own_samples = sample_log_new();
         vector_push(split->parts, (struct selection_part){pid, census->selection});
     }

@@ -54,6 +54,8 @@ struct selection {
     /* The selected part of the profile's time range, in Unix time; both 0 if it has no times. */
     uint64_t start_ns;
     uint64_t end_ns;
+    /* Of all the profile's samples, whatever their event and the filters. */
+    double profile_count;
     /* More than one process has samples, and an id or name that the options ask for. */
     bool has_several_processes;
     /* Private: a filter over the profile's samples, or else the selected ones themselves. */

@@ -6,7 +6,8 @@
 
 #include <string.h>
 
-static uint32_t add_jvm(struct profile *profile, uint32_t pid, const char *name, double samples)
+static uint32_t add_jvm(struct profile *profile, uint32_t pid, const char *name, const char *event,
+                        double samples)
 {
     uint32_t process = profile_add_process(profile, pid, 0);
     profile->processes.items[process].name = profile_add_text(profile, name);
@@ -14,19 +15,20 @@ static uint32_t add_jvm(struct profile *profile, uint32_t pid, const char *name,
     profile->processes.items[process].java_reason = profile_add_text(profile, "-Xrs");
     struct profile_sample sample = {
         .count = samples,
-        .event = profile_add_event(profile, "cpu", WEIGHT_NANOSECONDS, 0),
+        .event = profile_add_event(profile, event, WEIGHT_NANOSECONDS, 0),
         .thread = profile_add_thread(profile, (struct profile_thread){.process = process}),
     };
     profile_add_sample(profile, &sample);
     return process;
 }
 
-/* The facts about a profile of 200 samples, in a report on one of its two JVMs. */
+/* The facts about a profile of 200 samples, in a report on one of its two JVMs. The samples of
+ * `park` are those of `lock` as well, and must count once. */
 static int describe_profile(void **state)
 {
     struct profile *profile = profile_new();
-    uint32_t shop = add_jvm(profile, 1, "Shop", 150);
-    add_jvm(profile, 2, "Payroll", 50);
+    uint32_t shop = add_jvm(profile, 1, "Shop", "cpu", 150);
+    add_jvm(profile, 2, "Payroll", "park", 50);
     profile_count(profile, shop, COUNTER_LOST_PREFIX "ring", 1);
     profile_count(profile, shop, COUNTER_INCOMPLETE_PREFIX "exited", 8);
     profile_count(profile, shop, COUNTER_INCOMPLETE_PREFIX "code replaced", 2);

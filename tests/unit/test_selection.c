@@ -96,6 +96,32 @@ static void a_union_holds_its_parts_and_all_events_hold_each_sample_once(void **
     struct profile_sample all = {0};
     assert_int_equal(selection_visit(selection, SELECTION_ALL_EVENTS, add_up, &all), 0);
     assert_int_equal(all.weight, 31);
+    assert_int_equal(selection->profile_count, 5);
+    selection_free(selection);
+    profile_free(profile);
+}
+
+static void each_process_s_part_knows_the_size_of_the_whole_profile(void **state)
+{
+    (void)state;
+    struct profile *profile = profile_new();
+    profile_add_event(profile, "cpu", WEIGHT_NANOSECONDS, 0);
+    for (uint32_t pid = 1; pid <= 2; pid++) {
+        struct profile_thread thread = {.process = profile_add_process(profile, pid, 0)};
+        struct profile_sample sample = {.thread = profile_add_thread(profile, thread),
+                                        .count = pid};
+        profile_add_sample(profile, &sample);
+    }
+    struct selection *selection = select_from(profile, (struct selection_options){0});
+    selection_parts parts = {0};
+    assert_int_equal(selection_split_by_pid(selection, &parts, NULL), 0);
+    assert_int_equal(parts.count, 2);
+    for (size_t i = 0; i < parts.count; i++) {
+        assert_int_equal(parts.items[i].selection->events.items[0].count, parts.items[i].pid);
+        assert_int_equal(parts.items[i].selection->profile_count, 3);
+        selection_free(parts.items[i].selection);
+    }
+    vector_free(&parts);
     selection_free(selection);
     profile_free(profile);
 }
@@ -125,6 +151,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_run_is_cut_as_its_single_samples_would_be),
         cmocka_unit_test(a_union_holds_its_parts_and_all_events_hold_each_sample_once),
+        cmocka_unit_test(each_process_s_part_knows_the_size_of_the_whole_profile),
         cmocka_unit_test(iso_8601_times_mind_their_zone),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

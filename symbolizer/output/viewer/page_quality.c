@@ -49,22 +49,11 @@ static void add_causes(struct facts *facts, const char *heading, const struct qu
         add_count(facts, group->causes.items[i].name, group->causes.items[i].count, whole, false);
 }
 
-static double count_samples(const struct selection *selection)
-{
-    double count = 0;
-    for (size_t i = 0; i < selection->events.count; i++) {
-        /* A union's samples are those of its members. */
-        if (selection->events.items[i].members.count == 1)
-            count += selection->events.items[i].unfiltered_count;
-    }
-    return count;
-}
-
 static void add_counters(struct facts *facts, const struct report_source *source)
 {
     struct quality_summary quality;
     quality_summary_build(source->profile, PROFILE_NO_PROCESS, &quality);
-    double samples = count_samples(source->selection);
+    double samples = source->selection->profile_count;
     double java_stacks = (double)quality_summary_java_stacks(&quality);
     double tolerated = samples * WARNING_SHARE;
 
