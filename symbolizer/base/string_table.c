@@ -88,11 +88,6 @@ const char *string_table_text(const struct string_table *table, uint32_t id)
     return table->entries.items[id].text;
 }
 
-size_t string_table_length(const struct string_table *table, uint32_t id)
-{
-    return table->entries.items[id].length;
-}
-
 uint32_t string_table_count(const struct string_table *table)
 {
     return (uint32_t)table->entries.count;

@@ -15,5 +15,4 @@ uint32_t string_table_add_bytes(struct string_table *table, const char *text, si
 uint32_t string_table_add(struct string_table *table, const char *text);
 
 const char *string_table_text(const struct string_table *table, uint32_t id);
-size_t string_table_length(const struct string_table *table, uint32_t id);
 uint32_t string_table_count(const struct string_table *table);

@@ -28,16 +28,15 @@ static struct spellings spell_names(const struct string_table *names)
 }
 
 /* `path` must not be empty. */
-static void add_path(struct buffer *line, const struct spellings *spellings,
-                     const named_frames *path)
+static void add_path(struct buffer *line, const struct spellings *spellings, const name_path *path)
 {
     const size_t *starts = spellings->starts.items;
     size_t size = 0;
     for (size_t i = 0; i < path->count; i++)
-        size += starts[path->items[i].name + 1] - starts[path->items[i].name];
+        size += starts[path->items[i] + 1] - starts[path->items[i]];
     uint8_t *at = buffer_extend(line, size);
     for (size_t i = 0; i < path->count; i++) {
-        uint32_t name = path->items[i].name;
+        uint32_t name = path->items[i];
         at = mempcpy(at, spellings->text.items + starts[name], starts[name + 1] - starts[name]);
     }
     line->count--;
@@ -56,7 +55,7 @@ struct formatter {
     struct stack_totals totals;
     struct spellings spellings;
     size_t next_stack;
-    named_frames path;
+    name_path path;
     struct buffer piece;
 };
 

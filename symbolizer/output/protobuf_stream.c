@@ -11,16 +11,11 @@ void protobuf_add_number(struct buffer *message, unsigned field, uint64_t value)
     buffer_add_varint(message, value);
 }
 
-void protobuf_add_bytes(struct buffer *message, unsigned field, const void *bytes, size_t size)
-{
-    buffer_add_varint(message, field << WIRE_TYPE_BITS | WIRE_LENGTH);
-    buffer_add_varint(message, size);
-    buffer_add(message, bytes, size);
-}
-
 void protobuf_move(struct buffer *message, unsigned field, struct buffer *inner)
 {
-    protobuf_add_bytes(message, field, inner->items, inner->count);
+    buffer_add_varint(message, field << WIRE_TYPE_BITS | WIRE_LENGTH);
+    buffer_add_varint(message, inner->count);
+    buffer_add(message, inner->items, inner->count);
     inner->count = 0;
 }
 

@@ -65,17 +65,15 @@ static uint32_t node_of(struct builder *builder, uint32_t stack)
     const struct profile *profile = builder->source->profile;
     if (stack == PROFILE_EMPTY_STACK) {
         uint32_t name = string_table_add(builder->report->names, FRAME_NAME_NO_STACK);
-        return add_node(builder, (struct stack_node){.name = name, .kind = FRAME_MARKER});
+        return add_node(builder, (struct stack_node){.name = name});
     }
     for (; stack && !builder->nodes[stack]; stack = profile->stacks.items[stack].parent)
         vector_push(&builder->pending, stack);
     uint32_t node = builder->nodes[stack];
     while (builder->pending.count) {
         stack = builder->pending.items[--builder->pending.count];
-        uint32_t frame = profile->stacks.items[stack].frame;
-        uint32_t name = naming_frame(builder->source->naming, frame);
-        node =
-            add_node(builder, (struct stack_node){node, name, profile->frames.items[frame].kind});
+        uint32_t name = naming_frame(builder->source->naming, profile->stacks.items[stack].frame);
+        node = add_node(builder, (struct stack_node){node, name});
         builder->nodes[stack] = node;
     }
     return node;
@@ -172,21 +170,19 @@ void stack_totals_free(struct stack_totals *totals)
 }
 
 void stack_totals_path(const struct stack_totals *totals, const struct stack_total *stack,
-                       bool reverse, named_frames *path)
+                       bool reverse, name_path *path)
 {
     path->count = 0;
     if (stack->process)
-        vector_push(path, (struct named_frame){stack->process, FRAME_UNKNOWN});
+        vector_push(path, stack->process);
     if (stack->thread)
-        vector_push(path, (struct named_frame){stack->thread, FRAME_UNKNOWN});
+        vector_push(path, stack->thread);
     size_t low = path->count;
-    for (uint32_t id = stack->node; id; id = totals->nodes.items[id].parent) {
-        const struct stack_node *node = &totals->nodes.items[id];
-        vector_push(path, (struct named_frame){node->name, node->kind});
-    }
+    for (uint32_t id = stack->node; id; id = totals->nodes.items[id].parent)
+        vector_push(path, totals->nodes.items[id].name);
     for (size_t high = path->count; !reverse && low + 1 < high; low++) {
-        struct named_frame frame = path->items[--high];
+        uint32_t name = path->items[--high];
         path->items[high] = path->items[low];
-        path->items[low] = frame;
+        path->items[low] = name;
     }
 }

@@ -20,8 +20,6 @@ struct stack_node {
     uint32_t parent;
     /* An id in `report->names`. */
     uint32_t name;
-    /* The `enum frame_kind` of the first frame that was seen here under that name. */
-    uint32_t kind;
 };
 
 struct stack_total {
@@ -48,20 +46,10 @@ int stack_totals_build(const struct report *report, struct stack_totals *totals,
                        struct error *error);
 void stack_totals_free(struct stack_totals *totals);
 
-/* The number that the report shows for `tally`: its count or its weight. */
-static inline double stack_totals_value(const struct stack_totals *totals, struct tally tally)
-{
-    return totals->shows_weight ? (double)tally.weight : tally.count;
-}
-
-/* Process and thread frames have the kind FRAME_UNKNOWN. */
-struct named_frame {
-    uint32_t name;
-    uint32_t kind;
-};
-typedef VECTOR(struct named_frame) named_frames;
+/* Ids in `report->names`. */
+typedef VECTOR(uint32_t) name_path;
 
 /* Replaces `path` with the stack's process and thread, where shown, and then its frames: from the
  * root, or from the leaf if `reverse`. */
 void stack_totals_path(const struct stack_totals *totals, const struct stack_total *stack,
-                       bool reverse, named_frames *path);
+                       bool reverse, name_path *path);

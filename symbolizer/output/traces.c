@@ -32,7 +32,7 @@ int traces_write(const struct report *report, FILE *out, struct error *error)
 
     figure_print_heading(out, report, &totals);
     size_t shown = report->limit && report->limit < ranking.count ? report->limit : ranking.count;
-    named_frames path = {0};
+    name_path path = {0};
     for (size_t i = 0; i < shown && !ferror(out); i++) {
         fputs("--- ", out);
         figure_print_share(out, report, ranking.items[i].stack->tally, ranking.items[i].percent);
@@ -40,7 +40,7 @@ int traces_write(const struct report *report, FILE *out, struct error *error)
         stack_totals_path(&totals, ranking.items[i].stack, false, &path);
         for (size_t depth = 0; depth < path.count; depth++)
             fprintf(out, "  [%2zu] %s\n", depth,
-                    report_name(report, path.items[path.count - 1 - depth].name));
+                    report_name(report, path.items[path.count - 1 - depth]));
         fputc('\n', out);
     }
     if (shown < ranking.count)

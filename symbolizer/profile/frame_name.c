@@ -54,7 +54,7 @@ static void add_class(struct buffer *out, const char *name, size_t length, bool 
     buffer_add(out, name + element, length - element);
 }
 
-void naming_add_stable_class(struct buffer *out, const char *name)
+void frame_name_add_stable_class(struct buffer *out, const char *name)
 {
     add_class(out, name, strlen(name), false);
 }
@@ -173,6 +173,6 @@ const char *frame_name_annotation(enum frame_kind kind, const struct naming_opti
         [FRAME_INLINED] = "_[i]",
     };
     if (kind == FRAME_KERNEL)
-        return options->bare_kernel ? "" : "_[k]";
+        return "_[k]";
     return options->annotate && kind < FRAME_KIND_COUNT && tiers[kind] ? tiers[kind] : "";
 }

@@ -21,8 +21,6 @@ struct naming_options {
     bool lines;
     /* `worker-1` and `worker-2` both become `[worker-#]`. */
     bool pools;
-    /* Without `_[k]`, for formats that keep a frame's kind apart from its name. */
-    bool bare_kernel;
     /* Threads and processes without their ids, for comparing two runs. */
     bool without_ids;
 };
@@ -35,7 +33,7 @@ const char *frame_name_annotation(enum frame_kind kind, const struct naming_opti
 
 /* Adds a Java class's name less what differs from run to run: `Main$$Lambda$14/0x0000000800c03000`
  * becomes `Main$$Lambda`. */
-void naming_add_stable_class(struct buffer *out, const char *name);
+void frame_name_add_stable_class(struct buffer *out, const char *name);
 
 /* The length of a demangled name without its arguments and what follows them. */
 size_t frame_name_length_without_arguments(const char *name);

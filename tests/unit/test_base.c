@@ -106,7 +106,7 @@ static void strings_keep_their_number_and_their_address(void **state)
         for (int i = 0; i < 3000; i++) {
             char *text = memory_format("%*d", i == 99 ? 300000 : 1, i);
             assert_int_equal(string_table_add(table, text), i + 2);
-            assert_int_equal(string_table_length(table, i + 2), strlen(text));
+            assert_string_equal(string_table_text(table, i + 2), text);
             free(text);
         }
     }

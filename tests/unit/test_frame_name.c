@@ -95,7 +95,7 @@ static void no_spelling_is_longer_than_a_random_name(void **state)
         for (uint64_t left = unit_random(&seed) % 7; left > 0; left--)
             buffer_add_text(&text, pieces[unit_random(&seed) % ARRAY_COUNT(pieces)]);
         char *name = memory_copy_text(buffer_text(&text));
-        naming_add_stable_class(&stable, name);
+        frame_name_add_stable_class(&stable, name);
         assert_true(stable.count <= strlen(name));
         assert_in_range(frame_name_length_without_arguments(name), *name ? 1 : 0, strlen(name));
         free(name);
