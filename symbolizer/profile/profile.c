@@ -98,6 +98,18 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t fr
     return INTERN(&profile->stack_ids, &profile->stacks, &stack, stack);
 }
 
+const char *profile_stack_marker(const struct profile *profile, uint32_t stack)
+{
+    if (stack == PROFILE_EMPTY_STACK)
+        return NULL;
+    while (profile->stacks.items[stack].parent != PROFILE_EMPTY_STACK)
+        stack = profile->stacks.items[stack].parent;
+    const struct profile_frame *root = &profile->frames.items[profile->stacks.items[stack].frame];
+    return root->kind == FRAME_MARKER
+               ? profile_text(profile, profile->functions.items[root->function].name)
+               : NULL;
+}
+
 uint32_t profile_add_process(struct profile *profile, uint32_t pid, uint64_t identity)
 {
     const uint64_t key[] = {pid, identity};

@@ -135,6 +135,9 @@ uint32_t profile_add_thread(struct profile *profile, struct profile_thread threa
 uint32_t profile_add_event(struct profile *profile, const char *name, enum weight_unit unit,
                            uint64_t interval);
 
+/* The name of the marker at the root of a stack, or NULL. */
+const char *profile_stack_marker(const struct profile *profile, uint32_t stack);
+
 /* Also widens the profile's time range to hold the sample. */
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 void profile_cover_time(struct profile *profile, uint64_t start_ns, uint64_t end_ns);

@@ -176,7 +176,7 @@ static bool place(struct event_reader *reader, const struct jfr_plan *plan,
     else if (stack.id == JFR_MISSING)
         stack.id = marker_stack(profile, MARKER_INCOMPLETE_PREFIX "no stack]");
     if (is_marked)
-        marker_count(profile, jfr_stack_marker(profile, stack.id), sample);
+        marker_count(profile, profile_stack_marker(profile, stack.id), sample);
     sample->stack = class == JFR_MISSING ? stack.id : profile_add_stack(profile, stack.id, class);
     return true;
 }

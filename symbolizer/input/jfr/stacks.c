@@ -184,18 +184,6 @@ static void split(struct jfr_stacks *stacks, const struct jfr_object *source)
     }
 }
 
-const char *jfr_stack_marker(const struct profile *profile, uint32_t stack)
-{
-    if (stack == PROFILE_EMPTY_STACK)
-        return NULL;
-    while (profile->stacks.items[stack].parent != PROFILE_EMPTY_STACK)
-        stack = profile->stacks.items[stack].parent;
-    const struct profile_frame *root = &profile->frames.items[profile->stacks.items[stack].frame];
-    return root->kind == FRAME_MARKER
-               ? profile_text(profile, profile->functions.items[root->function].name)
-               : NULL;
-}
-
 static uint32_t add_stack(struct jfr_stacks *stacks, const struct jfr_object *source)
 {
     struct profile *profile = stacks->resolver->profile;
@@ -209,7 +197,8 @@ static uint32_t add_stack(struct jfr_stacks *stacks, const struct jfr_object *so
         const struct block *block = &stacks->parts.items[i];
         stack = block->slot ? add_block(stacks, stack, block) : add_frames(stacks, stack, block);
     }
-    if (stacks->flags & IS_TRUNCATED || (stacks->has_markers && jfr_stack_marker(profile, stack)))
+    if (stacks->flags & IS_TRUNCATED ||
+        (stacks->has_markers && profile_stack_marker(profile, stack)))
         stacks->flags |= IS_MARKED;
     return stack;
 }

@@ -21,6 +21,3 @@ void jfr_stacks_free(struct jfr_stacks *stacks);
 /* Only a hint. Stacks lie far apart, and several can be fetched in the time of one. */
 void jfr_stacks_prefetch(const struct jfr_stacks *stacks, const struct jfr_object *event);
 struct jfr_stack jfr_stacks_resolve(struct jfr_stacks *stacks, const struct jfr_object *event);
-
-/* The name of the marker at the root of a profile's stack, or NULL. */
-const char *jfr_stack_marker(const struct profile *profile, uint32_t stack);

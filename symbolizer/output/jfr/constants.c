@@ -3,7 +3,6 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/input/jfr/format.h"
-#include "symbolizer/input/jfr/stacks.h"
 #include "symbolizer/output/jfr/encoding.h"
 #include "symbolizer/output/jfr/schema.h"
 #include "symbolizer/profile/quality.h"
@@ -228,7 +227,7 @@ uint64_t jfr_stack_key(struct jfr_constants *constants, uint32_t stack)
     uint32_t root = stack;
     for (uint32_t id = stack; id != PROFILE_EMPTY_STACK; id = stacks[id].parent, depth++)
         root = id;
-    const char *marker = jfr_stack_marker(profile, root);
+    const char *marker = profile_stack_marker(profile, root);
     buffer_add_u8(out, marker && strcmp(marker, MARKER_TRUNCATED) == 0);
     jfr_add_varint(out, depth);
     for (uint32_t id = stack; id != PROFILE_EMPTY_STACK; id = stacks[id].parent)
