@@ -7,6 +7,8 @@
  * next put or remove. */
 #pragma once
 
+#include "symbolizer/base/vector.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -32,6 +34,19 @@ void *hash_map_put(struct hash_map *map, const void *key, bool *added)
 /* Starts to load the key's slot, so that the cache misses of several look-ups can overlap. */
 void hash_map_prefetch(const struct hash_map *map, const void *key);
 bool hash_map_remove(struct hash_map *map, const void *key);
+
+/* For a map of uint32_t indexes into `vector`: the one under `key`. A new key gets the index of
+ * `item`, which is pushed. */
+#define hash_map_intern(map, vector, key, item)             \
+    ({                                                      \
+        bool added_;                                        \
+        uint32_t *index_ = hash_map_put(map, key, &added_); \
+        if (added_) {                                       \
+            *index_ = (uint32_t)(vector)->count;            \
+            vector_push(vector, item);                      \
+        }                                                   \
+        *index_;                                            \
+    })
 
 /* Visits the values in no order: start with `*position` at 0, and go on until NULL. `key` may be
  * NULL. The map must not change meanwhile. */

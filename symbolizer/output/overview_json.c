@@ -6,12 +6,6 @@
 
 #include <inttypes.h>
 
-static const char *const unit_names[] = {
-    [WEIGHT_COUNT] = "count",
-    [WEIGHT_NANOSECONDS] = "ns",
-    [WEIGHT_BYTES] = "bytes",
-};
-
 /* A member that follows another. An empty text is null. */
 static void add_text_member(struct buffer *out, const struct profile *profile, const char *key,
                             uint32_t text)
@@ -59,7 +53,7 @@ static void add_events(struct buffer *out, const struct overview *overview)
         buffer_format(out,
                       ", \"samples\": %.15g, \"total\": %" PRIu64
                       ", \"unit\": \"%s\", \"interval\": %" PRIu64 "}",
-                      entry->samples, entry->weight, unit_names[entry->event->unit],
+                      entry->samples, entry->weight, weight_unit_name(entry->event->unit),
                       entry->event->interval);
     }
     end_rows(out, overview->events.count);

@@ -235,13 +235,9 @@ static int add_sample(void *context, const struct profile_sample *sample)
 {
     struct pprof *pprof = context;
     const uint32_t key[] = {sample->thread, sample->stack};
-    bool added;
-    uint32_t *index = hash_map_put(&pprof->sample_indexes, key, &added);
-    if (added) {
-        *index = (uint32_t)pprof->samples.count;
-        vector_push(&pprof->samples, (struct pprof_sample){.thread = key[0], .stack = key[1]});
-    }
-    tally_add(&pprof->samples.items[*index].tally, (struct tally){sample->count, sample->weight});
+    struct pprof_sample empty = {.thread = sample->thread, .stack = sample->stack};
+    uint32_t index = hash_map_intern(&pprof->sample_indexes, &pprof->samples, key, empty);
+    tally_add(&pprof->samples.items[index].tally, (struct tally){sample->count, sample->weight});
     return 0;
 }
 

@@ -5,18 +5,6 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-/* The id under `key` in `ids`; a new key gets the id of `entry`, pushed onto `table`. */
-#define INTERN(ids, table, key, entry)                   \
-    ({                                                   \
-        bool added_;                                     \
-        uint32_t *id_ = hash_map_put(ids, key, &added_); \
-        if (added_) {                                    \
-            *id_ = (uint32_t)(table)->count;             \
-            vector_push(table, entry);                   \
-        }                                                \
-        *id_;                                            \
-    })
-
 struct profile *profile_new(void)
 {
     struct profile *profile = memory_zeroed(1, sizeof(*profile));
@@ -70,12 +58,12 @@ const char *profile_text(const struct profile *profile, uint32_t id)
 
 uint32_t profile_add_function(struct profile *profile, struct profile_function function)
 {
-    return INTERN(&profile->function_ids, &profile->functions, &function, function);
+    return hash_map_intern(&profile->function_ids, &profile->functions, &function, function);
 }
 
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
 {
-    return INTERN(&profile->frame_ids, &profile->frames, &frame, frame);
+    return hash_map_intern(&profile->frame_ids, &profile->frames, &frame, frame);
 }
 
 uint32_t profile_add_named_frame(struct profile *profile, const char *name, enum frame_kind kind)
@@ -95,7 +83,7 @@ uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t fr
     const struct profile_stack *next = &profile->stacks.items[parent + 1];
     if (next->parent == parent && next->frame == frame)
         return parent + 1;
-    return INTERN(&profile->stack_ids, &profile->stacks, &stack, stack);
+    return hash_map_intern(&profile->stack_ids, &profile->stacks, &stack, stack);
 }
 
 const char *profile_stack_marker(const struct profile *profile, uint32_t stack)
@@ -114,19 +102,19 @@ uint32_t profile_add_process(struct profile *profile, uint32_t pid, uint64_t ide
 {
     const uint64_t key[] = {pid, identity};
     struct profile_process process = {.pid = pid, .identity = identity};
-    return INTERN(&profile->process_ids, &profile->processes, key, process);
+    return hash_map_intern(&profile->process_ids, &profile->processes, key, process);
 }
 
 uint32_t profile_add_thread(struct profile *profile, struct profile_thread thread)
 {
-    return INTERN(&profile->thread_ids, &profile->threads, &thread, thread);
+    return hash_map_intern(&profile->thread_ids, &profile->threads, &thread, thread);
 }
 
 uint32_t profile_add_event(struct profile *profile, const char *name, enum weight_unit unit,
                            uint64_t interval)
 {
     struct profile_event event = {.name = profile_add_text(profile, name), .unit = unit};
-    uint32_t id = INTERN(&profile->event_ids, &profile->events, &event.name, event);
+    uint32_t id = hash_map_intern(&profile->event_ids, &profile->events, &event.name, event);
     if (!profile->events.items[id].interval)
         profile->events.items[id].interval = interval;
     return id;
@@ -154,7 +142,7 @@ void profile_count(struct profile *profile, uint32_t process, const char *name, 
 {
     struct profile_counter counter = {.process = process, .name = profile_add_text(profile, name)};
     const uint32_t key[] = {counter.process, counter.name};
-    uint32_t id = INTERN(&profile->counter_ids, &profile->counters, key, counter);
+    uint32_t id = hash_map_intern(&profile->counter_ids, &profile->counters, key, counter);
     profile->counters.items[id].value += amount;
 }
 
@@ -162,7 +150,7 @@ void profile_add_property(struct profile *profile, const char *name, const char 
 {
     struct profile_property property = {.name = profile_add_text(profile, name)};
     property.value = profile_add_text(profile, value);
-    (void)INTERN(&profile->property_ids, &profile->properties, &property, property);
+    (void)hash_map_intern(&profile->property_ids, &profile->properties, &property, property);
 }
 
 void profile_warn(struct profile *profile, const char *format, ...)

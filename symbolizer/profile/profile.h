@@ -69,7 +69,14 @@ struct profile_thread {
     uint64_t java_id;
 };
 
+/* Recordings store these numbers. */
 enum weight_unit { WEIGHT_COUNT, WEIGHT_NANOSECONDS, WEIGHT_BYTES };
+
+/* As JSON and JFR files have it. */
+static inline const char *weight_unit_name(enum weight_unit unit)
+{
+    return unit == WEIGHT_NANOSECONDS ? "ns" : unit == WEIGHT_BYTES ? "bytes" : "count";
+}
 
 struct profile_event {
     /* As `-e` takes it. */

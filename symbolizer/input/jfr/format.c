@@ -34,12 +34,6 @@ static const char *const states[THREAD_STATE_COUNT] = {
     [THREAD_SLEEPING] = "STATE_SLEEPING",
 };
 
-static const char *const units[] = {
-    [WEIGHT_COUNT] = "count",
-    [WEIGHT_NANOSECONDS] = "ns",
-    [WEIGHT_BYTES] = "bytes",
-};
-
 static const struct {
     const char *name;
     char code;
@@ -103,14 +97,12 @@ enum thread_state jfr_state(const char *name)
     return find(states, THREAD_STATE_COUNT, name, THREAD_SLEEPING);
 }
 
-const char *jfr_unit_name(enum weight_unit unit)
-{
-    return units[unit];
-}
-
 enum weight_unit jfr_unit(const char *name)
 {
-    return find(units, ARRAY_COUNT(units), name, WEIGHT_COUNT);
+    enum weight_unit unit = WEIGHT_BYTES;
+    while (unit > WEIGHT_COUNT && strcmp(weight_unit_name(unit), name) != 0)
+        unit--;
+    return unit;
 }
 
 char jfr_primitive_code(const char *name, size_t length)

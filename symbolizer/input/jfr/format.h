@@ -9,7 +9,6 @@
  * header's numbers are big-endian; the others are varints. */
 #pragma once
 
-#include "symbolizer/profile/frame_kind.h"
 #include "symbolizer/profile/profile.h"
 
 #define JFR_MAGIC "FLR"
@@ -60,8 +59,7 @@ enum frame_kind jfr_frame_kind(const char *type_name, uint64_t modifiers, bool h
 const char *jfr_state_name(enum thread_state state);
 enum thread_state jfr_state(const char *name);
 
-/* The value of our setting `unit`. */
-const char *jfr_unit_name(enum weight_unit unit);
+/* Our setting `unit` holds a `weight_unit_name`. Any other text is a count. */
 enum weight_unit jfr_unit(const char *name);
 
 /* Between `int` and the `I` of an array class's name. 0 or NULL for anything else. */

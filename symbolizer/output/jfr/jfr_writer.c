@@ -74,7 +74,7 @@ static void start_chunk(struct writer *writer)
         add_setting(writer, type, ticks, "enabled", "true");
         if (jfr_route_needs_name(type)) {
             add_setting(writer, type, ticks, "event", profile_text(profile, event->name));
-            add_setting(writer, type, ticks, "unit", jfr_unit_name(event->unit));
+            add_setting(writer, type, ticks, "unit", weight_unit_name(event->unit));
         }
         if (!event->interval)
             continue;

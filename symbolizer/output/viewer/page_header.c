@@ -6,11 +6,6 @@
 #include <inttypes.h>
 
 static const char *const theme_names[THEME_COUNT] = {"light", "dark"};
-static const char *const unit_names[] = {
-    [WEIGHT_COUNT] = "count",
-    [WEIGHT_NANOSECONDS] = "ns",
-    [WEIGHT_BYTES] = "bytes",
-};
 static const char *const state_names[THREAD_STATE_COUNT] = {
     [THREAD_STATE_UNKNOWN] = "not known",
     [THREAD_RUNNING] = "running",
@@ -45,7 +40,7 @@ static void add_events(struct buffer *out, const struct report *report,
         buffer_add_text(out, i ? ",{\"name\":" : "{\"name\":");
         text_add_json(out, event->name);
         buffer_format(out, ",\"unit\":\"%s\",\"measure\":\"%s\",\"hasTotal\":%s}",
-                      unit_names[event->unit],
+                      weight_unit_name(event->unit),
                       report_shows_weight(report->options, event->unit) ? "total" : "samples",
                       json_boolean(event->weight > 0));
     }

@@ -37,25 +37,13 @@ struct builder {
     VECTOR(uint32_t) pending;
 };
 
-/* The index of `item` in `vector`, to which it is added if `ids` does not know it. */
-#define intern(ids, vector, item)                            \
-    ({                                                       \
-        bool added_;                                         \
-        uint32_t *id_ = hash_map_put(ids, &(item), &added_); \
-        if (added_) {                                        \
-            *id_ = (uint32_t)(vector)->count;                \
-            vector_push(vector, item);                       \
-        }                                                    \
-        *id_;                                                \
-    })
-
 static uint32_t add_stack(struct builder *builder, uint32_t parent, uint32_t name,
                           enum frame_kind kind)
 {
     struct table_frame frame = {name, palette_style(kind, report_name(builder->report, name))};
-    struct profile_stack stack = {parent,
-                                  intern(&builder->frame_ids, &builder->table->frames, frame)};
-    return intern(&builder->stack_ids, &builder->table->stacks, stack);
+    struct profile_stack stack = {
+        parent, hash_map_intern(&builder->frame_ids, &builder->table->frames, &frame, frame)};
+    return hash_map_intern(&builder->stack_ids, &builder->table->stacks, &stack, stack);
 }
 
 static uint32_t stack_of(struct builder *builder, uint32_t stack)
@@ -86,12 +74,12 @@ static uint32_t series_of(struct builder *builder, const struct profile_sample *
     };
     struct table_series series = {
         .stack = stack_of(builder, sample->stack),
-        .thread = intern(&builder->thread_ids, &builder->table->threads, thread),
+        .thread = hash_map_intern(&builder->thread_ids, &builder->table->threads, &thread, thread),
         .event = builder->event,
         .state = sample->state,
         .is_base = source == &builder->report->base,
     };
-    return intern(&builder->series_ids, &builder->table->series, series);
+    return hash_map_intern(&builder->series_ids, &builder->table->series, &series, series);
 }
 
 static void add_to_cell(struct hash_map *cells, struct cell_key key, struct tally tally)
