@@ -1,9 +1,10 @@
 /* Puts a file into the program at build time.
  *
- *     EMBED_FILE(viewer_css, "symbolizer/output/viewer/viewer.css");
+ *     EMBED_FILE(viewer_page, "symbolizer/output/viewer/page.html");
  *
- * defines the bytes `viewer_css` up to `viewer_css_end`, where a NUL follows. The path is relative
- * to the project's root or to the build folder, and the object needs it as a prerequisite. */
+ * defines the bytes `viewer_page` up to `viewer_page_end`, where a NUL follows. The path is
+ * relative to the project's root or to the build folder, and the object needs it as a prerequisite.
+ */
 #pragma once
 
 #define EMBED_FILE(name, path)                                             \

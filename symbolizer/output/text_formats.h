@@ -1,4 +1,4 @@
-/* The formats that are plain text, and what they share. */
+/* The formats that are plain text. text_figures.h has what they share. */
 #pragma once
 
 #include "symbolizer/output/stack_totals.h"

@@ -94,7 +94,7 @@ struct profile_counter {
 };
 #define PROFILE_NO_PROCESS UINT32_MAX
 
-/* A fact about the whole recording: `host`, `kernel`, `sampler`, `command`, `note`… */
+/* A fact about the whole recording: `host`, `kernel`, `sampler`, `note`… */
 struct profile_property {
     uint32_t name;
     uint32_t value;

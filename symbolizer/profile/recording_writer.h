@@ -17,6 +17,6 @@ void recording_writer_free(struct recording_writer *writer);
  * recording that ended in order: a reader warns about one that did not. */
 void recording_writer_take(struct recording_writer *writer, struct profile *profile, bool last);
 
-/* Compresses what was taken and adds it to `out` as whole frames, ready to append to the file.
+/* Compresses what was taken and adds it to `out` as whole blocks, ready to append to the file.
  * Returns 0 or a negative errno. */
 int recording_writer_compress(struct recording_writer *writer, struct buffer *out);

@@ -53,7 +53,8 @@ static inline struct jfr_plan *jfr_plan_of(const struct jfr_plans *plans,
 }
 
 /* A chunk's settings may stand behind its samples. So first give it each setting, then settle,
- * and then, among the samples, give it each setting again to follow a changing interval. */
+ * and then, among the samples, give it each setting again to follow a changing interval.
+ * Settling reads and updates `has_cpu_samples`, which lasts over a file's chunks. */
 void jfr_plans_add_setting(struct jfr_plans *plans, struct jfr_resolver *resolver,
                            const struct jfr_object *setting);
 void jfr_plans_settle(struct jfr_plans *plans, bool *has_cpu_samples);
