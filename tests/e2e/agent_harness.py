@@ -1,7 +1,6 @@
 """Watches the agent in a JVM from outside, for the tests of attaching and of its events."""
 
 import contextlib
-import signal
 import time
 from pathlib import Path
 
@@ -50,20 +49,6 @@ def java_process(recording="asprof.data"):
     """What `info` says of the one JVM in the recording."""
     [process] = [each for each in harness.info(recording)["processes"] if each["java"]]
     return process
-
-
-@contextlib.contextmanager
-def recording(pid, *options):
-    """Records with the agent, which is at work throughout the body."""
-    collector = harness.Process([harness.ASPROF, "record", "-p", pid, "--java", "agent", *options])
-    try:
-        wait_until(lambda: not collector.alive() or is_serving(pid), "the agent serves")
-        assert collector.alive(), collector.kill()
-        yield collector
-        collector.popen.send_signal(signal.SIGINT)
-        assert collector.wait() == 0, collector.output
-    finally:
-        collector.kill()
 
 
 def use_cpu(process, seconds):

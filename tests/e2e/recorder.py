@@ -6,33 +6,38 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import harness
-from agent_harness import wait_until
+from agent_harness import is_serving, maps, wait_until
 
 KNOWN_CALLS = harness.WORKLOADS / "known_calls"
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 @contextlib.contextmanager
-def recording(process, *options, path="asprof.data"):
-    """Samples the process throughout the body, which begins once the collector knows it."""
-    collector = harness.Process([harness.ASPROF, "record", "-p", process.pid, "-f", path, *options])
-    is_jvm = "/libjvm.so" in Path(f"/proc/{process.pid}/maps").read_text()
+def recording(process, *options, path="asprof.data", ready=None):
+    """Samples the process throughout the body, which begins once the file is there and `ready()`
+    holds: by default, once the collector knows the JVM, if the process is one."""
+    is_jvm = "/libjvm.so" in maps(process.pid)
 
-    def is_ready():
-        if not collector.alive():
-            return True
-        if not Path(path).exists():
-            return False
+    def is_known():
         return not is_jvm or any(each["java"] for each in harness.info(path)["processes"])
 
+    ready = ready or is_known
+    Path(path).unlink(missing_ok=True)
+    collector = harness.Process([harness.ASPROF, "record", "-p", process.pid, "-f", path, *options])
     try:
-        wait_until(is_ready, "the recording has begun")
+        wait_until(lambda: not collector.alive() or (Path(path).exists() and ready()),
+                   "the recording has begun")
         assert collector.alive(), collector.kill()
         yield collector
         collector.popen.send_signal(signal.SIGINT)
         assert collector.wait() == 0, collector.output
     finally:
         collector.kill()
+
+
+def agent_recording(jvm, *options, path="asprof.data"):
+    """Records with the agent, which is at work throughout the body."""
+    return recording(jvm, "--java", "agent", *options, path=path, ready=lambda: is_serving(jvm.pid))
 
 
 def now():

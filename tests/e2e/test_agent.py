@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 
 import harness
-from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, java_process, recording,
-                           use_cpu)
+from agent_harness import AGENT, agent_copies, assert_unharmed, catches, java_process, use_cpu
 from harness import ASPROF, asprof, collapsed, info, run
+from recorder import agent_recording
 
 
 def test_the_library_needs_only_an_old_libc_and_exports_only_its_entry_points():
@@ -25,7 +25,7 @@ def test_the_library_needs_only_an_old_libc_and_exports_only_its_entry_points():
 def test_agentpath_is_dormant_until_a_collector_comes_and_needs_no_attach(root, start, jdk):
     jvm = start(jdk.java(f"-agentpath:{AGENT}", "-XX:+DisableAttachMechanism", "Split", 120))
     assert not catches(jvm.pid, signal.SIGURG)
-    with recording(jvm.pid, "-i", "1ms"):
+    with agent_recording(jvm, "-i", "1ms"):
         use_cpu(jvm, 0.4)
     assert java_process()["java"] == "agent" and not java_process()["reason"]
     assert info()["java_stacks"]["agent"] > 100
@@ -35,7 +35,7 @@ def test_agentpath_is_dormant_until_a_collector_comes_and_needs_no_attach(root, 
 
 def test_class_churn_and_deoptimisation_at_5_khz_harm_nothing(root, start, jdk):
     jvm = start(jdk.java("-Xcheck:jni", "-XX:ReservedCodeCacheSize=8m", "AgentChurn", 0))
-    with recording(jvm.pid, "-i", "200us", "-e", "cpu,alloc,lock"):
+    with agent_recording(jvm, "-i", "200us", "-e", "cpu,alloc,lock"):
         use_cpu(jvm, 1.5)
         jvm.expect("round")
     assert info()["java_stacks"]["agent"] > 200
@@ -49,7 +49,7 @@ def test_class_churn_and_deoptimisation_at_5_khz_harm_nothing(root, start, jdk):
 
 def test_the_agent_alone_names_threads_and_the_leaves_of_failed_walks(root, start, any_jdk):
     jvm = start(any_jdk.java("AgentChurn", 0))
-    with recording(jvm.pid, "-i", "500us", "--no-walker"):
+    with agent_recording(jvm, "-i", "500us", "--no-walker"):
         use_cpu(jvm, 1.5)
     stacks = collapsed("-t").holding(r"\[main tid=\d+\]")
     assert stacks.holding("AgentChurn.main", "AgentChurn.runHot").total() > 100
@@ -72,7 +72,7 @@ def test_50000_classes_cost_no_pause_and_little_memory(root, start, version):
     log = ["-XX:+PrintGCApplicationStoppedTime"] if version == 8 else ["-Xlog:safepoint"]
     jvm = start(harness.find_jdk(version).java(*log, "AgentChurn", 50000, "idle"))
     megabytes, cpu_seconds, seen = resident_megabytes(jvm.pid), jvm.cpu_seconds(), len(jvm.output)
-    with recording(jvm.pid):
+    with agent_recording(jvm):
         assert resident_megabytes(jvm.pid) - megabytes < 80
     assert jvm.cpu_seconds() - cpu_seconds < 4
     log = jvm.kill()[seen:]

@@ -5,8 +5,9 @@ import time
 
 import pytest
 
-from agent_harness import java_process, recording
+from agent_harness import java_process
 from harness import collapsed, find_jdk
+from recorder import agent_recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -18,7 +19,7 @@ def truth(jvm, action):
 
 def test_allocations_add_up_and_small_arrays_weigh_as_much_as_large(start, jdk):
     jvm = start(jdk.java("-Xmx256m", "AgentEvents"))
-    with recording(jvm.pid, "-e", "alloc", "-i", "512k"):
+    with agent_recording(jvm, "-e", "alloc", "-i", "512k"):
         allocated = truth(jvm, "allocate")
     if jdk.version == 8 and java_process()["reason"]:
         assert "lacks JVMTI heap sampling" in java_process()["reason"]
@@ -31,7 +32,7 @@ def test_allocations_add_up_and_small_arrays_weigh_as_much_as_large(start, jdk):
 
 def test_middling_arrays_are_not_overcounted_on_jdk_11(start):
     jvm = start(find_jdk(11).java("-Xmx256m", "AgentEvents"))
-    with recording(jvm.pid, "-e", "alloc", "-i", "128k"):
+    with agent_recording(jvm, "-e", "alloc", "-i", "128k"):
         allocated = truth(jvm, "buffers")
     stacks = collapsed("-e", "alloc", "--total").holding("AgentEvents.buffers")
     assert stacks.total() == pytest.approx(allocated, rel=0.05)
@@ -40,7 +41,7 @@ def test_middling_arrays_are_not_overcounted_on_jdk_11(start):
 @pytest.mark.parametrize("ending", ["interrupt", "exit"])
 def test_live_keeps_what_survived_and_says_how_much_is_too_young(start, any_jdk, ending):
     jvm = start(any_jdk.java("-Xmn64m", "AgentEvents"))
-    with recording(jvm.pid, "-e", "alloc", "-i", "16k", "--live") as collector:
+    with agent_recording(jvm, "-e", "alloc", "-i", "16k", "--live") as collector:
         alive = truth(jvm, "leak")
         if ending == "exit":
             jvm.send("exit")
@@ -54,7 +55,7 @@ def test_live_keeps_what_survived_and_says_how_much_is_too_young(start, any_jdk,
 
 def test_live_objects_outlast_a_killed_jvm(start, any_jdk):
     jvm = start(any_jdk.java("AgentEvents"))
-    with recording(jvm.pid, "-e", "alloc", "-i", "16k", "--live") as collector:
+    with agent_recording(jvm, "-e", "alloc", "-i", "16k", "--live") as collector:
         # The agent takes a census within a third of a second of a collection.
         truth(jvm, "leak")
         time.sleep(1.5)
@@ -69,7 +70,7 @@ def test_live_objects_outlast_a_killed_jvm(start, any_jdk):
 
 def test_a_storm_of_waits_is_thinned_and_keeps_its_weight(start, any_jdk):
     jvm = start(any_jdk.java("AgentEvents"))
-    with recording(jvm.pid, "-e", "lock"):
+    with agent_recording(jvm, "-e", "lock"):
         blocked_ns = truth(jvm, "storm")
     gate = r"AgentEvents\$Gate"
     assert collapsed("--total").holding(gate).total() == pytest.approx(blocked_ns, rel=0.1)
@@ -78,7 +79,7 @@ def test_a_storm_of_waits_is_thinned_and_keeps_its_weight(start, any_jdk):
 
 def test_a_wait_that_never_ends_is_mentioned(start, any_jdk):
     jvm = start(any_jdk.java("AgentEvents"))
-    with recording(jvm.pid, "-e", "lock"):
+    with agent_recording(jvm, "-e", "lock"):
         truth(jvm, "jam")
     assert "1 thread(s) still blocked" in java_process()["reason"]
 
@@ -88,7 +89,7 @@ def test_only_the_chosen_threads_pay_for_stacks(start, any_jdk):
     truth(jvm, "buffers")
 
     def cost(*choice):
-        with recording(jvm.pid, "-e", "alloc", "-i", "1k", *choice):
+        with agent_recording(jvm, "-e", "alloc", "-i", "1k", *choice):
             before = jvm.cpu_seconds()
             allocated = truth(jvm, "buffers")
             seconds = jvm.cpu_seconds() - before
@@ -105,7 +106,7 @@ def test_only_the_chosen_threads_pay_for_stacks(start, any_jdk):
 def test_monitor_time_matches_the_time_blocked(start, version, interval):
     jdk = find_jdk(version)
     jvm = start(jdk.java("AgentEvents"))
-    with recording(jvm.pid, "--lock", interval):
+    with agent_recording(jvm, "--lock", interval):
         blocked_ns = truth(jvm, "contend")
     stacks = collapsed("-e", "lock", "--total").holding("AgentEvents.enter", r"AgentEvents\$Gate")
     assert stacks.total() == pytest.approx(blocked_ns, rel=0.1)

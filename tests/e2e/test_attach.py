@@ -13,8 +13,9 @@ import pytest
 
 import harness
 from agent_harness import (agent_copies, assert_unharmed, catches, in_session, is_serving,
-                           java_process, maps, recording, use_cpu, wait_until)
+                           java_process, maps, use_cpu, wait_until)
 from harness import ASPROF, asprof, collapsed, info
+from recorder import agent_recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -23,11 +24,11 @@ def record(pid, *options, seconds=1):
     return asprof("record", "-p", pid, "--java", "agent", "-i", "2ms", "-d", seconds, *options)
 
 
-def assert_agent_gives_stacks(jvm, *options, output="asprof.data"):
-    with recording(jvm.pid, "-i", "1ms", "-f", output, *options):
+def assert_agent_gives_stacks(jvm):
+    with agent_recording(jvm, "-i", "1ms"):
         use_cpu(jvm, 0.3)
-    assert java_process(output)["java"] == "agent"
-    assert info(output)["java_stacks"]["agent"] > 50
+    assert java_process()["java"] == "agent"
+    assert info()["java_stacks"]["agent"] > 50
 
 
 def test_a_jvm_that_has_just_started_survives_and_is_profiled_once_ready(jdk):
@@ -88,7 +89,7 @@ def test_a_flag_against_attaching_is_respected_and_named(start, version, flag, w
 def test_a_stopped_jvm_is_not_signalled_and_holds_up_no_other(start, any_jdk):
     stopped, running = (start(any_jdk.java("Split", 120)) for _ in range(2))
     os.kill(stopped.pid, signal.SIGSTOP)
-    with recording(running.pid, "-p", stopped.pid, "-i", "1ms"):
+    with agent_recording(running, "-p", stopped.pid, "-i", "1ms"):
         use_cpu(running, 0.3)
     assert info()["java_stacks"]["agent"] > 50
     assert "ShdPnd:\t0000000000000000" in Path(f"/proc/{stopped.pid}/status").read_text()
@@ -142,7 +143,7 @@ def test_later_recordings_reuse_the_agent_and_leave_no_file(start, jdk):
 
 def test_a_second_recording_at_once_says_why_it_uses_the_walker(start, any_jdk):
     jvm = start(any_jdk.java("Split", 120))
-    with recording(jvm.pid, "-f", "first.data"):
+    with agent_recording(jvm, path="first.data"):
         record(jvm.pid, "-f", "second.data")
     assert java_process("first.data")["java"] == "agent"
     second = java_process("second.data")
@@ -188,7 +189,7 @@ assert all(caller.recv(100) == b"" for caller in callers)
 
 def test_other_users_are_turned_away_without_holding_the_agent_up(start, any_jdk):
     jvm = start(any_jdk.java("Split", 120))
-    with recording(jvm.pid):
+    with agent_recording(jvm):
         address = maps(jvm.pid).split("/memfd:asprof-agent.")[1].split()[0]
         harness.run([sys.executable, "-c", STRANGER, f"asprof-agent.{address}"], timeout=15)
 
@@ -212,7 +213,7 @@ def test_another_versions_agent_works_beside_ours_but_keeps_heap_sampling(start,
     other = start(["./other", "record", "-p", jvm.pid, "-e", "cpu,alloc", "-f", "other.data"],
                   ready=None)
     wait_until(lambda: is_serving(jvm.pid), "the other agent serves")
-    with recording(jvm.pid, "-e", "cpu,alloc", "-i", "1ms"):
+    with agent_recording(jvm, "-e", "cpu,alloc", "-i", "1ms"):
         wait_until(lambda: catches(jvm.pid, signal.SIGWINCH), "our agent takes the other signal")
         use_cpu(jvm, 0.4)
     other.popen.send_signal(signal.SIGINT)
@@ -265,8 +266,9 @@ NEW_TMP = "mount -t tmpfs none /tmp"
 ], ids=["other user", "user namespace", "noexec", "chroot"])
 def test_the_agent_gets_into_a_container_and_leaves_no_file(contained, setup, runner):
     outer, pid = contained(setup, runner)
-    with recording(pid, "-i", "1ms"):
-        use_cpu(SimpleNamespace(pid=pid), 0.4)
+    jvm = SimpleNamespace(pid=pid)
+    with agent_recording(jvm, "-i", "1ms"):
+        use_cpu(jvm, 0.4)
     assert info()["java_stacks"]["agent"] > 20
     for folder in ("tmp", "dev/shm"):
         names = os.listdir(f"/proc/{pid}/root/{folder}")

@@ -13,12 +13,12 @@ from pathlib import Path
 
 import pytest
 
-import agent_harness
 import harness
-from agent_harness import assert_unharmed, in_session, is_serving, use_cpu, wait_until
+from agent_harness import (assert_unharmed, in_session, is_serving, java_process, maps, use_cpu,
+                           wait_until)
 from harness import asprof, collapsed, info
 from namespace import both_samplers, words
-from recorder import AS_NOBODY, KNOWN_CALLS, now, recording
+from recorder import AS_NOBODY, KNOWN_CALLS, agent_recording, now, recording
 
 pytest_plugins = ["namespace"]
 
@@ -46,7 +46,7 @@ def bpf_object_exists(kind, number):
 
 
 def shared_memory_of(pid):
-    span = re.search(r"^(\S+) .*/memfd:asprof-shared", agent_harness.maps(pid), re.MULTILINE)[1]
+    span = re.search(r"^(\S+) .*/memfd:asprof-shared", maps(pid), re.MULTILINE)[1]
     return Path(f"/proc/{pid}/map_files/{span}")
 
 
@@ -145,7 +145,7 @@ def test_a_killed_target_keeps_all_its_samples(root, start, any_jdk, sampler):
 def test_shared_memory_cannot_be_cut_and_scribbling_only_costs_the_agent(root, start, any_jdk):
     jvm = start(any_jdk.java("Split", 600))
     noise = random.Random(1)
-    with agent_harness.recording(jvm.pid, "-i", "1ms"):
+    with agent_recording(jvm, "-i", "1ms"):
         with shared_memory_of(jvm.pid).open("r+b", buffering=0) as memory:
             with pytest.raises(PermissionError):
                 memory.truncate(4096)
@@ -155,7 +155,7 @@ def test_shared_memory_cannot_be_cut_and_scribbling_only_costs_the_agent(root, s
         after = now()
         use_cpu(jvm, 0.3)
     assert collapsed("--from", after, "--thread", "main").share("Split.main") > 0.9
-    assert "damaged the memory" in agent_harness.java_process()["reason"]
+    assert "damaged the memory" in java_process()["reason"]
     assert_unharmed(jvm)
 
 
@@ -163,7 +163,7 @@ def test_other_users_can_read_neither_the_recording_nor_the_shared_memory(root, 
     jvm = start(any_jdk.java("Split", 600))
     umask = os.umask(0)
     try:
-        with agent_harness.recording(jvm.pid):
+        with agent_recording(jvm):
             assert shared_memory_of(jvm.pid).stat().st_mode & 0o077 == 0
     finally:
         os.umask(umask)

@@ -12,6 +12,7 @@ import pytest
 
 import agent_harness
 import harness
+import recorder
 
 pytestmark = pytest.mark.usefixtures("root")
 both_modes = pytest.mark.parametrize("mode", ["outside", "agent"])
@@ -35,39 +36,18 @@ def run_for(task, seconds):
     agent_harness.wait_until(lambda: cpu_seconds(task) >= goal, "the thread has run", timeout=150)
 
 
-class Recording:
-    """Records a JVM throughout a `with` block."""
-
-    def __init__(self, jvm, mode, *options):
-        self.jvm, self.mode = jvm, mode
-        self.command = [harness.ASPROF, "record", "-p", jvm.pid, "--java", mode, *options]
-
-    def __enter__(self):
-        Path("asprof.data").unlink(missing_ok=True)
-        self.collector = harness.Process(self.command)
-        return self
-
-    def wait_for_start(self):
-        def started():
-            return Path("asprof.data").exists() and (
-                self.mode != "agent" or agent_harness.is_serving(self.jvm.pid))
-        agent_harness.wait_until(lambda: started() or not self.collector.alive(), "it records")
-
-    def __exit__(self, error, *_):
-        try:
-            if not error:
-                self.collector.popen.send_signal(signal.SIGINT)
-                assert self.collector.wait() == 0, self.collector.output
-        finally:
-            self.collector.kill()
+def recording(jvm, mode, *options):
+    """With the walker alone the body begins at once, so the first samples are tested too."""
+    if mode == "agent":
+        return recorder.agent_recording(jvm, *options)
+    return recorder.recording(jvm, "--java", mode, *options, ready=lambda: True)
 
 
 def profile(jvm, mode, samples, all_threads=False, interval=INTERVAL_SECONDS):
     """The stacks of the main thread, or of all, for about that many samples."""
     task = Path(f"/proc/{jvm.pid}") if all_threads else main_thread(jvm)
     selection = [] if all_threads else ["--filter", task.name]
-    with Recording(jvm, mode, *selection, "-i", f"{round(interval * 1e6)}us") as recording:
-        recording.wait_for_start()
+    with recording(jvm, mode, *selection, "-i", f"{round(interval * 1e6)}us"):
         run_for(task, samples * interval)
     stacks = harness.collapsed().where(lambda stack: stack != ("[lost]",))
     assert stacks.total() >= samples / 2
@@ -217,12 +197,11 @@ def test_a_stalled_collector_does_not_name_the_code_that_came_after_a_sample(jdk
     jvm = start(jdk.java("-Xnoclassgc", f"-XX:ReservedCodeCacheSize={cache}", "-Xbatch",
                          "AgentChurn", 0))
     task = main_thread(jvm)
-    with Recording(jvm, "outside", "--filter", task.name, "-i", "500us") as recording:
-        recording.wait_for_start()
+    with recording(jvm, "outside", "--filter", task.name, "-i", "500us") as collector:
         run_for(task, 0.1)
-        recording.collector.popen.send_signal(signal.SIGSTOP)
+        collector.popen.send_signal(signal.SIGSTOP)
         run_for(task, 0.4)
-        recording.collector.popen.send_signal(signal.SIGCONT)
+        collector.popen.send_signal(signal.SIGCONT)
         run_for(task, 0.1)
     stacks = harness.collapsed("-a")
     assert stacks.holding("AgentChurn.main.*", r"AgentChurn\$.*").total() >= 10
@@ -288,8 +267,7 @@ COLLECTORS = [
 @pytest.mark.parametrize("version, flags", COLLECTORS)
 def test_stacks_and_whole_thread_names_with_every_collector(version, start, flags):
     jvm = start(harness.find_jdk(version).java("-Xmx64m", *flags.split(), "LongNames"))
-    with Recording(jvm, "outside", "-i", "250us") as recording:
-        recording.wait_for_start()
+    with recording(jvm, "outside", "-i", "250us"):
         agent_harness.use_cpu(jvm, 0.5)
         jvm.send()
         jvm.expect("renamed")

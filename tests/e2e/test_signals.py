@@ -6,8 +6,9 @@ import signal
 import pytest
 
 import harness
-from agent_harness import assert_unharmed, java_process, recording, use_cpu
+from agent_harness import assert_unharmed, java_process, use_cpu
 from harness import collapsed, info
+from recorder import agent_recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -27,7 +28,7 @@ def agent_stacks():
 
 
 def test_native_waits_never_end_with_eintr(victim):
-    with recording(victim.pid, "-i", "200us"):
+    with agent_recording(victim, "-i", "200us"):
         use_cpu(victim, 0.2)
         assert ask(victim, "waits") == 0
     assert agent_stacks() > 100
@@ -37,14 +38,14 @@ def test_native_waits_never_end_with_eintr(victim):
 def test_a_long_fork_takes_its_usual_time(victim):
     usual_us = ask(victim, "forks")
     assert usual_us > 2000, "the fork must span several samples"
-    with recording(victim.pid, "-i", "1ms"):
+    with agent_recording(victim, "-i", "1ms"):
         assert 0 < ask(victim, "forks") < 3 * usual_us
     assert agent_stacks() > 100
     assert_unharmed(victim)
 
 
 def test_exec_from_a_busy_thread_kills_nothing(victim):
-    with recording(victim.pid, "-i", "200us"):
+    with agent_recording(victim, "-i", "200us"):
         use_cpu(victim, 0.2)
         assert ask(victim, "exec") == 0
         assert victim.alive() and "signalled" not in victim.output
@@ -53,7 +54,7 @@ def test_exec_from_a_busy_thread_kills_nothing(victim):
 
 def test_the_applications_sigprof_keeps_its_own_rate(victim):
     ask(victim, f"own {signal.SIGPROF.value}")
-    with recording(victim.pid, "-i", "1ms"):
+    with agent_recording(victim, "-i", "1ms"):
         before = victim.cpu_seconds()
         ask(victim, "timer")
         use_cpu(victim, 1)
@@ -65,12 +66,12 @@ def test_the_applications_sigprof_keeps_its_own_rate(victim):
 
 def test_a_signal_with_an_owner_is_never_sent(victim):
     ask(victim, f"own {signal.SIGURG.value}")
-    with recording(victim.pid, "-i", "1ms"):
+    with agent_recording(victim, "-i", "1ms"):
         use_cpu(victim, 0.3)
     assert agent_stacks() > 50
 
     ask(victim, f"own {signal.SIGWINCH.value}")
-    with recording(victim.pid, "-i", "1ms"):
+    with agent_recording(victim, "-i", "1ms"):
         use_cpu(victim, 0.3)
     assert agent_stacks() == 0 and "SIGURG" in java_process()["reason"]
     assert collapsed().holding("SignalVictim.spin").total() > 50
@@ -80,7 +81,7 @@ def test_a_signal_with_an_owner_is_never_sent(victim):
 def test_flight_recorder_goes_on_sampling(start, any_jdk):
     jvm = start(any_jdk.java("-XX:StartFlightRecording=filename=own.jfr,settings=profile",
                              "Split", 120))
-    with recording(jvm.pid, "-i", "1ms"):
+    with agent_recording(jvm, "-i", "1ms"):
         began = harness.run(["date", "-u", "+%FT%T.%N"]).stdout
         use_cpu(jvm, 1)
         jvm.popen.terminate()
