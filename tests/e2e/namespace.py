@@ -23,6 +23,18 @@ def words(*command):
     return shlex.join(map(str, command))
 
 
+def container_script(jdk, setup, runner):
+    """For a new mount namespace: runs `setup`, then becomes a JVM that runs Split.
+
+    `setup` may mount a new /tmp, so the workloads, and a JDK that is there, are mounted elsewhere.
+    """
+    program = jdk.tool("java")
+    if jdk.home.is_relative_to("/tmp"):
+        setup, program = f"mount --bind {words(jdk.home)} /srv; {setup}", "/srv/bin/java"
+    java = words(*runner, program, "-cp", "/mnt", "Split", 600)
+    return f"mount --bind -o ro {words(harness.WORKLOADS)} /mnt; cd /; {setup}; exec {java}"
+
+
 def recorder_pid(start_output):
     return int(re.search(r"\(pid (\d+)\)", start_output)[1])
 

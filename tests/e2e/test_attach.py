@@ -15,6 +15,7 @@ import harness
 from agent_harness import (agent_copies, assert_unharmed, catches, in_session, is_serving,
                            java_process, maps, use_cpu, wait_until)
 from harness import ASPROF, asprof, collapsed, info
+from namespace import container_script
 from recorder import agent_recording
 
 pytestmark = pytest.mark.usefixtures("root")
@@ -245,9 +246,7 @@ def test_a_killed_collector_leaves_the_agent_dormant_and_ready(start, any_jdk):
 def contained(start, any_jdk):
     """Starts a JVM as pid 1 of new namespaces, and returns it with the pid that it has outside."""
     def start_contained(setup, runner=(), namespaces=("--net", "--time", "--monotonic=9999")):
-        # The new /tmp may hide the workloads, so they are mounted elsewhere.
-        java = shlex.join(map(str, [*runner, any_jdk.tool("java"), "-cp", "/mnt", "Split", 120]))
-        script = f"mount --bind -o ro {harness.WORKLOADS} /mnt; cd /; {setup}; exec {java}"
+        script = container_script(any_jdk, setup, runner)
         outer = start([*harness.NEW_PID_NAMESPACE, *namespaces, "sh", "-ec", script])
         return outer, int(Path(f"/proc/{outer.pid}/task/{outer.pid}/children").read_text())
     return start_contained

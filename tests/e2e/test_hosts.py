@@ -10,7 +10,7 @@ import pytest
 import harness
 from agent_harness import wait_until
 from harness import asprof, collapsed, info
-from namespace import NESTED, Host, both_samplers, processes_named, words
+from namespace import NESTED, Host, both_samplers, container_script, processes_named, words
 from recorder import AS_NOBODY, KNOWN_CALLS
 
 pytest_plugins = ["namespace"]
@@ -26,12 +26,7 @@ def spin(seconds):
 
 def start_container(host, jdk, setup, runner=()):
     """Returns the pid that the host has for a JVM that is pid 1 of its own namespaces."""
-    program = jdk.tool("java")
-    if jdk.home.is_relative_to("/tmp"):
-        # The container gets a /tmp of its own.
-        setup, program = f"mount --bind {words(jdk.home)} /srv; {setup}", "/srv/bin/java"
-    java = words(*runner, program, "-cp", "/mnt", "Split", 600)
-    script = f"mount --bind -o ro {words(harness.WORKLOADS)} /mnt; cd /; {setup}; exec {java}"
+    script = container_script(jdk, setup, runner)
     return host.child_of(host.start(f"exec {NESTED} sh -ec {words(script)}"))
 
 
