@@ -39,13 +39,23 @@ char *output_path_expand(const char *path, const char *pid, uint64_t unix_ns)
     return (char *)expanded.items;
 }
 
-bool output_path_has_pid(const char *path)
+static bool has_placeholder(const char *path, char letter)
 {
     for (; (path = strchr(path, '%')) && path[1]; path += 2) {
-        if (path[1] == 'p')
+        if (path[1] == letter)
             return true;
     }
     return false;
+}
+
+bool output_path_has_pid(const char *path)
+{
+    return has_placeholder(path, 'p');
+}
+
+bool output_path_has_time(const char *path)
+{
+    return has_placeholder(path, 't');
 }
 
 static char *beside(const char *path, const char *name)

@@ -30,6 +30,7 @@ struct output_file {
  * with free(). */
 char *output_path_expand(const char *path, const char *pid, uint64_t unix_ns);
 bool output_path_has_pid(const char *path);
+bool output_path_has_time(const char *path);
 /* Whether both name one regular file, which need not exist yet. */
 bool output_path_is_same(const char *path, const char *other);
 

@@ -2,6 +2,7 @@
 
 #include "bpf/sampler.h"
 #include "collector/cli/message.h"
+#include "collector/cli/output_file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 
@@ -236,7 +237,7 @@ static const char *find_conflict(const struct record_options *options)
     if (settings->java == JAVA_OFF && (event_list_find(events, EVENT_LOCK) >= 0 ||
                                        event_list_find(events, EVENT_EXCEPTIONS) >= 0))
         return "the events lock and exceptions need Java frames; leave out --java off";
-    if (settings->loop_ns && !strstr(options->recording_pattern, "%t"))
+    if (settings->loop_ns && !output_path_has_time(options->recording_pattern))
         return "with --loop the recording's name needs %t, as in -f 'host-%t.data'";
     if (options->keep_bytes && !settings->loop_ns)
         return "--keep needs --loop";

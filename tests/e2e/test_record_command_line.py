@@ -53,6 +53,7 @@ def test_each_command_has_help(command):
     ("-p 4194303 -- true", 2, "only one of"),
     ("--cgroup /no/such/group", 1, "no cgroup /no/such/group"),
     ("--loop 1s -f one.data -- true", 2, "needs %t"),
+    ("--loop 1s -f %%t.data -- true", 2, "needs %t"),
     ("-f missing/out.data -- true", 1, "missing/out.data"),
     ("-f missing/out.html -- true", 1, "missing/out.html"),
     ("-f out.unknown -- true", 2, "out.unknown"),
