@@ -6,13 +6,13 @@
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/thread.h"
 #include "symbolizer/base/units.h"
 #include "symbolizer/input/input.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -209,13 +209,6 @@ static bool is_past_deadline(void *context)
     return is_past;
 }
 
-static void wait_until(struct push *push, uint64_t monotonic_ns)
-{
-    struct timespec until = {(time_t)(monotonic_ns / NS_PER_SECOND),
-                             (long)(monotonic_ns % NS_PER_SECOND)};
-    pthread_cond_timedwait(&push->changed, &push->lock, &until);
-}
-
 enum step { STEP_CONVERT, STEP_SEND, STEP_END };
 
 /* Under the lock. */
@@ -237,7 +230,7 @@ static enum step await_step(struct push *push)
         } else if (deadline_ns && (!push->queue.count || push->next_try_ns >= deadline_ns)) {
             return STEP_END;
         } else if (push->queue.count) {
-            wait_until(push, push->next_try_ns);
+            thread_wait_until(&push->changed, &push->lock, push->next_try_ns);
         } else {
             pthread_cond_wait(&push->changed, &push->lock);
         }
@@ -286,21 +279,6 @@ static int make_client(struct push *push, const char *credentials_path, struct e
     return result;
 }
 
-/* Signals are for the thread that records. */
-static int start_thread(struct push *push, struct error *error)
-{
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int code = pthread_create(&push->thread, NULL, run, push);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (code)
-        return error_set(error, -code, "cannot start a thread for --push: %s", strerror(code));
-    pthread_setname_np(push->thread, "asprof-push");
-    return 0;
-}
-
 static void release(struct push *push)
 {
     vector_free(&push->periods);
@@ -319,11 +297,7 @@ int push_start(const struct push_options *options, struct push **out, struct err
         options->queue_limit_bytes ? options->queue_limit_bytes : DEFAULT_QUEUE_BYTES;
     push->notify = options->notify;
     push->told_status = NO_TROUBLE;
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&push->changed, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    pthread_cond_init(&push->changed, NULL);
     pthread_mutex_init(&push->lock, NULL);
 
     int result = pyroscope_target_init(&push->target, options->url, options->labels,
@@ -331,7 +305,7 @@ int push_start(const struct push_options *options, struct push **out, struct err
     if (!result)
         result = make_client(push, options->credentials_path, error);
     if (!result)
-        result = start_thread(push, error);
+        result = thread_start(&push->thread, "asprof-push", run, push, error);
     if (result)
         release(push);
     else

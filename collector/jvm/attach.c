@@ -6,6 +6,7 @@
 #include "symbolizer/base/embed.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/thread.h"
 #include "symbolizer/base/units.h"
 
 #include <errno.h>
@@ -163,7 +164,8 @@ void attach_free(struct attach *attach)
         poll(NULL, 0, is_running);
     }
     pthread_t reaper;
-    if (is_running && pthread_create(&reaper, NULL, reap, (void *)(intptr_t)attach->child_pid) == 0)
+    void *pid = (void *)(intptr_t)attach->child_pid;
+    if (is_running && thread_start(&reaper, "asprof-reap", reap, pid, NULL) == 0)
         pthread_detach(reaper);
     free(attach);
 }
