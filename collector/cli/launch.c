@@ -1,6 +1,7 @@
 #include "collector/cli/launch.h"
 
 #include "collector/cli/invoking_user.h"
+#include "collector/fleet/push_credentials.h"
 #include "symbolizer/base/file.h"
 
 #include <errno.h>
@@ -30,10 +31,7 @@ static int become_invoking_user(void)
 
 static _Noreturn void run_child(int socket_fd, char **argv)
 {
-    static const char *const secrets[] = {"ASPROF_PUSH_USER", "ASPROF_PUSH_PASSWORD",
-                                          "ASPROF_PUSH_TOKEN", NULL};
-    for (const char *const *name = secrets; *name; name++)
-        unsetenv(*name);
+    push_credentials_unset_secrets();
     char go;
     if (read(socket_fd, &go, 1) == 1) {
         if (!become_invoking_user())

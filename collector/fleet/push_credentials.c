@@ -108,3 +108,11 @@ void push_credentials_free(struct push_credentials *credentials)
     for (size_t i = 0; i < PUSH_CREDENTIAL_COUNT; i++)
         set_value(&credentials->values[i], NULL);
 }
+
+void push_credentials_unset_secrets(void)
+{
+    for (size_t i = 0; i < PUSH_CREDENTIAL_COUNT; i++) {
+        if (i != PUSH_TENANT)
+            unsetenv(names[i]);
+    }
+}

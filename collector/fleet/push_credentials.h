@@ -16,3 +16,6 @@ struct push_credentials {
 int push_credentials_read(const char *path, struct push_credentials *credentials,
                           struct error *error);
 void push_credentials_free(struct push_credentials *credentials);
+
+/* Takes all but the tenant out of the environment, before another program is run. */
+void push_credentials_unset_secrets(void);
