@@ -74,7 +74,7 @@ int target_read_status(pid_t pid, struct target_status *status)
     return result;
 }
 
-static int64_t monotonic_offset_ns(pid_t pid)
+int64_t target_monotonic_offset_ns(pid_t pid)
 {
     static const char key[] = "monotonic";
     struct buffer file = {0};
@@ -88,7 +88,7 @@ static int64_t monotonic_offset_ns(pid_t pid)
 
 int64_t target_clock_offset_ns(pid_t pid)
 {
-    return monotonic_offset_ns(getpid()) - monotonic_offset_ns(pid);
+    return target_monotonic_offset_ns(getpid()) - target_monotonic_offset_ns(pid);
 }
 
 int target_read_file(pid_t pid, const char *path, size_t limit_bytes, struct buffer *out)

@@ -30,6 +30,8 @@ static inline bool target_catches(const struct target_status *status, int signal
     return status->caught_signals >> (signal - 1) & 1;
 }
 
+/* What the process's time namespace adds to the kernel's monotonic clock. */
+int64_t target_monotonic_offset_ns(pid_t pid);
 /* What to add to the process's CLOCK_MONOTONIC to get the caller's. */
 int64_t target_clock_offset_ns(pid_t pid);
 

@@ -1,7 +1,6 @@
 #include "collector/kernel/bpf_loader.h"
 
 #include "collector/kernel/kernel_facts.h"
-#include "collector/kernel/perf_event.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -4,7 +4,6 @@
 #include "collector/kernel/bpf_records.h"
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/perf_event.h"
-#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 
 #include <bpf/bpf.h>

@@ -2,7 +2,6 @@
 
 #include "collector/kernel/perf_event.h"
 #include "collector/kernel/tracefs.h"
-#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/base/units.h"
@@ -125,16 +124,15 @@ static int probe_perf_event(const struct event *event, struct error *error)
     struct perf_event_attr attributes = perf_event_attributes(event->perf_type, event->perf_config);
     attributes.sample_period = event->interval;
     attributes.disabled = attributes.exclude_kernel = 1;
-    int fd = perf_event_open(&attributes, 0, -1, 0);
-    if (fd >= 0) {
-        file_close(&fd);
+    int result = perf_event_try(&attributes, 0, -1);
+    if (!result)
         return 0;
-    }
-    if (event->perf_type == PERF_TYPE_HARDWARE && fd != -EACCES && fd != -EPERM)
+    if (event->perf_type == PERF_TYPE_HARDWARE && result != -EACCES && result != -EPERM)
         return error_set(
-            error, fd, "event %s: this CPU, or its hypervisor, offers no such counter; use -e cpu",
+            error, result,
+            "event %s: this CPU, or its hypervisor, offers no such counter; use -e cpu",
             event->name);
-    return perf_event_explain(fd, event->name, error);
+    return perf_event_explain(result, event->name, error);
 }
 
 int event_probe(struct event *event, struct error *error)

@@ -1,11 +1,13 @@
 #include "collector/kernel/kernel_facts.h"
 
+#include "collector/jvm/target.h"
 #include "symbolizer/base/file.h"
-#include "symbolizer/base/units.h"
 
 #include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
+#include <unistd.h>
 
 struct version {
     unsigned long major, minor, patch;
@@ -50,15 +52,5 @@ bool kernel_can_freeze(void)
 
 int64_t kernel_clock_offset_ns(void)
 {
-    struct buffer text = {0};
-    int64_t offset_ns = 0;
-    file_read_at(AT_FDCWD, "/proc/self/timens_offsets", 4096, &text);
-    const char *line = strstr(buffer_text(&text), "monotonic");
-    if (line) {
-        char *end;
-        offset_ns = strtoll(line + strlen("monotonic"), &end, 10) * (int64_t)NS_PER_SECOND;
-        offset_ns += strtoll(end, NULL, 10);
-    }
-    buffer_free(&text);
-    return offset_ns;
+    return target_monotonic_offset_ns(getpid());
 }

@@ -25,6 +25,15 @@ int perf_event_open(struct perf_event_attr *attributes, pid_t pid, int cpu, unsi
     return fd < 0 ? -errno : (int)fd;
 }
 
+int perf_event_try(struct perf_event_attr *attributes, pid_t pid, int cpu)
+{
+    int fd = perf_event_open(attributes, pid, cpu, 0);
+    if (fd < 0)
+        return fd;
+    close(fd);
+    return 0;
+}
+
 int perf_event_explain(int code, const char *event_name, struct error *error)
 {
     if ((code == -EACCES || code == -EPERM) && geteuid() != 0)

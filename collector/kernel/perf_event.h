@@ -12,7 +12,9 @@ struct perf_event_attr perf_event_attributes(uint32_t type, uint64_t config);
 
 /* A descriptor, or a negative errno. */
 int perf_event_open(struct perf_event_attr *attributes, pid_t pid, int cpu, unsigned long flags);
-/* Puts a failure of that into words, and returns `code`. */
+/* Whether that would succeed: 0, or its negative errno. */
+int perf_event_try(struct perf_event_attr *attributes, pid_t pid, int cpu);
+/* Puts a failure of either into words, and returns `code`. */
 int perf_event_explain(int code, const char *event_name, struct error *error);
 
 bool perf_event_uprobe_type(uint32_t *type);

@@ -1,7 +1,6 @@
 #include "collector/kernel/perf_sampler.h"
 
 #include "collector/kernel/registers_x86_64.h"
-#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 
 /* A record's size has 16 bits, and the kernel shortens the stack to fit. */
@@ -42,10 +41,7 @@ bool perf_sampler_sees_kernel(void)
 {
     struct perf_event_attr attributes =
         perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
-    int fd = perf_event_open(&attributes, 0, -1, 0);
-    bool allowed = fd >= 0;
-    file_close(&fd);
-    return allowed;
+    return perf_event_try(&attributes, 0, -1) == 0;
 }
 
 int perf_sampler_open(const struct sampling_plan *plan, uint32_t event,

@@ -2,7 +2,6 @@
 
 #include "collector/kernel/bpf_sampler.h"
 #include "collector/kernel/perf_sampler.h"
-#include "symbolizer/base/file.h"
 
 #include <errno.h>
 #include <sched.h>
@@ -38,15 +37,12 @@ int sampler_probe_event(const char *event_name, struct error *error)
     return result ? error_set(error, result, "cannot use BPF: %s", cause.message) : 0;
 }
 
-static int open_silent_event(pid_t pid, int cpu)
+static int try_silent_event(pid_t pid, int cpu)
 {
     struct perf_event_attr attributes =
         perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
     attributes.disabled = attributes.exclude_kernel = 1;
-    int fd = perf_event_open(&attributes, pid, cpu, 0);
-    int result = fd < 0 ? fd : 0;
-    file_close(&fd);
-    return result;
+    return perf_event_try(&attributes, pid, cpu);
 }
 
 int sampler_probe_process(pid_t pid, struct error *error)
@@ -56,7 +52,7 @@ int sampler_probe_process(pid_t pid, struct error *error)
     targets_list_threads(pid, &tids);
     int result = -ESRCH;
     for (size_t i = 0; result == -ESRCH && i < tids.count; i++)
-        result = open_silent_event(tids.items[i], -1);
+        result = try_silent_event(tids.items[i], -1);
     vector_free(&tids);
     if (result == -ESRCH)
         return error_set(error, result, "process %d has exited", pid);
@@ -67,5 +63,5 @@ int sampler_probe_process(pid_t pid, struct error *error)
 
 bool sampler_probe_host(void)
 {
-    return open_silent_event(-1, sched_getcpu()) == 0;
+    return try_silent_event(-1, sched_getcpu()) == 0;
 }
