@@ -1,6 +1,5 @@
 /* `check`: what works here, and how to mend what does not. It samples and signals nothing. */
 #include "collector/cli/commands.h"
-#include "collector/cli/message.h"
 #include "collector/cli/options.h"
 #include "collector/jvm/attach_guard.h"
 #include "collector/kernel/kernel_facts.h"

@@ -174,8 +174,7 @@ static const struct option_spec sampling_options[] = {
     {'j', "jstackdepth", "N", "Deepest stack kept (default: 2048)", .apply = set_depth},
     {0, "java", "MODE",
      "agent: load the agent. outside: never touch a JVM. off: no Java frames. auto (default): "
-     "agent "
-     "for -p and a COMMAND where that leaves no cost, else outside",
+     "agent for -p and a COMMAND where that leaves no cost, else outside",
      .apply = set_java},
     {0, "no-walker", NULL, "Take Java frames from the agent alone", FIELD(settings.no_walker)},
     {0, "native-lines", NULL, "Record source lines of native code too; --lines implies it",

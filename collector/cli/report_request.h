@@ -1,14 +1,14 @@
 /* `report`'s options and work, for every command that ends by writing reports.
  *
  *     struct report_request request = {0};
- *     struct option_group groups[] = {{"Sampling", own_specs, &own},
- * REPORT_OPTION_GROUPS(&request)};
+ *     struct option_group groups[] = {REPORT_OPTION_GROUPS(&request)};
  *     ... options_parse ...
  *     status = report_request_check(&request, "record", inputs, 1);
  *     ... record ...
  *     status = report_request_run(&request, inputs, 1);
  *     report_request_free(&request);
- */
+ *
+ * report_options.c fills a request, report_plan.c checks it, and report_request.c runs it. */
 #pragma once
 
 #include "collector/cli/options.h"
