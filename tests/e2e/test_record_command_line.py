@@ -111,6 +111,12 @@ def test_the_commands_exit_status_is_passed_on(root, script, status):
     asprof("record", "--", "sh", "-c", script, status=status)
 
 
+def test_the_command_gets_no_credentials_of_push(root):
+    secrets = {f"ASPROF_PUSH_{name}": "made-up" for name in ("USER", "PASSWORD", "TOKEN")}
+    seen = asprof("record", "--", "env", env={"PATH": os.environ["PATH"], **secrets}).stdout
+    assert "PATH=" in seen and "made-up" not in seen
+
+
 def test_a_command_that_outlasts_the_duration_runs_on_and_is_waited_for(root, start):
     collector = start([harness.ASPROF, "record", "-d", "0.3s", "--", "sh", "-c",
                        "read line; exit 3"], ready="Recorded")
