@@ -82,8 +82,9 @@ void call_frames_extract_eh_frame(const struct elf_file *file, Elf *elf, struct 
 {
     struct extent index = find_index(elf);
     struct extent frames = find_eh_frame(file, elf, index);
-    if (copy_section(file, frames, ".eh_frame", image) &&
-        copy_section(file, index, ".eh_frame_hdr", image) && passes_screening(image))
+    /* libdw takes notice of the index only if it comes first. */
+    if (copy_section(file, index, ".eh_frame_hdr", image) &&
+        copy_section(file, frames, ".eh_frame", image) && passes_screening(image))
         return;
     /* libdw can do without the index, at the price of reading all entries. */
     buffer_free(image);

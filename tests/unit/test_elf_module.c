@@ -17,8 +17,6 @@
 
 #define FULL SUBJECT("library-full.so")
 
-size_t __sanitizer_get_current_allocated_bytes(void);
-
 static const char *function_at(struct elf_module *module, uint64_t file_address)
 {
     const char *name = elf_module_locate(module, file_address, false).function;
@@ -354,6 +352,22 @@ static void lines_are_found_among_the_c_librarys_thousands_of_units(void **state
     elf_module_release(module);
 }
 
+/* Without the index, libdw keeps every entry up to the one that is asked for. */
+static void an_unwind_rule_is_found_through_the_index(void **state)
+{
+    struct elf_module *module = open_module(*state, own_libc_path());
+    char *functions =
+        output_of("nm -Dn %s | sed -n 's/ T .*//p' | sed -n '1p;$p'", own_libc_path());
+    char *last = NULL;
+    elf_module_frame_rule(module, strtoull(functions, &last, 16), true);
+    size_t before = __sanitizer_get_current_allocated_bytes();
+    assert_int_equal(elf_module_frame_rule(module, strtoull(last, NULL, 16), true).kind,
+                     FRAME_RULE_OFFSET);
+    assert_in_range(__sanitizer_get_current_allocated_bytes(), 0, before + 16384);
+    free(functions);
+    elf_module_release(module);
+}
+
 static void assert_demangled(const char *symbol, const char *expected)
 {
     struct buffer name = {0};
@@ -427,6 +441,7 @@ int main(void)
         cmocka_unit_test(threads_open_use_and_evict_modules_at_once),
         cmocka_unit_test(source_lines_are_those_that_addr2line_gives),
         cmocka_unit_test(lines_are_found_among_the_c_librarys_thousands_of_units),
+        cmocka_unit_test(an_unwind_rule_is_found_through_the_index),
         cmocka_unit_test(names_are_demangled_as_by_cxxfilt),
         cmocka_unit_test(a_compilers_variants_get_the_name_of_their_function),
         cmocka_unit_test(a_name_that_would_demangle_to_gigabytes_stays_mangled),

@@ -8,6 +8,9 @@
 
 #include <cmocka.h>
 
+/* From ASan. */
+size_t __sanitizer_get_current_allocated_bytes(void);
+
 /* A seeded generator (xorshift) for property tests. `*state` must not be 0. */
 static inline uint64_t unit_random(uint64_t *state)
 {
