@@ -35,10 +35,22 @@ static const char *current_path(const struct recording_files *files)
     return files->paths.items[files->paths.count - 1];
 }
 
+/* A time of day comes twice when the clocks go back. A period whose name is taken gets that of the
+ * next free second. */
+static char *choose_path(const struct recording_files *files, uint64_t unix_ns)
+{
+    const struct record_options *options = files->options;
+    for (;; unix_ns += NS_PER_SECOND) {
+        char *path = output_path_expand(options->recording_pattern, files->pid, unix_ns);
+        if (!options->settings.loop_ns || access(path, F_OK) != 0)
+            return path;
+        free(path);
+    }
+}
+
 static int open_next(struct recording_files *files, uint64_t unix_ns, struct error *error)
 {
-    vector_push(&files->paths,
-                output_path_expand(files->options->recording_pattern, files->pid, unix_ns));
+    vector_push(&files->paths, choose_path(files, unix_ns));
     int result = output_file_open(&files->file, current_path(files),
                                   OUTPUT_PRIVATE | OUTPUT_KEEP_OLD, error);
     files->is_open = !result;

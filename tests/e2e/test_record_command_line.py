@@ -6,6 +6,7 @@ import shutil
 import signal
 import stat
 import subprocess
+import time
 import tempfile
 from pathlib import Path
 
@@ -104,6 +105,17 @@ def test_the_earlier_recording_becomes_old(root):
     first = Path("asprof.data").read_bytes()
     asprof("record", "--", "true")
     assert Path("asprof.data.old").read_bytes() == first
+
+
+def test_a_loop_leaves_alone_the_files_of_an_hour_that_comes_twice(root):
+    taken = [Path(time.strftime("a-%Y%m%d-%H%M%S.data", time.localtime(time.time() + second)))
+             for second in range(60)]
+    for path in taken:
+        path.write_text("earlier")
+    asprof("record", "--loop", "1s", "-f", "a-%t.data", "--", "sleep", 1.5)
+    assert {path.read_text() for path in taken} == {"earlier"}
+    new = set(Path().iterdir()) - set(taken)
+    assert len(new) >= 2 and not info(*new)["warnings"]
 
 
 @pytest.mark.parametrize("script, status", [("exit 7", 7), ("kill -TERM $$", 143)])
