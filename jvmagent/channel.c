@@ -17,6 +17,8 @@
 
 enum { BACKLOG = 128, RETRY_MS = 100, UNMAPPED_UID = 65534 };
 
+static uint64_t listener_cookie;
+
 /* Old glibc has no wrappers for getrandom and memfd_create. */
 static uint64_t random_number(void)
 {
@@ -37,6 +39,21 @@ static bool show_address(const char *name)
     return page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) == 0;
 }
 
+/* The kernel never gives two sockets the same. 0 for what is no socket. */
+static uint64_t socket_cookie(int fd)
+{
+    uint64_t cookie = 0;
+    socklen_t size = sizeof(cookie);
+    getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &size);
+    return cookie;
+}
+
+/* An application may close descriptors that it does not know, and open its own in their place. */
+static bool is_ours(int listener)
+{
+    return socket_cookie(listener) == listener_cookie;
+}
+
 int channel_listen(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
@@ -47,6 +64,7 @@ int channel_listen(void)
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0)
         return -1;
+    listener_cookie = socket_cookie(listener);
     if (bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, BACKLOG) == 0 &&
         show_address(name))
         return listener;
@@ -95,7 +113,7 @@ int channel_accept(int listener)
 {
     for (;;) {
         struct pollfd wait = {listener, POLLIN, 0};
-        if (poll(&wait, 1, -1) > 0 && wait.revents != POLLIN)
+        if ((poll(&wait, 1, -1) > 0 && wait.revents != POLLIN) || !is_ours(listener))
             return -1;
         int connection = accept_trusted(listener);
         if (connection >= 0)
@@ -103,13 +121,16 @@ int channel_accept(int listener)
     }
 }
 
-void channel_turn_away(int listener)
+bool channel_turn_away(int listener)
 {
+    if (!is_ours(listener))
+        return false;
     int connection = accept_trusted(listener);
-    if (connection < 0)
-        return;
-    channel_refuse(connection, AGENT_PROBLEM_BUSY);
-    close(connection);
+    if (connection >= 0) {
+        channel_refuse(connection, AGENT_PROBLEM_BUSY);
+        close(connection);
+    }
+    return true;
 }
 
 int channel_receive_settings(int connection, struct agent_settings *settings)

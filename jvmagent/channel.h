@@ -9,8 +9,8 @@
 int channel_listen(void);
 /* Waits for a caller who is root or the JVM's own user. Returns -1 if the listener is broken. */
 int channel_accept(int listener);
-/* Tells a waiting caller that the agent is busy. */
-void channel_turn_away(int listener);
+/* Tells a waiting caller that the agent is busy. False if the listener is broken. */
+bool channel_turn_away(int listener);
 
 /* Returns the shared memory's descriptor, or -1. */
 int channel_receive_settings(int connection, struct agent_settings *settings);

@@ -13,6 +13,9 @@ enum {
     /* An id usually takes well under a microsecond to make. */
     SLOW_ID_NS = 25000,
     SLOW_CLASS_LIMIT = 100,
+    /* About what the ids of an unloaded class leave behind, beside a pointer for each method. */
+    STRANDED_BYTES_PER_CLASS = 128,
+    STRANDED_LIMIT_BYTES = 1 << 20,
 };
 
 struct known_class {
@@ -46,6 +49,9 @@ static struct {
 
 /* How many more classes have lately been slow than fast. */
 static atomic_int slow_classes;
+/* Of all sessions. */
+static size_t stranded_bytes;
+static bool follows_new_classes;
 
 static int64_t thread_cpu_ns(void)
 {
@@ -90,6 +96,8 @@ static void add_class(JNIEnv *jni, jclass class)
 
 static void free_class(JNIEnv *jni, struct known_class *known)
 {
+    if ((*jni)->IsSameObject(jni, known->reference, NULL))
+        stranded_bytes += STRANDED_BYTES_PER_CLASS + (size_t)known->method_count * sizeof(void *);
     (*jni)->DeleteWeakGlobalRef(jni, known->reference);
     session_release(known->methods);
     free(known);
@@ -173,10 +181,22 @@ void classes_start(JNIEnv *jni)
 {
     slow_classes = 0;
     session_listen(JVMTI_EVENT_CLASS_LOAD, on_class_load);
-    session_listen(JVMTI_EVENT_CLASS_PREPARE, on_class_prepare);
+    follows_new_classes = session_listen(JVMTI_EVENT_CLASS_PREPARE, on_class_prepare);
     if ((*jvmti)->GetLoadedClasses(jvmti, &backlog.count, &backlog.classes))
         backlog.count = 0;
     session_expect_references(jni, backlog.count);
+}
+
+/* The JVM never frees a method id, so one that keeps loading and unloading classes would grow for
+ * as long as it is recorded. It also makes an id for each compiled method that it tells of. */
+static void limit_stranded_ids(void)
+{
+    if (!follows_new_classes || stranded_bytes < STRANDED_LIMIT_BYTES)
+        return;
+    follows_new_classes = false;
+    session_ignore(JVMTI_EVENT_CLASS_PREPARE);
+    session_ignore(JVMTI_EVENT_COMPILED_METHOD_LOAD);
+    session_report(AGENT_PROBLEM_STRANDED_METHOD_IDS);
 }
 
 bool classes_work(JNIEnv *jni)
@@ -188,6 +208,7 @@ bool classes_work(JNIEnv *jni)
         (*jni)->DeleteLocalRef(jni, class);
     }
     index_arrivals(jni);
+    limit_stranded_ids();
     return backlog.done < backlog.count;
 }
 
@@ -201,6 +222,7 @@ static void free_classes(JNIEnv *jni, struct known_class *list)
 
 void classes_stop(JNIEnv *jni)
 {
+    follows_new_classes = false;
     free_classes(jni, atomic_exchange(&arrivals, NULL));
     free_classes(jni, indexed);
     indexed = NULL;

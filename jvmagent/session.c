@@ -99,6 +99,12 @@ bool session_listen(jvmtiEvent event, void *callback)
            !(*jvmti)->SetEventNotificationMode(jvmti, JVMTI_ENABLE, event, NULL);
 }
 
+void session_ignore(jvmtiEvent event)
+{
+    if (callbacks[event - JVMTI_MIN_EVENT_TYPE_VAL])
+        (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_DISABLE, event, NULL);
+}
+
 void session_release(void *memory)
 {
     if (memory)
@@ -153,11 +159,8 @@ static bool start(JavaVM *vm, JNIEnv *jni)
 static void stop(JNIEnv *jni)
 {
     is_open = false;
-    for (int i = 0; i < EVENT_COUNT; i++) {
-        if (callbacks[i])
-            (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_DISABLE, JVMTI_MIN_EVENT_TYPE_VAL + i,
-                                               NULL);
-    }
+    for (int i = 0; i < EVENT_COUNT; i++)
+        session_ignore(JVMTI_MIN_EVENT_TYPE_VAL + i);
     while (visitors)
         poll(NULL, 0, 1);
     stacks_stop();
@@ -204,8 +207,8 @@ static void run(JNIEnv *jni, int connection, int listener)
             live_finish(jni);
             status.open_waits = monitors_count_open_waits(jni);
             status.progress = AGENT_PROGRESS_FINISHED;
-        } else if (waits[1].revents) {
-            channel_turn_away(listener);
+        } else if (waits[1].revents && !channel_turn_away(listener)) {
+            listener = -1;
         }
         eventfd_t wakes;
         if (waits[2].revents)

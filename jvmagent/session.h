@@ -33,6 +33,8 @@ uint32_t session_current_tid(void);
 int session_feature_version(void);
 /* Turns on an event until the session ends. */
 bool session_listen(jvmtiEvent event, void *callback);
+/* Turns it off sooner. */
+void session_ignore(jvmtiEvent event);
 /* Releases what JVMTI allocated, or NULL. */
 void session_release(void *memory);
 /* Keeps -Xcheck:jni from warning of the local references that JVMTI has just handed out. */

@@ -81,6 +81,18 @@ def test_50000_classes_cost_no_pause_and_little_memory(root, start, version):
     assert max(pauses, default=0) < 0.25
 
 
+@pytest.mark.parametrize("version", [8, 17])
+def test_a_jvm_that_keeps_unloading_classes_does_not_fill_with_method_ids(root, start, version):
+    jvm = start(harness.find_jdk(version).java(
+        "-Xms16m", "-Xmx16m", "-XX:+AlwaysPreTouch", "-XX:TieredStopAtLevel=1", "ClassFlood"))
+    with agent_recording(jvm):
+        jvm.skip_output()
+        sizes = [resident_megabytes(jvm.pid) for _ in range(7) if jvm.expect("loaded")]
+    assert sizes[-1] - sizes[1] <= 3
+    assert "never frees their method ids" in java_process()["reason"]
+    assert collapsed().holding("ClassFlood.main").total() > 20
+
+
 def read_perf_map(path):
     rows = (line.split(" ", 2) for line in Path(path).read_text().splitlines())
     return [(int(address, 16), int(size, 16), name) for address, size, name in rows]

@@ -1,4 +1,4 @@
-"""The agent's signal upsets nothing in the JVM."""
+"""The agent's signal and socket upset nothing in the JVM."""
 
 import json
 import signal
@@ -91,3 +91,12 @@ def test_flight_recorder_goes_on_sampling(start, any_jdk):
                            "--events", "jdk.ExecutionSample", "own.jfr"]).stdout
     events = json.loads(printed)["recording"]["events"]
     assert sum(event["values"]["startTime"] > began for event in events) > 20
+
+
+def test_a_socket_that_took_the_agents_descriptor_keeps_its_callers(victim):
+    with agent_recording(victim):
+        descriptor = ask(victim, "usurp")
+        use_cpu(victim, 0.3)
+    use_cpu(victim, 0.3)
+    assert descriptor > 0 and ask(victim, f"caller {descriptor}") == 1
+    assert_unharmed(victim)

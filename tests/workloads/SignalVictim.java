@@ -21,6 +21,12 @@ public final class SignalVictim {
     /** Runs ITIMER_PROF at 100 Hz. */
     static native void startTimer();
 
+    /** Puts a socket with a caller waiting in the place of the agent's. Returns its descriptor. */
+    static native long usurp();
+
+    /** Returns 1 if a caller is waiting at that socket. */
+    static native long hasCaller(int descriptor);
+
     static volatile long sink;
 
     static long run(String[] words) {
@@ -35,6 +41,10 @@ public final class SignalVictim {
             case "timer":
                 startTimer();
                 return 0;
+            case "usurp":
+                return usurp();
+            case "caller":
+                return hasCaller(Integer.parseInt(words[1]));
             case "exec":
                 exec();
                 return -1;

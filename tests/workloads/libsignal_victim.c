@@ -5,9 +5,12 @@
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdint.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <sys/time.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -107,4 +110,32 @@ NATIVE(void, startTimer)
 {
     const struct timeval period = {.tv_usec = 10000};
     setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL);
+}
+
+static int find_agents_listener(void)
+{
+    for (int fd = 0; fd < 1024; fd++) {
+        struct sockaddr_un address = {0};
+        socklen_t size = sizeof(address), flag_size = sizeof(int);
+        int listens = 0;
+        if (getsockname(fd, &address, &size) == 0 && strstr(address.sun_path + 1, "asprof-agent") &&
+            getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &flag_size) == 0 && listens)
+            return fd;
+    }
+    return -1;
+}
+
+NATIVE(jlong, usurp)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "usurper"};
+    int own = socket(AF_UNIX, SOCK_STREAM, 0), caller = socket(AF_UNIX, SOCK_STREAM, 0);
+    if (own < 0 || caller < 0 || bind(own, &address, sizeof(address)) || listen(own, 1) ||
+        connect(caller, &address, sizeof(address)))
+        return -1;
+    return dup2(own, find_agents_listener());
+}
+
+NATIVE(jlong, hasCaller, jint fd)
+{
+    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0);
 }
