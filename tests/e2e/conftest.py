@@ -1,5 +1,8 @@
 """Fixtures for every end-to-end test. Each test runs in an empty folder of its own."""
 
+import os
+from pathlib import Path
+
 import pytest
 
 import harness
@@ -29,6 +32,21 @@ def any_jdk():
     """One JDK, for a test of something that does not depend on the version."""
     found = harness.installed_jdks()
     return found.get(17) or harness.find_jdk(max(found, default=17))
+
+
+@pytest.fixture
+def on_cpu():
+    """Compares sampled seconds with the kernel's account. That leaves out the time which a
+    hypervisor took from a running thread, while the sampling clock runs on."""
+    def stolen_seconds():
+        return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+    before = stolen_seconds()
+
+    def approx(accounted, rel):
+        half = (stolen_seconds() - before) / 2
+        return pytest.approx(accounted + half, abs=rel * accounted + half)
+    return approx
 
 
 @pytest.fixture

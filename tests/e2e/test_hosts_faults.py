@@ -68,7 +68,8 @@ def users_folder(root, monkeypatch):
 
 @both_samplers
 @pytest.mark.parametrize("stops_at_once", [False, True], ids=["goes on", "stops at once"])
-def test_lost_carries_the_weight_of_a_ring_that_overflowed(root, start, sampler, stops_at_once):
+def test_lost_carries_the_weight_of_a_ring_that_overflowed(root, start, sampler, stops_at_once,
+                                                           on_cpu):
     target = start([KNOWN_CALLS, "spin", 600])
     paused(target)
     before = target.cpu_seconds()
@@ -85,7 +86,7 @@ def test_lost_carries_the_weight_of_a_ring_that_overflowed(root, start, sampler,
     stacks = collapsed()
     assert stacks.holding(r"\[lost\]").total() == info()["lost"] > 1000
     assert "Lost samples" in collector.output
-    assert stacks.total() * 100e-6 == pytest.approx(target.cpu_seconds() - before, rel=0.1)
+    assert stacks.total() * 100e-6 == on_cpu(target.cpu_seconds() - before, rel=0.1)
 
 
 @pytest.mark.parametrize("options", [("-e", "cpu,wall,lock,exceptions"), ("--sampler", "perf")],
@@ -123,7 +124,7 @@ def test_a_full_disk_ends_the_recording_and_leaves_it_readable(host):
 
 
 @both_samplers
-def test_a_killed_target_keeps_all_its_samples(root, start, any_jdk, sampler):
+def test_a_killed_target_keeps_all_its_samples(root, start, any_jdk, sampler, on_cpu):
     jvm = start(any_jdk.java("Split", 600))
     paused(jvm)
     before = jvm.cpu_seconds()
@@ -135,7 +136,7 @@ def test_a_killed_target_keeps_all_its_samples(root, start, any_jdk, sampler):
     jvm.popen.send_signal(signal.SIGKILL)
     assert collector.wait() == 0, collector.output
 
-    assert collapsed().total() * 2e-3 == pytest.approx(jvm.cpu_seconds() - before, rel=0.1)
+    assert collapsed().total() * 2e-3 == on_cpu(jvm.cpu_seconds() - before, rel=0.1)
     with_java = collapsed().holding(r"Split\..*|\[generated code\]")
     whole = with_java.where(lambda stack: not stack[0].startswith("[incomplete"))
     assert whole.share("Split.main") == 1

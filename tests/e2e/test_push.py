@@ -198,7 +198,8 @@ def test_the_program_starts_without_libcurl():
     assert "curl" not in run(["ldd", ASPROF]).stdout
 
 
-def test_ten_rotations_with_an_outage_lose_nothing_and_stay_within_keep(root, server, start):
+def test_ten_rotations_with_an_outage_lose_nothing_and_stay_within_keep(root, server, start,
+                                                                        on_cpu):
     busy = start(["sh", "-c", "trap 'echo done; read line' USR1; echo ready; read line; "
                               "while :; do :; done"])
     recorder = start([ASPROF, "record", "-p", busy.pid, "-i", "2ms", "--loop", "1s", "--keep", "5k",
@@ -220,12 +221,12 @@ def test_ten_rotations_with_an_outage_lose_nothing_and_stay_within_keep(root, se
     await_files(11)
     busy.popen.send_signal(signal.SIGUSR1)
     busy.expect("done")
-    expected = (busy.cpu_seconds() - before) / 0.002
+    used = busy.cpu_seconds() - before
     recorder.popen.send_signal(signal.SIGINT)
     assert recorder.wait() == 0
 
     pushed = sum((sent.stacks() for sent in server.pushes), Stacks()).total()
-    assert pushed == pytest.approx(expected, abs=0.03 * expected + 4 * expected ** 0.5)
+    assert pushed * 0.002 == on_cpu(used, rel=0.03 + 4 * (0.002 / used) ** 0.5)
     assert f"Recorded {pushed} samples" in recorder.output
     assert f"pushed {pushed} samples; 0 refused, 0 dropped, 0 periods" in recorder.output
     assert {sent.service for sent in server.pushes} == {"sh"}

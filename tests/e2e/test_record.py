@@ -15,7 +15,7 @@ pytestmark = pytest.mark.usefixtures("root")
 THREAD_START = "(__)?clone3?"
 
 
-def test_a_three_to_one_split_shows_and_adds_up_to_the_kernels_account(jdk, start):
+def test_a_three_to_one_split_shows_and_adds_up_to_the_kernels_account(jdk, start, on_cpu):
     jvm = start(jdk.java("Split", 600))
     with recording(jvm, "--java", "agent", "-i", "500us"):
         wait_until(lambda: is_serving(jvm.pid), "the agent serves")
@@ -24,7 +24,7 @@ def test_a_three_to_one_split_shows_and_adds_up_to_the_kernels_account(jdk, star
         end, accounted = now(), jvm.cpu_seconds() - before
 
     window = collapsed("--total", "--from", begin, "--to", end)
-    assert window.total() / 1e9 == pytest.approx(accounted, rel=0.05)
+    assert window.total() / 1e9 == on_cpu(accounted, rel=0.05)
     main = window.holding("Split.main")
     assert main.share("Split.heavy") == pytest.approx(0.75, abs=0.03)
     assert main.share("Split.light") == pytest.approx(0.25, abs=0.03)
@@ -110,10 +110,10 @@ def test_a_failure_of_the_agent_is_kept_marked_and_named_from_the_jit_map(any_jd
     assert info()["java_stacks"]["incomplete"] >= failed.holding(r".*\..*").total()
 
 
-def test_a_program_without_frame_pointers_is_recorded_from_its_exec():
+def test_a_program_without_frame_pointers_is_recorded_from_its_exec(on_cpu):
     asprof("record", "-i", "250us", "--", KNOWN_CALLS, "spin", 1.5)
     stacks = collapsed()
-    assert stacks.total() * 250e-6 == pytest.approx(1.5, rel=0.05)
+    assert stacks.total() * 250e-6 == on_cpu(1.5, rel=0.05)
     heavy = stacks.share("_start", "main", "outer_heavy", "inner_spin")
     assert heavy == pytest.approx(0.75, abs=0.03)
     assert [each["name"] for each in info()["processes"]] == ["known_calls"]
