@@ -52,7 +52,7 @@ struct image_recorder *image_recorder_new(struct session_shared *shared, struct 
     recorder->capture = walk_capture_new(shared, image);
     recorder->threads = thread_table_new(image->pid);
     if (event_list_find(events, EVENT_WALL) >= 0)
-        recorder->wall = wall_runs_new(shared, recorder->log, &recorder->namer);
+        recorder->wall = wall_runs_new(shared, recorder->log, &recorder->namer, recorder->choice);
     if (probes_are_wanted(events))
         recorder->probes = probes_new(shared, image);
     /* Breakpoints are set for one process at a time, and only while a file is open. */

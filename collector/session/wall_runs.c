@@ -21,13 +21,14 @@ struct wall_runs {
     struct session_shared *shared;
     struct image_log *log;
     struct frame_namer *const *namer;
+    struct thread_choice *choice;
     uint32_t event;
     uint64_t interval_ns;
     struct hash_map by_tid;
 };
 
 struct wall_runs *wall_runs_new(struct session_shared *shared, struct image_log *log,
-                                struct frame_namer *const *namer)
+                                struct frame_namer *const *namer, struct thread_choice *choice)
 {
     const event_list *events = &shared->settings->plan.events;
     uint32_t event = (uint32_t)event_list_find(events, EVENT_WALL);
@@ -35,6 +36,7 @@ struct wall_runs *wall_runs_new(struct session_shared *shared, struct image_log 
     *runs = (struct wall_runs){shared,
                                log,
                                namer,
+                               choice,
                                event,
                                events->items[event].interval,
                                HASH_MAP_OF(uint32_t, struct run)};
@@ -79,7 +81,8 @@ static void pay(struct wall_runs *runs, struct run *run, const named_stack *stac
 static void end_run(struct wall_runs *runs, struct run *run, uint64_t tick)
 {
     advance(runs, run, tick);
-    if (run->owed_ticks) {
+    /* A thread that was only ever seen running has not been held against the user's choice. */
+    if (run->owed_ticks && thread_choice_takes(runs->choice, &run->thread, NULL)) {
         run->stack.count = 0;
         frame_namer_add_walk(*runs->namer, &(struct walked_stack){.incomplete = NO_CPU_SAMPLE}, 0,
                              &run->stack);

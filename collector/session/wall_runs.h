@@ -5,12 +5,13 @@
 #pragma once
 
 #include "collector/session/image_log.h"
+#include "collector/session/thread_choice.h"
 
 struct wall_runs;
 
 /* `*namer` is the namer of the stacks, wherever its owner has replaced it. */
 struct wall_runs *wall_runs_new(struct session_shared *shared, struct image_log *log,
-                                struct frame_namer *const *namer);
+                                struct frame_namer *const *namer, struct thread_choice *choice);
 /* Ends every run before tick `ticks_done`. */
 void wall_runs_free(struct wall_runs *runs, uint64_t ticks_done);
 

@@ -41,6 +41,13 @@ def test_a_thread_that_has_a_wanted_name_by_turns_is_not_silenced(any_jdk, start
     assert odd.total() / 1e9 == pytest.approx(used / 2, rel=0.2)
 
 
+def test_an_unwanted_thread_that_was_only_seen_running_is_left_out_of_wall(any_jdk, start):
+    jvm = start(any_jdk.java("AgentChurn", 0))
+    with recording(jvm, "-e", "wall", "-i", "2ms", "--thread", "main"):
+        use_cpu(jvm, 1.5)
+    assert thread_names() == {"main"}
+
+
 @pytest.mark.parametrize("sampler, event", [("bpf", "cpu"), ("bpf", "wall"), ("perf", "cpu")])
 def test_only_chosen_threads_are_recorded(any_jdk, start, sampler, event):
     name = "reader of zeros, with a long name"
