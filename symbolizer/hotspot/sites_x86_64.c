@@ -187,14 +187,30 @@ static void add_rules_of_exit(struct study *study)
     }
 }
 
+/* Between its last use and the `leave` that ends it, a frame is still whole. */
+static bool leaves_frame(const struct study *study)
+{
+    struct caller_rule frame = rule_of_frame(REGISTER_RBP, 2 * WORD);
+    const struct caller_rule *rule = study->sites->rules.items + study->site.first_rule;
+    return study->site.rule_count && memcmp(&rule->pc, &frame.pc, sizeof(frame.pc)) == 0 &&
+           memcmp(&rule->fp, &frame.fp, sizeof(frame.fp)) == 0;
+}
+
+static void use_interpreted_frame(struct study *study, struct expression fp)
+{
+    study->site.kind = SITE_INTERPRETED;
+    study->site.rule_count = 0;
+    study->sites->rules.count = study->site.first_rule;
+    add_rule(study, (struct caller_rule){.fp = fp});
+}
+
 static void study_interpreter(struct study *study)
 {
     const struct lookahead *ahead = &study->ahead;
     enum lookahead_end end = look_ahead(study);
     study->site.is_return_point = true;
     if (end == LOOKAHEAD_FRAME_IN_USE) {
-        study->site.kind = SITE_INTERPRETED;
-        add_rule(study, rule_of_return(study));
+        use_interpreted_frame(study, ahead->registers[REGISTER_RBP]);
         return;
     }
     if (end == LOOKAHEAD_FRAME_BEGUN) {
@@ -208,6 +224,8 @@ static void study_interpreter(struct study *study)
     if (ahead->target != REGISTER_COUNT && !passes_exception(ahead))
         add_rule(study, rule_ahead(study, ahead->registers[ahead->target], 0));
     add_rules_of_exit(study);
+    if (leaves_frame(study))
+        use_interpreted_frame(study, expression_of(REGISTER_RBP));
 }
 
 static void study_adapter(struct study *study)

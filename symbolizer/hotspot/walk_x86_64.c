@@ -13,6 +13,8 @@ enum {
     CONTINUATION_ENTRY_BYTES_LIMIT = 32 * WORD,
 };
 
+static const char REBUILT_FRAMES[] = "[frames being deoptimised]";
+
 enum step { STEPPED, LEFT_FOR_NATIVE, REACHED_ROOT, FAILED };
 
 struct walker {
@@ -25,6 +27,7 @@ struct walker {
     /* Of the current position, and of the frame above it. */
     struct site site;
     struct thawed_frame callee;
+    bool callee_is_trap;
     /* Set by a step that fails, if it knows better than the kind of its site. */
     const char *cause;
     bool beyond_copy;
@@ -113,6 +116,7 @@ static enum step return_to(struct walker *walker, const struct caller *caller)
     move_to(walker->walk, caller);
     if (!has_sp)
         walker->registers->value[REGISTER_SP] = sp;
+    walker->callee_is_trap = walker->site.blob->kind == BLOB_TRAP;
     walker->site = site;
     return STEPPED;
 }
@@ -168,6 +172,26 @@ static enum step step_unfinished_frame(struct walker *walker, uint64_t fp, struc
     return return_to(walker, caller);
 }
 
+/* A deoptimisation pushes bare frames and then fills them in. Until then their slots hold
+ * leftovers, which can look like another method's frame. They are the frames that have made no
+ * call. */
+static bool skip_rebuilt_frame(struct walker *walker, uint64_t fp)
+{
+    struct walked_stack *stack = walker->walk->stack;
+    if (walker->walk->position.interrupted || !stack->frames.count)
+        return false;
+    const struct walked_frame *callee = &stack->frames.items[stack->frames.count - 1];
+    bool continues = callee->kind == FRAME_STUB && callee->stub_name == REBUILT_FRAMES;
+    uint64_t sp_at_call;
+    if (!(continues || walker->callee_is_trap) ||
+        !read_stack(walker, fp + INTERPRETED_SP_AT_CALL, &sp_at_call) || sp_at_call)
+        return false;
+    if (!continues)
+        vector_push(&stack->frames,
+                    (struct walked_frame){.kind = FRAME_STUB, .stub_name = REBUILT_FRAMES});
+    return true;
+}
+
 static enum step step_interpreted_frame(struct walker *walker)
 {
     struct methods *methods = &walker->sites->methods;
@@ -184,7 +208,8 @@ static enum step step_interpreted_frame(struct walker *walker)
             return step_unfinished_frame(walker, frame.fp, &caller);
         get_register(walker->registers, REGISTER_R13, &frame.bytecode_register);
     }
-    if (!interpreted_frame_add(methods, &frame, walker->snapshot->time_ns, walker->walk->stack)) {
+    if (!skip_rebuilt_frame(walker, frame.fp) &&
+        !interpreted_frame_add(methods, &frame, walker->snapshot->time_ns, walker->walk->stack)) {
         if (methods->activity->unloadings.changed_ns > walker->snapshot->time_ns)
             walker->cause = CAUSE_CODE_REPLACED;
         return FAILED;

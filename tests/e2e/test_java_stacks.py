@@ -108,7 +108,7 @@ STUB_LOOP_CALLERS = {
 # A leaf, and the activities below which it can stand.
 STUB_LOOP_LEAVES = {
     r".*clock_gettime": "clock",
-    r"j(byte|short)_(disjoint_)?arraycopy": "copy|build|digest",
+    r"j(byte|short)_(disjoint_)?arraycopy(_avx3)?": "copy|build|digest",
     r"updateBytesCRC32": "checksum",
     r"vtable or itable stub": "callVirtual|callInterface|digest|build|callHandle|catcher",
 }
@@ -169,11 +169,17 @@ def test_stacks_are_complete_without_the_optimising_compiler(jdk, start, flag):
     assert_calls_are_possible(stacks, "StubLoop", STUB_LOOP_CALLERS)
 
 
+def test_both_sources_agree_to_the_last_instruction_of_an_interpreted_method(jdk, start):
+    profile(start(jdk.java("-Xint", "AgentChurn", 0)), "agent", 4000)
+    counts = harness.info()["java_stacks"]
+    assert counts["agreed"] == counts["compared"] >= 1000
+
+
 def test_stacks_are_complete_in_a_storm_of_deoptimisation_and_replacement(jdk, start):
     jvm = start(jdk.java("DeoptStorm"))
     for mode in ("outside", "agent"):
         stacks = profile(jvm, mode, 2500)
-        assert_rooted(stacks, "DeoptStorm.main", least=0.98)
+        assert_rooted(stacks, "DeoptStorm.main")
         assert stacks.share(r"DeoptStorm\$Victim.applyAsInt") > 0.3
         assert_calls_are_possible(stacks, "DeoptStorm$Victim.", {
             "outer": {"applyAsInt"}, "inner": {"outer"}})
@@ -211,7 +217,9 @@ def test_a_stalled_collector_does_not_name_the_code_that_came_after_a_sample(jdk
 
 @pytest.mark.parametrize("depth", [200, 1500, 5000])
 def test_recursion_is_whole_up_to_the_limit_and_then_truncated(any_jdk, start, depth):
-    jvm = start(any_jdk.java("DeepRecursion", depth))
+    # Were `spin` inlined, a sample on the way down could be given to it.
+    jvm = start(any_jdk.java("-XX:CompileCommand=dontinline,DeepRecursion::spin",
+                             "DeepRecursion", depth))
     for mode in ("outside", "agent"):
         stacks = profile(jvm, mode, 200, interval=0.002).holding("DeepRecursion.spin")
         assert stacks.total() >= 50
@@ -279,3 +287,5 @@ def test_stacks_and_whole_thread_names_with_every_collector(version, start, flag
                                  if stack[0].startswith(f"[{name} tid=")})
         assert stacks.total() >= 20, {stack[0] for stack in threads}
         assert_rooted(stacks, "java/lang/Thread.run", least=0.98)
+    assert_rooted(harness.collapsed("--thread", "*name*", "--thread", "größer*"),
+                  "java/lang/Thread.run")
