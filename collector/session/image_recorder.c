@@ -80,6 +80,16 @@ bool image_recorder_is_outlived(const struct image_recorder *recorder,
            memcmp(&recorder->key, &observation->sample.image, sizeof(recorder->key)) != 0;
 }
 
+static void renew_namer(struct image_recorder *recorder)
+{
+    struct frame_namer *earlier = recorder->namer;
+    recorder->namer = frame_namer_new(recorder->shared, recorder->image);
+    if (recorder->wall)
+        wall_runs_rename(recorder->wall, earlier);
+    image_log_forget_frames(recorder->log);
+    frame_namer_free(earlier);
+}
+
 static void begin_batch(struct image_recorder *recorder)
 {
     bool is_new_jvm = !recorder->java && recorder->image->maps_libjvm;
@@ -88,8 +98,8 @@ static void begin_batch(struct image_recorder *recorder)
     recorder->batch_start_ns = clock_monotonic_ns();
     if (is_new_jvm)
         recorder->java = java_process_new(recorder->shared, recorder->image, recorder->log);
-    if (recorder->java)
-        java_process_poll(recorder->java, recorder->batch_start_ns);
+    if (recorder->java && java_process_poll(recorder->java, recorder->batch_start_ns))
+        renew_namer(recorder);
 }
 
 static struct sampled_thread find_thread(struct image_recorder *recorder,
@@ -292,16 +302,6 @@ static void add_agent_events(struct image_recorder *recorder)
     struct agent_link *agent = java_process_agent(recorder->java);
     for (struct agent_event event; agent && agent_link_next_event(agent, &event);)
         add_agent_event(recorder, &event);
-}
-
-static void renew_namer(struct image_recorder *recorder)
-{
-    struct frame_namer *earlier = recorder->namer;
-    recorder->namer = frame_namer_new(recorder->shared, recorder->image);
-    if (recorder->wall)
-        wall_runs_rename(recorder->wall, earlier);
-    image_log_forget_frames(recorder->log);
-    frame_namer_free(earlier);
 }
 
 bool image_recorder_end_batch(struct image_recorder *recorder, uint64_t wall_ticks_done)

@@ -173,20 +173,20 @@ static void describe_in_log(struct java_process *java, bool tell_user)
     buffer_free(&reason);
 }
 
-void java_process_poll(struct java_process *java, uint64_t now_ns)
+bool java_process_poll(struct java_process *java, uint64_t now_ns)
 {
     if (!java->found_ns)
         java->found_ns = now_ns;
     open_walker(java, now_ns);
     name_process(java);
     decide_on_agent(java);
-    if (java->hotspot)
-        hotspot_begin_batch(java->hotspot, now_ns);
+    bool has_forgotten = java->hotspot && hotspot_begin_batch(java->hotspot, now_ns);
     enum agent_state before = java->agent_state;
     if (java->agent)
         java->agent_state = agent_link_poll(java->agent, java->hotspot);
     java->agent_was_ready |= java->agent_state == AGENT_READY;
     describe_in_log(java, java->agent_state == AGENT_REFUSED && before == AGENT_ATTACHING);
+    return has_forgotten;
 }
 
 bool java_process_is_restless(const struct java_process *java)

@@ -13,8 +13,9 @@ struct java_process *java_process_new(struct session_shared *shared, struct imag
                                       struct image_log *log);
 void java_process_free(struct java_process *java);
 
-/* Call before a batch's first sample, and every 20 ms while java_process_is_restless. */
-void java_process_poll(struct java_process *java, uint64_t now_ns);
+/* Call before a batch's first sample, and every 20 ms while java_process_is_restless. Returns true
+ * if the walker has forgotten the methods that it gave so far. */
+bool java_process_poll(struct java_process *java, uint64_t now_ns);
 bool java_process_is_restless(const struct java_process *java);
 /* Tells the sampler what is known by now. */
 void java_process_describe(struct java_process *java, const struct sampler_image *key);

@@ -15,12 +15,13 @@
 #define FLUSH_PERIOD_NS NS_PER_SECOND
 /* Early, so that `info` soon shows what became of each JVM. */
 #define FIRST_FLUSH_NS (250 * NS_PER_MS)
+/* Each segment spells out its names again, so they are not made shorter without need. */
+#define USUAL_SEGMENT_NS (60 * NS_PER_SECOND)
 
 enum {
-    /* A segment ends at about 20 MB of tables. */
-    MOST_STACKS = 500000,
-    MOST_STRINGS = 100000,
-    MOST_THREADS = 50000,
+    /* A segment of the usual length ends if it has this much in its tables. */
+    SMALL_SEGMENT_BYTES = 2 << 20,
+    LARGEST_SEGMENT_BYTES = 48 << 20,
     MOST_NOTES = 64,
 };
 
@@ -90,6 +91,21 @@ static void write_taken(struct recorder *recorder, struct recording_writer *writ
     buffer_free(&bytes);
 }
 
+/* Roughly, with the indexes of the profile and of its writer. */
+static size_t table_bytes(const struct profile *profile)
+{
+    return profile->stacks.count * 24 + profile->frames.count * 128 +
+           profile->functions.count * 96 + string_table_count(profile->strings) * (size_t)96 +
+           profile->threads.count * 96 + profile->processes.count * 256;
+}
+
+static bool is_segment_full(const struct recorder *recorder, uint64_t now_ns)
+{
+    bool is_old = now_ns >= recorder->segment_start_ns + USUAL_SEGMENT_NS;
+    return table_bytes(recorder->segment.profile) >
+           (is_old ? SMALL_SEGMENT_BYTES : LARGEST_SEGMENT_BYTES);
+}
+
 static void flush(struct recorder *recorder, uint64_t now_ns, bool is_last)
 {
     const struct session_settings *settings = recorder->settings;
@@ -98,9 +114,7 @@ static void flush(struct recorder *recorder, uint64_t now_ns, bool is_last)
 
     pthread_mutex_lock(&recorder->lock);
     struct profile *profile = recorder->segment.profile;
-    bool ends_segment = rotates || profile->stacks.count > MOST_STACKS ||
-                        string_table_count(profile->strings) > MOST_STRINGS ||
-                        profile->threads.count > MOST_THREADS;
+    bool ends_segment = rotates || (!is_last && is_segment_full(recorder, now_ns));
     profile_cover_time(profile, recorder_unix_ns(recorder, recorder->segment_start_ns),
                        recorder_unix_ns(recorder, now_ns));
     recording_writer_take(writer, profile, is_last || rotates);

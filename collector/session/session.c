@@ -8,11 +8,13 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/quality.h"
 
+#include <malloc.h>
 #include <sys/epoll.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #define STEP_NS (20 * NS_PER_MS)
+#define GIVE_BACK_PERIOD_NS (20 * NS_PER_SECOND)
 /* At the end, a process whose worker has done nothing for this long is given up. */
 #define LONGEST_STALL_NS (10 * NS_PER_SECOND)
 /* Workers that use CPU time are slow, not stuck: in a throttled container one large library can
@@ -24,10 +26,12 @@
  * that, at the default interval. */
 enum { SMALLEST_QUEUE_BYTES = 96 << 20, QUEUE_BYTES_PER_CPU = 2 << 20 };
 
-/* Closes the files that no process maps any longer, which can hang like a read of them. */
+/* Closes the files that no process maps any longer, which can hang like a read of them. Now and
+ * then it gives back the memory that a long queue or an emptied cache has left free. */
 struct trimming {
     struct job job;
     struct elf_cache *modules;
+    uint64_t gave_back_ns;
     atomic_bool is_pending;
 };
 
@@ -157,6 +161,11 @@ static void trim(struct job *job)
 {
     struct trimming *trimming = (struct trimming *)job;
     elf_cache_trim(trimming->modules);
+    uint64_t now_ns = clock_monotonic_ns();
+    if (now_ns - trimming->gave_back_ns > GIVE_BACK_PERIOD_NS) {
+        trimming->gave_back_ns = now_ns;
+        malloc_trim(0);
+    }
     trimming->is_pending = false;
 }
 

@@ -18,6 +18,7 @@ enum {
 static const uint64_t TRUSTED_FOR_NS = 5000000000;
 static const uint64_t TIGHT_FOR_NS = 2000000000;
 static const uint64_t A_MOMENT_NS = 100000000;
+static const uint64_t IDLE_AFTER_NS = 10000000000;
 
 static const struct known_blob {
     const char *name_pattern;
@@ -86,6 +87,21 @@ void blobs_clear(struct blobs *blobs)
     blobs->bytes = 0;
 }
 
+void blobs_drop_idle_copies(struct blobs *blobs)
+{
+    uint64_t now_ns = blobs->activity->now_ns;
+    if (now_ns - blobs->dropped_ns < IDLE_AFTER_NS)
+        return;
+    blobs->dropped_ns = now_ns;
+    for (size_t i = 0; i < blobs->all.count; i++) {
+        struct blob *blob = blobs->all.items[i];
+        if (now_ns - blob->used_ns >= IDLE_AFTER_NS) {
+            blobs->bytes -= blob->nmethod.bytes;
+            nmethod_free(&blob->nmethod);
+        }
+    }
+}
+
 static const struct code_heap *heap_of(const struct blobs *blobs, uint64_t address)
 {
     for (const struct code_heap *heap = blobs->heaps; heap < blobs->heaps + blobs->heap_count;
@@ -149,6 +165,12 @@ static uint64_t identity_of(const struct jvm *jvm, const struct jvm_record *head
         is_method(kind) ? jvm_record_field(jvm, header, FIELD_NMETHOD_ID) : 0,
     };
     return hash_bytes(traits, sizeof(traits));
+}
+
+static bool read_same_header(struct jvm *jvm, const struct blob *blob, struct jvm_record *header)
+{
+    return read_header(jvm, blob->start, header) &&
+           identity_of(jvm, header, blob->kind) == blob->identity;
 }
 
 static void mark_checked(const struct activity *activity, struct blob *blob)
@@ -254,8 +276,7 @@ static bool is_there(struct blobs *blobs, struct blob *blob)
         return true;
 
     struct jvm_record header;
-    if (read_header(blobs->jvm, blob->start, &header) &&
-        identity_of(blobs->jvm, &header, blob->kind) == blob->identity) {
+    if (read_same_header(blobs->jvm, blob, &header)) {
         mark_checked(activity, blob);
         return true;
     }
@@ -285,13 +306,33 @@ static struct blob *load(struct blobs *blobs, uint64_t address)
     return blob;
 }
 
+/* Reads a method again whose copy was dropped. It may be freed meanwhile, hence the second look. */
+static bool ensure_copy(struct blobs *blobs, struct blob *blob)
+{
+    struct jvm_record header;
+    struct nmethod copy;
+    if (!is_method(blob->kind) || blob->nmethod.code.bytes)
+        return true;
+    if (!read_same_header(blobs->jvm, blob, &header) ||
+        !nmethod_read(blobs->jvm, &header, blob->code_start, blob->code_end, &copy))
+        return false;
+    if (!read_same_header(blobs->jvm, blob, &header)) {
+        nmethod_free(&copy);
+        return false;
+    }
+    blob->nmethod = copy;
+    blobs->bytes += copy.bytes;
+    return true;
+}
+
 struct blob *blobs_find(struct blobs *blobs, uint64_t address)
 {
     size_t index = index_after(blobs, address);
     struct blob *blob = index < blobs->by_start.count ? blobs->by_start.items[index] : NULL;
     if (!blob || address < blob->start || !blobs_still_hold(blobs, blob))
         blob = load(blobs, address);
-    return blob && address >= blob->code_start && address < blob->code_end ? blob : NULL;
+    bool covers = blob && address >= blob->code_start && address < blob->code_end;
+    return covers && ensure_copy(blobs, blob) ? blob : NULL;
 }
 
 bool blobs_note_misfit(struct blobs *blobs, const struct blob *blob, uint64_t time_ns)

@@ -73,12 +73,16 @@ struct blobs {
     VECTOR(struct blob *) all;
     /* The last batches that found running code replaced, the newest first. */
     uint64_t replacements_ns[3];
+    uint64_t dropped_ns;
 };
 
 /* False if the code cache is not as the layout says. Either way, `blobs` is to be freed. */
 bool blobs_init(struct blobs *blobs, struct activity *activity);
 /* Forgets every blob, and leaves `blobs` usable. */
 void blobs_clear(struct blobs *blobs);
+/* Now and then frees the copies of methods that no walk has met for a while. They are most of the
+ * cache, and `blobs_find` reads them again. */
+void blobs_drop_idle_copies(struct blobs *blobs);
 
 bool blobs_contain(const struct blobs *blobs, uint64_t address);
 /* The blob whose instructions hold `address` now, or NULL. It lives until `blobs_clear`. */

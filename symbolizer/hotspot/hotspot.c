@@ -78,11 +78,10 @@ void hotspot_free(struct hotspot *hotspot)
     free(hotspot);
 }
 
-void hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns)
+bool hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns)
 {
     activity_begin_batch(&hotspot->activity, now_ns);
-    if (!hotspot->jvm.gone)
-        sites_trim(&hotspot->sites);
+    return !hotspot->jvm.gone && sites_trim(&hotspot->sites);
 }
 
 void hotspot_ignore_clock(struct hotspot *hotspot)

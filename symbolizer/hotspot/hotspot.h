@@ -22,8 +22,9 @@ int hotspot_open(const struct hotspot_target *target, struct hotspot **out, stru
 void hotspot_free(struct hotspot *hotspot);
 
 /* Starts a batch of walks: every snapshot in it was taken before `now_ns`. What is cached gets
- * checked against the JVM at most once a batch. */
-void hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns);
+ * checked against the JVM at most once a batch. Returns true if the cache has been emptied, so that
+ * no earlier walk's methods will come again. */
+bool hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns);
 
 /* For a replay: from now on, the times of the batches are the only ones. */
 void hotspot_ignore_clock(struct hotspot *hotspot);

@@ -136,6 +136,8 @@ void nmethod_free(struct nmethod *nmethod)
     free(nmethod->scopes);
     vector_free(&nmethod->points);
     vector_free(&nmethod->metadata);
+    nmethod->code.bytes = nmethod->scopes = NULL;
+    nmethod->bytes = 0;
 }
 
 const struct debug_point *nmethod_point_from(const struct nmethod *nmethod, uint64_t pc)

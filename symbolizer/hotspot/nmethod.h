@@ -38,6 +38,7 @@ struct nmethod {
 /* On failure there is nothing to free. */
 bool nmethod_read(struct jvm *jvm, const struct jvm_record *header, uint64_t code_start,
                   uint64_t code_end, struct nmethod *nmethod);
+/* Frees the copies. The addresses and offsets stay. */
 void nmethod_free(struct nmethod *nmethod);
 
 /* The first debug point at or after `pc`, or NULL. */

@@ -7,6 +7,9 @@
 enum {
     WORD = 8,
     CACHE_BYTES_LIMIT = 24 << 20,
+    /* A smaller cache is kept even if much of it is dead. */
+    SMALL_CACHE_BYTES = 2 << 20,
+    TYPICAL_METHODS_PER_CLASS = 8,
     FIRST_VERSION_WITH_CONTINUATIONS = 19,
 };
 static const uint64_t INTERRUPTED_BIT = 1ULL << 63;
@@ -25,6 +28,7 @@ bool sites_init(struct sites *sites, struct activity *activity)
 {
     *sites = (struct sites){
         .by_address = HASH_MAP_OF(uint64_t, struct site),
+        .unloadings_before = activity->unloadings.value,
         .call_stub_return = jvm_static(activity->jvm, FIELD_CALL_STUB_RETURN),
     };
     methods_init(&sites->methods, activity);
@@ -47,16 +51,25 @@ void sites_free(struct sites *sites)
     stub_names_free(&sites->stub_names);
 }
 
-void sites_trim(struct sites *sites)
+/* Nothing tells which entries are of unloaded classes. Starting afresh once they may be most of
+ * them costs a few reads for each class that the JVM unloads. */
+bool sites_trim(struct sites *sites)
 {
+    blobs_drop_idle_copies(&sites->blobs);
+    struct activity *activity = sites->blobs.activity;
+    uint64_t unloaded = activity->unloadings.value - sites->unloadings_before;
+    bool may_be_dead = activity->unloadings.address &&
+                       unloaded > sites->methods.all.count / TYPICAL_METHODS_PER_CLASS;
     size_t bytes = sites->blobs.bytes + sites->methods.bytes +
                    sites->frames.frames.count * sizeof(struct walked_frame) +
                    sites->rules.count * sizeof(struct caller_rule) +
                    sites->by_address.capacity * (sizeof(uint64_t) + sizeof(struct site));
-    if (bytes <= CACHE_BYTES_LIMIT)
-        return;
+    if (bytes <= (may_be_dead ? SMALL_CACHE_BYTES : CACHE_BYTES_LIMIT))
+        return false;
     forget(sites);
-    methods_init(&sites->methods, sites->blobs.activity);
+    methods_init(&sites->methods, activity);
+    sites->unloadings_before = activity->unloadings.value;
+    return true;
 }
 
 static int read_code(void *context, uint64_t address, void *out, size_t size)

@@ -56,13 +56,16 @@ struct sites {
     struct hash_map by_address;
     struct stub_names stub_names;
     uint64_t call_stub_return;
+    /* The JVM's count when the cache was last empty. */
+    uint64_t unloadings_before;
 };
 
 /* False if the code cache is not as the layout says. Either way, `sites` is to be freed. */
 bool sites_init(struct sites *sites, struct activity *activity);
 void sites_free(struct sites *sites);
-/* Forgets everything if it has grown too large. That ends the life of all frames given out. */
-void sites_trim(struct sites *sites);
+/* Forgets everything if it is too large or mostly dead, and says whether it did. That ends the life
+ * of all frames given out. */
+bool sites_trim(struct sites *sites);
 
 /* What `pc` meant at `time_ns`, as the next instruction to run or else as a return address. False
  * if that is not certain. */

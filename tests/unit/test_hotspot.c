@@ -3,6 +3,7 @@
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/base/units.h"
 #include "symbolizer/unwind/replay.h"
 #include "tests/unit/unit.h"
 
@@ -303,6 +304,26 @@ static void a_second_walk_reads_no_more_than_two_counters(void **state)
     tear_down(&fixture);
 }
 
+static void copies_of_idle_code_are_freed_and_read_again_for_the_same_stacks(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < ARRAY_COUNT(STUB_CAPTURES); i++) {
+        struct fixture fixture;
+        uint64_t idle_ns = 0;
+        for (set_up(&fixture, STUB_CAPTURES[i].name); next(&fixture);) {
+            char *expected = memory_copy_text(walk_as_captured(&fixture));
+            assert_string_equal(walk(&fixture), expected);
+            free(expected);
+            size_t before = __sanitizer_get_current_allocated_bytes();
+            bool is_first = !idle_ns;
+            idle_ns += 60 * NS_PER_SECOND;
+            hotspot_begin_batch(fixture.view.hotspot, fixture.snapshot->time_ns + idle_ns);
+            assert_true(!is_first || __sanitizer_get_current_allocated_bytes() < before);
+        }
+        tear_down(&fixture);
+    }
+}
+
 static void after_an_exit_only_what_is_cached_serves(void **state)
 {
     (void)state;
@@ -418,6 +439,7 @@ int main(void)
         cmocka_unit_test(a_virtual_thread_gets_its_frozen_frames),
         cmocka_unit_test(a_stack_cut_short_never_passes_for_whole),
         cmocka_unit_test(a_second_walk_reads_no_more_than_two_counters),
+        cmocka_unit_test(copies_of_idle_code_are_freed_and_read_again_for_the_same_stacks),
         cmocka_unit_test(after_an_exit_only_what_is_cached_serves),
         cmocka_unit_test(an_unknown_jvm_is_refused_with_a_reason_and_a_young_one_waited_for),
         cmocka_unit_test(garbage_in_the_jvm_or_its_stack_ends_walks_and_does_no_harm),
