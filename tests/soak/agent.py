@@ -3,6 +3,8 @@ records it again and again. Fails on a crash, a hang, or steady growth in either
 
 import argparse
 import concurrent.futures
+import os
+import re
 import signal
 import sys
 import tempfile
@@ -14,6 +16,8 @@ from growth import Growth
 
 # With the heap and the code cache fixed, any growth is the agent's or the JVM's on its behalf.
 JVM_FLAGS = ["-Xms48m", "-Xmx48m", "-XX:+AlwaysPreTouch", "-XX:ReservedCodeCacheSize=16m"]
+# Makes malloc give back what the compilers free, which could hide a leak or look like one.
+JVM_ENVIRONMENT = {**os.environ, "MALLOC_ARENA_MAX": "1", "MALLOC_MMAP_THRESHOLD_": "16384"}
 
 
 def record(jvm, folder):
@@ -36,30 +40,66 @@ def assert_progress(jvm):
     jvm.expect("round", timeout=120)
 
 
+def start_jvm(jdk, folder):
+    jvm = harness.Process(jdk.java(*JVM_FLAGS, "AgentChurn", 0), cwd=folder, env=JVM_ENVIRONMENT)
+    jvm.expect("round")
+    return jvm
+
+
+class JvmGrowth(Growth):
+    """Also notes how far the workload had come at each measurement."""
+
+    def __init__(self, jvm):
+        super().__init__(jvm.pid)
+        self.jvm, self.rounds = jvm, []
+
+    def last_round(self):
+        self.jvm.skip_output()
+        return int(re.findall(r"round (\d+)\n", self.jvm.output[-4000:])[-1])
+
+    def measure(self):
+        assert self.jvm.alive(), self.jvm.kill()[-3000:]
+        super().measure()
+        self.rounds.append(self.last_round())
+
+
+def repeat_unprofiled(jdk, folder, phases):
+    """Some JVMs grow by themselves under this workload, so each phase gets a control."""
+    jvm = start_jvm(jdk, folder)
+    try:
+        controls = [JvmGrowth(jvm) for _ in phases]
+        for control, phase in zip(controls, phases):
+            for number in phase.rounds:
+                while control.last_round() < number:
+                    jvm.expect("round")
+                control.measure()
+        return controls
+    finally:
+        jvm.kill()
+
+
 def soak(jdk, seconds, cycles, folder):
-    jvm = harness.Process(jdk.java(*JVM_FLAGS, "AgentChurn", 0), cwd=folder)
+    jvm = start_jvm(jdk, folder)
+    recorded, cycled = JvmGrowth(jvm), JvmGrowth(jvm)
     collector = None
     try:
-        jvm.expect("ready")
         collector = record(jvm, folder)
-        watched = {"JVM": Growth(jvm.pid), "collector": Growth(collector.pid)}
-        for _ in range(60):
-            time.sleep(seconds / 60)
-            assert jvm.alive() and collector.alive(), jvm.kill()[-3000:] + collector.kill()
-            jvm.skip_output()
-            for growth in watched.values():
-                growth.measure()
+        own = Growth(collector.pid)
+        for _ in range(300):
+            time.sleep(seconds / 300)
+            assert collector.alive(), collector.kill()
+            recorded.measure()
+            own.measure()
         assert_progress(jvm)
         finish(collector)
         summary = harness.info(f"{folder}/asprof.data")
+        assert f"Recorded {summary['samples']} samples" in collector.output, collector.output
 
-        watched["JVM over the cycles"] = Growth(jvm.pid)
         for _ in range(cycles):
             collector = record(jvm, folder)
             time.sleep(0.05)
             finish(collector)
-            assert jvm.alive(), jvm.kill()[-3000:]
-            watched["JVM over the cycles"].measure()
+            cycled.measure()
         assert_progress(jvm)
     finally:
         jvm.kill()
@@ -67,9 +107,14 @@ def soak(jdk, seconds, cycles, folder):
             collector.kill()
 
     assert summary["java_stacks"]["agent"] > 0
-    lines = [f"{summary['samples']} samples, {summary['lost']} lost, {summary['java_stacks']}"]
-    lines += [f"{name}, peaks by third: {growth}" for name, growth in watched.items()]
-    return lines, [f"{name}: {fault}" for name, each in watched.items() for fault in each.faults()]
+    lines = [f"{summary['samples']} samples, {summary['lost']} lost, {summary['java_stacks']}",
+             f"medians by third of the collector: {own}"]
+    faults = [f"collector: {fault}" for fault in own.faults()]
+    controls = repeat_unprofiled(jdk, folder, [recorded, cycled])
+    for name, phase, control in zip(("JVM", "JVM over the cycles"), (recorded, cycled), controls):
+        lines += [f"{name}: {phase}", f"  the same rounds unprofiled: {control}"]
+        faults += [f"{name}: {fault}" for fault in phase.faults(control)]
+    return lines, faults
 
 
 def report(version, options):

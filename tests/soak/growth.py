@@ -1,11 +1,12 @@
-"""Watches a process's memory, descriptors and threads for steady growth."""
+"""Watches a process's private memory, descriptors and threads for steady growth."""
 
 import os
 import re
+import statistics
 from pathlib import Path
 
 # What each may gain from the middle third of a run to the last: a share, plus an amount.
-ALLOWANCE = {"memory MB": (0.10, 4), "descriptors": (0.10, 8), "threads": (0.10, 4)}
+ALLOWANCE = {"memory MB": (0.02, 2), "descriptors": (0.02, 4), "threads": (0, 2)}
 
 
 class Growth:
@@ -15,24 +16,26 @@ class Growth:
 
     def measure(self):
         status = (self.folder / "status").read_text()
-        self.series["memory MB"].append(int(re.search(r"VmRSS:\s+(\d+)", status)[1]) / 1024)
+        self.series["memory MB"].append(int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1024)
         self.series["descriptors"].append(len(os.listdir(self.folder / "fd")))
         self.series["threads"].append(int(re.search(r"Threads:\s+(\d+)", status)[1]))
 
-    def peaks(self, name):
-        """The highest value in each third of the run. The first third is warm-up."""
+    def levels(self, name):
+        """The median in each third of the run. The first third is warm-up."""
         values = self.series[name]
-        return [max(values[len(values) * third // 3:len(values) * (third + 1) // 3])
+        return [statistics.median(values[len(values) * third // 3:len(values) * (third + 1) // 3])
                 for third in range(3)]
 
-    def faults(self):
+    def faults(self, control=None):
+        """What `control` gains, a process that is left alone, is not held against this one."""
         found = []
         for name, (share, amount) in ALLOWANCE.items():
-            _, middle, last = self.peaks(name)
-            if last > middle * (1 + share) + amount:
+            _, middle, last = self.levels(name)
+            _, control_middle, control_last = control.levels(name) if control else (0, 0, 0)
+            if last > middle * (1 + share) + amount + max(control_last - control_middle, 0):
                 found.append(f"{name} grew from {middle:.0f} to {last:.0f}")
         return found
 
     def __str__(self):
-        return ", ".join(f"{name} " + "/".join(f"{peak:.0f}" for peak in self.peaks(name))
+        return ", ".join(f"{name} " + "/".join(f"{level:.0f}" for level in self.levels(name))
                          for name in ALLOWANCE)
