@@ -227,6 +227,31 @@ static void joined_files_add_counters_and_merge_processes(void **state)
     recorded_free(&first);
 }
 
+static void a_reason_that_has_passed_by_the_next_segment_is_gone(void **state)
+{
+    (void)state;
+    static const char *const rows[][3] = {
+        {"outside", "attaching", "attaching"}, {"", "", "attaching"}, {"agent", "", ""}};
+    struct buffer file = {0};
+    for (size_t i = 0; i < ARRAY_COUNT(rows); i++) {
+        struct profile *profile = profile_new();
+        struct recording_writer *writer = recording_writer_new();
+        profile_add_process(profile, 7, 1);
+        profile->processes.items[0].java_mode = profile_add_text(profile, rows[i][0]);
+        profile->processes.items[0].java_reason = profile_add_text(profile, rows[i][1]);
+        recording_writer_take(writer, profile, true);
+        assert_int_equal(recording_writer_compress(writer, &file), 0);
+        recording_writer_free(writer);
+        profile_free(profile);
+
+        struct recorded read = read_back(file.items, file.count);
+        assert_string_equal(
+            profile_text(read.profile, read.profile->processes.items[0].java_reason), rows[i][2]);
+        recorded_free(&read);
+    }
+    buffer_free(&file);
+}
+
 static void a_cut_file_gives_its_whole_blocks_and_the_offset(void **state)
 {
     (void)state;
@@ -332,6 +357,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_sample_reads_back_as_it_was_written),
         cmocka_unit_test(joined_files_add_counters_and_merge_processes),
+        cmocka_unit_test(a_reason_that_has_passed_by_the_next_segment_is_gone),
         cmocka_unit_test(a_cut_file_gives_its_whole_blocks_and_the_offset),
         cmocka_unit_test(a_flipped_bit_costs_one_block_and_gives_no_wrong_name),
         cmocka_unit_test(a_block_that_is_missing_without_a_trace_is_noticed),

@@ -94,12 +94,16 @@ static void read_process(struct segment_reader *reader, struct cursor *row)
     uint32_t id = profile_add_process(profile, pid, cursor_varint(row));
     bool is_first_row;
     *(uint32_t *)hash_map_put(&reader->processes, &number, &is_first_row) = id;
-    uint32_t *texts[] = RECORDING_PROCESS_TEXTS(&profile->processes.items[id]);
+    struct profile_process *process = &profile->processes.items[id];
+    uint32_t *texts[] = RECORDING_PROCESS_TEXTS(process);
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++) {
         /* What a segment does not know yet, an earlier one may have said. */
         uint32_t text = profile_add_text(profile, row_text(row));
         if (text || !is_first_row)
             *texts[i] = text;
+        /* With a mode, no reason means that there is none any longer. */
+        if (text && texts[i] == &process->java_mode)
+            process->java_reason = 0;
     }
 }
 
