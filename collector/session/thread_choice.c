@@ -6,7 +6,7 @@
 #define LONGEST_SILENCE_NS NS_PER_SECOND
 
 /* A silence lasts this share of the time for which the thread has had its one name. */
-enum { SILENCE_DIVISOR = 4, MOST_THREADS = 65536 };
+enum { SILENCE_DIVISOR = 4, MOST_THREADS = 65536, KERNEL_NAME_LENGTH = 15 };
 
 struct name_history {
     uint64_t name_hash;
@@ -67,4 +67,17 @@ bool thread_choice_takes(struct thread_choice *choice, const struct sampled_thre
         bpf_sampler_mute_thread(choice->shared->bpf, observation,
                                 silence_ns < LONGEST_SILENCE_NS ? silence_ns : LONGEST_SILENCE_NS);
     return fits;
+}
+
+bool thread_choice_may_take(struct thread_choice *choice, const struct sampled_thread *thread)
+{
+    const struct sampling_plan *plan = &choice->shared->settings->plan;
+    bool may_be_cut = !thread->is_java && strlen(thread->name) == KERNEL_NAME_LENGTH;
+    struct sampled_thread whole = *thread;
+    for (size_t i = 0; may_be_cut && i < plan->thread_patterns.count; i++) {
+        /* A pattern is a name that fits it. */
+        if (text_starts_with(plan->thread_patterns.items[i], thread->name))
+            whole.name = plan->thread_patterns.items[i];
+    }
+    return thread_choice_takes(choice, &whole, NULL);
 }

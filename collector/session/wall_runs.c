@@ -82,7 +82,7 @@ static void end_run(struct wall_runs *runs, struct run *run, uint64_t tick)
 {
     advance(runs, run, tick);
     /* A thread that was only ever seen running has not been held against the user's choice. */
-    if (run->owed_ticks && thread_choice_takes(runs->choice, &run->thread, NULL)) {
+    if (run->owed_ticks && thread_choice_may_take(runs->choice, &run->thread)) {
         run->stack.count = 0;
         frame_namer_add_walk(*runs->namer, &(struct walked_stack){.incomplete = NO_CPU_SAMPLE}, 0,
                              &run->stack);
