@@ -39,12 +39,14 @@ static bool has_started(void)
 static void *serve_collectors(void *unused)
 {
     prctl(PR_SET_NAME, "asprof-agent");
-    for (int connection; (connection = channel_accept(listener)) >= 0; close(connection)) {
+    for (int connection; (connection = channel_accept(listener)) >= 0;) {
         bool started;
         while (!(started = has_started()) && !channel_closes_within(connection, 10))
             continue;
         if (started)
             session_serve(java_vm, connection, listener);
+        if (channel_is_ours(connection))
+            close(connection);
     }
     return unused;
 }

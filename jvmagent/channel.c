@@ -18,6 +18,8 @@
 enum { BACKLOG = 128, RETRY_MS = 100, UNMAPPED_UID = 65534 };
 
 static uint64_t listener_cookie;
+/* Of the collector that is being served. */
+static uint64_t connection_cookie;
 
 /* Old glibc has no wrappers for getrandom and memfd_create. */
 static uint64_t random_number(void)
@@ -48,10 +50,10 @@ static uint64_t socket_cookie(int fd)
     return cookie;
 }
 
-/* An application may close descriptors that it does not know, and open its own in their place. */
-static bool is_ours(int listener)
+bool channel_is_ours(int fd)
 {
-    return socket_cookie(listener) == listener_cookie;
+    uint64_t cookie = socket_cookie(fd);
+    return cookie == listener_cookie || cookie == connection_cookie;
 }
 
 int channel_listen(void)
@@ -64,7 +66,7 @@ int channel_listen(void)
     int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
     if (listener < 0)
         return -1;
-    listener_cookie = socket_cookie(listener);
+    listener_cookie = connection_cookie = socket_cookie(listener);
     if (bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, BACKLOG) == 0 &&
         show_address(name))
         return listener;
@@ -113,17 +115,19 @@ int channel_accept(int listener)
 {
     for (;;) {
         struct pollfd wait = {listener, POLLIN, 0};
-        if ((poll(&wait, 1, -1) > 0 && wait.revents != POLLIN) || !is_ours(listener))
+        if ((poll(&wait, 1, -1) > 0 && wait.revents != POLLIN) || !channel_is_ours(listener))
             return -1;
         int connection = accept_trusted(listener);
-        if (connection >= 0)
+        if (connection >= 0) {
+            connection_cookie = socket_cookie(connection);
             return connection;
+        }
     }
 }
 
 bool channel_turn_away(int listener)
 {
-    if (!is_ours(listener))
+    if (!channel_is_ours(listener))
         return false;
     int connection = accept_trusted(listener);
     if (connection >= 0) {
@@ -147,6 +151,8 @@ int channel_receive_settings(int connection, struct agent_settings *settings)
     /* A collector that is short of CPU may take long, and one that has died hangs up. */
     while (poll(&wait, 1, -1) < 0 && errno == EINTR)
         continue;
+    if (!channel_is_ours(connection))
+        return -1;
     ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
     if (size <= 0 || control.header.cmsg_type != SCM_RIGHTS)
         return -1;
@@ -168,7 +174,7 @@ bool channel_receive_request(int connection)
 bool channel_closes_within(int connection, int timeout_ms)
 {
     struct pollfd wait = {connection, POLLRDHUP, 0};
-    return poll(&wait, 1, timeout_ms) > 0;
+    return poll(&wait, 1, timeout_ms) > 0 || !channel_is_ours(connection);
 }
 
 bool channel_send(int connection, const struct agent_status *status)

@@ -12,6 +12,10 @@ int channel_accept(int listener);
 /* Tells a waiting caller that the agent is busy. False if the listener is broken. */
 bool channel_turn_away(int listener);
 
+/* Whether `fd` is still the listener or the accepted connection. An application may close the
+ * descriptors that it does not know, and open its own in their place. Async-signal-safe. */
+bool channel_is_ours(int fd);
+
 /* Returns the shared memory's descriptor, or -1. */
 int channel_receive_settings(int connection, struct agent_settings *settings);
 /* False if the collector has hung up instead. */

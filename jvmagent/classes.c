@@ -16,6 +16,8 @@ enum {
     /* About what the ids of an unloaded class leave behind, beside a pointer for each method. */
     STRANDED_BYTES_PER_CLASS = 128,
     STRANDED_LIMIT_BYTES = 1 << 20,
+    /* Only a rebuild notices unloaded classes, and a large index has room for very many. */
+    MOST_CLASSES_BETWEEN_REBUILDS = 4000,
 };
 
 struct known_class {
@@ -38,6 +40,7 @@ static struct {
     struct index_entry *entries;
     unsigned bits;
     size_t count;
+    size_t added_classes;
 } by_method;
 
 /* Local references to the classes that were there at the start. */
@@ -120,7 +123,7 @@ static void index_class(const struct known_class *known)
 /* Drops the classes that were unloaded, and makes an index with room to grow for the rest. */
 static void rebuild_index(JNIEnv *jni)
 {
-    by_method.count = 0;
+    by_method.count = by_method.added_classes = 0;
     for (struct known_class **link = &indexed; *link;) {
         struct known_class *known = *link;
         if ((*jni)->IsSameObject(jni, known->reference, NULL)) {
@@ -148,7 +151,8 @@ static void index_arrivals(JNIEnv *jni)
         known->next = indexed;
         indexed = known;
         by_method.count += (size_t)known->method_count;
-        if (by_method.entries && by_method.count <= ((size_t)3 << by_method.bits) / 4)
+        if (by_method.entries && by_method.count <= ((size_t)3 << by_method.bits) / 4 &&
+            ++by_method.added_classes < MOST_CLASSES_BETWEEN_REBUILDS)
             index_class(known);
         else
             rebuild_index(jni);
@@ -187,9 +191,8 @@ void classes_start(JNIEnv *jni)
     session_expect_references(jni, backlog.count);
 }
 
-/* The JVM never frees a method id, so one that keeps loading and unloading classes would grow for
- * as long as it is recorded. It also makes an id for each compiled method that it tells of. */
-static void limit_stranded_ids(void)
+/* The JVM also makes an id for each compiled method that it tells of. */
+void classes_limit_stranded_ids(void)
 {
     if (!follows_new_classes || stranded_bytes < STRANDED_LIMIT_BYTES)
         return;
@@ -208,7 +211,6 @@ bool classes_work(JNIEnv *jni)
         (*jni)->DeleteLocalRef(jni, class);
     }
     index_arrivals(jni);
-    limit_stranded_ids();
     return backlog.done < backlog.count;
 }
 

@@ -13,5 +13,9 @@ void classes_stop(JNIEnv *jni);
  * while some are left. */
 bool classes_work(JNIEnv *jni);
 
+/* The JVM never frees a method id, so one that keeps loading and unloading classes would grow for
+ * as long as it is recorded. Beyond a limit, this turns off the events of new classes and code. */
+void classes_limit_stranded_ids(void);
+
 /* A local reference that keeps the method's class loaded; NULL if it is gone or was never seen. */
 jclass classes_hold(JNIEnv *jni, jmethodID method);

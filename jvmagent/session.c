@@ -33,6 +33,8 @@ static atomic_bool is_open;
 static atomic_uint visitors;
 static atomic_uint problems;
 static pthread_t own_thread;
+/* An application that has closed the connection is taken to have closed `wake_fd` too. */
+static int own_connection = -1;
 static int wake_fd = -1;
 /* In the order of the events' numbers, as jvmtiEventCallbacks is. */
 static void *callbacks[EVENT_COUNT];
@@ -63,7 +65,8 @@ bool session_is_own_thread(void)
 
 void session_wake(void)
 {
-    eventfd_write(wake_fd, 1);
+    if (channel_is_ours(own_connection))
+        eventfd_write(wake_fd, 1);
 }
 
 void session_report(enum agent_problem problem)
@@ -170,7 +173,7 @@ static void stop(JNIEnv *jni)
     jvmtiCapabilities held;
     if (!(*jvmti)->GetCapabilities(jvmti, &held))
         (*jvmti)->RelinquishCapabilities(jvmti, &held);
-    if (wake_fd >= 0)
+    if (wake_fd >= 0 && channel_is_ours(own_connection))
         close(wake_fd);
     wake_fd = -1;
 }
@@ -185,6 +188,8 @@ static bool work(JNIEnv *jni, struct agent_status *status)
     live_work(jni);
     if (!classes_left && code_work() && status->progress == AGENT_PROGRESS_STARTED)
         status->progress = AGENT_PROGRESS_CODE_LISTED;
+    if (status->progress != AGENT_PROGRESS_STARTED)
+        classes_limit_stranded_ids();
     return classes_left;
 }
 
@@ -192,7 +197,7 @@ static void run(JNIEnv *jni, int connection, int listener)
 {
     struct agent_status status = {.progress = AGENT_PROGRESS_STARTED};
     struct agent_status sent = {0};
-    for (bool busy = true;; busy = work(jni, &status)) {
+    for (bool busy = true; channel_is_ours(connection); busy = work(jni, &status)) {
         status.signal = (uint32_t)stacks_signal();
         status.problems = problems;
         if (memcmp(&status, &sent, sizeof(sent)) != 0 && channel_send(connection, &status))
@@ -201,6 +206,8 @@ static void run(JNIEnv *jni, int connection, int listener)
         struct pollfd waits[] = {
             {connection, POLLIN, 0}, {listener, POLLIN, 0}, {wake_fd, POLLIN, 0}};
         poll(waits, 3, busy ? 0 : TICK_MS);
+        if (!channel_is_ours(connection))
+            return;
         if (waits[0].revents) {
             if (!channel_receive_request(connection))
                 return;
@@ -249,6 +256,7 @@ void session_serve(JavaVM *vm, int connection, int listener)
         return;
     }
     own_thread = pthread_self();
+    own_connection = connection;
     problems = 0;
     serve_attached(vm, connection, listener);
     ring_unmap();

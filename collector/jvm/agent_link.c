@@ -325,6 +325,11 @@ int agent_link_signal(const struct agent_link *link)
     return (int)link->status.signal;
 }
 
+bool agent_link_follows_code(const struct agent_link *link)
+{
+    return !(link->status.problems >> AGENT_PROBLEM_STRANDED_METHOD_IDS & 1);
+}
+
 enum agent_answer agent_link_take_stack(struct agent_link *link, const struct snapshot *snapshot,
                                         uint32_t inner_tid, struct walked_stack *stack)
 {

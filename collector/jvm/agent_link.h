@@ -51,6 +51,8 @@ enum agent_state agent_link_poll(struct agent_link *link, struct hotspot *hotspo
 const char *agent_link_reason(const struct agent_link *link);
 /* The signal that asks a thread for its stack; 0 unless it is safe to send. */
 int agent_link_signal(const struct agent_link *link);
+/* False once the agent no longer listens for compiled code, which is what makes inlining exact. */
+bool agent_link_follows_code(const struct agent_link *link);
 
 enum agent_answer {
     AGENT_NO_ANSWER,

@@ -151,11 +151,14 @@ static void explain(const struct java_process *java, struct buffer *reason)
 
 static void describe_in_log(struct java_process *java, bool tell_user)
 {
+    static const char EXACT_FOR_NEW_CODE[] = "exact for new code";
     struct buffer reason = {0};
     explain(java, &reason);
     bool has_code_map = java->agent_was_ready && java->described.signal;
     if (has_code_map && !java->inlining)
-        java->inlining = "exact for new code";
+        java->inlining = EXACT_FOR_NEW_CODE;
+    if (java->inlining == EXACT_FOR_NEW_CODE && !agent_link_follows_code(java->agent))
+        java->inlining = "approximate";
     struct java_description description = {.mode = java->agent_was_ready ? "agent"
                                                    : java->hotspot       ? "outside"
                                                                          : "off",

@@ -90,6 +90,7 @@ def test_a_jvm_that_keeps_unloading_classes_does_not_fill_with_method_ids(root, 
         sizes = [resident_megabytes(jvm.pid) for _ in range(7) if jvm.expect("loaded")]
     assert sizes[-1] - sizes[1] <= 3
     assert "never frees their method ids" in java_process()["reason"]
+    assert "inlining: approximate" in asprof("info").stdout
     assert collapsed().holding("ClassFlood.main").total() > 20
 
 

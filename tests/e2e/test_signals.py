@@ -93,10 +93,11 @@ def test_flight_recorder_goes_on_sampling(start, any_jdk):
     assert sum(event["values"]["startTime"] > began for event in events) > 20
 
 
-def test_a_socket_that_took_the_agents_descriptor_keeps_its_callers(victim):
-    with agent_recording(victim):
-        descriptor = ask(victim, "usurp")
+@pytest.mark.parametrize("which, count", [("listener", 1), ("all", 3)])
+def test_sockets_that_took_the_agents_descriptors_are_left_alone(victim, which, count):
+    with agent_recording(victim, "-i", "1ms"):
+        assert ask(victim, f"usurp {which}") == count
         use_cpu(victim, 0.3)
     use_cpu(victim, 0.3)
-    assert descriptor > 0 and ask(victim, f"caller {descriptor}") == 1
+    assert ask(victim, "untouched") == count
     assert_unharmed(victim)

@@ -21,11 +21,11 @@ public final class SignalVictim {
     /** Runs ITIMER_PROF at 100 Hz. */
     static native void startTimer();
 
-    /** Puts a socket with a caller waiting in the place of the agent's. Returns its descriptor. */
-    static native long usurp();
+    /** Puts readable sockets in the place of the agent's descriptors. Returns how many. */
+    static native long usurp(boolean listenerAlone);
 
-    /** Returns 1 if a caller is waiting at that socket. */
-    static native long hasCaller(int descriptor);
+    /** Returns how many of those nobody has read, written or closed. */
+    static native long untouched();
 
     static volatile long sink;
 
@@ -42,9 +42,9 @@ public final class SignalVictim {
                 startTimer();
                 return 0;
             case "usurp":
-                return usurp();
-            case "caller":
-                return hasCaller(Integer.parseInt(words[1]));
+                return usurp(words[1].equals("listener"));
+            case "untouched":
+                return untouched();
             case "exec":
                 exec();
                 return -1;

@@ -4,7 +4,9 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -112,30 +114,60 @@ NATIVE(void, startTimer)
     setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL);
 }
 
-static int find_agents_listener(void)
+static bool is_agents(int fd, bool listener_alone)
 {
-    for (int fd = 0; fd < 1024; fd++) {
-        struct sockaddr_un address = {0};
-        socklen_t size = sizeof(address), flag_size = sizeof(int);
-        int listens = 0;
-        if (getsockname(fd, &address, &size) == 0 && strstr(address.sun_path + 1, "asprof-agent") &&
-            getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &flag_size) == 0 && listens)
-            return fd;
-    }
-    return -1;
+    struct sockaddr_un address = {0};
+    socklen_t size = sizeof(address), flag_size = sizeof(int);
+    int listens = 0;
+    char path[32], target[32] = "";
+    snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+    if (readlink(path, target, sizeof(target) - 1) > 0 && strstr(target, "eventfd"))
+        return !listener_alone;
+    return getsockname(fd, &address, &size) == 0 && strstr(address.sun_path + 1, "asprof-agent") &&
+           getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &flag_size) == 0 &&
+           (listens || !listener_alone);
 }
 
-NATIVE(jlong, usurp)
+/* A listener with a caller waiting, or else a socket with a message. */
+static int open_readable_socket(bool listens, int *peer)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "usurper"};
-    int own = socket(AF_UNIX, SOCK_STREAM, 0), caller = socket(AF_UNIX, SOCK_STREAM, 0);
-    if (own < 0 || caller < 0 || bind(own, &address, sizeof(address)) || listen(own, 1) ||
-        connect(caller, &address, sizeof(address)))
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair))
         return -1;
-    return dup2(own, find_agents_listener());
+    *peer = pair[1];
+    if (!listens)
+        return write(*peer, "!", 1) == 1 ? pair[0] : -1;
+    int own = socket(AF_UNIX, SOCK_STREAM, 0), caller = socket(AF_UNIX, SOCK_STREAM, 0);
+    bool failed = own < 0 || caller < 0 || bind(own, &address, sizeof(address)) || listen(own, 1) ||
+                  connect(caller, &address, sizeof(address));
+    return failed ? -1 : own;
 }
 
-NATIVE(jlong, hasCaller, jint fd)
+static struct usurped {
+    int fd;
+    int peer;
+} usurped[8];
+static size_t usurped_count;
+
+NATIVE(jlong, usurp, jboolean listener_alone)
 {
-    return poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0);
+    for (int fd = 0; fd < 256 && usurped_count < 8; fd++) {
+        struct usurped *next = &usurped[usurped_count];
+        if (is_agents(fd, listener_alone)) {
+            next->fd = dup2(open_readable_socket(listener_alone, &next->peer), fd);
+            usurped_count++;
+        }
+    }
+    return (jlong)usurped_count;
+}
+
+NATIVE(jlong, untouched)
+{
+    jlong count = 0;
+    for (size_t i = 0; i < usurped_count; i++) {
+        struct pollfd ends[] = {{usurped[i].fd, POLLIN, 0}, {usurped[i].peer, POLLIN, 0}};
+        count += poll(ends, 2, 0) == 1 && ends[0].revents == POLLIN;
+    }
+    return count;
 }
