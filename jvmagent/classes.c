@@ -99,8 +99,10 @@ static void add_class(JNIEnv *jni, jclass class)
 
 static void free_class(JNIEnv *jni, struct known_class *known)
 {
-    if ((*jni)->IsSameObject(jni, known->reference, NULL))
+    if ((*jni)->IsSameObject(jni, known->reference, NULL)) {
         stranded_bytes += STRANDED_BYTES_PER_CLASS + (size_t)known->method_count * sizeof(void *);
+        methods_note_unloaded((size_t)known->method_count);
+    }
     (*jni)->DeleteWeakGlobalRef(jni, known->reference);
     session_release(known->methods);
     free(known);

@@ -11,10 +11,14 @@ enum {
     PUBLISHED_BITS = 18,
     PUBLISHED_SLOTS = 1 << PUBLISHED_BITS,
     PROBES = 16,
-    /* After this many, both sides start afresh, so that class churn cannot fill their memory. */
+    /* Both sides start afresh after this many, or when most may be of unloaded classes. */
     FORGET_COUNT = PUBLISHED_SLOTS / 2,
     WANTED_SLOTS = 4096,
 };
+
+/* The collector keeps a forgotten method until the next time, for the records still on their way.
+ */
+#define LEAST_FORGET_PERIOD_NS UINT64_C(10000000000)
 
 /* Two lock-free sets that may lose members, which then are merely published or wanted again. */
 static struct method_sets {
@@ -23,6 +27,8 @@ static struct method_sets {
 } * sets;
 static atomic_uint published_count;
 static atomic_uint wanted_count;
+static size_t unloaded_count;
+static uint64_t forgotten_ns;
 
 bool methods_start(void)
 {
@@ -30,6 +36,8 @@ bool methods_start(void)
         mmap(NULL, sizeof(*sets), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     sets = memory == MAP_FAILED ? NULL : memory;
     published_count = wanted_count = 0;
+    unloaded_count = 0;
+    forgotten_ns = session_time_ns();
     return sets;
 }
 
@@ -119,13 +127,23 @@ bool methods_want(jmethodID method)
     return true;
 }
 
+void methods_note_unloaded(size_t count)
+{
+    unloaded_count += count;
+}
+
 static void forget_if_many(void)
 {
+    bool is_due = published_count >= FORGET_COUNT ||
+                  (unloaded_count > published_count / 2 &&
+                   session_time_ns() > forgotten_ns + LEAST_FORGET_PERIOD_NS);
     /* Live objects are published at the end, with methods that were named long before. */
-    if (published_count < FORGET_COUNT || session_settings.features & AGENT_LIVE_ONLY ||
+    if (!is_due || session_settings.features & AGENT_LIVE_ONLY ||
         !ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0))
         return;
     published_count = 0;
+    unloaded_count = 0;
+    forgotten_ns = session_time_ns();
     for (size_t i = 0; i < PUBLISHED_SLOTS; i++)
         atomic_store_explicit(&sets->published[i], NULL, memory_order_relaxed);
 }

@@ -17,6 +17,8 @@ void methods_publish(JNIEnv *jni, jmethodID method);
 /* Async-signal-safe. Leaves the method to the agent's thread; true if that needs waking. */
 bool methods_want(jmethodID method);
 void methods_publish_wanted(JNIEnv *jni);
+/* On the same thread: that many methods are gone, whether or not they were published. */
+void methods_note_unloaded(size_t count);
 
 /* Spreads jmethodIDs, which are addresses or counters, over `bits` bits. */
 static inline uint32_t methods_hash(jmethodID method, unsigned bits)

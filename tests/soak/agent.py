@@ -108,7 +108,7 @@ def soak(jdk, seconds, cycles, folder):
 
     assert summary["java_stacks"]["agent"] > 0
     lines = [f"{summary['samples']} samples, {summary['lost']} lost, {summary['java_stacks']}",
-             f"medians by third of the collector: {own}"]
+             f"floors by third of the collector: {own}"]
     faults = [f"collector: {fault}" for fault in own.faults()]
     controls = repeat_unprofiled(jdk, folder, [recorded, cycled])
     for name, phase, control in zip(("JVM", "JVM over the cycles"), (recorded, cycled), controls):

@@ -2,7 +2,6 @@
 
 import os
 import re
-import statistics
 from pathlib import Path
 
 # What each may gain from the middle third of a run to the last: a share, plus an amount.
@@ -21,10 +20,12 @@ class Growth:
         self.series["threads"].append(int(re.search(r"Threads:\s+(\d+)", status)[1]))
 
     def levels(self, name):
-        """The median in each third of the run. The first third is warm-up."""
+        """The floor in each third of the run, which a leak raises and a burst does not: the lowest
+        tenth. The first third is warm-up."""
         values = self.series[name]
-        return [statistics.median(values[len(values) * third // 3:len(values) * (third + 1) // 3])
-                for third in range(3)]
+        thirds = (values[len(values) * third // 3:len(values) * (third + 1) // 3]
+                  for third in range(3))
+        return [sorted(third)[len(third) // 10] for third in thirds]
 
     def faults(self, control=None):
         """What `control` gains, a process that is left alone, is not held against this one."""

@@ -105,7 +105,7 @@ def soak(seconds):
 
     print(f"{collector.output}{len(harness.info()['processes'])} processes, "
           f"{os.path.getsize('asprof.data') >> 10} KB, {cpu_seconds:.1f} s of the collector's CPU")
-    print(f"medians by third: {growth}")
+    print(f"floors by third: {growth}")
     return faults + growth.faults() + check_leaves(files)
 
 
