@@ -359,7 +359,10 @@ void sampler_maintain(struct sampler *sampler)
 {
     id_ranges online = {0};
     perf_event_online_cpus(&online);
-    perf_rings_follow_cpus(sampler->lifecycle, &online);
+    if (!perf_rings_follow_cpus(sampler->lifecycle, &online))
+        vector_push(&sampler->notes,
+                    memory_copy_text("a CPU that came online brings no news of processes and their "
+                                     "libraries; some short-lived ones may lack names"));
     if (sampler->bpf)
         bpf_sampler_follow_cpus(sampler->bpf, &online);
     for (size_t i = 0; i < sampler->plain.count; i++) {
