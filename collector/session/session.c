@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #define STEP_NS (20 * NS_PER_MS)
-#define GIVE_BACK_PERIOD_NS (20 * NS_PER_SECOND)
+#define GIVE_BACK_PERIOD_NS (5 * NS_PER_SECOND)
 /* At the end, a process whose worker has done nothing for this long is given up. */
 #define LONGEST_STALL_NS (10 * NS_PER_SECOND)
 /* Workers that use CPU time are slow, not stuck: in a throttled container one large library can
