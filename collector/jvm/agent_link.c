@@ -69,8 +69,7 @@ static const char *const problem_texts[AGENT_PROBLEM_COUNT] = {
         "no garbage collection ran, so --live counts garbage too; record for longer",
     [AGENT_PROBLEM_NO_MONITORS] = "the JVM gives no monitor events",
     [AGENT_PROBLEM_STRANDED_METHOD_IDS] =
-        "this JVM unloads many classes and never frees their method ids, so the agent has stopped "
-        "following new classes and code",
+        "this JVM unloads many classes and never frees their method ids; the agent makes no more",
 };
 
 struct agent_link *agent_link_new(const struct agent_request *request)
