@@ -275,17 +275,22 @@ COLLECTORS = [
 @pytest.mark.parametrize("version, flags", COLLECTORS)
 def test_stacks_and_whole_thread_names_with_every_collector(version, start, flags):
     jvm = start(harness.find_jdk(version).java("-Xmx64m", *flags.split(), "LongNames"))
-    with recording(jvm, "outside", "-i", "250us"):
+    with recorder.recording(jvm, "--java", "outside", "-i", "250us"):
+        # Samples from before the walker's first look are marked if a collection has just ended.
+        agent_harness.use_cpu(jvm, 0.1)
+        begin = recorder.now()
         agent_harness.use_cpu(jvm, 0.5)
         jvm.send()
         jvm.expect("renamed")
         agent_harness.use_cpu(jvm, 0.5)
-    threads = harness.collapsed("-t")
+    assert_share(harness.collapsed("--thread", "*name*"),
+                 lambda stack: stack[0] == "java/lang/Thread.run" or stack[0].startswith("["), 1)
+    threads = harness.collapsed("-t", "--from", begin)
     for name in ("a name far longer than the kernel keeps", "renamed from another thread, round 1",
                  "größer als fünfzehn Bytes 🔥"):
         stacks = harness.Stacks({stack[1:]: count for stack, count in threads.items()
                                  if stack[0].startswith(f"[{name} tid=")})
         assert stacks.total() >= 20, {stack[0] for stack in threads}
         assert_rooted(stacks, "java/lang/Thread.run", least=0.98)
-    assert_rooted(harness.collapsed("--thread", "*name*", "--thread", "größer*"),
+    assert_rooted(harness.collapsed("--from", begin, "--thread", "*name*", "--thread", "größer*"),
                   "java/lang/Thread.run")
