@@ -30,7 +30,7 @@ def agent_stacks():
 def test_native_waits_never_end_with_eintr(victim):
     with agent_recording(victim, "-i", "200us"):
         use_cpu(victim, 0.2)
-        assert ask(victim, "waits") == 0
+        assert [ask(victim, "waits") for _ in range(2)] == [0, 0]
     assert agent_stacks() > 100
     assert collapsed().holding("SignalVictim.waits").total() > 500
 
