@@ -1,13 +1,11 @@
 #include "symbolizer/hotspot/activity.h"
 
 #include "symbolizer/base/clock.h"
-#include "symbolizer/base/text.h"
 
+#include <string.h>
 #include <sys/param.h>
 
 enum { COUNTER_LIMIT = 4096, ENTRY_HEADER_BYTES = 20, NAME_BYTES = 40 };
-/* A concurrent collector goes on unloading after its last pause. */
-static const uint64_t UNLOADING_DELAY_NS = 10000000;
 static const uint64_t SWEEPS_LOOK_PERIOD_NS = 10000000;
 static const uint64_t OLDEST_SAMPLE_NS = 30000000000;
 
@@ -19,10 +17,8 @@ static void note_counter(struct activity *activity, const char *name, uint64_t a
         activity->unloadings.address = address;
     } else if (strcmp(name, "sun.rt.createVmBeginTime") == 0) {
         activity->start_ms = jvm_word(activity->jvm, address);
-    } else if (text_matches("sun.gc.collector.*.lastExitTime", name)) {
-        uint64_t end_ns = jvm_word(activity->jvm, address);
-        activity->last_collection_ns = MAX(activity->last_collection_ns, end_ns);
     } else {
+        collections_note_counter(&activity->collections, name, address);
         sweeps_note_counter(&activity->sweeps, name, address);
     }
 }
@@ -86,15 +82,13 @@ static void read_counters(struct activity *activity)
     read_unloadings(activity);
 }
 
-/* Samples can be older than the first look at the counters. Classes are unloaded by collections, so
- * none was after the last of those. */
 static void date_earlier_unloadings(struct activity *activity)
 {
-    uint64_t end_ns =
-        activity->start_ms * 1000000 + activity->last_collection_ns + UNLOADING_DELAY_NS;
-    uint64_t now_ns = clock_unix_ns(), age_ns = now_ns - MIN(end_ns, now_ns);
-    if (activity->unloadings.address && activity->unloadings.value && age_ns < OLDEST_SAMPLE_NS)
-        activity->unloadings.changed_ns = clock_monotonic_ns() - age_ns;
+    if (!activity->unloadings.value)
+        return;
+    uint64_t quiet_ns = collections_quiet_ns(&activity->collections, activity->jvm);
+    uint64_t now_ns = clock_monotonic_ns();
+    activity->unloadings.changed_ns = now_ns - MIN(quiet_ns, now_ns);
 }
 
 void activity_init(struct activity *activity, struct jvm *jvm)

@@ -6,6 +6,7 @@
  * garbage collection as an unloading. */
 #pragma once
 
+#include "symbolizer/hotspot/collections.h"
 #include "symbolizer/hotspot/sweeps.h"
 
 struct activity_counter {
@@ -33,9 +34,9 @@ struct activity {
     uint64_t searched_count;
     uint64_t searched_bytes;
     uint64_t refreshed_batch;
-    /* When the JVM started, in Unix time, and how long after that the last collection ended. */
+    /* When the JVM started, in Unix time. */
     uint64_t start_ms;
-    uint64_t last_collection_ns;
+    struct collections collections;
 };
 
 void activity_init(struct activity *activity, struct jvm *jvm);

@@ -81,9 +81,7 @@ static bool read_names(struct methods *methods, const struct headers *headers,
     };
 
     out->count = 0;
-    /* No class that has methods has a `;` in its name: that symbol was freed and reused. */
-    if (!jvm_read_symbol(jvm, jvm_field(jvm, holder, FIELD_CLASS_NAME), out) ||
-        (out->count && memchr(out->items, ';', out->count)))
+    if (!jvm_read_symbol(jvm, jvm_field(jvm, holder, FIELD_CLASS_NAME), out))
         return false;
     buffer_add_u8(out, 0);
     for (size_t i = NAME_METHOD; i < NAME_COUNT; i++) {

@@ -197,6 +197,15 @@ def test_names_are_of_the_samples_time_while_classes_and_code_are_replaced(jdk, 
         assert named.total() >= 0.25 * stacks.total()
 
 
+@pytest.mark.parametrize("version, collector", [
+    (8, "Serial"), (8, "Parallel"), (8, "ConcMarkSweep"), (11, "G1"), (17, "Serial"),
+    (21, "Parallel"), (25, "G1")])
+def test_an_unloading_before_the_recording_spoils_none_of_its_first_samples(version, collector,
+                                                                            start):
+    jvm = start(harness.find_jdk(version).java("-Xmx64m", f"-XX:+Use{collector}GC", "UnloadedOnce"))
+    assert_rooted(profile(jvm, "outside", 600), "UnloadedOnce.main")
+
+
 @pytest.mark.parametrize("cache", ["8m", "32m"])
 def test_a_stalled_collector_does_not_name_the_code_that_came_after_a_sample(jdk, start, cache):
     """No class is unloaded, but the JVM frees code and puts the same of a later class there."""
@@ -276,7 +285,7 @@ COLLECTORS = [
 def test_stacks_and_whole_thread_names_with_every_collector(version, start, flags):
     jvm = start(harness.find_jdk(version).java("-Xmx64m", *flags.split(), "LongNames"))
     with recorder.recording(jvm, "--java", "outside", "-i", "250us"):
-        # Samples from before the walker's first look are marked if a collection has just ended.
+        # Samples from before the walker's first look are marked if a class was ever unloaded.
         agent_harness.use_cpu(jvm, 0.1)
         begin = recorder.now()
         agent_harness.use_cpu(jvm, 0.5)

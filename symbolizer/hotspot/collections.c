@@ -1,0 +1,65 @@
+#include "symbolizer/hotspot/collections.h"
+
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
+
+#include <sys/param.h>
+
+enum { YOUNG_COLLECTOR = 0, NAME_BYTES = 40 };
+
+/* The heaps that unload only within the dated pauses of their other collectors, by the name of
+ * their young one. ZGC and Shenandoah unload between pauses, and JDK 8 does not date G1's remark.
+ */
+static const struct dated_heap {
+    const char *name_pattern;
+    size_t collector_count;
+} DATED_HEAPS[] = {
+    {"Copy", 2}, {"Serial *", 2}, {"PSScavenge", 2}, {"Parallel *", 2}, {"PCopy", 2}, {"G1 *", 3},
+};
+
+void collections_note_counter(struct collections *collections, const char *name, uint64_t address)
+{
+    static const char PREFIX[] = "sun.gc.collector.";
+    if (strcmp(name, "sun.os.hrt.ticks") == 0)
+        collections->clock = address;
+    if (!text_starts_with(name, PREFIX))
+        return;
+    const char *rest = name + strlen(PREFIX);
+    size_t index = (size_t)(rest[0] - '0');
+    if (index >= COLLECTOR_LIMIT)
+        return;
+    if (strcmp(rest + 1, ".name") == 0)
+        collections->collectors[index].name = address;
+    else if (strcmp(rest + 1, ".lastEntryTime") == 0)
+        collections->collectors[index].last_start = address;
+    else if (strcmp(rest + 1, ".lastExitTime") == 0)
+        collections->collectors[index].last_end = address;
+}
+
+static bool dates_its_unloadings(const struct collections *collections, struct jvm *jvm)
+{
+    char name[NAME_BYTES];
+    if (!jvm_read_text(jvm, collections->collectors[YOUNG_COLLECTOR].name, name, sizeof(name)))
+        return false;
+    for (size_t i = 0; i < ARRAY_COUNT(DATED_HEAPS); i++)
+        if (text_matches(DATED_HEAPS[i].name_pattern, name))
+            return collections->collectors[DATED_HEAPS[i].collector_count - 1].last_end != 0;
+    return false;
+}
+
+uint64_t collections_quiet_ns(const struct collections *collections, struct jvm *jvm)
+{
+    if (!dates_its_unloadings(collections, jvm))
+        return 0;
+    /* The JVM's clock is at least as far as any of its counters. The one that is only a clock lags
+     * by some 50 ms, and JDK 25 lacks it. The host's clock is no help: it may have been set. */
+    uint64_t reached_ns = jvm_word(jvm, collections->clock), unloaded_ns = 0;
+    for (size_t i = 0; i < COLLECTOR_LIMIT; i++) {
+        uint64_t start_ns = jvm_word(jvm, collections->collectors[i].last_start);
+        uint64_t end_ns = jvm_word(jvm, collections->collectors[i].last_end);
+        reached_ns = MAX(reached_ns, MAX(start_ns, end_ns));
+        if (i != YOUNG_COLLECTOR)
+            unloaded_ns = MAX(unloaded_ns, start_ns > end_ns ? UINT64_MAX : end_ns);
+    }
+    return unloaded_ns < reached_ns ? reached_ns - unloaded_ns : 0;
+}

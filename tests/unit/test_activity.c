@@ -1,0 +1,205 @@
+/* A made-up JVM whose garbage collections fall at chosen moments of the walker's first look. */
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/units.h"
+#include "symbolizer/hotspot/activity.h"
+#include "tests/unit/unit.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum { BASE = 0x10000, MOST_COUNTERS = 16, MOST_COLLECTORS = 3, YOUNG = 0, OLD = 1 };
+static const uint64_t UPTIME_NS = 100 * NS_PER_SECOND;
+
+struct counter {
+    uint32_t bytes, name_offset, unused[2], value_offset, padding;
+    char name[40];
+    union {
+        uint64_t number;
+        char text[40];
+    } value;
+};
+
+struct memory {
+    uint64_t counters_address, heap_address;
+    uint32_t first_offset, count;
+    uint64_t collection_count;
+    struct counter counters[MOST_COUNTERS];
+};
+
+struct made_jvm {
+    struct jvm jvm;
+    struct memory memory;
+    uint64_t *unloaded, *clock, *starts[MOST_COLLECTORS], *ends[MOST_COLLECTORS];
+    /* An old collection unloads a class before one of these reads, and ends before the other. */
+    size_t unloading_read, ending_read;
+    size_t read_count;
+    /* When a sample could still be in that class. */
+    uint64_t sample_ns;
+};
+
+static int read_memory(void *context, uint64_t address, void *out, size_t size)
+{
+    struct made_jvm *made = context;
+    if (++made->read_count == made->unloading_read) {
+        made->sample_ns = clock_monotonic_ns() - 1;
+        *made->starts[OLD] = UPTIME_NS + 1;
+        ++*made->unloaded;
+    }
+    if (made->read_count == made->ending_read)
+        *made->ends[OLD] = *made->clock = UPTIME_NS + 2;
+    const struct memory_copy copy = {BASE, (const uint8_t *)&made->memory, sizeof(made->memory)};
+    return memory_copy_read(&copy, address, out, size) ? 0 : -EFAULT;
+}
+
+static struct counter *add_counter(struct made_jvm *made, const char *name)
+{
+    struct counter *counter = &made->memory.counters[made->memory.count++];
+    *counter = (struct counter){.bytes = sizeof(*counter),
+                                .name_offset = offsetof(struct counter, name),
+                                .value_offset = offsetof(struct counter, value)};
+    snprintf(counter->name, sizeof(counter->name), "%s", name);
+    return counter;
+}
+
+static struct counter *add_collector_counter(struct made_jvm *made, size_t index, const char *name)
+{
+    char whole[64];
+    snprintf(whole, sizeof(whole), "sun.gc.collector.%zu.%s", index, name);
+    return add_counter(made, whole);
+}
+
+static void describe_layout(struct layout *layout)
+{
+    const size_t prologue = offsetof(struct memory, first_offset);
+    const struct {
+        enum field field;
+        uint8_t width;
+        uint64_t value;
+    } rows[] = {
+        {FIELD_COUNTERS, 8, BASE + offsetof(struct memory, counters_address)},
+        {FIELD_COUNTERS_FIRST, 4, 0},
+        {FIELD_COUNTERS_COUNT, 4, offsetof(struct memory, count) - prologue},
+        {FIELD_COUNTER_BYTES, 4, offsetof(struct counter, bytes)},
+        {FIELD_COUNTER_NAME, 4, offsetof(struct counter, name_offset)},
+        {FIELD_COUNTER_VALUE, 4, offsetof(struct counter, value_offset)},
+        {FIELD_HEAP, 8, BASE + offsetof(struct memory, heap_address)},
+        {FIELD_HEAP_COLLECTIONS, 4, 0},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(rows); i++)
+        layout->entries[rows[i].field] =
+            (struct layout_entry){.value = rows[i].value, .width = rows[i].width, .present = true};
+}
+
+/* It has unloaded classes, and the last collections of each kind ended 10 s ago. */
+static void make_jvm(struct made_jvm *made, const char *young_name, size_t collector_count)
+{
+    *made = (struct made_jvm){.jvm.memory = {read_memory, made}};
+    describe_layout(&made->jvm.layout);
+    struct memory *memory = &made->memory;
+    memory->counters_address = BASE + offsetof(struct memory, first_offset);
+    memory->first_offset =
+        offsetof(struct memory, counters) - offsetof(struct memory, first_offset);
+    memory->heap_address = BASE + offsetof(struct memory, collection_count);
+    memory->collection_count = 5;
+    for (size_t i = 0; i < collector_count; i++) {
+        struct counter *name = add_collector_counter(made, i, "name");
+        snprintf(name->value.text, sizeof(name->value.text), "%s", i ? "other" : young_name);
+        made->starts[i] = &add_collector_counter(made, i, "lastEntryTime")->value.number;
+        made->ends[i] = &add_collector_counter(made, i, "lastExitTime")->value.number;
+        *made->ends[i] = UPTIME_NS - 10 * NS_PER_SECOND;
+        *made->starts[i] = *made->ends[i] - NS_PER_MS;
+    }
+    made->unloaded = &add_counter(made, "java.cls.unloadedClasses")->value.number;
+    *made->unloaded = 7;
+    made->clock = &add_counter(made, "sun.os.hrt.ticks")->value.number;
+    *made->clock = UPTIME_NS;
+}
+
+/* Whether a sample that was so old at the first look may be of a class that has gone. */
+static bool is_doubted(struct made_jvm *made, uint64_t age_ns)
+{
+    struct activity activity;
+    uint64_t sample_ns = clock_monotonic_ns() - age_ns;
+    activity_init(&activity, &made->jvm);
+    activity_begin_batch(&activity, clock_monotonic_ns());
+    return activity_unloaded_since(&activity, made->sample_ns ? made->sample_ns : sample_ns);
+}
+
+static void an_unloading_at_any_moment_of_the_first_look_is_noticed(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    make_jvm(&made, "G1 young collection pauses", 3);
+    assert_false(is_doubted(&made, 1));
+    const size_t reads = made.read_count;
+    assert_true(reads > 20);
+    for (size_t unloading = 1; unloading <= reads; unloading++) {
+        for (size_t ending = unloading; ending <= reads + 1; ending++) {
+            make_jvm(&made, "G1 young collection pauses", 3);
+            made.unloading_read = unloading;
+            made.ending_read = ending;
+            if (!is_doubted(&made, 0))
+                fail_msg("missed a collection from read %zu to read %zu", unloading, ending);
+        }
+    }
+}
+
+static void earlier_samples_are_trusted_back_to_the_last_old_collection(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    make_jvm(&made, "Serial young collection pauses", 2);
+    *made.starts[YOUNG] = *made.ends[YOUNG] = UPTIME_NS;
+    assert_false(is_doubted(&made, NS_PER_SECOND));
+    assert_true(is_doubted(&made, 10 * NS_PER_SECOND + 1));
+
+    /* Without the clock, only a later collection shows that time has passed. */
+    *made.clock = 0;
+    assert_false(is_doubted(&made, NS_PER_SECOND));
+    *made.starts[YOUNG] = *made.ends[YOUNG] = 0;
+    assert_true(is_doubted(&made, 1));
+}
+
+static void a_heap_that_does_not_date_its_unloadings_is_doubted_once_it_has_had_one(void **state)
+{
+    (void)state;
+    static const struct {
+        const char *young_name;
+        size_t collector_count;
+    } heaps[] = {
+        {"G1 incremental collections", 2},
+        {"ZGC minor collection pauses", 3},
+        {"Shenandoah partial", 2},
+        {NULL, 0},
+    };
+    struct made_jvm made;
+    for (size_t i = 0; i < ARRAY_COUNT(heaps); i++) {
+        make_jvm(&made, heaps[i].young_name, heaps[i].collector_count);
+        assert_true(is_doubted(&made, 1));
+        *made.unloaded = 0;
+        assert_false(is_doubted(&made, NS_PER_SECOND));
+    }
+}
+
+static void without_counters_any_collection_is_doubted(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    make_jvm(&made, "Copy", 2);
+    made.memory.counters_address = 0;
+    assert_true(is_doubted(&made, 1));
+    made.memory.collection_count = 0;
+    assert_false(is_doubted(&made, NS_PER_SECOND));
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(an_unloading_at_any_moment_of_the_first_look_is_noticed),
+        cmocka_unit_test(earlier_samples_are_trusted_back_to_the_last_old_collection),
+        cmocka_unit_test(a_heap_that_does_not_date_its_unloadings_is_doubted_once_it_has_had_one),
+        cmocka_unit_test(without_counters_any_collection_is_doubted),
+    };
+    return cmocka_run_group_tests_name("activity", tests, NULL, NULL);
+}
