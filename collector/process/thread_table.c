@@ -2,8 +2,8 @@
 
 #include "collector/process/targets.h"
 #include "symbolizer/base/file.h"
-#include "symbolizer/base/hash_map.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/thread_map.h"
 #include "symbolizer/base/units.h"
 
 #include <fcntl.h>
@@ -12,12 +12,10 @@
 
 #define LONGEST_AGE_NS (100 * NS_PER_MS)
 
-enum { MOST_THREADS = 65536 };
-
 struct thread_table {
     pid_t pid;
-    struct hash_map facts;
-    struct hash_map outer_tids;
+    struct thread_map facts;
+    struct thread_map outer_tids;
     /* Whether the process is known to number its threads as we do. */
     bool shares_namespace;
     uint64_t listed_ns;
@@ -27,8 +25,8 @@ struct thread_table *thread_table_new(pid_t pid)
 {
     struct thread_table *table = memory_zeroed(1, sizeof(*table));
     table->pid = pid;
-    table->facts = HASH_MAP_OF(uint32_t, struct thread_facts);
-    table->outer_tids = HASH_MAP_OF(uint32_t, uint32_t);
+    table->facts = thread_map_make(sizeof(struct thread_facts), NULL);
+    table->outer_tids = thread_map_make(sizeof(uint32_t), NULL);
     return table;
 }
 
@@ -36,8 +34,8 @@ void thread_table_free(struct thread_table *table)
 {
     if (!table)
         return;
-    hash_map_free(&table->facts);
-    hash_map_free(&table->outer_tids);
+    thread_map_free(&table->facts);
+    thread_map_free(&table->outer_tids);
     free(table);
 }
 
@@ -61,17 +59,19 @@ static void read_inner_tid(struct thread_table *table, uint32_t tid, struct thre
     for (char *next = strchr(ids, ':') + 1; *next == '\t'; levels++)
         facts->inner_tid = (uint32_t)strtoul(next, &next, 10);
     table->shares_namespace = levels == 1;
-    *(uint32_t *)hash_map_put(&table->outer_tids, &facts->inner_tid, NULL) = tid;
+}
+
+static void note_outer_tid(struct thread_table *table, const struct thread_facts *facts,
+                           uint32_t tid, uint64_t now_ns)
+{
+    if (facts->inner_tid)
+        *(uint32_t *)thread_map_put(&table->outer_tids, facts->inner_tid, now_ns) = tid;
 }
 
 const struct thread_facts *thread_table_find(struct thread_table *table, uint32_t tid,
                                              uint64_t now_ns)
 {
-    if (table->facts.count >= MOST_THREADS) {
-        hash_map_free(&table->facts);
-        hash_map_free(&table->outer_tids);
-    }
-    struct thread_facts *facts = hash_map_put(&table->facts, &tid, NULL);
+    struct thread_facts *facts = thread_map_put(&table->facts, tid, now_ns);
     if (facts->read_ns && now_ns < facts->read_ns + LONGEST_AGE_NS)
         return facts;
     struct buffer text = {0};
@@ -82,24 +82,34 @@ const struct thread_facts *thread_table_find(struct thread_table *table, uint32_
         facts->inner_tid = tid;
     else if (!facts->inner_tid)
         read_inner_tid(table, tid, facts, &text);
+    if (!table->shares_namespace)
+        note_outer_tid(table, facts, tid, now_ns);
     facts->read_ns = now_ns;
     buffer_free(&text);
     return facts;
 }
 
+static void list_outer_tids(struct thread_table *table, uint64_t now_ns)
+{
+    pid_list tids = {0};
+    targets_list_threads(table->pid, &tids);
+    for (size_t i = 0; i < tids.count && !table->shares_namespace; i++) {
+        uint32_t tid = (uint32_t)tids.items[i];
+        const struct thread_facts *facts = thread_map_put(&table->facts, tid, now_ns);
+        if (facts->read_ns)
+            note_outer_tid(table, facts, tid, now_ns);
+        else
+            thread_table_find(table, tid, now_ns);
+    }
+    vector_free(&tids);
+    table->listed_ns = now_ns;
+}
+
 uint32_t thread_table_outer_tid(struct thread_table *table, uint32_t inner_tid, uint64_t now_ns)
 {
-    if (!table->shares_namespace && !hash_map_find(&table->outer_tids, &inner_tid) &&
-        table->listed_ns != now_ns) {
-        pid_list tids = {0};
-        targets_list_threads(table->pid, &tids);
-        for (size_t i = 0; i < tids.count && !table->shares_namespace; i++) {
-            if (!hash_map_find(&table->facts, &tids.items[i]))
-                thread_table_find(table, (uint32_t)tids.items[i], now_ns);
-        }
-        vector_free(&tids);
-        table->listed_ns = now_ns;
-    }
-    const uint32_t *tid = hash_map_find(&table->outer_tids, &inner_tid);
+    if (!table->shares_namespace && !thread_map_find(&table->outer_tids, inner_tid) &&
+        table->listed_ns != now_ns)
+        list_outer_tids(table, now_ns);
+    const uint32_t *tid = thread_map_find(&table->outer_tids, inner_tid);
     return table->shares_namespace ? inner_tid : tid ? *tid : 0;
 }

@@ -278,7 +278,7 @@ void java_process_free(struct java_process *java)
     if (java->hotspot)
         hotspot_free(java->hotspot);
     vector_free(&java->agent_stack.frames);
-    hash_map_free(&java->roots.by_thread);
+    thread_map_free(&java->roots.by_thread);
     free(java);
 }
 
@@ -329,7 +329,7 @@ static const char *use_agent_stack(struct java_process *java, const struct obser
     if (!answer->frames.count)
         return "no frames";
     switch (merge_stacks(walk, ends_in_generated_code(java, walk), answer,
-                         java->shared->settings->max_depth, sample->snapshot.tid, &java->roots)) {
+                         java->shared->settings->max_depth, &sample->snapshot, &java->roots)) {
     case MERGE_AGREED:
         image_log_count(java->log, COUNTER_JAVA_COMPARED, "", sample->count);
         image_log_count(java->log, COUNTER_JAVA_AGREED, "", sample->count);

@@ -2,11 +2,12 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/base/thread_map.h"
 
 #define LONGEST_SILENCE_NS NS_PER_SECOND
 
 /* A silence lasts this share of the time for which the thread has had its one name. */
-enum { SILENCE_DIVISOR = 4, MOST_THREADS = 65536, KERNEL_NAME_LENGTH = 15 };
+enum { SILENCE_DIVISOR = 4, KERNEL_NAME_LENGTH = 15 };
 
 struct name_history {
     uint64_t name_hash;
@@ -17,33 +18,30 @@ struct name_history {
 
 struct thread_choice {
     struct session_shared *shared;
-    struct hash_map histories;
+    struct thread_map histories;
 };
 
 struct thread_choice *thread_choice_new(struct session_shared *shared)
 {
     struct thread_choice *choice = memory_zeroed(1, sizeof(*choice));
     choice->shared = shared;
-    choice->histories = HASH_MAP_OF(uint32_t, struct name_history);
+    choice->histories = thread_map_make(sizeof(struct name_history), NULL);
     return choice;
 }
 
 void thread_choice_free(struct thread_choice *choice)
 {
     if (choice)
-        hash_map_free(&choice->histories);
+        thread_map_free(&choice->histories);
     free(choice);
 }
 
 static const struct name_history *note_name(struct thread_choice *choice,
                                             const struct sampled_thread *thread, uint64_t time_ns)
 {
-    if (choice->histories.count >= MOST_THREADS)
-        hash_map_free(&choice->histories);
-    bool is_new;
-    struct name_history *history = hash_map_put(&choice->histories, &thread->tid, &is_new);
+    struct name_history *history = thread_map_put(&choice->histories, thread->tid, time_ns);
     uint64_t name_hash = hash_bytes(thread->name, strlen(thread->name));
-    if (is_new)
+    if (!history->first_seen_ns)
         *history = (struct name_history){name_hash, time_ns, false};
     history->was_renamed |= history->name_hash != name_hash;
     return history;

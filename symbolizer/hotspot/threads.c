@@ -34,28 +34,25 @@ struct known_thread {
     uint64_t checked_batch;
 };
 
+static void release_known(void *known)
+{
+    free(((struct known_thread *)known)->name);
+}
+
 void threads_init(struct threads *threads, struct activity *activity, struct objects *objects)
 {
     *threads = (struct threads){
         .jvm = activity->jvm,
         .activity = activity,
         .objects = objects,
-        .by_tid = HASH_MAP_OF(uint32_t, struct known_thread),
+        .by_tid = thread_map_make(sizeof(struct known_thread), release_known),
         .listed_batch = UINT64_MAX,
     };
 }
 
-static void forget_known(struct threads *threads)
-{
-    size_t position = 0;
-    for (struct known_thread *known; (known = hash_map_next(&threads->by_tid, &position, NULL));)
-        free(known->name);
-    hash_map_free(&threads->by_tid);
-}
-
 void threads_free(struct threads *threads)
 {
-    forget_known(threads);
+    thread_map_free(&threads->by_tid);
     vector_free(&threads->listed);
     buffer_free(&threads->copied_name);
 }
@@ -170,9 +167,7 @@ static struct known_thread *find_known(struct threads *threads, const struct sna
                                        uint32_t inner_tid)
 {
     uint64_t now_ns = threads->activity->now_ns;
-    if (threads->by_tid.count >= THREAD_LIMIT)
-        forget_known(threads);
-    struct known_thread *known = hash_map_put(&threads->by_tid, &snapshot->tid, NULL);
+    struct known_thread *known = thread_map_put(&threads->by_tid, snapshot->tid, now_ns);
     if (known->stack.end && !holds(&known->stack, snapshot)) {
         free(known->name);
         *known = (struct known_thread){0};

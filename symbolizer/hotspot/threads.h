@@ -1,6 +1,7 @@
 /* A JVM's Java threads: which one a snapshot is from, its name, and its last Java frame. */
 #pragma once
 
+#include "symbolizer/base/thread_map.h"
 #include "symbolizer/base/vector.h"
 #include "symbolizer/hotspot/activity.h"
 #include "symbolizer/hotspot/objects.h"
@@ -18,7 +19,7 @@ struct threads {
     struct objects *objects;
 
     /* Private. */
-    struct hash_map by_tid;
+    struct thread_map by_tid;
     VECTOR(struct thread_stack) listed;
     uint64_t listed_batch;
     struct buffer copied_name;

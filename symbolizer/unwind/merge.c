@@ -5,8 +5,6 @@
 
 #include <string.h>
 
-enum { MOST_KNOWN_ROOTS = 65536 };
-
 bool walked_stack_has_java(const struct walked_stack *stack)
 {
     for (size_t i = stack->frames.count; i > 0; i--) {
@@ -74,7 +72,7 @@ static uint64_t hash_root(const struct walked_stack *stack)
 static bool ends_at_root(const struct walked_stack *agent, uint32_t tid,
                          const struct known_roots *roots)
 {
-    const uint64_t *known = hash_map_find(&roots->by_thread, &tid);
+    const uint64_t *known = thread_map_find(&roots->by_thread, tid);
     if (known)
         return *known == hash_root(agent);
     const struct java_method *method = agent->frames.items[agent->frames.count - 1].method;
@@ -116,17 +114,15 @@ static void continue_walk(struct walked_stack *walk, const struct walked_stack *
 }
 
 enum merge_outcome merge_stacks(struct walked_stack *walk, bool ends_in_generated_code,
-                                const struct walked_stack *agent, size_t max_depth, uint32_t tid,
-                                struct known_roots *roots)
+                                const struct walked_stack *agent, size_t max_depth,
+                                const struct snapshot *snapshot, struct known_roots *roots)
 {
     struct comparison found = compare(walk, agent);
     bool is_whole = !walk->incomplete && !walk->truncated;
     if (is_whole && walk->frames.count &&
-        frame_kind_is_java(walk->frames.items[walk->frames.count - 1].kind)) {
-        if (roots->by_thread.count >= MOST_KNOWN_ROOTS)
-            hash_map_free(&roots->by_thread);
-        *(uint64_t *)hash_map_put(&roots->by_thread, &tid, NULL) = hash_root(walk);
-    }
+        frame_kind_is_java(walk->frames.items[walk->frames.count - 1].kind))
+        *(uint64_t *)thread_map_put(&roots->by_thread, snapshot->tid, snapshot->time_ns) =
+            hash_root(walk);
     if (is_whole) {
         return found.agent_has_more  ? MERGE_DIFFERED
                : found.walk_has_more ? MERGE_AGENT_STOPPED_SHORT
@@ -143,7 +139,7 @@ enum merge_outcome merge_stacks(struct walked_stack *walk, bool ends_in_generate
         return MERGE_UNJOINABLE;
     walk->frames.count -= ends_in_generated_code;
     continue_walk(walk, agent, found.equal, max_depth);
-    if (!walk->truncated && !walk->incomplete && !ends_at_root(agent, tid, roots))
+    if (!walk->truncated && !walk->incomplete && !ends_at_root(agent, snapshot->tid, roots))
         walk->incomplete = "unverified root";
     return MERGE_CONTINUED;
 }

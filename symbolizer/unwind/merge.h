@@ -1,7 +1,8 @@
 /* Makes one stack of the unwinder's and the agent's for the same sample. */
 #pragma once
 
-#include "symbolizer/base/hash_map.h"
+#include "symbolizer/base/snapshot.h"
+#include "symbolizer/base/thread_map.h"
 #include "symbolizer/profile/walked_stack.h"
 
 enum merge_outcome {
@@ -21,14 +22,14 @@ enum merge_outcome {
 
 /* The methods at which whole walks of one JVM's threads have ended. */
 struct known_roots {
-    struct hash_map by_thread;
+    struct thread_map by_thread;
 };
-#define KNOWN_ROOTS_EMPTY ((struct known_roots){HASH_MAP_OF(uint32_t, uint64_t)})
+#define KNOWN_ROOTS_EMPTY ((struct known_roots){thread_map_make(sizeof(uint64_t), NULL)})
 
 /* `ends_in_generated_code` says that the walk's last frame is a native one in the JVM's generated
  * code, for which the agent's frames then stand in. */
 enum merge_outcome merge_stacks(struct walked_stack *walk, bool ends_in_generated_code,
-                                const struct walked_stack *agent, size_t max_depth, uint32_t tid,
-                                struct known_roots *roots);
+                                const struct walked_stack *agent, size_t max_depth,
+                                const struct snapshot *snapshot, struct known_roots *roots);
 
 bool walked_stack_has_java(const struct walked_stack *stack);

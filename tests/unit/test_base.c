@@ -6,6 +6,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/string_table.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/base/thread_map.h"
 #include "symbolizer/base/units.h"
 
 #include <errno.h>
@@ -93,6 +94,33 @@ static void a_hash_map_acts_as_an_array_does(void **state)
         model[*(const uint32_t *)key] -= *value;
     assert_memory_equal(model, (uint64_t[KEYS]){0}, sizeof(model));
     hash_map_free(&map);
+}
+
+static void free_pointer(void *value)
+{
+    free(*(void **)value);
+}
+
+static void a_thread_map_keeps_the_threads_of_the_last_minute_and_few_others(void **state)
+{
+    (void)state;
+    enum { LASTING_TID = 1, PER_SECOND = 20, PER_MINUTE = 60 * PER_SECOND, LAST_TID = 50000 };
+    struct thread_map map = thread_map_make(sizeof(char *), free_pointer);
+    *(char **)thread_map_put(&map, LASTING_TID, 0) = memory_copy_text("main");
+    for (uint32_t tid = 2; tid <= LAST_TID; tid++) {
+        uint64_t now_ns = tid * (NS_PER_SECOND / PER_SECOND);
+        char **name = thread_map_put(&map, tid, now_ns);
+        assert_null(*name);
+        *name = memory_copy_text("short-lived");
+        if (tid % PER_MINUTE == 0)
+            assert_string_equal(*(char **)thread_map_put(&map, LASTING_TID, now_ns), "main");
+        if (tid > 3 * PER_MINUTE) {
+            assert_non_null(thread_map_find(&map, tid - PER_MINUTE));
+            assert_null(thread_map_find(&map, tid - 3 * PER_MINUTE + 1));
+        }
+    }
+    thread_map_free(&map);
+    assert_null(thread_map_find(&map, LAST_TID));
 }
 
 static void strings_keep_their_number_and_their_address(void **state)
@@ -208,6 +236,7 @@ int main(void)
         cmocka_unit_test(a_cursor_stays_failed_after_a_read_past_its_end),
         cmocka_unit_test(formatted_text_of_any_length_arrives_whole),
         cmocka_unit_test(a_hash_map_acts_as_an_array_does),
+        cmocka_unit_test(a_thread_map_keeps_the_threads_of_the_last_minute_and_few_others),
         cmocka_unit_test(strings_keep_their_number_and_their_address),
         cmocka_unit_test(foreign_text_stays_text),
         cmocka_unit_test(star_patterns_match_as_fnmatch_does),

@@ -72,13 +72,13 @@ static void check_merges(const struct merge_case *cases, size_t max_depth)
         parse(&walked, each->walk, each->incomplete);
         parse(&agent, each->agent, NULL);
         assert_int_equal(merge_stacks(&walked.walk, each->ends_in_generated_code, &agent.walk,
-                                      max_depth, TID, &roots),
+                                      max_depth, &(struct snapshot){.tid = TID}, &roots),
                          each->outcome);
         assert_frames(&walked.walk, each->merged);
         vector_free(&walked.walk.frames);
         vector_free(&agent.walk.frames);
     }
-    hash_map_free(&roots.by_thread);
+    thread_map_free(&roots.by_thread);
 }
 
 static void a_whole_walk_is_kept_whatever_the_agent_says(void **state)
