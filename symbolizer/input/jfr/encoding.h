@@ -3,7 +3,7 @@
 
 #include "symbolizer/base/buffer.h"
 #include "symbolizer/base/cursor.h"
-#include "symbolizer/input/jfr/format.h"
+#include "symbolizer/profile/jfr_format.h"
 
 /* Longer text is cut. Java's own limit for a name is the same. */
 enum { JFR_TEXT_LIMIT = 65535 };

@@ -3,7 +3,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/base/units.h"
-#include "symbolizer/input/jfr/format.h"
+#include "symbolizer/profile/jfr_format.h"
 
 #define RUNNING .state = THREAD_RUNNING
 #define TIME(name, how) .event = (name), .unit = WEIGHT_NANOSECONDS, .weighing = (how)

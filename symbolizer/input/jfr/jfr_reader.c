@@ -3,7 +3,7 @@
 #include "symbolizer/base/buffer.h"
 #include "symbolizer/base/units.h"
 #include "symbolizer/input/jfr/events.h"
-#include "symbolizer/input/jfr/format.h"
+#include "symbolizer/profile/jfr_format.h"
 
 #include <errno.h>
 #include <inttypes.h>

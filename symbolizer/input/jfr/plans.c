@@ -2,7 +2,7 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
-#include "symbolizer/input/jfr/format.h"
+#include "symbolizer/profile/jfr_format.h"
 
 #include <stdio.h>
 

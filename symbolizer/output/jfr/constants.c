@@ -2,9 +2,9 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/input/jfr/format.h"
 #include "symbolizer/output/jfr/encoding.h"
 #include "symbolizer/output/jfr/schema.h"
+#include "symbolizer/profile/jfr_format.h"
 #include "symbolizer/profile/quality.h"
 
 #include <string.h>

@@ -1,7 +1,7 @@
 #include "symbolizer/output/jfr/encoding.h"
 
 #include "symbolizer/base/text.h"
-#include "symbolizer/input/jfr/format.h"
+#include "symbolizer/profile/jfr_format.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-/* Writes JFR's numbers, strings and records. symbolizer/input/jfr/format.h has the layout. */
+/* Writes JFR's numbers, strings and records. symbolizer/profile/jfr_format.h has the layout. */
 #pragma once
 
 #include "symbolizer/base/buffer.h"

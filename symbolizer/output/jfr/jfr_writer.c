@@ -1,10 +1,10 @@
 #include "symbolizer/output/jfr/jfr_writer.h"
 
 #include "symbolizer/base/memory.h"
-#include "symbolizer/input/jfr/format.h"
 #include "symbolizer/output/jfr/constants.h"
 #include "symbolizer/output/jfr/encoding.h"
 #include "symbolizer/output/jfr/routes.h"
+#include "symbolizer/profile/jfr_format.h"
 
 #include <errno.h>
 #include <inttypes.h>

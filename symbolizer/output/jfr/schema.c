@@ -1,8 +1,8 @@
 #include "symbolizer/output/jfr/schema.h"
 
 #include "symbolizer/base/memory.h"
-#include "symbolizer/input/jfr/format.h"
 #include "symbolizer/output/jfr/encoding.h"
+#include "symbolizer/profile/jfr_format.h"
 
 #include <ctype.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "symbolizer/input/jfr/format.h"
+#include "symbolizer/profile/jfr_format.h"
 
 #include "symbolizer/base/memory.h"
 
