@@ -50,11 +50,14 @@ void *thread_map_find(const struct thread_map *map, uint32_t tid)
 
 void *thread_map_put(struct thread_map *map, uint32_t tid, uint64_t now_ns)
 {
-    if (map->entries.count >= MOST_THREADS)
-        thread_map_free(map);
-    else if (map->entries.count >= 2 * map->kept_count + FEW_THREADS)
-        drop_before(map, now_ns > IDLE_NS ? now_ns - IDLE_NS : 0);
-    struct entry *entry = hash_map_put(&map->entries, &tid, NULL);
+    struct entry *entry = hash_map_find(&map->entries, &tid);
+    if (!entry) {
+        if (map->entries.count >= MOST_THREADS)
+            thread_map_free(map);
+        else if (map->entries.count >= 2 * map->kept_count + FEW_THREADS)
+            drop_before(map, now_ns > IDLE_NS ? now_ns - IDLE_NS : 0);
+        entry = hash_map_put(&map->entries, &tid, NULL);
+    }
     entry->put_ns = now_ns;
     return entry->value;
 }

@@ -1,7 +1,7 @@
 /* What is known of each thread of a process that may start new ones without end.
  *
  * Nothing tells when a thread has gone. So each time the map has doubled, it drops the threads that
- * have not been put for a minute. A pointer to a value holds until the next put. */
+ * have not been put for a minute. A value stays in place until a new thread is put. */
 #pragma once
 
 #include "symbolizer/base/hash_map.h"

@@ -123,6 +123,20 @@ static void a_thread_map_keeps_the_threads_of_the_last_minute_and_few_others(voi
     assert_null(thread_map_find(&map, LAST_TID));
 }
 
+static void a_flood_of_threads_never_takes_the_one_at_hand(void **state)
+{
+    (void)state;
+    struct thread_map map = thread_map_make(sizeof(uint32_t), NULL);
+    for (uint32_t tid = 1; tid <= 100000; tid++) {
+        uint32_t *value = thread_map_put(&map, tid, 1);
+        *value = tid;
+        assert_ptr_equal(thread_map_put(&map, tid, 1), value);
+        assert_int_equal(*value, tid);
+    }
+    assert_null(thread_map_find(&map, 1));
+    thread_map_free(&map);
+}
+
 static void strings_keep_their_number_and_their_address(void **state)
 {
     (void)state;
@@ -237,6 +251,7 @@ int main(void)
         cmocka_unit_test(formatted_text_of_any_length_arrives_whole),
         cmocka_unit_test(a_hash_map_acts_as_an_array_does),
         cmocka_unit_test(a_thread_map_keeps_the_threads_of_the_last_minute_and_few_others),
+        cmocka_unit_test(a_flood_of_threads_never_takes_the_one_at_hand),
         cmocka_unit_test(strings_keep_their_number_and_their_address),
         cmocka_unit_test(foreign_text_stays_text),
         cmocka_unit_test(star_patterns_match_as_fnmatch_does),
