@@ -87,6 +87,12 @@ void blobs_clear(struct blobs *blobs)
     blobs->bytes = 0;
 }
 
+static void drop_copy(struct blobs *blobs, struct blob *blob)
+{
+    blobs->bytes -= blob->nmethod.bytes;
+    nmethod_free(&blob->nmethod);
+}
+
 void blobs_drop_idle_copies(struct blobs *blobs)
 {
     uint64_t now_ns = blobs->activity->now_ns;
@@ -95,10 +101,8 @@ void blobs_drop_idle_copies(struct blobs *blobs)
     blobs->dropped_ns = now_ns;
     for (size_t i = 0; i < blobs->all.count; i++) {
         struct blob *blob = blobs->all.items[i];
-        if (now_ns - blob->used_ns >= IDLE_AFTER_NS) {
-            blobs->bytes -= blob->nmethod.bytes;
-            nmethod_free(&blob->nmethod);
-        }
+        if (now_ns - blob->used_ns >= IDLE_AFTER_NS)
+            drop_copy(blobs, blob);
     }
 }
 
@@ -137,18 +141,20 @@ static uint64_t find_block(struct jvm *jvm, const struct code_heap *heap, uint64
     return 0;
 }
 
-/* Reads as much as an nmethod's header, unless the block that starts with it is free. */
-static bool read_header(struct jvm *jvm, uint64_t start, struct jvm_record *header)
+/* Reads as much as an nmethod's header. Returns the length of the block that starts with it, or 0
+ * if that is free. */
+static uint64_t read_header(struct jvm *jvm, uint64_t start, struct jvm_record *header)
 {
     size_t block_bytes = jvm_value(jvm, FIELD_BLOCK_BYTES);
     size_t size = block_bytes + jvm_value(jvm, FIELD_NMETHOD_BYTES);
     if (!jvm_read_record(jvm, start - block_bytes, size, header) ||
         !jvm_record_field(jvm, header, FIELD_BLOCK_USED))
-        return false;
+        return 0;
+    uint64_t block_length = jvm_record_field(jvm, header, FIELD_BLOCK_LENGTH);
     header->address = start;
     header->size -= block_bytes;
     memmove(header->bytes, header->bytes + block_bytes, header->size);
-    return true;
+    return block_length;
 }
 
 static bool is_method(enum blob_kind kind)
@@ -156,10 +162,19 @@ static bool is_method(enum blob_kind kind)
     return kind == BLOB_COMPILED || kind == BLOB_NATIVE_WRAPPER;
 }
 
+/* Any other blob may be freed, or lie where a method was: a compiler's buffer, an adapter. */
+static bool is_permanent(enum blob_kind kind)
+{
+    return kind == BLOB_INTERPRETER || kind == BLOB_ROUTINES || kind == BLOB_TRAP;
+}
+
+/* A freed header lingers, and the last bytes of a later method can make its block look used again.
+ * But those cover the block's length first. */
 static uint64_t identity_of(const struct jvm *jvm, const struct jvm_record *header,
-                            enum blob_kind kind)
+                            uint64_t block_length, enum blob_kind kind)
 {
     const uint64_t traits[] = {
+        block_length,
         jvm_record_field(jvm, header, FIELD_BLOB_NAME),
         jvm_record_field(jvm, header, FIELD_BLOB_SIZE),
         is_method(kind) ? jvm_record_field(jvm, header, FIELD_NMETHOD_ID) : 0,
@@ -169,8 +184,8 @@ static uint64_t identity_of(const struct jvm *jvm, const struct jvm_record *head
 
 static bool read_same_header(struct jvm *jvm, const struct blob *blob, struct jvm_record *header)
 {
-    return read_header(jvm, blob->start, header) &&
-           identity_of(jvm, header, blob->kind) == blob->identity;
+    uint64_t block_length = read_header(jvm, blob->start, header);
+    return block_length && identity_of(jvm, header, block_length, blob->kind) == blob->identity;
 }
 
 static void mark_checked(const struct activity *activity, struct blob *blob)
@@ -185,7 +200,8 @@ static bool read_blob(struct blobs *blobs, uint64_t start, struct blob *blob)
     struct jvm *jvm = blobs->jvm;
     struct jvm_record header;
     char name[NAME_BYTES];
-    if (!read_header(jvm, start, &header) ||
+    uint64_t block_length = read_header(jvm, start, &header);
+    if (!block_length ||
         !jvm_read_text(jvm, jvm_record_field(jvm, &header, FIELD_BLOB_NAME), name, sizeof(name)))
         return false;
     const struct known_blob *known = KNOWN_BLOBS;
@@ -200,7 +216,7 @@ static bool read_blob(struct blobs *blobs, uint64_t start, struct blob *blob)
         .code_end = jvm_record_place(jvm, &header, FIELD_BLOB_DATA),
         .end = jvm_record_place(jvm, &header, FIELD_BLOB_SIZE),
         .frame_bytes = frame_bytes <= FRAME_BYTES_LIMIT ? frame_bytes : 0,
-        .identity = identity_of(jvm, &header, known->kind),
+        .identity = identity_of(jvm, &header, block_length, known->kind),
         .first_seen_ns = activity_time_ns(blobs->activity),
     };
     blob->frame_complete =
@@ -271,8 +287,7 @@ static bool is_there(struct blobs *blobs, struct blob *blob)
     bool recent = activity->now_ns - blob->checked_ns < TRUSTED_FOR_NS;
     bool same_code = blob->compilation_epoch == activity->compilations.epoch;
     bool same_classes = blob->unloading_epoch == activity->unloadings.epoch;
-    /* The interpreter and most stubs stay for good. */
-    if (recent && (!is_method(blob->kind) || (same_code && same_classes)))
+    if (recent && (is_permanent(blob->kind) || (same_code && same_classes)))
         return true;
 
     struct jvm_record header;
@@ -280,7 +295,8 @@ static bool is_there(struct blobs *blobs, struct blob *blob)
         mark_checked(activity, blob);
         return true;
     }
-    return blobs->jvm->gone && (!is_method(blob->kind) || (same_classes && (recent || same_code)));
+    return blobs->jvm->gone &&
+           (is_permanent(blob->kind) || (same_classes && (recent || same_code)));
 }
 
 bool blobs_still_hold(struct blobs *blobs, struct blob *blob)
@@ -325,14 +341,20 @@ static bool ensure_copy(struct blobs *blobs, struct blob *blob)
     return true;
 }
 
-struct blob *blobs_find(struct blobs *blobs, uint64_t address)
+struct blob *blobs_find(struct blobs *blobs, uint64_t address, uint64_t time_ns)
 {
     size_t index = index_after(blobs, address);
     struct blob *blob = index < blobs->by_start.count ? blobs->by_start.items[index] : NULL;
     if (!blob || address < blob->start || !blobs_still_hold(blobs, blob))
         blob = load(blobs, address);
-    bool covers = blob && address >= blob->code_start && address < blob->code_end;
-    return covers && ensure_copy(blobs, blob) ? blob : NULL;
+    if (!blob)
+        return NULL;
+    if (address >= blob->code_start && address < blob->code_end &&
+        blobs_held_at(blobs, blob, time_ns))
+        return ensure_copy(blobs, blob) ? blob : NULL;
+    /* Nothing shows that it has run yet, and the JVM writes a method's header before the rest. */
+    drop_copy(blobs, blob);
+    return NULL;
 }
 
 bool blobs_note_misfit(struct blobs *blobs, const struct blob *blob, uint64_t time_ns)
@@ -356,5 +378,5 @@ bool blobs_held_at(const struct blobs *blobs, const struct blob *blob, uint64_t 
     bool is_tight = oldest_ns && activity->now_ns - oldest_ns < TIGHT_FOR_NS &&
                     activity->compilations.changed_ns > time_ns;
     return !blob->follows_running_code &&
-           (!is_method(blob->kind) || (!is_tight && blob->in_place_from_ns <= time_ns));
+           (is_permanent(blob->kind) || (!is_tight && blob->in_place_from_ns <= time_ns));
 }

@@ -85,8 +85,9 @@ void blobs_clear(struct blobs *blobs);
 void blobs_drop_idle_copies(struct blobs *blobs);
 
 bool blobs_contain(const struct blobs *blobs, uint64_t address);
-/* The blob whose instructions hold `address` now, or NULL. It lives until `blobs_clear`. */
-struct blob *blobs_find(struct blobs *blobs, uint64_t address);
+/* The blob whose instructions have held `address` from `time_ns` until now, or NULL. It lives until
+ * `blobs_clear`. */
+struct blob *blobs_find(struct blobs *blobs, uint64_t address, uint64_t time_ns);
 /* Whether a blob that was found earlier is still there. Mostly reads nothing. */
 bool blobs_still_hold(struct blobs *blobs, struct blob *blob);
 /* Tells that a return address did not fit a blob that was first read after `time_ns`, if so. */

@@ -29,6 +29,7 @@
     ROW(COUNTER_BYTES, true, "PerfDataEntry::entry_length") \
     ROW(COUNTER_NAME, true, "PerfDataEntry::name_offset") \
     ROW(COUNTER_VALUE, true, "PerfDataEntry::data_offset") \
+    ROW(CAN_REDEFINE, false, "JvmtiExport::_can_hotswap_or_post_breakpoint") \
     ROW(HEAP, true, "Universe::_collectedHeap") \
     ROW(HEAP_COLLECTIONS, true, "CollectedHeap::_total_collections") \
     ROW(CODE_HEAP, false, "CodeCache::_heap") \
@@ -41,6 +42,7 @@
     ROW(SPACE_START, true, "VirtualSpace::_low_boundary") \
     ROW(SPACE_END, true, "VirtualSpace::_high_boundary") \
     ROW(BLOCK_BYTES, true, "HeapBlock") \
+    ROW(BLOCK_LENGTH, true, "HeapBlock::Header::_length") \
     ROW(BLOCK_USED, true, "HeapBlock::Header::_used") \
     ROW(BLOB_NAME, true, "CodeBlob::_name") \
     ROW(BLOB_SIZE, true, "CodeBlob::_size") \

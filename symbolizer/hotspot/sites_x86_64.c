@@ -377,10 +377,10 @@ static bool study_site(struct sites *sites, uint64_t pc, bool interrupted, uint6
     /* Not zeroed: the look ahead is large. */
     struct study study;
     study.sites = sites;
-    study.blob = blobs_find(&sites->blobs, pc);
+    study.blob = blobs_find(&sites->blobs, pc, time_ns);
     study.pc = pc;
     study.interrupted = interrupted;
-    if (!study.blob || !blobs_held_at(&sites->blobs, study.blob, time_ns))
+    if (!study.blob)
         return false;
     vector_reserve(&sites->rules, sites->rules.count + 1);
     study.site = (struct site){

@@ -11,7 +11,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 
-enum { DEPTH = 2048 };
+enum { DEPTH = 2048, SEGMENT_BYTES = 64, HALT = 0xf4 };
 
 static const struct stub_capture {
     const char *name;
@@ -35,6 +35,8 @@ struct fixture {
     uint64_t seed;
     /* This text is read with its first letter changed. */
     const char *misspelled;
+    /* The end of another method lies over the start of each block of code, and all else is gone. */
+    bool blocks_are_overrun;
     size_t read_count;
 };
 
@@ -58,6 +60,12 @@ static int read_with_faults(void *context, uint64_t address, void *out, size_t s
     int result = fixture->jvm.memory.read(fixture->jvm.memory.context, address, out, size);
     if (result)
         return result;
+    if (fixture->blocks_are_overrun) {
+        const size_t overrun = hotspot_feature_version(fixture->view.hotspot) < 25 ? 16 : 8;
+        if (address % SEGMENT_BYTES || !hotspot_owns(fixture->view.hotspot, address))
+            return -EFAULT;
+        memset(out, HALT, size < overrun ? size : overrun);
+    }
     if (fixture->garbage_period && unit_random(&fixture->seed) % fixture->garbage_period == 0)
         spoil(out, size, &fixture->seed);
     if (fixture->misspelled && size > strlen(fixture->misspelled) &&
@@ -324,6 +332,24 @@ static void copies_of_idle_code_are_freed_and_read_again_for_the_same_stacks(voi
     }
 }
 
+static void a_header_that_lingers_behind_a_later_method_is_not_taken_for_live_code(void **state)
+{
+    (void)state;
+    for (size_t i = 0; i < ARRAY_COUNT(STUB_CAPTURES); i++) {
+        struct fixture fixture;
+        set_up(&fixture, STUB_CAPTURES[i].name);
+        do {
+            assert_true(next(&fixture));
+            walk(&fixture);
+        } while (!frame_kind_is_java(fixture.stack.frames.items[0].kind) ||
+                 fixture.stack.frames.items[0].kind == FRAME_INTERPRETED);
+        fixture.blocks_are_overrun = true;
+        hotspot_begin_batch(fixture.view.hotspot, fixture.snapshot->time_ns + 6 * NS_PER_SECOND);
+        assert_string_equal(walk(&fixture), "[code replaced];");
+        tear_down(&fixture);
+    }
+}
+
 static void after_an_exit_only_what_is_cached_serves(void **state)
 {
     (void)state;
@@ -440,6 +466,7 @@ int main(void)
         cmocka_unit_test(a_stack_cut_short_never_passes_for_whole),
         cmocka_unit_test(a_second_walk_reads_no_more_than_two_counters),
         cmocka_unit_test(copies_of_idle_code_are_freed_and_read_again_for_the_same_stacks),
+        cmocka_unit_test(a_header_that_lingers_behind_a_later_method_is_not_taken_for_live_code),
         cmocka_unit_test(after_an_exit_only_what_is_cached_serves),
         cmocka_unit_test(an_unknown_jvm_is_refused_with_a_reason_and_a_young_one_waited_for),
         cmocka_unit_test(garbage_in_the_jvm_or_its_stack_ends_walks_and_does_no_harm),
