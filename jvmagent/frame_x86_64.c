@@ -65,3 +65,9 @@ bool frame_is_dismantled(uintptr_t pc)
         code += length;
     return *code == RET;
 }
+
+bool frame_is_extended(const struct interrupted *at)
+{
+    enum { MOST_EXTRA_BYTES = 64 };
+    return *(const uintptr_t *)at->sp - at->sp <= MOST_EXTRA_BYTES;
+}

@@ -17,3 +17,6 @@ struct interrupted frame_interrupted(const void *signal_context);
 bool frame_is_whole_interpreted(const struct interrupted *at, uintptr_t stack_base);
 /* Whether compiled code at `pc` has given up its frame, and is about to return. */
 bool frame_is_dismantled(uintptr_t pc);
+/* Whether compiled code has moved the stack pointer below its frame, as String.indexOf does. It
+ * keeps the true one on top. */
+bool frame_is_extended(const struct interrupted *at);
