@@ -7,6 +7,7 @@
 
 enum { COUNTER_LIMIT = 4096, ENTRY_HEADER_BYTES = 20, NAME_BYTES = 40 };
 static const uint64_t SWEEPS_LOOK_PERIOD_NS = 10000000;
+static const uint64_t RESTLESS_FOR_NS = 5000000000;
 static const uint64_t OLDEST_SAMPLE_NS = 30000000000;
 
 static void note_counter(struct activity *activity, const char *name, uint64_t address)
@@ -15,6 +16,8 @@ static void note_counter(struct activity *activity, const char *name, uint64_t a
         activity->compilations.address = address;
     } else if (strcmp(name, "java.cls.unloadedClasses") == 0) {
         activity->unloadings.address = address;
+    } else if (strcmp(name, "java.cls.loadedClasses") == 0) {
+        activity->loads_address = address;
     } else if (strcmp(name, "sun.rt.createVmBeginTime") == 0) {
         activity->start_ms = jvm_word(activity->jvm, address);
     } else {
@@ -54,13 +57,34 @@ uint64_t activity_time_ns(const struct activity *activity)
     return activity->batch && is_live ? clock_ns : activity->now_ns;
 }
 
+static void note_change(struct activity *activity, struct activity_counter *counter)
+{
+    counter->epoch++;
+    counter->changed_ns = activity_time_ns(activity);
+}
+
 static void note_value(struct activity *activity, struct activity_counter *counter, uint64_t value)
 {
     if (activity->jvm->gone || value == counter->value)
         return;
     counter->value = value;
-    counter->epoch++;
-    counter->changed_ns = activity_time_ns(activity);
+    note_change(activity, counter);
+}
+
+/* A collection frees the old methods of a redefined class, and others take their place when a class
+ * is loaded. A redefinition counts as a load. */
+static void look_for_successors(struct activity *activity)
+{
+    uint64_t load_count = jvm_word(activity->jvm, activity->loads_address);
+    if (load_count == activity->load_count)
+        return;
+    uint64_t mark = collections_mark(&activity->collections, activity->jvm);
+    if (activity->jvm->gone)
+        return;
+    if (mark != activity->collections_mark)
+        note_change(activity, &activity->unloadings);
+    activity->load_count = load_count;
+    activity->collections_mark = mark;
 }
 
 static void read_unloadings(struct activity *activity)
@@ -70,6 +94,8 @@ static void read_unloadings(struct activity *activity)
     note_value(activity, &activity->unloadings,
                address ? jvm_word(jvm, address)
                        : jvm_field(jvm, jvm_static(jvm, FIELD_HEAP), FIELD_HEAP_COLLECTIONS));
+    if (activity->may_redefine)
+        look_for_successors(activity);
 }
 
 static void read_counters(struct activity *activity)
@@ -84,7 +110,7 @@ static void read_counters(struct activity *activity)
 
 static void date_earlier_unloadings(struct activity *activity)
 {
-    if (!activity->unloadings.value)
+    if (!activity->unloadings.value && !(activity->may_redefine && activity->collections_mark))
         return;
     uint64_t quiet_ns = collections_quiet_ns(&activity->collections, activity->jvm);
     uint64_t now_ns = clock_monotonic_ns();
@@ -95,6 +121,9 @@ void activity_init(struct activity *activity, struct jvm *jvm)
 {
     *activity = (struct activity){.jvm = jvm, .compilations.epoch = 1, .unloadings.epoch = 1};
     read_counters(activity);
+    activity->load_count = jvm_word(jvm, activity->loads_address);
+    activity->collections_mark = collections_mark(&activity->collections, jvm);
+    activity->may_redefine = jvm_static(jvm, FIELD_CAN_REDEFINE);
     date_earlier_unloadings(activity);
 }
 
@@ -118,14 +147,30 @@ static void look_at_sweeps(struct activity *activity)
     sweeps_look(&activity->sweeps, activity->jvm, now_ns, uptime_ns);
 }
 
+/* What the JVM did after the last look cannot be read. If it was replacing methods or code shortly
+ * before, it is taken to have gone on. */
+static void note_exit(struct activity *activity)
+{
+    uint64_t replaced_ns =
+        MAX(activity->unloadings.changed_ns,
+            sweeps_spared_from_ns(&activity->sweeps, activity->compilations.changed_ns));
+    if (replaced_ns && replaced_ns + RESTLESS_FOR_NS > activity->now_ns)
+        note_change(activity, &activity->unloadings);
+}
+
 void activity_refresh(struct activity *activity)
 {
     if (activity->refreshed_batch == activity->batch)
         return;
     activity->refreshed_batch = activity->batch;
+    bool is_due = activity->sweeps.looked_ns + SWEEPS_LOOK_PERIOD_NS < activity->now_ns;
+    if (is_due && !activity->may_redefine)
+        activity->may_redefine = jvm_static(activity->jvm, FIELD_CAN_REDEFINE);
     read_counters(activity);
-    if (activity->sweeps.looked_ns + SWEEPS_LOOK_PERIOD_NS < activity->now_ns)
+    if (is_due)
         look_at_sweeps(activity);
+    if (activity->jvm->gone)
+        note_exit(activity);
 }
 
 uint64_t activity_code_in_place_from_ns(struct activity *activity)

@@ -3,7 +3,8 @@
  * An address comes to mean other code only after a compilation, and another method mostly after a
  * class was unloaded. The JVM counts both, so two reads a batch stand in for checking every cached
  * entry. Without its counters (-XX:-UsePerfData), every batch counts as a compilation and every
- * garbage collection as an unloading. */
+ * garbage collection as an unloading. Whatever else may have put one method in the place of another
+ * counts as an unloading too. */
 #pragma once
 
 #include "symbolizer/hotspot/collections.h"
@@ -37,6 +38,12 @@ struct activity {
     /* When the JVM started, in Unix time. */
     uint64_t start_ms;
     struct collections collections;
+    /* Once a JVMTI agent is there, it may redefine classes. */
+    bool may_redefine;
+    uint64_t loads_address;
+    uint64_t load_count;
+    /* As at the last load. */
+    uint64_t collections_mark;
 };
 
 void activity_init(struct activity *activity, struct jvm *jvm);

@@ -7,13 +7,13 @@
 
 enum { YOUNG_COLLECTOR = 0, NAME_BYTES = 40 };
 
-/* The heaps that unload only within the dated pauses of their other collectors, by the name of
- * their young one. ZGC and Shenandoah unload between pauses, and JDK 8 does not date G1's remark.
- */
-static const struct dated_heap {
+/* The heaps that free methods only in pauses of the old generation, by the name of their young
+ * collector, and how many collectors it takes to date all those pauses. JDK 8's G1 lacks the one
+ * for its remark. ZGC and Shenandoah unload between pauses. */
+static const struct pausing_heap {
     const char *name_pattern;
     size_t collector_count;
-} DATED_HEAPS[] = {
+} PAUSING_HEAPS[] = {
     {"Copy", 2}, {"Serial *", 2}, {"PSScavenge", 2}, {"Parallel *", 2}, {"PCopy", 2}, {"G1 *", 3},
 };
 
@@ -22,6 +22,8 @@ void collections_note_counter(struct collections *collections, const char *name,
     static const char PREFIX[] = "sun.gc.collector.";
     if (strcmp(name, "sun.os.hrt.ticks") == 0)
         collections->clock = address;
+    if (strcmp(name, "sun.rt.safepoints") == 0)
+        collections->safepoints = address;
     if (!text_starts_with(name, PREFIX))
         return;
     const char *rest = name + strlen(PREFIX);
@@ -36,20 +38,21 @@ void collections_note_counter(struct collections *collections, const char *name,
         collections->collectors[index].last_end = address;
 }
 
-static bool dates_its_unloadings(const struct collections *collections, struct jvm *jvm)
+static const struct pausing_heap *find_heap(const struct collections *collections, struct jvm *jvm)
 {
     char name[NAME_BYTES];
     if (!jvm_read_text(jvm, collections->collectors[YOUNG_COLLECTOR].name, name, sizeof(name)))
-        return false;
-    for (size_t i = 0; i < ARRAY_COUNT(DATED_HEAPS); i++)
-        if (text_matches(DATED_HEAPS[i].name_pattern, name))
-            return collections->collectors[DATED_HEAPS[i].collector_count - 1].last_end != 0;
-    return false;
+        return NULL;
+    for (size_t i = 0; i < ARRAY_COUNT(PAUSING_HEAPS); i++)
+        if (text_matches(PAUSING_HEAPS[i].name_pattern, name))
+            return &PAUSING_HEAPS[i];
+    return NULL;
 }
 
 uint64_t collections_quiet_ns(const struct collections *collections, struct jvm *jvm)
 {
-    if (!dates_its_unloadings(collections, jvm))
+    const struct pausing_heap *heap = find_heap(collections, jvm);
+    if (!heap || !collections->collectors[heap->collector_count - 1].last_end)
         return 0;
     /* The JVM's clock is at least as far as any of its counters. The one that is only a clock lags
      * by some 50 ms, and JDK 25 lacks it. The host's clock is no help: it may have been set. */
@@ -62,4 +65,15 @@ uint64_t collections_quiet_ns(const struct collections *collections, struct jvm 
             unloaded_ns = MAX(unloaded_ns, start_ns > end_ns ? UINT64_MAX : end_ns);
     }
     return unloaded_ns < reached_ns ? reached_ns - unloaded_ns : 0;
+}
+
+uint64_t collections_mark(const struct collections *collections, struct jvm *jvm)
+{
+    /* The other heaps leave it to a safepoint of its own, some time after the collection. */
+    if (!find_heap(collections, jvm))
+        return jvm_word(jvm, collections->safepoints);
+    uint64_t start_ns = 0;
+    for (size_t i = YOUNG_COLLECTOR + 1; i < COLLECTOR_LIMIT; i++)
+        start_ns += jvm_word(jvm, collections->collectors[i].last_start);
+    return start_ns;
 }

@@ -1,7 +1,5 @@
-/* How long a JVM has gone without a garbage collection that can unload classes.
- *
- * Samples can be older than the walker's first look at a JVM, and its count of unloaded classes has
- * no dates. Its collections have them, by its own clock. */
+/* The garbage collections in which a JVM can free methods: of unloaded classes, whose count has no
+ * dates, and of redefined ones, which it does not count at all. */
 #pragma once
 
 #include "symbolizer/hotspot/jvm.h"
@@ -16,6 +14,7 @@ struct collections {
         uint64_t last_end;
     } collectors[COLLECTOR_LIMIT];
     uint64_t clock;
+    uint64_t safepoints;
 };
 
 /* Offers one of the JVM's counters. */
@@ -24,3 +23,6 @@ void collections_note_counter(struct collections *collections, const char *name,
 /* No class that the JVM counted before this call was unloaded in so many nanoseconds before its
  * return. 0 if that cannot be told. */
 uint64_t collections_quiet_ns(const struct collections *collections, struct jvm *jvm);
+/* A number that has changed by the time that a redefined method is freed, and seldom otherwise. 0
+ * until the first such change. */
+uint64_t collections_mark(const struct collections *collections, struct jvm *jvm);

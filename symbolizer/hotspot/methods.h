@@ -46,8 +46,8 @@ struct methods {
 void methods_init(struct methods *methods, struct activity *activity);
 void methods_free(struct methods *methods);
 
-/* The method that was at `address` at `time_ns`, or NULL if that is not certain. Redefining a class
- * leaves no trace in `struct activity`: `recheck` looks at the Method itself, for a caller that has
+/* The method that was at `address` at `time_ns`, or NULL if that is not certain. `struct activity`
+ * can miss that a class was redefined: `recheck` looks at the Method itself, for a caller that has
  * no other evidence or has evidence against the cached one. */
 const struct method *methods_find(struct methods *methods, uint64_t address, uint64_t time_ns,
                                   bool recheck);

@@ -5,7 +5,9 @@ Each workload's call graph is known from its source, which is what the stacks ar
 
 import os
 import re
+import shutil
 import signal
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -157,6 +159,12 @@ def test_frames_have_their_tier_and_their_lines(jdk, start, flag, mark):
         f"DeepRecursion.spin:({line('sink++;') - 1}|{line('sink++;')})") > 0.9
 
 
+def test_the_agent_leaves_a_frame_with_a_moved_stack_pointer_to_the_walker(jdk, start):
+    stacks = profile(start(jdk.java("TextSearch")), "agent", 2000)
+    assert_rooted(stacks, "TextSearch.main")
+    assert harness.info()["agent_failed_by_cause"]["partial frame"] >= 1000
+
+
 def test_stacks_are_complete_without_the_jvms_counters(any_jdk, start):
     jvm = start(any_jdk.java("-XX:-UsePerfData", "DeepRecursion", 20))
     assert_rooted(profile(jvm, "outside", 1000), "DeepRecursion.main")
@@ -195,6 +203,25 @@ def test_names_are_of_the_samples_time_while_classes_and_code_are_replaced(jdk, 
         named = stacks.holding("ClassRelay.main", r"ClassRelay.lane\d", r".*Runner\d+.run")
         assert len({frame for stack in named for frame in stack if frame.endswith(".run")}) >= 5
         assert named.total() >= 0.25 * stacks.total()
+
+
+@pytest.mark.parametrize("flag", ["-Xint", "-Xmixed"])
+def test_names_are_of_the_samples_time_while_classes_are_redefined(jdk, start, flag):
+    with zipfile.ZipFile("agent.jar", "w") as jar:
+        jar.writestr("META-INF/MANIFEST.MF",
+                     "Premain-Class: Redefined\nCan-Redefine-Classes: true\n")
+    jvm = start(jdk.java("-javaagent:agent.jar", "-Xmx32m", flag, "Redefined"))
+    for mode in ("outside", "agent"):
+        stacks = profile(jvm, mode, 3000)
+        for stack in stacks:
+            own = [frame for frame in java_frames(stack) if frame.startswith("Redefined")]
+            sides = re.findall("left|right", ";".join(own).lower())
+            assert len(set(sides)) <= 1, stack
+        assert_calls_are_possible(stacks, "Redefined", {
+            ".left": {".main"}, ".right": {".main"}, ".redefine": {".main"}, ".read": {".redefine"},
+            "$Left.run": {".left"}, "$Left.step": {"$Left.run"},
+            "$Right.run": {".right"}, "$Right.step": {"$Right.run"}})
+        assert stacks.holding("Redefined.main", r"Redefined\$\w+.run").total() >= 100
 
 
 @pytest.mark.parametrize("version, collector", [
@@ -274,7 +301,7 @@ def test_a_remounted_virtual_thread_is_whole_or_marked(version, start, mode, ste
 
 COLLECTORS = [
     (8, "-XX:+UseParallelGC"), (8, "-XX:+UseConcMarkSweepGC"), (8, "-XX:-UseCompressedOops"),
-    (11, "-XX:+UseG1GC"), (11, "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC"),
+    (8, "-XX:+UseG1GC"), (11, "-XX:+UseG1GC"), (11, "-XX:+UnlockExperimentalVMOptions -XX:+UseZGC"),
     (17, "-XX:+UseSerialGC"), (17, "-XX:+UseZGC"), (17, "-XX:+UseShenandoahGC"),
     (21, "-XX:+UseZGC"), (21, "-XX:+UseZGC -XX:+ZGenerational"), (25, "-XX:+UseZGC"),
     (25, "-XX:+UseShenandoahGC"), (25, "-XX:+UseG1GC -XX:+UseCompactObjectHeaders"),
@@ -303,3 +330,13 @@ def test_stacks_and_whole_thread_names_with_every_collector(version, start, flag
         assert_rooted(stacks, "java/lang/Thread.run", least=0.98)
     assert_rooted(harness.collapsed("--from", begin, "--thread", "*name*", "--thread", "größer*"),
                   "java/lang/Thread.run")
+
+
+def test_a_jvm_that_is_not_hotspot_gets_one_message_and_keeps_its_other_frames(start):
+    shutil.copy(harness.WORKLOADS / "libroundtrip.so", "libjvm.so")
+    program = start([recorder.KNOWN_CALLS, "spin", 600],
+                    env={**os.environ, "LD_PRELOAD": os.path.abspath("libjvm.so")})
+    said = harness.asprof("record", "-p", program.pid, "-d", 1, "-i", "1ms").stderr
+    assert said.count("does not export HotSpot's structure tables") == 1
+    assert program.alive()
+    assert harness.collapsed().share("_start", "main", r"outer_\w+", "inner_spin") > 0.9

@@ -1,4 +1,4 @@
-/* A made-up JVM whose garbage collections fall at chosen moments of the walker's first look. */
+/* A made-up JVM that collects garbage, loads classes and exits at chosen moments. */
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
@@ -23,17 +23,19 @@ struct counter {
 struct memory {
     uint64_t counters_address, heap_address;
     uint32_t first_offset, count;
-    uint64_t collection_count;
+    uint64_t collection_count, has_agent;
     struct counter counters[MOST_COUNTERS];
 };
 
 struct made_jvm {
     struct jvm jvm;
     struct memory memory;
-    uint64_t *unloaded, *clock, *starts[MOST_COLLECTORS], *ends[MOST_COLLECTORS];
+    uint64_t *loaded, *unloaded, *safepoints, *clock, *starts[MOST_COLLECTORS],
+        *ends[MOST_COLLECTORS];
     /* An old collection unloads a class before one of these reads, and ends before the other. */
     size_t unloading_read, ending_read;
     size_t read_count;
+    bool has_exited;
     /* When a sample could still be in that class. */
     uint64_t sample_ns;
 };
@@ -41,6 +43,8 @@ struct made_jvm {
 static int read_memory(void *context, uint64_t address, void *out, size_t size)
 {
     struct made_jvm *made = context;
+    if (made->has_exited)
+        return -ESRCH;
     if (++made->read_count == made->unloading_read) {
         made->sample_ns = clock_monotonic_ns() - 1;
         *made->starts[OLD] = UPTIME_NS + 1;
@@ -83,6 +87,7 @@ static void describe_layout(struct layout *layout)
         {FIELD_COUNTER_BYTES, 4, offsetof(struct counter, bytes)},
         {FIELD_COUNTER_NAME, 4, offsetof(struct counter, name_offset)},
         {FIELD_COUNTER_VALUE, 4, offsetof(struct counter, value_offset)},
+        {FIELD_CAN_REDEFINE, 1, BASE + offsetof(struct memory, has_agent)},
         {FIELD_HEAP, 8, BASE + offsetof(struct memory, heap_address)},
         {FIELD_HEAP_COLLECTIONS, 4, 0},
     };
@@ -110,6 +115,8 @@ static void make_jvm(struct made_jvm *made, const char *young_name, size_t colle
         *made->ends[i] = UPTIME_NS - 10 * NS_PER_SECOND;
         *made->starts[i] = *made->ends[i] - NS_PER_MS;
     }
+    made->safepoints = &add_counter(made, "sun.rt.safepoints")->value.number;
+    made->loaded = &add_counter(made, "java.cls.loadedClasses")->value.number;
     made->unloaded = &add_counter(made, "java.cls.unloadedClasses")->value.number;
     *made->unloaded = 7;
     made->clock = &add_counter(made, "sun.os.hrt.ticks")->value.number;
@@ -193,6 +200,69 @@ static void without_counters_any_collection_is_doubted(void **state)
     assert_false(is_doubted(&made, NS_PER_SECOND));
 }
 
+/* Whether the next batch, `pause_ns` later, doubts what is cached. */
+static bool next_batch_doubts(struct activity *activity, uint64_t pause_ns)
+{
+    uint64_t epoch = activity->unloadings.epoch;
+    activity_begin_batch(activity, activity->now_ns + pause_ns);
+    activity_refresh(activity);
+    return activity->unloadings.epoch != epoch;
+}
+
+static void begin(struct activity *activity, struct made_jvm *made)
+{
+    activity_init(activity, &made->jvm);
+    activity_ignore_clock(activity);
+    next_batch_doubts(activity, UPTIME_NS);
+}
+
+static void with_an_agent_the_first_load_after_an_old_collection_is_doubted(void **state)
+{
+    (void)state;
+    for (uint64_t has_agent = 0; has_agent <= 1; has_agent++) {
+        struct made_jvm made;
+        struct activity activity;
+        make_jvm(&made, "G1 young collection pauses", 3);
+        begin(&activity, &made);
+        made.memory.has_agent = has_agent;
+        ++*made.starts[YOUNG], ++*made.safepoints, ++*made.loaded;
+        assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
+        ++*made.starts[OLD];
+        assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
+        ++*made.loaded;
+        assert_int_equal(next_batch_doubts(&activity, NS_PER_SECOND), has_agent);
+        ++*made.loaded;
+        assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
+    }
+}
+
+static void under_a_concurrent_collector_any_safepoint_may_free_a_redefined_method(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    struct activity activity;
+    make_jvm(&made, "ZGC minor collection pauses", 3);
+    made.memory.has_agent = true;
+    begin(&activity, &made);
+    ++*made.safepoints, ++*made.loaded;
+    assert_true(next_batch_doubts(&activity, NS_PER_SECOND));
+}
+
+static void a_jvm_that_exits_soon_after_an_unloading_is_taken_to_have_had_another(void **state)
+{
+    (void)state;
+    for (int is_soon = 0; is_soon <= 1; is_soon++) {
+        struct made_jvm made;
+        struct activity activity;
+        make_jvm(&made, "Copy", 2);
+        begin(&activity, &made);
+        ++*made.unloaded;
+        assert_true(next_batch_doubts(&activity, NS_PER_SECOND));
+        made.has_exited = true;
+        assert_int_equal(next_batch_doubts(&activity, (is_soon ? 1 : 60) * NS_PER_SECOND), is_soon);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -200,6 +270,9 @@ int main(void)
         cmocka_unit_test(earlier_samples_are_trusted_back_to_the_last_old_collection),
         cmocka_unit_test(a_heap_that_does_not_date_its_unloadings_is_doubted_once_it_has_had_one),
         cmocka_unit_test(without_counters_any_collection_is_doubted),
+        cmocka_unit_test(with_an_agent_the_first_load_after_an_old_collection_is_doubted),
+        cmocka_unit_test(under_a_concurrent_collector_any_safepoint_may_free_a_redefined_method),
+        cmocka_unit_test(a_jvm_that_exits_soon_after_an_unloading_is_taken_to_have_had_another),
     };
     return cmocka_run_group_tests_name("activity", tests, NULL, NULL);
 }
