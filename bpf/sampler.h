@@ -113,6 +113,14 @@ struct sampler_loss {
     char name[SAMPLER_NAME_BYTES];
 };
 
+struct sampler_wall_thread {
+    /* Both as in its last record; `flags` is 0 if it was running. */
+    __u64 switches;
+    __u32 flags;
+    /* It owes a stack from a CPU. */
+    __u32 stack_wanted;
+};
+
 /* What the wall clock's programs and the thread that runs them tell each other. */
 struct sampler_wall {
     /* Set by the collector before each tick. */

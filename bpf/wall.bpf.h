@@ -9,18 +9,10 @@
 
 enum { ITERATE_NEXT, ITERATE_AGAIN_LATER };
 
-struct wall_thread {
-    /* Both as in its last record; `flags` is 0 if it was running. */
-    __u64 switches;
-    __u32 flags;
-    /* It owes a stack from a CPU. */
-    __u32 stack_wanted;
-};
-
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
     __type(key, __u32);
-    __type(value, struct wall_thread);
+    __type(value, struct sampler_wall_thread);
 } wall_threads SEC(".maps");
 
 struct wall_slot {
@@ -119,11 +111,11 @@ static __always_inline void forget_wall_thread(struct task_struct *task)
         send_gone(visible_pid(task), tid);
 }
 
-static __always_inline struct wall_thread *add_wall_thread(const struct sample *sample)
+static __always_inline struct sampler_wall_thread *add_wall_thread(const struct sample *sample)
 {
-    struct wall_thread blank = {};
+    struct sampler_wall_thread blank = {};
     bpf_map_update_elem(&wall_threads, &sample->header.tid, &blank, BPF_NOEXIST);
-    struct wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &sample->header.tid);
+    struct sampler_wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &sample->header.tid);
     if (!thread)
         count_loss(sample);
     return thread;
@@ -131,7 +123,7 @@ static __always_inline struct wall_thread *add_wall_thread(const struct sample *
 
 /* `thread` is NULL if it could not be kept. */
 static __always_inline int list_thread(struct task_struct *task, __u32 tid,
-                                       const struct wall_thread *thread)
+                                       const struct sampler_wall_thread *thread)
 {
     __u32 index = wall.next_slot++;
     struct wall_slot *slot = bpf_map_lookup_elem(&wall_slots, &index);
@@ -164,7 +156,7 @@ int sample_wall(struct bpf_iter__task *context)
                   : was_displaced_by_us(task) ? 0
                                               : SAMPLER_RUNNABLE;
     bool on_cpu = is_on_cpu(task);
-    struct wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &sample.header.tid);
+    struct sampler_wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &sample.header.tid);
     if (thread && !on_cpu && state && thread->switches == switches && thread->flags == state)
         return list_thread(task, sample.header.tid, thread);
     /* A first pass over thousands of threads must leave room for the other events. */
@@ -258,7 +250,7 @@ int BPF_PROG(end_wall_thread, struct task_struct *task)
 /* Whether the wall clock is waiting for this thread's next stack from a CPU. */
 static __always_inline bool take_wall_request(__u32 tid)
 {
-    struct wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &tid);
+    struct sampler_wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &tid);
     if (!thread || !thread->stack_wanted)
         return false;
     thread->stack_wanted = 0;

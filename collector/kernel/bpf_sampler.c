@@ -298,6 +298,14 @@ void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observati
                         &mute, BPF_ANY);
 }
 
+void bpf_sampler_copy_thread_again(struct bpf_sampler *sampler, uint32_t tid)
+{
+    const struct sampler_wall_thread running = {.stack_wanted = 1};
+    bpf_map_update_elem(bpf_map__fd(sampler->skeleton->maps.wall_threads), &tid, &running,
+                        BPF_EXIST);
+    __atomic_fetch_add(&sampler->skeleton->bss->wall.roster_serial, 1, __ATOMIC_RELEASE);
+}
+
 void bpf_sampler_ignore_blocker(struct bpf_sampler *sampler, const struct sampler_blocker *blocker)
 {
     const uint8_t yes = 1;

@@ -29,6 +29,8 @@ void bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_
 /* No samples of the observed thread for that long, or until the kernel's name for it changes. */
 void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation,
                              uint64_t duration_ns);
+/* The wall clock's next tick copies that thread's stack, even if it has not run. */
+void bpf_sampler_copy_thread_again(struct bpf_sampler *sampler, uint32_t tid);
 void bpf_sampler_ignore_blocker(struct bpf_sampler *sampler, const struct sampler_blocker *blocker);
 /* Puts a breakpoint into that one process. Returns a descriptor whose closing removes it, or a
  * negative errno. */

@@ -154,6 +154,8 @@ void image_log_add(struct image_log *log, const struct frame_namer *namer,
 
 void image_log_count(struct image_log *log, const char *name, const char *cause, uint64_t amount)
 {
+    if (!amount)
+        return;
     for (size_t i = 0; i < log->counts.count; i++) {
         if (log->counts.items[i].name == name && log->counts.items[i].cause == cause) {
             log->counts.items[i].amount += amount;

@@ -9,6 +9,7 @@
 #include "collector/session/wall_runs.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/hotspot/causes.h"
 #include "symbolizer/profile/quality.h"
 #include "symbolizer/unwind/unwinder.h"
 
@@ -176,6 +177,9 @@ static const char *find_java_leaf(struct image_recorder *recorder, enum event_so
                                    &(struct sampler_blocker){sample->image, class_bits});
         return NULL;
     }
+    if (source == EVENT_EXCEPTIONS && class_name &&
+        !java_events_confirm_exception(&recorder->walk, class_name))
+        class_name = NULL;
     bool is_kept = source == EVENT_LOCK ? java_events_trim_park(&recorder->walk)
                                         : java_events_trim_exception(&recorder->walk, class_name);
     return !is_kept ? NULL : class_name ? class_name : "[unknown class]";
@@ -191,13 +195,12 @@ static void name_walk(struct image_recorder *recorder, const struct walked_stack
     frame_namer_add_walk(recorder->namer, walk, time_ns, &recorder->stack);
 }
 
-/* Leaves the sample's stack in `recorder->stack`. False if the sample is not to be kept. */
+/* Makes `recorder->stack` of the sample's walk. False if the sample is not to be kept. */
 static bool build_stack(struct image_recorder *recorder, const struct observed_sample *sample,
                         const struct sampled_thread *thread)
 {
     const struct event *event = &recorder->shared->settings->plan.events.items[sample->event];
     const char *leaf = NULL;
-    walk_user_stack(recorder, sample);
     if (event->source == EVENT_EXCEPTIONS || event->source == EVENT_LOCK) {
         leaf = find_java_leaf(recorder, event->source, sample);
         if (!leaf)
@@ -219,11 +222,19 @@ static bool build_stack(struct image_recorder *recorder, const struct observed_s
 static void add_wall(struct image_recorder *recorder, const struct observation *observation,
                      const struct sampled_thread *thread)
 {
-    /* The counters of quality count walks, not the ticks that each stands for. */
-    struct observed_sample walked = observation->sample;
-    walked.count = 1;
-    if (observation->kind != OBSERVED_WALL_RUNNING)
+    if (observation->kind != OBSERVED_WALL_RUNNING) {
+        struct observed_sample walked = observation->sample;
+        walk_user_stack(recorder, &walked);
+        /* This copy would stand for as long as the thread sleeps, and a later one can be named. */
+        bool is_retaken = observation->kind == OBSERVED_WALL_WAITING && recorder->walk.incomplete &&
+                          strcmp(recorder->walk.incomplete, CAUSE_CODE_REPLACED) == 0;
+        if (is_retaken)
+            bpf_sampler_copy_thread_again(recorder->shared->bpf, observation->tid);
+        /* The counters of quality count walks, not the ticks that each stands for. Tick 0 comes
+         * before the walker's first look, and would have them count every thread twice. */
+        walked.count = !is_retaken || walked.tick > 0;
         build_stack(recorder, &walked, thread);
+    }
     wall_runs_observe(recorder->wall, observation, thread, &recorder->stack);
 }
 
@@ -262,8 +273,10 @@ void image_recorder_add(struct image_recorder *recorder, struct observation *obs
             log_loss(recorder, &thread, logged, sample->loss_cause);
     } else if (is_wall) {
         add_wall(recorder, observation, &thread);
-    } else if (build_stack(recorder, sample, &thread)) {
-        log_sample(recorder, &thread, logged);
+    } else {
+        walk_user_stack(recorder, sample);
+        if (build_stack(recorder, sample, &thread))
+            log_sample(recorder, &thread, logged);
     }
 }
 

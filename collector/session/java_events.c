@@ -29,6 +29,17 @@ static void drop_leaves(struct walked_stack *walk, size_t count)
                 walk->frames.count * sizeof(*walk->frames.items));
 }
 
+bool java_events_confirm_exception(const struct walked_stack *walk, const char *class_name)
+{
+    /* Only loaders that last can define these. */
+    bool is_confirmed = text_starts_with(class_name, "java/");
+    for (size_t i = 0; !is_confirmed && i < walk->frames.count; i++) {
+        const struct java_method *constructor = method_named(walk, i, "<init>");
+        is_confirmed = constructor && strcmp(constructor->class_name, class_name) == 0;
+    }
+    return is_confirmed;
+}
+
 /*     JVM_FillInStackTrace
  *     Throwable.fillInStackTrace       once or more
  *     Throwable.<init>                 the constructors, up to the exception's own class

@@ -3,6 +3,9 @@
 
 #include "symbolizer/profile/walked_stack.h"
 
+/* An exception's class is read later, when another may have taken its place. Whether it cannot
+ * have, or the walk from JVM_FillInStackTrace has its constructor. */
+bool java_events_confirm_exception(const struct walked_stack *walk, const char *class_name);
 /* For a walk from JVM_FillInStackTrace: leaves the creation site as the leaf. `class_name` is the
  * exception's, or NULL if unknown. False if an existing exception's trace was filled in again. */
 bool java_events_trim_exception(struct walked_stack *walk, const char *class_name);

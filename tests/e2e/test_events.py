@@ -68,6 +68,20 @@ def test_wall_walks_blocked_java_threads_of_every_jdk(jdk, start, mode):
         "java/lang/Thread.run", "Waiting.parkForGood", r"futex_wait.*_\[k\]") == 1
 
 
+@pytest.mark.parametrize("version, flag", [(8, "-XX:+UseG1GC"), (17, "-XX:+UseZGC"),
+                                           (17, "-XX:-UsePerfData")])
+def test_wall_names_a_sleeping_thread_whose_first_copy_was_in_doubt(version, flag, start):
+    """These JVMs do not tell whether they unloaded a class just after the first tick."""
+    jvm = start(harness.find_jdk(version).java("-Xmx64m", flag, "UnloadedOnce"))
+    with recording(jvm, "-e", "wall", "-i", "10ms", "--java", "outside"):
+        wait_until(lambda: "Waiting.parkForGood" in asprof("report", "-o", "collapsed").stdout,
+                   "the thread has been copied again")
+        begin = now()
+        time.sleep(0.3)
+    assert collapsed("--thread", "parked", "--from", begin).share(
+        "java/lang/Thread.run", "Waiting.parkForGood") == 1
+
+
 def test_wall_follows_native_programs_from_exec_to_exit():
     asprof("record", "-e", "wall", "-i", "10ms", "--", "sh", "-c", "sleep 0.5; exec sleep 0.5")
     stacks = collapsed("--total")

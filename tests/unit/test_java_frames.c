@@ -168,6 +168,17 @@ static void an_exception_is_cut_back_to_its_creation_site(void **state)
     check_exception("native T.fillInStackTrace C.main", "E", NULL);
 }
 
+static void an_exceptions_class_needs_its_constructor_unless_it_is_the_jdks(void **state)
+{
+    (void)state;
+    struct written_stack stack;
+    parse(&stack, "native T.fillInStackTrace T.<init> E.<init> Site.make C.main", NULL);
+    assert_true(java_events_confirm_exception(&stack.walk, "E"));
+    assert_true(java_events_confirm_exception(&stack.walk, "java/io/IOException"));
+    assert_false(java_events_confirm_exception(&stack.walk, "Site"));
+    vector_free(&stack.walk.frames);
+}
+
 static void only_locks_and_semaphores_count_as_locks(void **state)
 {
     (void)state;
@@ -187,6 +198,7 @@ int main(void)
         cmocka_unit_test(the_agents_last_frame_is_a_root_only_if_it_is_known_to_be),
         cmocka_unit_test(the_agent_is_not_followed_over_a_virtual_threads_frozen_frames),
         cmocka_unit_test(an_exception_is_cut_back_to_its_creation_site),
+        cmocka_unit_test(an_exceptions_class_needs_its_constructor_unless_it_is_the_jdks),
         cmocka_unit_test(only_locks_and_semaphores_count_as_locks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,6 +1,6 @@
 import java.lang.management.ManagementFactory;
 
-/** Has a class unloaded, and from then on makes only garbage that dies young. */
+/** Has a class unloaded, and from then on makes only garbage that dies young. A thread sleeps. */
 public class UnloadedOnce {
     static volatile Object sink;
 
@@ -11,6 +11,7 @@ public class UnloadedOnce {
     }
 
     public static void main(String[] arguments) throws Exception {
+        new Thread(Waiting::parkForGood, "parked").start();
         while (ManagementFactory.getClassLoadingMXBean().getUnloadedClassCount() == 0) {
             new ClassRelay.Loader().define(ClassRelay.template(), 0, 0);
             System.gc();
