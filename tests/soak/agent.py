@@ -1,5 +1,6 @@
 """Samples a JVM of each JDK through the agent at 5 kHz, amid class churn and deoptimisation, then
-records it again and again. Fails on a crash, a hang, or steady growth in either process."""
+records it again and again. Fails on a crash, a hang, a wrong stack, or steady growth in either
+process."""
 
 import argparse
 import concurrent.futures
@@ -78,6 +79,20 @@ def repeat_unprofiled(jdk, folder, phases):
         jvm.kill()
 
 
+def check_stacks(path, counts):
+    """No class that the workload makes calls another, and `main` calls them through `runHot`."""
+    faults = []
+    for stack, count in harness.collapsed(path).items():
+        text = ";".join(stack)
+        guests = set(re.findall(r"AgentChurn\$([0-9a-f]{5})\.[a-z]", text))
+        if len(guests) > 1 or (guests and stack[0][0] != "[" and
+                               not text.startswith("AgentChurn.main;AgentChurn.runHot;")):
+            faults.append(f"{count:.0f} wrong: {text}")
+    if not counts["agreed"] >= 0.995 * counts["compared"] > 0:
+        faults.append("the agent and the walker disagree")
+    return faults
+
+
 def soak(jdk, seconds, cycles, folder):
     jvm = start_jvm(jdk, folder)
     recorded, cycled = JvmGrowth(jvm), JvmGrowth(jvm)
@@ -94,6 +109,7 @@ def soak(jdk, seconds, cycles, folder):
         finish(collector)
         summary = harness.info(f"{folder}/asprof.data")
         assert f"Recorded {summary['samples']} samples" in collector.output, collector.output
+        faults = check_stacks(f"{folder}/asprof.data", summary["java_stacks"])
 
         for _ in range(cycles):
             collector = record(jvm, folder)
@@ -106,10 +122,9 @@ def soak(jdk, seconds, cycles, folder):
         if collector:
             collector.kill()
 
-    assert summary["java_stacks"]["agent"] > 0
     lines = [f"{summary['samples']} samples, {summary['lost']} lost, {summary['java_stacks']}",
              f"floors by third of the collector: {own}"]
-    faults = [f"collector: {fault}" for fault in own.faults()]
+    faults += [f"collector: {fault}" for fault in own.faults()]
     controls = repeat_unprofiled(jdk, folder, [recorded, cycled])
     for name, phase, control in zip(("JVM", "JVM over the cycles"), (recorded, cycled), controls):
         lines += [f"{name}: {phase}", f"  the same rounds unprofiled: {control}"]
