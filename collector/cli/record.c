@@ -14,9 +14,7 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
-#include <sys/param.h>
 #include <sys/resource.h>
-#include <unistd.h>
 
 #define EXIT_CHECK_PERIOD_NS (50 * NS_PER_MS)
 
@@ -50,12 +48,13 @@ static void prepare_process(void)
         descriptors.rlim_cur = descriptors.rlim_max;
         setrlimit(RLIMIT_NOFILE, &descriptors);
     }
-    /* Giving back the memory of each step's snapshots would cost page faults. But what malloc keeps
-     * beyond that stays for good: malloc_trim does not shorten the heaps of other threads. */
-    long step_bytes = sysconf(_SC_NPROCESSORS_ONLN) * (128 << 10);
-    mallopt(M_TRIM_THRESHOLD, (int)MIN(step_bytes, 8 << 20));
+    /* Snapshots come and go by the megabyte: giving that memory back each time costs page faults.
+     */
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
-    mallopt(M_ARENA_MAX, 4);
+    mallopt(M_TRIM_THRESHOLD, 8 << 20);
+    /* A process's caches pass from worker to worker. With a heap for each, the holes in one are
+     * no use to the next, and malloc_trim shortens only the first. */
+    mallopt(M_ARENA_MAX, 1);
 }
 
 static void sample_until_done(const struct record_options *options, struct session *session,
