@@ -16,7 +16,7 @@ struct interrupted frame_interrupted(const void *signal_context)
 {
     const greg_t *registers = ((const ucontext_t *)signal_context)->uc_mcontext.gregs;
     return (struct interrupted){(uintptr_t)registers[REG_RIP], (uintptr_t)registers[REG_RSP],
-                                (uintptr_t)registers[REG_RBP]};
+                                (uintptr_t)registers[REG_RBP], (uintptr_t)registers[REG_RCX]};
 }
 
 bool frame_is_whole_interpreted(const struct interrupted *at, uintptr_t stack_base)
@@ -69,5 +69,6 @@ bool frame_is_dismantled(uintptr_t pc)
 bool frame_is_extended(const struct interrupted *at)
 {
     enum { MOST_EXTRA_BYTES = 64 };
-    return *(const uintptr_t *)at->sp - at->sp <= MOST_EXTRA_BYTES;
+    return at->rcx - (at->sp + 1) < MOST_EXTRA_BYTES ||
+           *(const uintptr_t *)at->sp - at->sp <= MOST_EXTRA_BYTES;
 }

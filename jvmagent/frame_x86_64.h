@@ -8,6 +8,7 @@ struct interrupted {
     uintptr_t pc;
     uintptr_t sp;
     uintptr_t fp;
+    uintptr_t rcx;
 };
 
 struct interrupted frame_interrupted(const void *signal_context);
@@ -18,5 +19,5 @@ bool frame_is_whole_interpreted(const struct interrupted *at, uintptr_t stack_ba
 /* Whether compiled code at `pc` has given up its frame, and is about to return. */
 bool frame_is_dismantled(uintptr_t pc);
 /* Whether compiled code has moved the stack pointer below its frame, as String.indexOf does. It
- * keeps the true one on top. */
+ * keeps the true one in `rcx`, and then on top of the stack. */
 bool frame_is_extended(const struct interrupted *at);

@@ -4,13 +4,15 @@ SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
 UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
 UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
+AGENT_PARTS := jvmagent/frame_x86_64.c
 SANITIZED := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(filter-out %/main.c,$(SOURCES)))
 
 $(BUILD)/sanitized/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(SANITIZERS) -DBUILD_FOLDER='"$(BUILD)"' -c -o $@ $<
 
-$(BUILD)/sanitized/all.a: $(SANITIZED) $(UNIT_HELPERS:%.c=$(BUILD)/sanitized/%.o)
+$(BUILD)/sanitized/all.a: $(SANITIZED) \
+	$(patsubst %.c,$(BUILD)/sanitized/%.o,$(UNIT_HELPERS) $(AGENT_PARTS))
 	@rm -f $@
 	@$(AR) rcsT $@ $^
 
@@ -26,4 +28,5 @@ $(BUILD)/asprof-sys-sanitized: $(SANITIZED) $(BUILD)/sanitized/collector/cli/mai
 test-unit: $(UNIT_PROGRAMS)
 	@failed=0; for program in $(UNIT_PROGRAMS); do $$program || failed=1; done; exit $$failed
 
--include $(SANITIZED:.o=.d) $(patsubst %.c,$(BUILD)/sanitized/%.d,$(UNIT_SOURCES) $(UNIT_HELPERS))
+-include $(SANITIZED:.o=.d) \
+	$(patsubst %.c,$(BUILD)/sanitized/%.d,$(UNIT_SOURCES) $(UNIT_HELPERS) $(AGENT_PARTS))
