@@ -31,8 +31,10 @@ static void drop_leaves(struct walked_stack *walk, size_t count)
 
 bool java_events_confirm_exception(const struct walked_stack *walk, const char *class_name)
 {
-    /* Only loaders that last can define these. */
-    bool is_confirmed = text_starts_with(class_name, "java/");
+    /* These are never unloaded, and far too seldom loaded to be a successor. */
+    bool is_confirmed =
+        text_starts_with(class_name, "java/") &&
+        (text_ends_with(class_name, "Exception") || text_ends_with(class_name, "Error"));
     for (size_t i = 0; !is_confirmed && i < walk->frames.count; i++) {
         const struct java_method *constructor = method_named(walk, i, "<init>");
         is_confirmed = constructor && strcmp(constructor->class_name, class_name) == 0;

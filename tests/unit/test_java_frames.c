@@ -176,6 +176,7 @@ static void an_exceptions_class_needs_its_constructor_unless_it_is_the_jdks(void
     assert_true(java_events_confirm_exception(&stack.walk, "E"));
     assert_true(java_events_confirm_exception(&stack.walk, "java/io/IOException"));
     assert_false(java_events_confirm_exception(&stack.walk, "Site"));
+    assert_false(java_events_confirm_exception(&stack.walk, "java/lang/invoke/LambdaForm$MH"));
     vector_free(&stack.walk.frames);
 }
 
