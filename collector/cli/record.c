@@ -14,7 +14,9 @@
 #include <errno.h>
 #include <malloc.h>
 #include <signal.h>
+#include <sys/param.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define EXIT_CHECK_PERIOD_NS (50 * NS_PER_MS)
 
@@ -53,8 +55,10 @@ static void prepare_process(void)
     mallopt(M_MMAP_THRESHOLD, 1 << 20);
     mallopt(M_TRIM_THRESHOLD, 8 << 20);
     /* A process's caches pass from worker to worker. With a heap for each, the holes in one are
-     * no use to the next, and malloc_trim shortens only the first. */
-    mallopt(M_ARENA_MAX, 1);
+     * no use to the next, and malloc_trim shortens only the first. With one for all, many
+     * workers would wait for its lock. */
+    enum { CPUS_PER_HEAP = 4 };
+    mallopt(M_ARENA_MAX, (int)howmany(sysconf(_SC_NPROCESSORS_ONLN), CPUS_PER_HEAP));
 }
 
 static void sample_until_done(const struct record_options *options, struct session *session,
