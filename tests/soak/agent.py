@@ -81,13 +81,16 @@ def repeat_unprofiled(jdk, folder, phases):
 
 def check_stacks(path, counts):
     """No class that the workload makes calls another, and `main` calls them through `runHot`."""
-    faults = []
+    faults, named = [], set()
     for stack, count in harness.collapsed(path).items():
         text = ";".join(stack)
         guests = set(re.findall(r"AgentChurn\$([0-9a-f]{5})\.[a-z]", text))
+        named |= guests
         if len(guests) > 1 or (guests and stack[0][0] != "[" and
                                not text.startswith("AgentChurn.main;AgentChurn.runHot;")):
             faults.append(f"{count:.0f} wrong: {text}")
+    if len(named) < 100:
+        faults.append(f"only {len(named)} of the workload's classes are named")
     if not counts["agreed"] >= 0.995 * counts["compared"] > 0:
         faults.append("the agent and the walker disagree")
     return faults
