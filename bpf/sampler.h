@@ -177,8 +177,12 @@ struct sampler_snapshot {
     struct sampler_header header;
     /* How many samples this one stands for, and their weight. */
     __u64 count, weight;
-    /* A park's duration. */
-    __u64 observed;
+    union {
+        /* A park's duration. */
+        __u64 observed;
+        /* Of a waiting thread: it has not run between two copies with the same count. */
+        __u64 switches;
+    };
     /* The first words of an exception or of a park's blocker, which tell its class. */
     __u64 object_header[2];
     __u64 registers[SAMPLER_REGISTER_WORDS];

@@ -70,6 +70,7 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
     sample->header.kind = SAMPLER_WALL_WAITING;
     struct stack_extent extent = find_stack(task);
     fill_snapshot(snapshot, sample, &extent, OTHER_MEMORY(task));
+    snapshot->switches = switches;
     /* The interrupt that took a thread off its CPU in user mode is not the thread's own doing. */
     if (sample->header.flags == SAMPLER_SLEEPING || (__s64)snapshot->registers[WORD_SYSCALL] >= 0 ||
         !extent.bytes) {

@@ -35,7 +35,11 @@ struct observed_sample {
     uint32_t inner_tid;
     uint64_t count;
     uint64_t weight;
-    uint64_t observed;
+    /* As in `struct sampler_snapshot`. */
+    union {
+        uint64_t observed;
+        uint64_t switches;
+    };
     uint64_t object_header[2];
     uint64_t tick;
     enum thread_state state;

@@ -222,20 +222,20 @@ static bool build_stack(struct image_recorder *recorder, const struct observed_s
 static void add_wall(struct image_recorder *recorder, const struct observation *observation,
                      const struct sampled_thread *thread)
 {
+    bool is_doubted = false;
     if (observation->kind != OBSERVED_WALL_RUNNING) {
         struct observed_sample walked = observation->sample;
         walk_user_stack(recorder, &walked);
         /* This copy would stand for as long as the thread sleeps, and a later one can be named. */
-        bool is_retaken = observation->kind == OBSERVED_WALL_WAITING && recorder->walk.incomplete &&
-                          strcmp(recorder->walk.incomplete, CAUSE_CODE_REPLACED) == 0;
-        if (is_retaken)
-            bpf_sampler_copy_thread_again(recorder->shared->bpf, observation->tid);
-        /* The counters of quality count walks, not the ticks that each stands for. Tick 0 comes
-         * before the walker's first look, and would have them count every thread twice. */
-        walked.count = !is_retaken || walked.tick > 0;
+        is_doubted = observation->kind == OBSERVED_WALL_WAITING && recorder->walk.incomplete &&
+                     strcmp(recorder->walk.incomplete, CAUSE_CODE_REPLACED) == 0;
+        /* The counters of quality count walks, not the ticks that each stands for. */
+        walked.count = !is_doubted;
         build_stack(recorder, &walked, thread);
     }
     wall_runs_observe(recorder->wall, observation, thread, &recorder->stack);
+    if (is_doubted && wall_runs_doubt(recorder->wall, thread->tid))
+        bpf_sampler_copy_thread_again(recorder->shared->bpf, observation->tid);
 }
 
 void image_recorder_add(struct image_recorder *recorder, struct observation *observation)

@@ -1,9 +1,13 @@
 #include "collector/session/wall_runs.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/hotspot/causes.h"
 #include "symbolizer/profile/quality.h"
 
 #define NO_CPU_SAMPLE "left the CPU unsampled"
+
+/* In one sleep. Each costs a pass over all threads, and may get only one frame further. */
+enum { MOST_RETAKES = 32 };
 
 struct run {
     /* Owns its name. */
@@ -11,6 +15,10 @@ struct run {
     bool has_stack;
     enum thread_state state;
     named_stack stack;
+    uint64_t switches;
+    uint32_t retakes;
+    /* The stack is in doubt, and no tick has been logged with it. */
+    bool is_provisional;
     /* The first tick that has not been accounted for. */
     uint64_t next_tick;
     uint64_t owed_ticks;
@@ -61,6 +69,11 @@ static void advance(struct wall_runs *runs, struct run *run, uint64_t tick)
 {
     if (tick <= run->next_tick)
         return;
+    if (run->is_provisional) {
+        image_log_count(runs->log, COUNTER_INCOMPLETE_PREFIX, CAUSE_CODE_REPLACED, 1);
+        image_log_count(runs->log, COUNTER_JAVA_INCOMPLETE, "", 1);
+        run->is_provisional = false;
+    }
     if (run->has_stack) {
         log_ticks(runs, run, &run->stack, run->state, run->next_tick, tick - run->next_tick);
     } else {
@@ -146,8 +159,15 @@ void wall_runs_observe(struct wall_runs *runs, const struct observation *observa
     }
     if (is_new)
         run->next_tick = tick;
-    advance(runs, run, tick);
-    run->has_stack = observation->kind == OBSERVED_WALL_WAITING;
+    bool is_waiting = observation->kind == OBSERVED_WALL_WAITING;
+    bool has_slept_on = is_waiting && run->has_stack && run->state == observation->sample.state &&
+                        run->switches == observation->sample.switches;
+    if (!has_slept_on || !run->is_provisional)
+        advance(runs, run, tick);
+    run->is_provisional = false;
+    run->retakes = has_slept_on ? run->retakes + 1 : 0;
+    run->switches = observation->sample.switches;
+    run->has_stack = is_waiting;
     /* Without a snapshot, a Java thread's name may not have been found. */
     if (is_new || run->has_stack || thread->is_java)
         set_thread(run, thread);
@@ -159,11 +179,25 @@ void wall_runs_observe(struct wall_runs *runs, const struct observation *observa
         advance(runs, run, tick + 1);
 }
 
+static bool awaits_retake(const struct run *run)
+{
+    return run->is_provisional && run->retakes < MOST_RETAKES;
+}
+
+bool wall_runs_doubt(struct wall_runs *runs, uint32_t tid)
+{
+    struct run *run = hash_map_find(&runs->by_tid, &tid);
+    run->is_provisional = true;
+    return awaits_retake(run);
+}
+
 void wall_runs_flush(struct wall_runs *runs, uint64_t ticks_done)
 {
     struct run *run;
-    for (size_t position = 0; (run = hash_map_next(&runs->by_tid, &position, NULL));)
-        advance(runs, run, ticks_done);
+    for (size_t position = 0; (run = hash_map_next(&runs->by_tid, &position, NULL));) {
+        if (!awaits_retake(run))
+            advance(runs, run, ticks_done);
+    }
 }
 
 void wall_runs_rename(struct wall_runs *runs, const struct frame_namer *earlier)

@@ -18,6 +18,9 @@ void wall_runs_free(struct wall_runs *runs, uint64_t ticks_done);
 /* Takes any observation of the wall event. `stack` is empty unless the observation has one. */
 void wall_runs_observe(struct wall_runs *runs, const struct observation *observation,
                        const struct sampled_thread *thread, const named_stack *stack);
+/* The waiting thread's stack that was just observed is `code replaced`, and has not been counted.
+ * If the thread sleeps on, its next copy takes this one's ticks. Returns whether to ask for one. */
+bool wall_runs_doubt(struct wall_runs *runs, uint32_t tid);
 void wall_runs_end_thread(struct wall_runs *runs, uint32_t tid, uint64_t tick);
 /* The same for a thread that turned out to be unwanted: what it is owed is dropped. */
 void wall_runs_drop_thread(struct wall_runs *runs, uint32_t tid, uint64_t tick);

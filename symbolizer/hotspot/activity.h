@@ -1,10 +1,10 @@
 /* What a JVM has done that can make cached metadata stale.
  *
  * An address comes to mean other code only after a compilation, and another method mostly after a
- * class was unloaded. The JVM counts both, so two reads a batch stand in for checking every cached
- * entry. Without its counters (-XX:-UsePerfData), every batch counts as a compilation and every
- * garbage collection as an unloading. Whatever else may have put one method in the place of another
- * counts as an unloading too. */
+ * class was unloaded. The JVM counts both, so a few reads a batch stand in for checking every
+ * cached entry. Without its counters (-XX:-UsePerfData), every batch counts as a compilation and
+ * every garbage collection as an unloading. Whatever else may have put one method in the place of
+ * another counts as an unloading too. */
 #pragma once
 
 #include "symbolizer/hotspot/collections.h"

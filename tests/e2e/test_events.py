@@ -76,10 +76,18 @@ def test_wall_names_a_sleeping_thread_whose_first_copy_was_in_doubt(version, fla
     with recording(jvm, "-e", "wall", "-i", "10ms", "--java", "outside"):
         wait_until(lambda: "Waiting.parkForGood" in asprof("report", "-o", "collapsed").stdout,
                    "the thread has been copied again")
-        begin = now()
-        time.sleep(0.3)
-    assert collapsed("--thread", "parked", "--from", begin).share(
-        "java/lang/Thread.run", "Waiting.parkForGood") == 1
+    assert collapsed("--thread", "parked").share("java/lang/Thread.run", "Waiting.parkForGood") == 1
+    assert bool(collapsed().holding(r"\[incomplete: code replaced\]")) == (
+        "code replaced" in info()["incomplete_by_cause"])
+
+
+def test_wall_counts_a_doubted_copy_that_no_other_follows(start):
+    jvm = start(harness.find_jdk(17).java("-Xmx64m", "-XX:+UseZGC", "UnloadedOnce"))
+    asprof("record", "-p", jvm.pid, "-d", "1", "-e", "wall", "-i", "60s", "--java", "outside")
+    doubted = collapsed().holding(r"\[incomplete: code replaced\]").total()
+    summary = info()
+    assert summary["incomplete_by_cause"]["code replaced"] == doubted > 0
+    assert summary["java_stacks"]["incomplete"] >= doubted
 
 
 def test_wall_follows_native_programs_from_exec_to_exit():
