@@ -53,6 +53,7 @@ def tomcat(jdk):
 # The oldest JDK, how to start it, the threads that count, and their root.
 PROGRAMS = {
     "javac": (8, lambda jdk: running(jdk.java("JavacLoop")), "main", "JavacLoop.main"),
+    "StubLoop": (8, lambda jdk: running(jdk.java("StubLoop")), "main", "StubLoop.main"),
     "H2": (11, h2, "main", "org/h2/tools/RunScript.main"),
     "Tomcat": (11, tomcat, "http-nio-*", "java/lang/Thread.run"),
     "Clojure": (8, lambda jdk: running([jdk.tool("java"), "-cp", JARS / "clojure.jar",

@@ -11,7 +11,7 @@ TEST_PROGRAMS += $(BENCH_PROGRAMS)
 bench: $(PROGRAM) $(BENCH_PROGRAMS)
 	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
-# How many stacks of javac, H2, Tomcat and Clojure are whole; docs/walker.md has the figures.
+# How many stacks of real programs are whole; docs/walker.md has the figures.
 .PHONY: completeness
 completeness: $(PROGRAM) $(BUILD)/workloads/classes.stamp
 	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/completeness.py $(BENCH_FLAGS)
