@@ -37,7 +37,13 @@ def recording(process, *options, path="asprof.data", ready=None):
 
 def agent_recording(jvm, *options, path="asprof.data"):
     """Records with the agent, which is at work throughout the body."""
-    return recording(jvm, "--java", "agent", *options, path=path, ready=lambda: is_serving(jvm.pid))
+    def is_at_work():
+        # The collector sends no signal until it has heard from the agent, which its file tells.
+        return is_serving(jvm.pid) and any(
+            (each["pid"], each["java"]) == (jvm.pid, "agent")
+            for each in harness.info(path)["processes"])
+
+    return recording(jvm, "--java", "agent", *options, path=path, ready=is_at_work)
 
 
 def now():
