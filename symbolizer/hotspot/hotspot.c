@@ -48,6 +48,7 @@ int hotspot_open(const struct hotspot_target *target, struct hotspot **out, stru
     }
     read_version(hotspot);
     activity_init(&hotspot->activity, &hotspot->jvm);
+    sweeps_find_passes(&hotspot->activity.sweeps, &hotspot->jvm, target);
     flags_init(&hotspot->flags, &hotspot->jvm);
     objects_init(&hotspot->objects, &hotspot->flags);
     threads_init(&hotspot->threads, &hotspot->activity, &hotspot->objects);

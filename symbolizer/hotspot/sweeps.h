@@ -1,10 +1,11 @@
 /* When a JVM may have freed compiled code that was running shortly before.
  *
  * The JVM neither counts nor dates that, and puts new code in the same place, often of the very
- * same shape. But it frees running code only after several passes over the stacks, and what sets
- * those off is counted: compiled bytes up to JDK 19, safepoints too up to JDK 11, and collections
- * of the old generation from JDK 20 on. Each such step is a tick, and fewer than three free
- * nothing. */
+ * same shape. But it frees running code only after two or more passes over the stacks. Up to JDK 19
+ * a sweeper makes them, and counts them in a variable that a stripped libjvm does not name. Then
+ * what sets them off stands in: compiled bytes, and up to JDK 11 safepoints too. From JDK 20 on
+ * they are collections of the old generation. All are reduced to ticks, of which fewer than three
+ * free nothing. */
 #pragma once
 
 #include "symbolizer/hotspot/jvm.h"
@@ -27,6 +28,7 @@ struct sweeps {
 
     /* Private. The addresses of the JVM's counters, or 0. */
     uint64_t counters[SWEEP_CAUSE_COUNT];
+    uint64_t passes_address;
     uint64_t tick_count;
     /* Before the first look, by the JVM's average pace. */
     uint64_t first_spared_ns;
@@ -34,6 +36,9 @@ struct sweeps {
     uint64_t ticks_ns[SWEEP_TICKS];
 };
 
+/* Looks for the sweeper's own count. The JVM's version must be known. */
+void sweeps_find_passes(struct sweeps *sweeps, const struct jvm *jvm,
+                        const struct hotspot_target *target);
 /* Offers one of the JVM's counters. */
 void sweeps_note_counter(struct sweeps *sweeps, const char *name, uint64_t address);
 /* Reads the counters. `uptime_ns` is how long the JVM has run. */
