@@ -165,6 +165,17 @@ def test_the_agent_leaves_a_frame_with_a_moved_stack_pointer_to_the_walker(jdk, 
     assert harness.info()["agent_failed_by_cause"]["partial frame"] >= 1000
 
 
+def test_intrinsics_that_push_registers_keep_their_true_callers(jdk, start):
+    callers = {".text": {".main"}, ".numbers": {".main"},
+               **dict.fromkeys((".compare", ".search", ".convert"), {".text"}),
+               **dict.fromkeys((".multiply", ".approximate", ".hash"), {".numbers"})}
+    stacks = profile(start(jdk.java("Intrinsics")), "agent", 4000)
+    assert_rooted(stacks, "Intrinsics.main")
+    assert_calls_are_possible(stacks, "Intrinsics", callers)
+    assert_sources_agree()
+    assert stacks.holding(r"Intrinsics\.compare").total() >= 20
+
+
 def test_stacks_are_complete_without_the_jvms_counters(any_jdk, start):
     jvm = start(any_jdk.java("-XX:-UsePerfData", "DeepRecursion", 20))
     assert_rooted(profile(jvm, "outside", 1000), "DeepRecursion.main")
