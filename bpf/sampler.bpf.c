@@ -49,7 +49,7 @@ static __always_inline bool choose(void *context, struct sample *sample)
     sample->count = 1;
     sample->weight = settings.events[event].weight;
     if (role_of(sample) == SAMPLER_ROLE_CPU)
-        return true;
+        return bpf_get_prandom_u32() % SAMPLER_WHOLE_SHARE >= SAMPLER_CPU_SPARE_SHARE;
     if (role_of(sample) == SAMPLER_ROLE_WALL) {
         /* Its ticks are already counted. */
         sample->count = sample->weight = 0;

@@ -20,6 +20,12 @@ enum {
     SAMPLER_NAME_ARRAY_BYTES = 224,
     /* The words of the kernel's struct pt_regs. */
     SAMPLER_REGISTER_WORDS = 21,
+    /* A clock with a round period would meet periodic work, the scheduler's too, always at the same
+     * points. So the CPU clock's period is shorter than the interval by this share, and the same
+     * share of its hits is passed over at random. That makes 101.618 hits in 100 intervals: the
+     * golden ratio, which no small fraction comes close to. */
+    SAMPLER_CPU_SPARE_SHARE = 15923,
+    SAMPLER_WHOLE_SHARE = 1000000,
 };
 
 enum sampler_scope { SAMPLER_SCOPE_ALL, SAMPLER_SCOPE_PIDS, SAMPLER_SCOPE_CGROUP };

@@ -88,7 +88,7 @@ static int attach_cpu(struct bpf_sampler *sampler, uint32_t cpu, struct error *e
             continue;
         struct perf_event_attr attributes =
             perf_event_attributes(event->perf_type, event->perf_config);
-        attributes.sample_period = event->interval;
+        attributes.sample_period = event_period(event);
         attributes.exclude_idle = event->source != EVENT_PERF;
         /* Out of step with the ticks, and often enough to keep up with them. */
         if (event->source == EVENT_WALL)

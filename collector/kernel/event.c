@@ -1,5 +1,6 @@
 #include "collector/kernel/event.h"
 
+#include "bpf/sampler.h"
 #include "collector/kernel/perf_event.h"
 #include "collector/kernel/tracefs.h"
 #include "symbolizer/base/memory.h"
@@ -119,10 +120,21 @@ int event_set_interval(struct event *event, const char *text, struct error *erro
     return result;
 }
 
+uint64_t event_less_spare_share(const struct event *event, uint64_t amount)
+{
+    double share = (double)SAMPLER_CPU_SPARE_SHARE / SAMPLER_WHOLE_SHARE;
+    return amount - (event->source == EVENT_CPU ? (uint64_t)((double)amount * share) : 0);
+}
+
+uint64_t event_period(const struct event *event)
+{
+    return event_less_spare_share(event, event->interval);
+}
+
 static int probe_perf_event(const struct event *event, struct error *error)
 {
     struct perf_event_attr attributes = perf_event_attributes(event->perf_type, event->perf_config);
-    attributes.sample_period = event->interval;
+    attributes.sample_period = event_period(event);
     attributes.disabled = attributes.exclude_kernel = 1;
     int result = perf_event_try(&attributes, 0, -1);
     if (!result)

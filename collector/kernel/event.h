@@ -36,6 +36,11 @@ extern const struct event event_table[];
 int event_parse(const char *name, struct event *event, struct error *error);
 int event_set_interval(struct event *event, const char *text, struct error *error);
 
+/* Only `cpu` has a spare share: see SAMPLER_CPU_SPARE_SHARE. */
+uint64_t event_less_spare_share(const struct event *event, uint64_t amount);
+/* The period of its perf event. */
+uint64_t event_period(const struct event *event);
+
 /* Asks the kernel whether it has the event, and completes a tracepoint's `perf_config`. */
 int event_probe(struct event *event, struct error *error);
 

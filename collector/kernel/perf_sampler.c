@@ -1,5 +1,6 @@
 #include "collector/kernel/perf_sampler.h"
 
+#include "bpf/sampler.h"
 #include "collector/kernel/registers_x86_64.h"
 #include "symbolizer/base/memory.h"
 
@@ -51,7 +52,7 @@ int perf_sampler_open(const struct sampling_plan *plan, uint32_t event,
     struct perf_rings_request request = *where;
     struct perf_event_attr *attributes = &request.attributes;
     *attributes = perf_event_attributes(wanted->perf_type, wanted->perf_config);
-    attributes->sample_period = wanted->interval;
+    attributes->sample_period = event_period(wanted);
     attributes->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                               PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
                               PERF_SAMPLE_STACK_USER;
@@ -100,7 +101,7 @@ uint64_t perf_sampler_throttles(const struct perf_sampler *sampler)
 double perf_sampler_unsampled_share(const struct perf_sampler *sampler)
 {
     struct perf_totals totals = perf_rings_totals(sampler->rings);
-    uint64_t due = totals.counted / sampler->plan->events.items[sampler->event].interval;
+    uint64_t due = totals.counted / event_period(&sampler->plan->events.items[sampler->event]);
     uint64_t taken = sampler->record_count + (totals.lost ? totals.lost : sampler->reported_lost);
     return sampler->counts_more || sampler->throttles || due < taken + FEWEST_TELLING_SAMPLES
                ? 0
@@ -119,6 +120,13 @@ static bool is_duplicate(struct perf_sampler *sampler, struct thread_on_cpu key,
     return false;
 }
 
+/* The time's hash stands in for a random number. */
+static bool is_passed_over(const struct perf_sampler *sampler, uint64_t time_ns)
+{
+    return sampler->plan->events.items[sampler->event].source == EVENT_CPU &&
+           hash_bytes(&time_ns, sizeof(time_ns)) % SAMPLER_WHOLE_SHARE < SAMPLER_CPU_SPARE_SHARE;
+}
+
 static struct observation *parse_sample(struct perf_sampler *sampler, int cpu, struct cursor *body)
 {
     uint32_t pid = (uint32_t)cursor_little_endian(body, 4);
@@ -128,7 +136,8 @@ static struct observation *parse_sample(struct perf_sampler *sampler, int cpu, s
     const id_ranges *wanted_ids = &sampler->plan->thread_ids;
     /* The pid is 0 outside our namespace, and -1 for a task that has been reaped. */
     if ((int32_t)pid <= 0 || (wanted_ids->count && !id_ranges_hold(wanted_ids, tid)) ||
-        is_duplicate(sampler, (struct thread_on_cpu){tid, (uint32_t)cpu}, source))
+        is_duplicate(sampler, (struct thread_on_cpu){tid, (uint32_t)cpu}, source) ||
+        is_passed_over(sampler, source.time_ns))
         return NULL;
 
     /* The chain starts with a marker that says it is the kernel's. */
@@ -172,13 +181,15 @@ static struct observation *parse_sample(struct perf_sampler *sampler, int cpu, s
 
 static struct observation *new_loss(struct perf_sampler *sampler, uint64_t time_ns, uint64_t count)
 {
+    const struct event *event = &sampler->plan->events.items[sampler->event];
     sampler->reported_lost += count;
+    /* Some would have been passed over. */
+    count = event_less_spare_share(event, count);
     /* A ring is shared, so the kernel cannot say whose samples they were. */
     const struct targets *targets = &sampler->plan->targets;
     bool has_one_target = targets->kind == TARGET_PIDS && targets->pids.count == 1;
-    return observation_new_loss(
-        time_ns, has_one_target ? (uint32_t)targets->pids.items[0] : 0, 0, sampler->event, count,
-        count * sampler->plan->events.items[sampler->event].interval, "ring full");
+    return observation_new_loss(time_ns, has_one_target ? (uint32_t)targets->pids.items[0] : 0, 0,
+                                sampler->event, count, count * event->interval, "ring full");
 }
 
 static void visit(void *context, int cpu, const struct perf_event_header *header,

@@ -204,7 +204,8 @@ static void note_rate_limit(struct sampler *sampler)
     const event_list *events = &sampler->plan->events;
     int cpu = event_list_find(events, EVENT_CPU);
     long limit = perf_event_setting("perf_event_max_sample_rate", 0);
-    if (cpu >= 0 && limit > 0 && NS_PER_SECOND / events->items[cpu].interval > (uint64_t)limit)
+    if (cpu >= 0 && limit > 0 &&
+        NS_PER_SECOND / event_period(&events->items[cpu]) > (uint64_t)limit)
         vector_push(&sampler->notes,
                     memory_format("the kernel throttles sampling beyond %ld a second on a CPU "
                                   "(kernel.perf_event_max_sample_rate), so totals may be too low; "

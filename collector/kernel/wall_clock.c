@@ -107,12 +107,31 @@ static bool visit_stirred(struct wall_clock *clock)
     return visited;
 }
 
+/* How long after its nominal time a tick is taken. Ticks a round interval apart would meet periodic
+ * work always at the same point. So the delay swings from nothing to a whole interval and back, in
+ * steps so small that no pass crowds the next. */
+static uint64_t tick_delay_ns(uint64_t tick, uint64_t interval_ns)
+{
+    /* A swing is 2^32 and takes 28.618 ticks. With the golden ratio in it, it never repeats. */
+    enum { SWING_PER_TICK = 150079048 };
+    double phase = (uint32_t)(tick * SWING_PER_TICK) / 0x1p31;
+    return (uint64_t)((phase < 1 ? phase : 2 - phase) * (double)(interval_ns - 1));
+}
+
+uint64_t wall_clock_ticks_due(uint64_t elapsed_ns, uint64_t interval_ns)
+{
+    uint64_t tick = elapsed_ns / interval_ns;
+    return tick + (elapsed_ns % interval_ns >= tick_delay_ns(tick, interval_ns));
+}
+
 static void *run(void *argument)
 {
     struct wall_clock *clock = argument;
     uint64_t interval_ns = clock->request.interval_ns;
-    for (uint64_t next = 0; sleep_until(clock, clock->start_ns + next * interval_ns);) {
-        uint64_t tick = (clock_monotonic_ns() - clock->start_ns) / interval_ns;
+    for (uint64_t next = 0; sleep_until(clock, clock->start_ns + next * interval_ns +
+                                                   tick_delay_ns(next, interval_ns));) {
+        uint64_t tick =
+            wall_clock_ticks_due(clock_monotonic_ns() - clock->start_ns, interval_ns) - 1;
         clock->request.shared->tick = tick;
         if (!visit_stirred(clock))
             visit_all(clock);

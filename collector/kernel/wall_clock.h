@@ -35,5 +35,7 @@ char *wall_clock_complaint(struct wall_clock *clock);
 
 /* The monotonic time of tick 0. */
 uint64_t wall_clock_start_ns(const struct wall_clock *clock);
+/* How many ticks are due that long after tick 0. Each is due at some point of its own interval. */
+uint64_t wall_clock_ticks_due(uint64_t elapsed_ns, uint64_t interval_ns);
 /* How many ticks had had their whole pass at `time_ns`, or at worst a few less. */
 uint64_t wall_clock_ticks_done(struct wall_clock *clock, uint64_t time_ns);

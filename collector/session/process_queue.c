@@ -1,5 +1,6 @@
 #include "collector/session/process_queue.h"
 
+#include "collector/kernel/wall_clock.h"
 #include "collector/session/image_recorder.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
@@ -191,7 +192,8 @@ static uint64_t wall_tick_at(const struct session_shared *shared, uint64_t time_
     int wall = event_list_find(events, EVENT_WALL);
     return wall < 0 || time_ns < shared->wall_start_ns
                ? 0
-               : (time_ns - shared->wall_start_ns) / events->items[wall].interval + 1;
+               : wall_clock_ticks_due(time_ns - shared->wall_start_ns,
+                                      events->items[wall].interval);
 }
 
 static void change_image(struct process_queue *queue, struct image *image, uint64_t time_ns)

@@ -119,6 +119,15 @@ def test_a_program_without_frame_pointers_is_recorded_from_its_exec(on_cpu):
     assert [each["name"] for each in info()["processes"]] == ["known_calls"]
 
 
+@pytest.mark.parametrize("options, work", [
+    (("--sampler", "bpf", "-i", "500us"), ("spin", 500, 4000)),
+    (("--sampler", "perf", "-i", "500us"), ("spin", 500, 4000)),
+    (("-e", "wall", "-i", "20ms"), ("sleep", 20000, 202))], ids=["bpf", "perf", "wall"])
+def test_work_that_repeats_with_the_interval_is_sampled_in_every_phase(options, work):
+    asprof("record", *options, "--", harness.WORKLOADS / "in_step", *work)
+    assert collapsed().share("first_quarter") == pytest.approx(0.25, abs=0.08)
+
+
 def test_a_commands_children_are_recorded_and_a_pids_are_not(start):
     script = f"echo ready; read line; {KNOWN_CALLS} spin 0.3; echo done; read line"
     asprof("record", "-f", "command.data", "--", "sh", "-c", script, input="\n\n")
