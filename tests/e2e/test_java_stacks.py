@@ -165,14 +165,16 @@ def test_the_agent_leaves_a_frame_with_a_moved_stack_pointer_to_the_walker(jdk, 
     assert harness.info()["agent_failed_by_cause"]["partial frame"] >= 1000
 
 
-def test_intrinsics_that_push_registers_keep_their_true_callers(jdk, start):
+@both_modes
+def test_intrinsics_that_push_registers_keep_their_true_callers(jdk, start, mode):
     callers = {".text": {".main"}, ".numbers": {".main"},
                **dict.fromkeys((".compare", ".search", ".convert"), {".text"}),
                **dict.fromkeys((".multiply", ".approximate", ".hash"), {".numbers"})}
-    stacks = profile(start(jdk.java("Intrinsics")), "agent", 4000)
+    stacks = profile(start(jdk.java("Intrinsics")), mode, 4000)
     assert_rooted(stacks, "Intrinsics.main")
     assert_calls_are_possible(stacks, "Intrinsics", callers)
-    assert_sources_agree()
+    if mode == "agent":
+        assert_sources_agree()
     assert stacks.holding(r"Intrinsics\.compare").total() >= 20
 
 
