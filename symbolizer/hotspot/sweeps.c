@@ -53,13 +53,14 @@ static uint64_t count_compiled_ticks(const struct sweeps *sweeps, struct jvm *jv
 static uint64_t count_ticks(const struct sweeps *sweeps, struct jvm *jvm, uint64_t uptime_ns)
 {
     const uint64_t *counters = sweeps->counters;
-    if (sweeps->passes_address)
-        return TICKS_PER_PASS * jvm_word(jvm, sweeps->passes_address);
     /* A concurrent collection has two pauses or more. */
+    uint64_t ticks = TICKS_PER_PASS * jvm_word(jvm, counters[SWEEP_FULL_COLLECTIONS]) +
+                     jvm_word(jvm, counters[SWEEP_CONCURRENT_PAUSES]);
+    if (sweeps->passes_address)
+        return ticks + TICKS_PER_PASS * jvm_word(jvm, sweeps->passes_address);
     if (jvm->version > LAST_VERSION_WITH_SWEEPER && counters[SWEEP_COMPILED_BYTES])
-        return TICKS_PER_PASS * jvm_word(jvm, counters[SWEEP_FULL_COLLECTIONS]) +
-               jvm_word(jvm, counters[SWEEP_CONCURRENT_PAUSES]);
-    uint64_t ticks = count_compiled_ticks(sweeps, jvm, uptime_ns);
+        return ticks;
+    ticks += count_compiled_ticks(sweeps, jvm, uptime_ns);
     if (jvm->version <= LAST_VERSION_SWEEPING_AT_SAFEPOINTS)
         ticks += jvm_word(jvm, counters[SWEEP_SAFEPOINTS]) /
                  MAX(sweeps->cache_bytes / CACHE_BYTES_PER_SAFEPOINT, 1);
@@ -80,7 +81,7 @@ void sweeps_look(struct sweeps *sweeps, struct jvm *jvm, uint64_t now_ns, uint64
         /* Code gets a successor no faster than the JVM both frees and compiles. The last tick may
          * have been just now, and those to come add to it. */
         uint64_t compiled = count_compiled_ticks(sweeps, jvm, uptime_ns);
-        uint64_t slower = MIN(count, compiled);
+        uint64_t slower = MIN(count, MAX(compiled, 1));
         for (size_t i = 0; i < MIN(slower, SWEEP_TICKS); i++)
             sweeps->ticks_ns[i] = now_ns - MIN(uptime_ns / slower * i, now_ns);
         sweeps->first_spared_ns = sweeps->ticks_ns[SWEEP_TICKS - 1];

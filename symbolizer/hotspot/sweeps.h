@@ -1,11 +1,11 @@
 /* When a JVM may have freed compiled code that was running shortly before.
  *
  * The JVM neither counts nor dates that, and puts new code in the same place, often of the very
- * same shape. But it frees running code only after two or more passes over the stacks. Up to JDK 19
- * a sweeper makes them, and counts them in a variable that a stripped libjvm does not name. Then
- * what sets them off stands in: compiled bytes, and up to JDK 11 safepoints too. From JDK 20 on
- * they are collections of the old generation. All are reduced to ticks, of which fewer than three
- * free nothing. */
+ * same shape. But it frees running code only after two or more passes over the stacks. A collection
+ * of the old generation is such a pass. Up to JDK 19 a sweeper makes most of them, and counts them
+ * in a variable that a stripped libjvm does not name. Then what sets them off stands in: compiled
+ * bytes, and up to JDK 11 safepoints too. All are reduced to ticks, of which fewer than three free
+ * nothing. docs/walker.md lists the exceptions. */
 #pragma once
 
 #include "symbolizer/hotspot/jvm.h"

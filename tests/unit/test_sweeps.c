@@ -9,7 +9,7 @@ enum { BASE = 0x10000, DEFAULT_CACHE_BYTES = 240 << 20, SMALL_CACHE_BYTES = 8 <<
 static const uint64_t START_NS = 100 * NS_PER_SECOND;
 
 struct counts {
-    uint64_t passes, compiled_bytes;
+    uint64_t passes, compiled_bytes, collections;
 };
 
 struct made_jvm {
@@ -42,6 +42,8 @@ static void start(struct made_jvm *made, uint64_t cache_bytes, bool is_stripped)
                               .now_ns = START_NS};
     sweeps_note_counter(&made->sweeps, "sun.ci.nmethodSize",
                         BASE + offsetof(struct counts, compiled_bytes));
+    sweeps_note_counter(&made->sweeps, "sun.gc.collector.1.invocations",
+                        BASE + offsetof(struct counts, collections));
     sweeps_find_passes(&made->sweeps, &made->jvm,
                        &(struct hotspot_target){made->jvm.memory, find_symbol});
 }
@@ -87,6 +89,31 @@ static void passes_before_and_after_the_first_look_add_up(void **state)
     assert_true(is_spared(&made, look_ns + 1));
 }
 
+static void a_pass_before_the_first_look_counts_however_little_was_compiled(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    start(&made, DEFAULT_CACHE_BYTES, false);
+    uint64_t look_ns = run(&made, 10, 1, 1);
+    assert_true(is_spared(&made, look_ns - 1));
+    run(&made, 1, 1, 1);
+    assert_false(is_spared(&made, look_ns - 1));
+}
+
+/* A collection retires the code that names a dead object, and the sweeper's next pass frees it. */
+static void a_collection_and_one_pass_may_free_code(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    start(&made, DEFAULT_CACHE_BYTES, false);
+    uint64_t sample_ns = run(&made, 1, 0, 0) + 1;
+    made.counts.collections++;
+    run(&made, 1, 0, 1);
+    assert_true(is_spared(&made, sample_ns));
+    run(&made, 1, 1, 1);
+    assert_false(is_spared(&made, sample_ns));
+}
+
 /* JDK 17 with such a cache has been seen to reuse code after 11 KB. */
 static void a_stripped_jvm_with_a_small_cache_is_doubted_after_any_compilation(void **state)
 {
@@ -107,6 +134,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(two_passes_may_free_code_however_little_was_compiled),
         cmocka_unit_test(passes_before_and_after_the_first_look_add_up),
+        cmocka_unit_test(a_pass_before_the_first_look_counts_however_little_was_compiled),
+        cmocka_unit_test(a_collection_and_one_pass_may_free_code),
         cmocka_unit_test(a_stripped_jvm_with_a_small_cache_is_doubted_after_any_compilation),
     };
     return cmocka_run_group_tests_name("sweeps", tests, NULL, NULL);
