@@ -12,7 +12,7 @@ FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-
 
 # What the targets may need; the linker takes from it what each does need.
 FUZZ_SOURCES := tests/fuzz/fuzz.c $(filter $(addprefix symbolizer/,base/% elf/% input/% unwind/% \
-	hotspot/% profile/profile.c profile/sample_log.c profile/recording_block.c),$(SOURCES)) \
+	hotspot/% profile/%),$(SOURCES)) \
 	$(patsubst %,collector/jvm/%.c,agent_methods agent_reader agent_ring agent_threads code_map \
 	live_objects)
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/%.o)
