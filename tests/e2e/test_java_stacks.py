@@ -170,7 +170,8 @@ def test_intrinsics_that_push_registers_keep_their_true_callers(jdk, start, mode
     callers = {".text": {".main"}, ".numbers": {".main"},
                **dict.fromkeys((".compare", ".search", ".convert"), {".text"}),
                **dict.fromkeys((".multiply", ".approximate", ".hash"), {".numbers"})}
-    stacks = profile(start(jdk.java("Intrinsics")), mode, 4000)
+    jvm = start(jdk.java("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "Intrinsics"))
+    stacks = profile(jvm, mode, 4000)
     assert_rooted(stacks, "Intrinsics.main")
     assert_calls_are_possible(stacks, "Intrinsics", callers)
     if mode == "agent":

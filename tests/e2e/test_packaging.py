@@ -13,6 +13,7 @@ import pytest
 import harness
 from agent_harness import agent_copies, java_process, wait_until
 from harness import BUILD, NEW_PID_NAMESPACE, ROOT, collapsed, need_program, run
+from namespace import container_script
 from recorder import AS_NOBODY
 
 VERSION = re.search(r'"(.*)"', (ROOT / "symbolizer/base/version.h").read_text())[1]
@@ -143,7 +144,7 @@ def unit_setting(prefix, key):
 
 
 def test_the_units_command_attaches_and_rotates_within_its_capabilities(root, start, any_jdk,
-                                                                        outside, installed):
+                                                                        installed):
     """In systemd's place, a script sets the capabilities, a read-only root and a new /tmp."""
     capabilities = unit_setting(installed, "CapabilityBoundingSet").lower().replace("cap_", ",+")
     command = unit_setting(installed, "ExecStart").replace("%H", "host").replace("%%", "%")
@@ -151,11 +152,12 @@ def test_the_units_command_attaches_and_rotates_within_its_capabilities(root, st
         mount -o remount,bind,ro / && mount -t tmpfs none /tmp &&
         {unit_setting(installed, "Environment")} && ASPROF_LOOP=1s ASPROF_OPTIONS='--java agent' &&
         exec setpriv --no-new-privs --bounding-set=-all{capabilities.replace(" ", "")} {command}"""
-    jvm = [*AS_NOBODY, str(any_jdk.tool("java")), "-cp", str(outside), "Split", "120"]
-    if run([*jvm[:-4], "-version"], status=None).returncode:
+    if run([*AS_NOBODY, any_jdk.tool("java"), "-version"], status=None).returncode:
         harness.cannot_run(f"the user nobody cannot run {any_jdk.home}")
+    # In the shared /tmp, a JVM of another namespace may have left its socket under the same pid.
+    jvm = container_script(any_jdk, "mount -t tmpfs none /tmp", AS_NOBODY)
     host = start([*NEW_PID_NAMESPACE, "sh", "-c", f"""
-        (cd / && exec {shlex.join(jvm)}) &
+        unshare --mount sh -ec {shlex.quote(jvm)} &
         mount --bind "$PWD" "$PWD" && cd "$PWD" && read go
         unshare --mount sh -c {shlex.quote(service)} &
         read stop; kill -TERM $!; wait $!"""])
