@@ -1,5 +1,6 @@
 """Fixtures for every end-to-end test. Each test runs in an empty folder of its own."""
 
+import fcntl
 import os
 from pathlib import Path
 
@@ -35,12 +36,29 @@ def any_jdk():
 
 
 @pytest.fixture
-def on_cpu():
+def strace_lock(tmp_path_factory):
+    """Keeps a test with `strace` from running beside one with `on_cpu`. Tracing preempts the other
+    test's target so often that the kernel's account falls short: see "cpu" in docs/events.md."""
+    folder = tmp_path_factory.getbasetemp()
+    shared_folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
+    with open(shared_folder / "strace.lock", "w") as lock:
+        yield lock
+
+
+@pytest.fixture
+def strace(strace_lock):
+    fcntl.flock(strace_lock, fcntl.LOCK_EX)
+    return harness.need_program("strace")
+
+
+@pytest.fixture
+def on_cpu(strace_lock):
     """Compares sampled seconds with the kernel's account. That leaves out the time which a
     hypervisor took from a running thread, while the sampling clock runs on."""
     def stolen_seconds():
         return int(Path("/proc/stat").read_text().split()[8]) / os.sysconf("SC_CLK_TCK")
 
+    fcntl.flock(strace_lock, fcntl.LOCK_SH)
     before = stolen_seconds()
 
     def approx(accounted, rel):

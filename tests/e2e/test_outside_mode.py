@@ -16,9 +16,9 @@ INTRUSIVE_CALLS = ("ptrace,kill,tkill,tgkill,rt_sigqueueinfo,rt_tgsigqueueinfo,p
 HARMLESS = r'\bopen(at2?)?\(.*(O_RDONLY|O_PATH|asprof\.data|"\.",|"/proc/self/task/\d+/comm")'
 
 
-def record_under_strace(jdk, start, mode):
+def record_under_strace(program, jdk, start, mode):
     """The collector's intrusive calls, the signals that reached the JVM, and its mappings."""
-    strace = [harness.need_program("strace"), "-f", "--seccomp-bpf", "-qq"]
+    strace = [program, "-f", "--seccomp-bpf", "-qq"]
     traced = start([*strace, "-o", "jvm.log", "-e", "trace=exit_group", "-e", "signal=!SIGSEGV",
                     *jdk.java("Split", 600)])
     pid = int(Path(f"/proc/{traced.pid}/task/{traced.pid}/children").read_text())
@@ -32,14 +32,14 @@ def record_under_strace(jdk, start, mode):
 
 
 @pytest.mark.usefixtures("root")
-def test_the_jvm_gets_no_signal_stop_file_or_write(jdk, start):
-    calls, signals, mappings = record_under_strace(jdk, start, "outside")
+def test_the_jvm_gets_no_signal_stop_file_or_write(strace, jdk, start):
+    calls, signals, mappings = record_under_strace(strace, jdk, start, "outside")
     assert harness.collapsed().holding("Split.main", "Split.heavy").total() > 20
     assert (calls, signals) == ([], [])
     assert "asprof-agent" not in mappings
 
 
 @pytest.mark.usefixtures("root")
-def test_the_same_watch_sees_the_agent(any_jdk, start):
-    calls, signals, mappings = record_under_strace(any_jdk, start, "agent")
+def test_the_same_watch_sees_the_agent(strace, any_jdk, start):
+    calls, signals, mappings = record_under_strace(strace, any_jdk, start, "agent")
     assert calls and "SIGQUIT" in signals and "asprof-agent" in mappings

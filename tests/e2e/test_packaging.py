@@ -178,7 +178,7 @@ def test_the_units_command_attaches_and_rotates_within_its_capabilities(root, st
     assert harness.info(*periods)["java_stacks"]["agreed"] > 0
 
 
-def test_the_unit_allows_every_system_call_of_a_recording(root, start, any_jdk, installed):
+def test_the_unit_allows_every_system_call_of_a_recording(root, start, any_jdk, installed, strace):
     groups = run([need_program("systemd-analyze"), "syscall-filter"]).stdout
     members = {name: re.findall(r"^    ([^#\s]+)", body, re.MULTILINE)
                for name, body in re.findall(r"^(@\S+)\n((?:    .*\n)+)", groups, re.MULTILINE)}
@@ -188,7 +188,7 @@ def test_the_unit_allows_every_system_call_of_a_recording(root, start, any_jdk, 
                 for call in (expand(members[name]) if name in members else [name])}
 
     jvm = start(any_jdk.java("Split", 120))
-    run([need_program("strace"), "-f", "-c", "-U", "name", "-o", "calls", harness.ASPROF, "record",
+    run([strace, "-f", "-c", "-U", "name", "-o", "calls", harness.ASPROF, "record",
          "-p", jvm.pid, "--java", "agent", "-e", "cpu,wall,alloc,lock,sched:sched_switch", "-d", 2,
          "--loop", "1s", "--keep", "1k"])
     used = set(re.findall(r"^[a-z]\w+", Path("calls").read_text(), re.M)) - {"syscall", "total"}
