@@ -1,6 +1,7 @@
 """`record --capture` keeps all that is needed to repeat a recording's walks."""
 
 import os
+import re
 import stat
 from collections import Counter
 from pathlib import Path
@@ -16,6 +17,10 @@ pytestmark = pytest.mark.usefixtures("root")
 
 def own_frames(stack):
     return tuple(frame for frame in stack if frame.startswith("DeepRecursion."))
+
+
+def varint(number):
+    return bytes([number]) if number < 0x80 else bytes([number & 0x7f | 0x80]) + varint(number >> 7)
 
 
 def test_a_capture_replays_the_recordings_stacks_without_the_jvm(any_jdk, start):
@@ -35,6 +40,23 @@ def test_a_capture_replays_the_recordings_stacks_without_the_jvm(any_jdk, start)
     assert set(replayed) == set(recorded)
     # A snapshot counts for several samples if the sampler had to thin them out.
     assert replayed <= recorded
+
+
+@pytest.mark.parametrize("version", [8, 11, 17])
+def test_the_walker_finds_the_sweepers_count_where_nm_does(version, start):
+    name = "_ZN14NMethodSweeper11_traversalsE"
+    jvm = start(harness.find_jdk(version).java("-Xint", "DeepRecursion", 20))
+    with recording(jvm, "--java", "outside", "-i", "1ms", "--capture", "walks.replay"):
+        agent_harness.use_cpu(jvm, 0.1)
+    base, library = re.search(r"^(\w+)-.* (/.*/libjvm\.so)$", agent_harness.maps(jvm.pid),
+                              re.MULTILINE).groups()
+    symbols = harness.run(["nm", "--print-size", library]).stdout
+    offset, size = re.search(rf"^(\w+) (\w+) \w {name}$", symbols, re.MULTILINE).groups()
+    assert int(size, 16) == 8
+
+    harness.run([harness.need_program("zstd"), "-d", "walks.replay", "-o", "plain"])
+    address = int(base, 16) + int(offset, 16)
+    assert varint(address) + name.encode() in Path("plain").read_bytes()
 
 
 @pytest.mark.parametrize("options, status, message", [
