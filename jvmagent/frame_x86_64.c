@@ -1,5 +1,8 @@
 #include "jvmagent/frame_x86_64.h"
 
+#include "symbolizer/base/registers_x86_64.h"
+#include "symbolizer/elf/instruction_x86_64.h"
+
 #include <stddef.h>
 #include <ucontext.h>
 
@@ -26,49 +29,69 @@ bool frame_is_whole_interpreted(const struct interrupted *at, uintptr_t stack_ba
            ((const uintptr_t *)at->fp)[LAST_SP_SLOT] == 0;
 }
 
-/* What can stand between `add rsp, size` and `ret`. */
-static const struct {
-    uint8_t start[3];
-    uint8_t start_length;
-    uint8_t length;
-} epilogue_steps[] = {
-    {{0x5d}, 1, 1},             /* pop rbp */
-    {{0xc5, 0xf8, 0x77}, 3, 3}, /* vzeroupper */
-    {{0x85, 0x05}, 2, 6},       /* test [rip + page], eax */
-    {{0x49, 0xba}, 2, 10},      /* mov r10, page */
-    {{0x4d, 0x8b, 0x57}, 3, 4}, /* mov r10, [r15 + page] */
-    {{0x4d, 0x8b, 0x97}, 3, 7},
-    {{0x41, 0x85, 0x02}, 3, 3}, /* test [r10], eax */
-    {{0x49, 0x3b, 0x67}, 3, 4}, /* cmp rsp, [r15 + poll] */
-    {{0x49, 0x3b, 0xa7}, 3, 7},
-    {{0x0f, 0x87}, 2, 6}, /* ja safepoint */
-};
-
-/* Compares byte by byte, and so never reads beyond the instruction at `code`. */
-static size_t epilogue_step_length(const uint8_t *code)
+/* Whether the code ahead gives back stack that it has not taken, or returns without an epilogue.
+ * It follows one path, and every blob ends in a jump or a trap, so it reads nothing but code. */
+static bool owes_stack(const uint8_t *code)
 {
-    for (size_t i = 0; i < sizeof(epilogue_steps) / sizeof(epilogue_steps[0]); i++) {
-        size_t same = 0;
-        while (same < epilogue_steps[i].start_length && code[same] == epilogue_steps[i].start[same])
-            same++;
-        if (same == epilogue_steps[i].start_length)
-            return epilogue_steps[i].length;
+    /* Enough for a slow path that saves all registers around one call. It may have a second form of
+     * the call, for an unaligned stack, and jump over that. */
+    enum { INSTRUCTION_LIMIT = 160, CALL_LIMIT = 1, JUMP_LIMIT_BYTES = 32, POP_RBP = 0x5d };
+    int64_t rise = 0;
+    size_t calls = 0;
+    struct instruction next;
+    for (size_t i = 0; i < INSTRUCTION_LIMIT && calls <= CALL_LIMIT && rise <= 0; i++) {
+        if (!instruction_decode(code, INSTRUCTION_MAX_BYTES, &next))
+            return false;
+        code += next.length;
+        switch (next.effect) {
+        case EFFECT_PUSH:
+            rise -= sizeof(uintptr_t);
+            break;
+        case EFFECT_POP:
+            rise += sizeof(uintptr_t);
+            break;
+        case EFFECT_SET:
+        case EFFECT_LOAD:
+        case EFFECT_CLOBBER:
+            if (next.operand != REGISTER_SP)
+                break;
+            /* The epilogue is `add rsp, size; pop rbp`. */
+            if (next.effect != EFFECT_SET || next.base != REGISTER_SP || *code == POP_RBP)
+                return false;
+            rise += next.amount;
+            break;
+        case EFFECT_CALL:
+            calls++;
+            break;
+        case EFFECT_RETURN:
+            return true;
+        case EFFECT_JUMP:
+            if (next.amount < 0 || next.amount > JUMP_LIMIT_BYTES)
+                return false;
+            code += next.amount;
+            break;
+        case EFFECT_LEAVE:
+        case EFFECT_STOP:
+            return false;
+        default:
+            break;
+        }
     }
-    return 0;
+    return rise > 0;
 }
 
-bool frame_is_dismantled(uintptr_t pc)
-{
-    enum { RET = 0xc3 };
-    const uint8_t *code = (const uint8_t *)pc;
-    for (size_t length; (length = epilogue_step_length(code));)
-        code += length;
-    return *code == RET;
-}
-
-bool frame_is_extended(const struct interrupted *at)
+/* String.indexOf makes room within a loop. It keeps the true stack pointer in `rcx`, and then on
+ * top of the stack. */
+static bool keeps_true_sp(const struct interrupted *at)
 {
     enum { MOST_EXTRA_BYTES = 64 };
     return at->rcx - (at->sp + 1) < MOST_EXTRA_BYTES ||
            *(const uintptr_t *)at->sp - at->sp <= MOST_EXTRA_BYTES;
+}
+
+bool frame_is_whole_compiled(const struct interrupted *at)
+{
+    enum { FRAME_ALIGNMENT = 16 };
+    return at->sp % FRAME_ALIGNMENT == 0 && !keeps_true_sp(at) &&
+           !owes_stack((const uint8_t *)at->pc);
 }

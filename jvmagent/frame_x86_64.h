@@ -16,8 +16,6 @@ struct interrupted frame_interrupted(const void *signal_context);
 /* Whether the frame pointer leads to a whole frame of the method that the interpreter is running.
  * While a method is entered or left, it leads to some caller's, or nowhere. */
 bool frame_is_whole_interpreted(const struct interrupted *at, uintptr_t stack_base);
-/* Whether compiled code at `pc` has given up its frame, and is about to return. */
-bool frame_is_dismantled(uintptr_t pc);
-/* Whether compiled code has moved the stack pointer below its frame, as String.indexOf does. It
- * keeps the true one in `rcx`, and then on top of the stack. */
-bool frame_is_extended(const struct interrupted *at);
+/* Whether the stack pointer is at the top of the compiled method's frame. It is lower while slow
+ * paths and intrinsics have pushed something, and higher once the method has begun to return. */
+bool frame_is_whole_compiled(const struct interrupted *at);

@@ -2,7 +2,8 @@
 # of JDK 11 or later to build, and runs on 8 too.
 
 AGENT := $(BUILD)/libasprof-agent.so
-AGENT_OBJECTS := $(patsubst %.c,$(BUILD)/agent/%.o,$(wildcard jvmagent/*.c))
+AGENT_SOURCES := $(wildcard jvmagent/*.c) symbolizer/elf/instruction_x86_64.c
+AGENT_OBJECTS := $(AGENT_SOURCES:%.c=$(BUILD)/agent/%.o)
 
 all: $(AGENT)
 

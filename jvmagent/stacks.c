@@ -116,8 +116,7 @@ static enum agent_stack_result check_state(uintptr_t thread, const struct interr
     size_t block = code_block(at->pc);
     if (stub_bits[block / 8] & 1U << block % 8)
         return AGENT_STACK_IN_STUB;
-    return frame_is_dismantled(at->pc) || frame_is_extended(at) ? AGENT_STACK_PARTIAL_FRAME
-                                                                : AGENT_STACK_WALKED;
+    return frame_is_whole_compiled(at) ? AGENT_STACK_WALKED : AGENT_STACK_PARTIAL_FRAME;
 }
 
 static void walk(struct agent_stack_record *record, union buffer_frame *frames, void *context)

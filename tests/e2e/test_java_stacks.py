@@ -179,6 +179,20 @@ def test_intrinsics_that_push_registers_keep_their_true_callers(jdk, start, mode
     assert stacks.holding(r"Intrinsics\.compare").total() >= 20
 
 
+def test_the_agent_is_not_misled_by_the_pushes_of_c1s_type_checks(jdk, start):
+    jvm = start(jdk.java("-XX:TieredStopAtLevel=3", "TypeChecks"))
+    assert_rooted(profile(jvm, "agent", 3000), "TypeChecks.main")
+    assert_sources_agree()
+
+    with recording(jvm, "agent", "--no-walker", "-i", "250us"):
+        run_for(main_thread(jvm), 0.5)
+    stacks = harness.collapsed().where(lambda stack: stack[0] == "TypeChecks.main")
+    assert stacks.total() >= 100
+    assert_calls_are_possible(stacks, "TypeChecks", {
+        ".checks": {".main"}, ".test": {".checks"}, ".store": {".checks"},
+        ".others": {".main"}, ".copy": {".others"}, ".convert": {".others"}})
+
+
 def test_stacks_are_complete_without_the_jvms_counters(any_jdk, start):
     jvm = start(any_jdk.java("-XX:-UsePerfData", "DeepRecursion", 20))
     assert_rooted(profile(jvm, "outside", 1000), "DeepRecursion.main")

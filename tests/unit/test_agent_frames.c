@@ -1,42 +1,112 @@
-/* The states of compiled code in which the agent must not call AsyncGetCallTrace. */
+/* The states of a compiled frame in which the agent must not call AsyncGetCallTrace. */
 #include "jvmagent/frame_x86_64.h"
 #include "tests/unit/unit.h"
 
+#include <stdalign.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
 enum { STACK_WORDS = 16, FRAME_START = 8 };
 
-static void a_frame_is_extended_while_its_true_end_is_in_rcx_or_on_top(void **state)
+/* An instruction, and whether the frame is whole just before it. */
+struct step {
+    const char *bytes;
+    size_t length;
+    bool is_whole;
+};
+#define WHOLE(bytes) ((struct step){bytes, sizeof(bytes) - 1, true})
+#define MOVED(bytes) ((struct step){bytes, sizeof(bytes) - 1, false})
+#define CALL "\xe8\x01\x02\x03\x04"
+#define JUMP "\xeb\x80"
+
+/* The code ends where memory does. The stack pointer stays aligned, so the code alone must tell. */
+static void assert_steps(const struct step *steps, size_t count)
+{
+    size_t page = (size_t)getpagesize();
+    uint8_t *memory =
+        mmap(NULL, 2 * page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    assert_int_equal(mprotect(memory + page, page, PROT_NONE), 0);
+    alignas(16) uintptr_t stack[STACK_WORDS] = {0};
+    uint8_t *code = memory + page;
+    while (count-- > 0) {
+        code -= steps[count].length;
+        memcpy(code, steps[count].bytes, steps[count].length);
+        const struct interrupted at = {.pc = (uintptr_t)code, .sp = (uintptr_t)stack};
+        if (frame_is_whole_compiled(&at) != steps[count].is_whole)
+            fail_msg("wrong before instruction %zu", count);
+    }
+    munmap(memory, 2 * page);
+}
+#define ASSERT_STEPS(...)                            \
+    assert_steps((const struct step[]){__VA_ARGS__}, \
+                 sizeof((const struct step[]){__VA_ARGS__}) / sizeof(struct step))
+
+static void a_frame_is_gone_from_the_middle_of_its_epilogue_on(void **state)
 {
     (void)state;
-    uintptr_t stack[STACK_WORDS] = {0};
-    uintptr_t true_sp = (uintptr_t)&stack[FRAME_START];
-    assert_false(frame_is_extended(&(struct interrupted){.sp = true_sp, .rcx = true_sp}));
+    ASSERT_STEPS(WHOLE(CALL),                       /* call */
+                 WHOLE("\x48\x83\xc4\x10"),         /* add rsp, 16 */
+                 MOVED("\x5d"),                     /* pop rbp */
+                 MOVED("\x49\x3b\x67\x28"),         /* cmp rsp, [r15 + 40] */
+                 MOVED("\x0f\x87\x01\x00\x00\x00"), /* ja safepoint */
+                 MOVED("\xc3"));                    /* ret */
+}
+
+static void a_frame_is_covered_from_a_push_to_its_pop(void **state)
+{
+    (void)state;
+    ASSERT_STEPS(WHOLE("\x56"),         /* push rsi */
+                 MOVED("\x51"),         /* push rcx */
+                 MOVED("\x48\x3b\xf1"), /* cmp rsi, rcx */
+                 MOVED("\x74\x40"),     /* je */
+                 MOVED("\x56"),         /* push rsi */
+                 MOVED(CALL),           /* call */
+                 MOVED("\x5e"),         /* pop rsi */
+                 MOVED("\x59"),         /* pop rcx */
+                 MOVED("\x5e"),         /* pop rsi */
+                 WHOLE(JUMP));
+}
+
+static void a_frame_is_covered_while_a_barrier_has_saved_registers(void **state)
+{
+    (void)state;
+    ASSERT_STEPS(WHOLE("\x48\x83\xec\x10"), /* sub rsp, 16 */
+                 MOVED("\x48\x89\x04\x24"), /* mov [rsp], rax */
+                 MOVED(CALL),               /* call */
+                 MOVED("\xeb\x05"),         /* jmp over the next */
+                 MOVED(CALL),               /* call */
+                 MOVED("\x48\x8b\x04\x24"), /* mov rax, [rsp] */
+                 MOVED("\x48\x83\xc4\x10"), /* add rsp, 16 */
+                 WHOLE(JUMP));
+}
+
+static void a_frame_is_covered_while_its_top_is_unaligned_or_kept_elsewhere(void **state)
+{
+    (void)state;
+    alignas(16) uintptr_t stack[STACK_WORDS] = {0};
+    uintptr_t pc = (uintptr_t)JUMP, true_sp = (uintptr_t)&stack[FRAME_START];
+    assert_true(
+        frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = true_sp, .rcx = true_sp}));
 
     for (size_t top = 0; top < FRAME_START; top++) {
         uintptr_t sp = (uintptr_t)&stack[top];
-        assert_false(frame_is_extended(&(struct interrupted){.sp = sp}));
-        assert_true(frame_is_extended(&(struct interrupted){.sp = sp, .rcx = true_sp}));
+        assert_int_equal(frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = sp}),
+                         top % 2 == 0);
+        assert_false(
+            frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = sp, .rcx = true_sp}));
         stack[top] = true_sp;
-        assert_true(frame_is_extended(&(struct interrupted){.sp = sp}));
+        assert_false(frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = sp}));
     }
-}
-
-static void a_frame_is_dismantled_once_the_stack_pointer_has_left_it(void **state)
-{
-    (void)state;
-    /* add rsp, 16; pop rbp; cmp rsp, [r15 + 40]; ja safepoint; ret */
-    static const uint8_t epilogue[] = {0x48, 0x83, 0xc4, 0x10, 0x5d, 0x49, 0x3b, 0x67,
-                                       0x28, 0x0f, 0x87, 0x01, 0x00, 0x00, 0x00, 0xc3};
-    static const size_t later_starts[] = {4, 5, 9, 15};
-    assert_false(frame_is_dismantled((uintptr_t)epilogue));
-    for (size_t i = 0; i < sizeof(later_starts) / sizeof(later_starts[0]); i++)
-        assert_true(frame_is_dismantled((uintptr_t)&epilogue[later_starts[i]]));
 }
 
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(a_frame_is_extended_while_its_true_end_is_in_rcx_or_on_top),
-        cmocka_unit_test(a_frame_is_dismantled_once_the_stack_pointer_has_left_it),
+        cmocka_unit_test(a_frame_is_gone_from_the_middle_of_its_epilogue_on),
+        cmocka_unit_test(a_frame_is_covered_from_a_push_to_its_pop),
+        cmocka_unit_test(a_frame_is_covered_while_a_barrier_has_saved_registers),
+        cmocka_unit_test(a_frame_is_covered_while_its_top_is_unaligned_or_kept_elsewhere),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
