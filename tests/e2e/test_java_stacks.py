@@ -183,11 +183,14 @@ def test_the_agent_is_not_misled_by_the_pushes_of_c1s_type_checks(jdk, start):
     jvm = start(jdk.java("-XX:TieredStopAtLevel=3", "TypeChecks"))
     assert_rooted(profile(jvm, "agent", 3000), "TypeChecks.main")
     assert_sources_agree()
+    counts = harness.info()
+    assert counts["agent_failed_by_cause"]["partial frame"] < counts["java_stacks"]["agent"]
 
     with recording(jvm, "agent", "--no-walker", "-i", "250us"):
         run_for(main_thread(jvm), 0.5)
-    stacks = harness.collapsed().where(lambda stack: stack[0] == "TypeChecks.main")
+    stacks = harness.collapsed("--thread", "main").where(lambda stack: stack[0][0] != "[")
     assert stacks.total() >= 100
+    assert_rooted(stacks, "TypeChecks.main", least=1)
     assert_calls_are_possible(stacks, "TypeChecks", {
         ".checks": {".main"}, ".test": {".checks"}, ".store": {".checks"},
         ".others": {".main"}, ".copy": {".others"}, ".convert": {".others"}})

@@ -29,12 +29,14 @@ static void assert_steps(const struct step *steps, size_t count)
     assert_int_equal(mprotect(memory + page, page, PROT_NONE), 0);
     alignas(16) uintptr_t stack[STACK_WORDS] = {0};
     uint8_t *code = memory + page;
-    while (count-- > 0) {
-        code -= steps[count].length;
-        memcpy(code, steps[count].bytes, steps[count].length);
+    for (size_t i = count; i-- > 0;) {
+        code -= steps[i].length;
+        memcpy(code, steps[i].bytes, steps[i].length);
+    }
+    for (size_t i = 0; i < count; code += steps[i++].length) {
         const struct interrupted at = {.pc = (uintptr_t)code, .sp = (uintptr_t)stack};
-        if (frame_is_whole_compiled(&at) != steps[count].is_whole)
-            fail_msg("wrong before instruction %zu", count);
+        if (frame_is_whole_compiled(&at) != steps[i].is_whole)
+            fail_msg("wrong before instruction %zu", i);
     }
     munmap(memory, 2 * page);
 }
@@ -51,6 +53,35 @@ static void a_frame_is_gone_from_the_middle_of_its_epilogue_on(void **state)
                  MOVED("\x49\x3b\x67\x28"),         /* cmp rsp, [r15 + 40] */
                  MOVED("\x0f\x87\x01\x00\x00\x00"), /* ja safepoint */
                  MOVED("\xc3"));                    /* ret */
+}
+
+static void an_epilogue_need_not_pop(void **state)
+{
+    (void)state;
+    ASSERT_STEPS(WHOLE("\x48\x83\xc4\x18"), /* add rsp, 24 */
+                 MOVED("\xc3"));            /* ret */
+}
+
+static void a_frame_is_not_there_in_the_middle_of_its_prologue(void **state)
+{
+    (void)state;
+    ASSERT_STEPS(WHOLE("\x55"),             /* push rbp, which the unaligned stack gives away */
+                 MOVED("\x48\x83\xec\x30"), /* sub rsp, 48 */
+                 WHOLE(JUMP));
+}
+
+static void the_scan_ends_where_code_may(void **state)
+{
+    (void)state;
+    ASSERT_STEPS(WHOLE(CALL), WHOLE("\xf4"));                 /* hlt */
+    ASSERT_STEPS(WHOLE(CALL), WHOLE("\xcc"));                 /* int3 */
+    ASSERT_STEPS(WHOLE(CALL), WHOLE("\x0f\x0b"));             /* ud2 */
+    ASSERT_STEPS(WHOLE(CALL), WHOLE("\x0f\xff\x00"));         /* deoptimised */
+    ASSERT_STEPS(WHOLE(CALL), WHOLE("\x06"));                 /* no instruction */
+    ASSERT_STEPS(WHOLE(CALL), WHOLE("\xe9\x40\x00\x00\x00")); /* jmp far ahead */
+    ASSERT_STEPS(WHOLE(CALL), WHOLE("\x41\xff\xe2"));         /* jmp r10 */
+    ASSERT_STEPS(WHOLE("\xc9"), MOVED("\xc3"));               /* leave; ret */
+    ASSERT_STEPS(WHOLE("\x48\x8b\xe5"), MOVED("\x5d"));       /* mov rsp, rbp; pop rbp */
 }
 
 static void a_frame_is_covered_from_a_push_to_its_pop(void **state)
@@ -85,7 +116,8 @@ static void a_frame_is_covered_while_its_top_is_unaligned_or_kept_elsewhere(void
 {
     (void)state;
     alignas(16) uintptr_t stack[STACK_WORDS] = {0};
-    uintptr_t pc = (uintptr_t)JUMP, true_sp = (uintptr_t)&stack[FRAME_START];
+    static const char code[] = JUMP JUMP;
+    uintptr_t pc = (uintptr_t)&code[2], true_sp = (uintptr_t)&stack[FRAME_START];
     assert_true(
         frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = true_sp, .rcx = true_sp}));
 
@@ -104,6 +136,9 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_frame_is_gone_from_the_middle_of_its_epilogue_on),
+        cmocka_unit_test(an_epilogue_need_not_pop),
+        cmocka_unit_test(a_frame_is_not_there_in_the_middle_of_its_prologue),
+        cmocka_unit_test(the_scan_ends_where_code_may),
         cmocka_unit_test(a_frame_is_covered_from_a_push_to_its_pop),
         cmocka_unit_test(a_frame_is_covered_while_a_barrier_has_saved_registers),
         cmocka_unit_test(a_frame_is_covered_while_its_top_is_unaligned_or_kept_elsewhere),
