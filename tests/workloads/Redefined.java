@@ -7,11 +7,13 @@ import java.nio.charset.StandardCharsets;
 
 /**
  * Is its own Java agent, and keeps redefining two classes of one shape, so that the methods of one
- * come to lie where the other's were. Only `left` calls Left, and only `right` calls Right.
+ * come to lie where the other's were. Only `left` calls Left, and only `right` calls Right. The
+ * argument is how many steps a run makes: with few, most samples meet a method's entry.
  */
 public class Redefined {
     static Instrumentation instrumentation;
     static long sink;
+    static int steps;
 
     static class Left {
         static int step(int value) {
@@ -19,7 +21,7 @@ public class Redefined {
         }
 
         static void run() {
-            for (int i = 0; i < 20000; i++) {
+            for (int i = 0; i < steps; i++) {
                 sink += step(i);
             }
         }
@@ -31,7 +33,7 @@ public class Redefined {
         }
 
         static void run() {
-            for (int i = 0; i < 20000; i++) {
+            for (int i = 0; i < steps; i++) {
                 sink += step(i);
             }
         }
@@ -64,11 +66,12 @@ public class Redefined {
     }
 
     public static void main(String[] arguments) throws Exception {
+        steps = arguments.length > 0 ? Integer.parseInt(arguments[0]) : 19999;
         java.util.Random random = new java.util.Random(1);
         System.out.println("ready");
         for (int round = 0;; round++) {
             redefine(random.nextBoolean() ? Left.class : Right.class, (char) ('a' + round % 7));
-            for (int i = 0; i < 3; i++) {
+            for (int i = 0; i < 60000 / (steps + 1); i++) {
                 left();
                 right();
             }
