@@ -8,7 +8,7 @@ import java.nio.charset.StandardCharsets;
 /**
  * Is its own Java agent, and keeps redefining two classes of one shape, so that the methods of one
  * come to lie where the other's were. Only `left` calls Left, and only `right` calls Right. The
- * argument is how many steps a run makes: with few, most samples meet a method's entry.
+ * argument is how many steps a run makes: with few, more samples meet a method's entry.
  */
 public class Redefined {
     static Instrumentation instrumentation;
