@@ -16,12 +16,11 @@ static void note_counter(struct activity *activity, const char *name, uint64_t a
         activity->compilations.address = address;
     } else if (strcmp(name, "java.cls.unloadedClasses") == 0) {
         activity->unloadings.address = address;
-    } else if (strcmp(name, "java.cls.loadedClasses") == 0) {
-        activity->loads_address = address;
     } else if (strcmp(name, "sun.rt.createVmBeginTime") == 0) {
         activity->start_ms = jvm_word(activity->jvm, address);
     } else {
         collections_note_counter(&activity->collections, name, address);
+        redefinitions_note_counter(&activity->redefinitions, name, address);
         sweeps_note_counter(&activity->sweeps, name, address);
     }
 }
@@ -71,31 +70,39 @@ static void note_value(struct activity *activity, struct activity_counter *count
     note_change(activity, counter);
 }
 
-/* A collection frees the old methods of a redefined class, and others take their place when a class
- * is loaded. A redefinition counts as a load. */
-static void look_for_successors(struct activity *activity)
+static void look_at_sweeps(struct activity *activity)
 {
-    uint64_t load_count = jvm_word(activity->jvm, activity->loads_address);
-    if (load_count == activity->load_count)
-        return;
-    uint64_t mark = collections_mark(&activity->collections, activity->jvm);
-    if (activity->jvm->gone)
-        return;
-    if (mark != activity->collections_mark)
-        note_change(activity, &activity->unloadings);
-    activity->load_count = load_count;
-    activity->collections_mark = mark;
+    uint64_t now_ns = activity_time_ns(activity);
+    uint64_t uptime_ns =
+        activity->start_ms ? clock_unix_ns() - activity->start_ms * 1000000 : now_ns;
+    sweeps_look(&activity->sweeps, activity->jvm, now_ns, uptime_ns);
+}
+
+/* The count has just grown by `count`, which can be the work of several collections. It did so last
+ * at `earlier_ns`. */
+static void note_unloading(struct activity *activity, uint64_t count, uint64_t earlier_ns)
+{
+    if (count > 1 && !activity->unloadings.address) {
+        earlier_ns = activity->unloadings.changed_ns;
+    } else if (count > 1) {
+        look_at_sweeps(activity);
+        earlier_ns = MAX(earlier_ns, sweeps_passed_twice_ns(&activity->sweeps));
+    }
+    activity->unloaded_twice_ns = MAX(activity->unloaded_twice_ns, earlier_ns);
 }
 
 static void read_unloadings(struct activity *activity)
 {
     struct jvm *jvm = activity->jvm;
-    uint64_t address = activity->unloadings.address;
+    uint64_t address = activity->unloadings.address, before = activity->unloadings.value;
+    uint64_t before_ns = activity->unloadings.changed_ns;
     note_value(activity, &activity->unloadings,
                address ? jvm_word(jvm, address)
                        : jvm_field(jvm, jvm_static(jvm, FIELD_HEAP), FIELD_HEAP_COLLECTIONS));
-    if (activity->may_redefine)
-        look_for_successors(activity);
+    if (activity->batch && activity->unloadings.value != before)
+        note_unloading(activity, activity->unloadings.value - before, before_ns);
+    if (redefinitions_look(&activity->redefinitions, &activity->collections, jvm))
+        note_change(activity, &activity->successions);
 }
 
 static void read_counters(struct activity *activity)
@@ -108,43 +115,34 @@ static void read_counters(struct activity *activity)
     read_unloadings(activity);
 }
 
-static void date_earlier_unloadings(struct activity *activity)
+static uint64_t time_ago_ns(uint64_t age_ns)
 {
-    if (!activity->unloadings.value && !(activity->may_redefine && activity->collections_mark))
-        return;
-    uint64_t quiet_ns = collections_quiet_ns(&activity->collections, activity->jvm);
     uint64_t now_ns = clock_monotonic_ns();
-    activity->unloadings.changed_ns = now_ns - MIN(quiet_ns, now_ns);
+    return now_ns - MIN(age_ns, now_ns);
 }
 
 void activity_init(struct activity *activity, struct jvm *jvm)
 {
-    *activity = (struct activity){.jvm = jvm, .compilations.epoch = 1, .unloadings.epoch = 1};
+    *activity = (struct activity){
+        .jvm = jvm, .compilations.epoch = 1, .unloadings.epoch = 1, .successions.epoch = 1};
     read_counters(activity);
-    activity->load_count = jvm_word(jvm, activity->loads_address);
-    activity->collections_mark = collections_mark(&activity->collections, jvm);
-    activity->may_redefine = jvm_static(jvm, FIELD_CAN_REDEFINE);
-    date_earlier_unloadings(activity);
+    activity->successions.changed_ns =
+        time_ago_ns(redefinitions_begin(&activity->redefinitions, &activity->collections, jvm));
+    if (activity->unloadings.value)
+        activity->unloadings.changed_ns =
+            time_ago_ns(collections_quiet_ns(&activity->collections, jvm));
 }
 
 void activity_ignore_clock(struct activity *activity)
 {
     activity->is_replayed = true;
-    activity->unloadings.changed_ns = 0;
+    activity->unloadings.changed_ns = activity->successions.changed_ns = 0;
 }
 
 void activity_begin_batch(struct activity *activity, uint64_t now_ns)
 {
     activity->now_ns = now_ns;
     activity->batch++;
-}
-
-static void look_at_sweeps(struct activity *activity)
-{
-    uint64_t now_ns = activity_time_ns(activity);
-    uint64_t uptime_ns =
-        activity->start_ms ? clock_unix_ns() - activity->start_ms * 1000000 : now_ns;
-    sweeps_look(&activity->sweeps, activity->jvm, now_ns, uptime_ns);
 }
 
 /* What the JVM did after the last look cannot be read. If it was replacing methods or code shortly
@@ -154,6 +152,8 @@ static void note_exit(struct activity *activity)
     uint64_t replaced_ns =
         MAX(activity->unloadings.changed_ns,
             sweeps_spared_from_ns(&activity->sweeps, activity->compilations.changed_ns));
+    if (activity->redefinitions.are_likely)
+        replaced_ns = MAX(replaced_ns, activity->successions.changed_ns);
     if (replaced_ns && replaced_ns + RESTLESS_FOR_NS > activity->now_ns)
         note_change(activity, &activity->unloadings);
 }
@@ -164,8 +164,8 @@ void activity_refresh(struct activity *activity)
         return;
     activity->refreshed_batch = activity->batch;
     bool is_due = activity->sweeps.looked_ns + SWEEPS_LOOK_PERIOD_NS < activity->now_ns;
-    if (is_due && !activity->may_redefine)
-        activity->may_redefine = jvm_static(activity->jvm, FIELD_CAN_REDEFINE);
+    if (is_due)
+        redefinitions_look_for_agent(&activity->redefinitions, activity->jvm);
     read_counters(activity);
     if (is_due)
         look_at_sweeps(activity);
@@ -187,4 +187,19 @@ bool activity_unloaded_since(struct activity *activity, uint64_t time_ns)
 {
     read_unloadings(activity);
     return activity->unloadings.changed_ns > time_ns;
+}
+
+bool activity_replaced_since(const struct activity *activity, uint64_t time_ns, bool is_wary)
+{
+    return activity->unloadings.changed_ns > time_ns ||
+           ((is_wary || activity->redefinitions.are_likely) &&
+            activity->successions.changed_ns > time_ns);
+}
+
+bool activity_freed_methods_since(struct activity *activity, uint64_t time_ns)
+{
+    return activity_unloaded_since(activity, time_ns) ||
+           activity->successions.changed_ns > time_ns ||
+           redefinitions_await_load(&activity->redefinitions, &activity->collections,
+                                    activity->jvm);
 }

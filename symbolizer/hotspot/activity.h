@@ -3,11 +3,10 @@
  * An address comes to mean other code only after a compilation, and another method mostly after a
  * class was unloaded. The JVM counts both, so a few reads a batch stand in for checking every
  * cached entry. Without its counters (-XX:-UsePerfData), every batch counts as a compilation and
- * every garbage collection as an unloading. Whatever else may have put one method in the place of
- * another counts as an unloading too. */
+ * every garbage collection as an unloading. */
 #pragma once
 
-#include "symbolizer/hotspot/collections.h"
+#include "symbolizer/hotspot/redefinitions.h"
 #include "symbolizer/hotspot/sweeps.h"
 
 struct activity_counter {
@@ -27,6 +26,11 @@ struct activity {
     uint64_t batch;
     struct activity_counter compilations;
     struct activity_counter unloadings;
+    /* Classes may have been unloaded in two collections since any time before this one. */
+    uint64_t unloaded_twice_ns;
+    /* Counts the times that a redefined method may have got a successor. */
+    struct activity_counter successions;
+    struct redefinitions redefinitions;
     struct sweeps sweeps;
     /* A replay's batches have times of their own, and the clock means nothing. */
     bool is_replayed;
@@ -38,12 +42,6 @@ struct activity {
     /* When the JVM started, in Unix time. */
     uint64_t start_ms;
     struct collections collections;
-    /* Once a JVMTI agent is there, it may redefine classes. */
-    bool may_redefine;
-    uint64_t loads_address;
-    uint64_t load_count;
-    /* As at the last load. */
-    uint64_t collections_mark;
 };
 
 void activity_init(struct activity *activity, struct jvm *jvm);
@@ -59,3 +57,8 @@ void activity_refresh(struct activity *activity);
 uint64_t activity_code_in_place_from_ns(struct activity *activity);
 /* Whether a class may have been unloaded between `time_ns` and this very moment. */
 bool activity_unloaded_since(struct activity *activity, uint64_t time_ns);
+/* Whether a method may have been replaced between `time_ns` and the last look. Redefinitions count
+ * if they are likely, or if `is_wary`. */
+bool activity_replaced_since(const struct activity *activity, uint64_t time_ns, bool is_wary);
+/* Whether a method that ran at `time_ns` may be gone at this very moment. */
+bool activity_freed_methods_since(struct activity *activity, uint64_t time_ns);

@@ -24,6 +24,8 @@ void collections_note_counter(struct collections *collections, const char *name,
         collections->clock = address;
     if (strcmp(name, "sun.rt.safepoints") == 0)
         collections->safepoints = address;
+    if (strcmp(name, "sun.gc.collector.0.invocations") == 0)
+        collections->young_count = address;
     if (!text_starts_with(name, PREFIX))
         return;
     const char *rest = name + strlen(PREFIX);
@@ -67,7 +69,7 @@ uint64_t collections_quiet_ns(const struct collections *collections, struct jvm 
     return unloaded_ns < reached_ns ? reached_ns - unloaded_ns : 0;
 }
 
-uint64_t collections_mark(const struct collections *collections, struct jvm *jvm)
+uint64_t collections_old_mark(const struct collections *collections, struct jvm *jvm)
 {
     /* The other heaps leave it to a safepoint of its own, some time after the collection. */
     if (!find_heap(collections, jvm))
@@ -76,4 +78,10 @@ uint64_t collections_mark(const struct collections *collections, struct jvm *jvm
     for (size_t i = YOUNG_COLLECTOR + 1; i < COLLECTOR_LIMIT; i++)
         start_ns += jvm_word(jvm, collections->collectors[i].last_start);
     return start_ns;
+}
+
+uint64_t collections_other_pauses_mark(const struct collections *collections, struct jvm *jvm)
+{
+    uint64_t young_count = jvm_word(jvm, collections->young_count);
+    return jvm_word(jvm, collections->safepoints) - young_count;
 }

@@ -15,6 +15,7 @@ struct collections {
     } collectors[COLLECTOR_LIMIT];
     uint64_t clock;
     uint64_t safepoints;
+    uint64_t young_count;
 };
 
 /* Offers one of the JVM's counters. */
@@ -23,6 +24,8 @@ void collections_note_counter(struct collections *collections, const char *name,
 /* No class that the JVM counted before this call was unloaded in so many nanoseconds before its
  * return. 0 if that cannot be told. */
 uint64_t collections_quiet_ns(const struct collections *collections, struct jvm *jvm);
-/* A number that has changed by the time that a redefined method is freed, and seldom otherwise. 0
- * until the first such change. */
-uint64_t collections_mark(const struct collections *collections, struct jvm *jvm);
+/* A number that has changed by the time that a collection frees a redefined method. 0 until the
+ * first such change. */
+uint64_t collections_old_mark(const struct collections *collections, struct jvm *jvm);
+/* The same for any pause that is not a young collection. It may also change as one begins. */
+uint64_t collections_other_pauses_mark(const struct collections *collections, struct jvm *jvm);

@@ -13,6 +13,7 @@ struct hotspot {
     struct activity activity;
     struct flags flags;
     struct objects objects;
+    struct loaders loaders;
     struct threads threads;
     struct sites sites;
     struct buffer version;
@@ -51,8 +52,9 @@ int hotspot_open(const struct hotspot_target *target, struct hotspot **out, stru
     sweeps_find_passes(&hotspot->activity.sweeps, &hotspot->jvm, target);
     flags_init(&hotspot->flags, &hotspot->jvm);
     objects_init(&hotspot->objects, &hotspot->flags);
+    hotspot->loaders.objects = &hotspot->objects;
     threads_init(&hotspot->threads, &hotspot->activity, &hotspot->objects);
-    if (sites_init(&hotspot->sites, &hotspot->activity)) {
+    if (sites_init(&hotspot->sites, &hotspot->activity, &hotspot->loaders)) {
         *out = hotspot;
         return 0;
     }

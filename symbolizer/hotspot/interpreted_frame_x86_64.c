@@ -51,7 +51,7 @@ bool interpreted_frame_add(struct methods *methods, const struct interpreted_fra
 bool interpreted_frame_add_entry(struct methods *methods, uint64_t method_address, uint64_t time_ns,
                                  struct walked_stack *out)
 {
-    const struct method *method = methods_find(methods, method_address, time_ns, true);
+    const struct method *method = methods_find_unconfirmed(methods, method_address, time_ns);
     if (method)
         add_frame(method, 0, out);
     return method != NULL;

@@ -138,6 +138,15 @@ bool jvm_read_symbol(struct jvm *jvm, uint64_t symbol, struct buffer *out)
     return true;
 }
 
+bool jvm_symbol_is(struct jvm *jvm, uint64_t symbol, const char *expected)
+{
+    struct buffer text = {0};
+    bool same = jvm_field(jvm, symbol, FIELD_SYMBOL_LENGTH) == strlen(expected) &&
+                jvm_read_symbol(jvm, symbol, &text) && strcmp(buffer_text(&text), expected) == 0;
+    buffer_free(&text);
+    return same;
+}
+
 bool jvm_read_pool_symbol(struct jvm *jvm, uint64_t pool, uint32_t index, struct buffer *out)
 {
     uint64_t slot = pool + jvm_value(jvm, FIELD_POOL_BYTES) + index * sizeof(uint64_t);

@@ -67,6 +67,7 @@ bool jvm_read_text(struct jvm *jvm, uint64_t address, char *out, size_t size);
 bool jvm_read_symbol(struct jvm *jvm, uint64_t symbol, struct buffer *out);
 /* The same for the Symbol at `index` in a constant pool. */
 bool jvm_read_pool_symbol(struct jvm *jvm, uint64_t pool, uint32_t index, struct buffer *out);
+bool jvm_symbol_is(struct jvm *jvm, uint64_t symbol, const char *expected);
 
 /* The next number of a stream that HotSpot compressed: debug information, lines, fields. */
 uint32_t jvm_next_number(const struct jvm *jvm, struct cursor *stream);

@@ -30,6 +30,8 @@
     ROW(COUNTER_NAME, true, "PerfDataEntry::name_offset") \
     ROW(COUNTER_VALUE, true, "PerfDataEntry::data_offset") \
     ROW(CAN_REDEFINE, false, "JvmtiExport::_can_hotswap_or_post_breakpoint") \
+    ROW(ARCHIVE_START, false, "MetaspaceObj::_shared_metaspace_base") \
+    ROW(ARCHIVE_END, false, "MetaspaceObj::_shared_metaspace_top") \
     ROW(HEAP, true, "Universe::_collectedHeap") \
     ROW(HEAP_COLLECTIONS, true, "CollectedHeap::_total_collections") \
     ROW(CODE_HEAP, false, "CodeCache::_heap") \
@@ -96,11 +98,15 @@
     ROW(CLASS_NAME, true, "Klass::_name") \
     ROW(CLASS_SUPER, true, "Klass::_super") \
     ROW(CLASS_SHAPE, true, "Klass::_layout_helper") \
+    ROW(CLASS_LOADER, false, "Klass::_class_loader_data", "InstanceKlass::_class_loader_data") \
     ROW(CLASS_POOL, true, "InstanceKlass::_constants") \
     ROW(CLASS_SOURCE, false, "InstanceKlass::_source_file_name_index") \
     ROW(CLASS_FIELD_ARRAY, false, "InstanceKlass::_fields") \
     ROW(CLASS_FIELD_COUNT, false, "InstanceKlass::_java_fields_count") \
     ROW(CLASS_FIELD_STREAM, false, "InstanceKlass::_fieldinfo_stream") \
+    ROW(LOADER_OBJECT, false, "ClassLoaderData::_class_loader") \
+    ROW(LOADER_IS_HIDDEN, false, "ClassLoaderData::_has_class_mirror_holder", \
+        "ClassLoaderData::_is_unsafe_anonymous", "ClassLoaderData::_is_anonymous") \
     ROW(OOP_BASE, false, "Universe::_narrow_oop._base", "CompressedOops::_narrow_oop._base", \
         "CompressedOops::_base") \
     ROW(OOP_SHIFT, false, "Universe::_narrow_oop._shift", "CompressedOops::_narrow_oop._shift", \

@@ -21,11 +21,12 @@ struct headers {
     uint64_t fingerprint;
 };
 
-void methods_init(struct methods *methods, struct activity *activity)
+void methods_init(struct methods *methods, struct activity *activity, struct loaders *loaders)
 {
     *methods = (struct methods){
         .jvm = activity->jvm,
         .activity = activity,
+        .loaders = loaders,
         .by_address = HASH_MAP_OF(uint64_t, struct method *),
         .texts = string_table_new(),
     };
@@ -101,6 +102,9 @@ static bool read_names(struct methods *methods, const struct headers *headers,
     method->code_size = (uint16_t)jvm_record_field(jvm, &headers->body, FIELD_BODY_CODE_SIZE);
     method->pool_cache = jvm_record_field(jvm, &pool, FIELD_POOL_CACHE);
     method->fingerprint = headers->fingerprint;
+    method->holder = holder;
+    method->loader = jvm_field(jvm, holder, FIELD_CLASS_LOADER);
+    method->edition = redefinitions_note_pool(&methods->activity->redefinitions, jvm, &pool);
     return !jvm->gone;
 }
 
@@ -156,6 +160,13 @@ static void read_lines(struct methods *methods, const struct jvm_record *body,
     methods->bytes += method->lines.capacity * sizeof(entry);
 }
 
+static bool look_alike(const struct method *one, const struct method *other)
+{
+    return one->names.serial == other->names.serial && one->fingerprint == other->fingerprint &&
+           one->pool_cache == other->pool_cache && one->holder == other->holder &&
+           one->loader == other->loader && one->edition == other->edition;
+}
+
 /* What is at `address` now: `cached` if that is still it. */
 static struct method *read_method(struct methods *methods, uint64_t address,
                                   const struct headers *headers, struct method *cached)
@@ -163,11 +174,10 @@ static struct method *read_method(struct methods *methods, uint64_t address,
     struct method found = {0};
     if (!read_names(methods, headers, &found))
         return NULL;
-    if (cached && cached->names.serial == found.names.serial &&
-        cached->fingerprint == found.fingerprint && cached->pool_cache == found.pool_cache)
+    if (cached && look_alike(cached, &found))
         return cached;
 
-    found.first_seen_ns = activity_time_ns(methods->activity);
+    found.in_place_from_ns = activity_time_ns(methods->activity);
     keep_names(methods, &found.names);
     read_lines(methods, &headers->body, &found);
     struct method *method = memory_copy(&found, sizeof(found));
@@ -177,10 +187,18 @@ static struct method *read_method(struct methods *methods, uint64_t address,
     return method;
 }
 
+/* Whether the JVM has done nothing that could replace `method` since it was read. */
+static bool is_unchallenged(const struct activity *activity, const struct method *method)
+{
+    return method->alive_epoch == activity->unloadings.epoch &&
+           (method->succession_epoch == activity->successions.epoch ||
+            (activity->jvm->gone && !activity->redefinitions.are_likely));
+}
+
 static bool is_trusted(const struct activity *activity, const struct method *method)
 {
     return method->checked_ns == activity->now_ns ||
-           (method->alive_epoch == activity->unloadings.epoch &&
+           (is_unchallenged(activity, method) &&
             (activity->now_ns - method->checked_ns < TRUSTED_FOR_NS || activity->jvm->gone));
 }
 
@@ -193,11 +211,39 @@ static struct method *check_method(struct methods *methods, uint64_t address, st
     if (!read_headers(methods->jvm, address, &headers))
         return methods->jvm->gone && cached && is_trusted(activity, cached) ? cached : NULL;
     *is_read = !cached || headers.fingerprint != cached->fingerprint ||
-               (cached->alive_epoch != activity->unloadings.epoch && !is_trusted(activity, cached));
+               (!is_unchallenged(activity, cached) && !is_trusted(activity, cached));
     struct method *method = *is_read ? read_method(methods, address, &headers, cached) : cached;
     if (method)
         method->checked_ns = activity->now_ns;
     return method;
+}
+
+/* A class that is loaded again often comes to lie exactly where it was, and nothing in it tells the
+ * two apart. For another to have been there in between, both must have been unloaded. */
+static bool may_have_been_away(struct methods *methods, const struct method *method)
+{
+    const struct activity *activity = methods->activity;
+    if (activity->unloaded_twice_ns <= method->ran_ns)
+        return false;
+    jvm_begin_metadata_reads(methods->jvm, activity->batch);
+    bool is_kept = loaders_keep_for_good(methods->loaders, method->loader, method->holder);
+    jvm_end_metadata_reads(methods->jvm);
+    return !is_kept;
+}
+
+/* Draws the conclusions from having read `method` for a sample at `time_ns`. */
+static void note_read(struct methods *methods, struct method *method, uint64_t time_ns)
+{
+    struct activity *activity = methods->activity;
+    /* An unloaded method lingers in memory, and nothing announces that memory's reuse. For a while,
+     * leftovers in a frame that is being rebuilt may still lead to it. */
+    bool may_linger = activity_unloaded_since(activity, time_ns - MIN(time_ns, LINGERING_NS));
+    method->alive_epoch = may_linger ? 0 : activity->unloadings.epoch;
+    /* What was read may be older than a change that this batch has noticed. */
+    bool is_older = activity->successions.changed_ns >= activity->now_ns;
+    method->succession_epoch = is_older ? 0 : activity->successions.epoch;
+    if (method->in_place_from_ns < activity->now_ns && may_have_been_away(methods, method))
+        method->in_place_from_ns = activity_time_ns(activity);
 }
 
 const struct method *methods_find(struct methods *methods, uint64_t address, uint64_t time_ns,
@@ -215,16 +261,24 @@ const struct method *methods_find(struct methods *methods, uint64_t address, uin
         jvm_end_metadata_reads(methods->jvm);
         if (!method)
             return NULL;
-        /* An unloaded method lingers in memory, and nothing announces that memory's reuse. For a
-         * while, leftovers in a frame that is being rebuilt may still lead to it. */
         if (is_read)
-            method->alive_epoch =
-                activity_unloaded_since(activity, time_ns - MIN(time_ns, LINGERING_NS))
-                    ? 0
-                    : activity->unloadings.epoch;
+            note_read(methods, method, time_ns);
     }
-    bool may_be_successor =
-        method->first_seen_ns > time_ns && activity->unloadings.changed_ns > time_ns;
+    if (method->in_place_from_ns > time_ns && activity_replaced_since(activity, time_ns, false))
+        return NULL;
+    method->ran_ns = MAX(method->ran_ns, time_ns);
+    return method;
+}
+
+const struct method *methods_find_unconfirmed(struct methods *methods, uint64_t address,
+                                              uint64_t time_ns)
+{
+    const struct method *method = methods_find(methods, address, time_ns, true);
+    /* A class that is not linked has not run: the JVM is loading it, and has yet to count it. */
+    if (!method || !method->pool_cache)
+        return NULL;
+    bool may_be_successor = method->in_place_from_ns > time_ns &&
+                            activity_replaced_since(methods->activity, time_ns, true);
     return may_be_successor ? NULL : method;
 }
 

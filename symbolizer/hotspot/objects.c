@@ -107,13 +107,10 @@ uint32_t objects_instance_size(struct objects *objects, uint64_t object)
     return jvm_field(objects->jvm, class_of(objects, object), FIELD_CLASS_SHAPE) & ~7U;
 }
 
-static bool is_named(struct jvm *jvm, uint64_t symbol, const char *name)
+bool objects_has_class(struct objects *objects, uint64_t object, const char *class_name)
 {
-    struct buffer text = {0};
-    bool same = jvm_field(jvm, symbol, FIELD_SYMBOL_LENGTH) == strlen(name) &&
-                jvm_read_symbol(jvm, symbol, &text) && strcmp(buffer_text(&text), name) == 0;
-    buffer_free(&text);
-    return same;
+    uint64_t symbol = jvm_field(objects->jvm, class_of(objects, object), FIELD_CLASS_NAME);
+    return jvm_symbol_is(objects->jvm, symbol, class_name);
 }
 
 struct field_description {
@@ -162,7 +159,8 @@ static uint32_t search_fields(struct jvm *jvm, uint64_t class, const char *name)
     for (uint32_t i = 0; i < count && !table.failed; i++) {
         struct field_description field =
             is_stream ? next_in_stream(jvm, &table) : next_in_array(&table);
-        if (is_named(jvm, jvm_word(jvm, constants + field.name_index * sizeof(uint64_t)), name))
+        if (jvm_symbol_is(jvm, jvm_word(jvm, constants + field.name_index * sizeof(uint64_t)),
+                          name))
             return field.offset;
     }
     return 0;
@@ -173,8 +171,8 @@ uint32_t objects_field_offset(struct objects *objects, uint64_t object, enum jav
     struct jvm *jvm = objects->jvm;
     uint64_t class = class_of(objects, object);
     for (size_t i = 0; class && i < SUPERCLASS_LIMIT; i++) {
-        if (!objects->offsets[field] &&
-            is_named(jvm, jvm_field(jvm, class, FIELD_CLASS_NAME), JAVA_FIELDS[field].class_name)) {
+        if (!objects->offsets[field] && jvm_symbol_is(jvm, jvm_field(jvm, class, FIELD_CLASS_NAME),
+                                                      JAVA_FIELDS[field].class_name)) {
             objects->offsets[field] = search_fields(jvm, class, JAVA_FIELDS[field].name);
             objects->classes[field] = class;
         }
@@ -273,7 +271,8 @@ static bool learn_strings(struct objects *objects, uint64_t string, uint64_t arr
 {
     struct jvm *jvm = objects->jvm;
     uint64_t class = class_of(objects, array);
-    if (is_named(jvm, jvm_field(jvm, class, FIELD_CLASS_NAME), jvm->version == 8 ? "[C" : "[B") &&
+    if (jvm_symbol_is(jvm, jvm_field(jvm, class, FIELD_CLASS_NAME),
+                      jvm->version == 8 ? "[C" : "[B") &&
         (jvm->version == 8 || objects_field_offset(objects, string, JAVA_STRING_CODER)))
         objects->text_class = class;
     return objects->text_class != 0;

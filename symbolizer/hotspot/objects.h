@@ -47,6 +47,8 @@ void objects_init(struct objects *objects, struct flags *flags);
 uint64_t objects_from_field(struct objects *objects, uint64_t structure, enum field field);
 /* The Klass that an object header's class bits stand for. */
 uint64_t objects_decode_class(const struct objects *objects, uint64_t class_bits);
+/* Whether that is the very class of `object`. */
+bool objects_has_class(struct objects *objects, uint64_t object, const char *class_name);
 /* Without the elements or frames that follow. */
 uint32_t objects_instance_size(struct objects *objects, uint64_t object);
 

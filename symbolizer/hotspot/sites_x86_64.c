@@ -24,14 +24,14 @@ struct study {
     struct lookahead ahead;
 };
 
-bool sites_init(struct sites *sites, struct activity *activity)
+bool sites_init(struct sites *sites, struct activity *activity, struct loaders *loaders)
 {
     *sites = (struct sites){
         .by_address = HASH_MAP_OF(uint64_t, struct site),
         .unloadings_before = activity->unloadings.value,
         .call_stub_return = jvm_static(activity->jvm, FIELD_CALL_STUB_RETURN),
     };
-    methods_init(&sites->methods, activity);
+    methods_init(&sites->methods, activity, loaders);
     return blobs_init(&sites->blobs, activity) &&
            blobs_contain(&sites->blobs, sites->call_stub_return);
 }
@@ -66,8 +66,9 @@ bool sites_trim(struct sites *sites)
                    sites->by_address.capacity * (sizeof(uint64_t) + sizeof(struct site));
     if (bytes <= (may_be_dead ? SMALL_CACHE_BYTES : CACHE_BYTES_LIMIT))
         return false;
+    struct loaders *loaders = sites->methods.loaders;
     forget(sites);
-    methods_init(&sites->methods, activity);
+    methods_init(&sites->methods, activity, loaders);
     sites->unloadings_before = activity->unloadings.value;
     return true;
 }

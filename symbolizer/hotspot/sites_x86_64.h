@@ -61,7 +61,7 @@ struct sites {
 };
 
 /* False if the code cache is not as the layout says. Either way, `sites` is to be freed. */
-bool sites_init(struct sites *sites, struct activity *activity);
+bool sites_init(struct sites *sites, struct activity *activity, struct loaders *loaders);
 void sites_free(struct sites *sites);
 /* Forgets everything if it is too large or mostly dead, and says whether it did. That ends the life
  * of all frames given out. */

@@ -90,8 +90,13 @@ void sweeps_look(struct sweeps *sweeps, struct jvm *jvm, uint64_t now_ns, uint64
     sweeps->looked_ns = now_ns;
 }
 
+uint64_t sweeps_passed_twice_ns(const struct sweeps *sweeps)
+{
+    return sweeps->ticks_ns[SWEEP_TICKS - 1];
+}
+
 uint64_t sweeps_spared_from_ns(const struct sweeps *sweeps, uint64_t compiled_ns)
 {
-    uint64_t spared_ns = MIN(sweeps->ticks_ns[SWEEP_TICKS - 1], compiled_ns);
+    uint64_t spared_ns = MIN(sweeps_passed_twice_ns(sweeps), compiled_ns);
     return MAX(spared_ns, sweeps->first_spared_ns);
 }

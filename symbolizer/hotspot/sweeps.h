@@ -44,6 +44,8 @@ void sweeps_note_counter(struct sweeps *sweeps, const char *name, uint64_t addre
 /* Reads the counters. `uptime_ns` is how long the JVM has run. */
 void sweeps_look(struct sweeps *sweeps, struct jvm *jvm, uint64_t now_ns, uint64_t uptime_ns);
 
+/* There may have been two passes since any time before the returned one. */
+uint64_t sweeps_passed_twice_ns(const struct sweeps *sweeps);
 /* Code that ran at the returned time or later had no successor at the last look. `compiled_ns` is
  * when a compilation was last noticed. */
 uint64_t sweeps_spared_from_ns(const struct sweeps *sweeps, uint64_t compiled_ns);

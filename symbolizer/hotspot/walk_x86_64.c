@@ -153,6 +153,16 @@ static enum step step_by_rules(struct walker *walker)
     return FAILED;
 }
 
+/* Makes that the cause if it may be why a method is unknown. */
+static bool blame_replacement(struct walker *walker)
+{
+    struct activity *activity = walker->sites->methods.activity;
+    if (!activity_freed_methods_since(activity, walker->snapshot->time_ns))
+        return false;
+    walker->cause = CAUSE_CODE_REPLACED;
+    return true;
+}
+
 /* Until the frame has its slots, their values are in registers: the Method in `rbx`, and the
  * caller's stack pointer in `r13`. */
 static enum step step_unfinished_frame(struct walker *walker, uint64_t fp, struct caller *caller)
@@ -165,10 +175,13 @@ static enum step step_unfinished_frame(struct walker *walker, uint64_t fp, struc
     bool has_method = sp > fp + INTERPRETED_METHOD
                           ? get_register(registers, REGISTER_RBX, &method)
                           : read_stack(walker, fp + INTERPRETED_METHOD, &method);
-    if (!has_sp || !has_method ||
-        !interpreted_frame_add_entry(&walker->sites->methods, method, walker->snapshot->time_ns,
-                                     walker->walk->stack))
+    if (!has_sp || !has_method)
         return FAILED;
+    if (!interpreted_frame_add_entry(&walker->sites->methods, method, walker->snapshot->time_ns,
+                                     walker->walk->stack)) {
+        blame_replacement(walker);
+        return FAILED;
+    }
     return return_to(walker, caller);
 }
 
@@ -210,8 +223,7 @@ static enum step step_interpreted_frame(struct walker *walker)
     }
     if (!skip_rebuilt_frame(walker, frame.fp) &&
         !interpreted_frame_add(methods, &frame, walker->snapshot->time_ns, walker->walk->stack)) {
-        if (methods->activity->unloadings.changed_ns > walker->snapshot->time_ns)
-            walker->cause = CAUSE_CODE_REPLACED;
+        blame_replacement(walker);
         return FAILED;
     }
     return read_stack(walker, frame.fp + INTERPRETED_CALLER_SP, &caller.sp)
@@ -224,9 +236,11 @@ static enum step step_method_entry(struct walker *walker)
     uint64_t method;
     walker->callee = (struct thawed_frame){0};
     if (walker->walk->position.interrupted &&
-        get_register(walker->registers, REGISTER_RBX, &method))
-        interpreted_frame_add_entry(&walker->sites->methods, method, walker->snapshot->time_ns,
-                                    walker->walk->stack);
+        get_register(walker->registers, REGISTER_RBX, &method) &&
+        !interpreted_frame_add_entry(&walker->sites->methods, method, walker->snapshot->time_ns,
+                                     walker->walk->stack) &&
+        blame_replacement(walker))
+        return FAILED;
     return step_by_rules(walker);
 }
 

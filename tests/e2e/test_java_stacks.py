@@ -3,6 +3,7 @@
 Each workload's call graph is known from its source, which is what the stacks are held against.
 """
 
+import itertools
 import os
 import re
 import shutil
@@ -236,23 +237,61 @@ def test_names_are_of_the_samples_time_while_classes_and_code_are_replaced(jdk, 
         assert named.total() >= 0.25 * stacks.total()
 
 
-@pytest.mark.parametrize("flag", ["-Xint", "-Xmixed"])
-def test_names_are_of_the_samples_time_while_classes_are_redefined(jdk, start, flag):
+def assert_sides_are_apart(stacks, program):
+    """Only `left` calls the class Left, and only `right` calls Right."""
+    possible = [[]]
+    for side in ("Left", "Right"):
+        path = [f"{program}.{side.lower()}", f"{program}${side}.run", f"{program}${side}.step"]
+        possible += [path[first:last] for first, last in itertools.combinations(range(4), 2)]
+        possible.append([f"{program}${side}.<init>"])
+    for stack in stacks:
+        own = [frame for frame in stack if re.match(f"(?i){program}[.$](left|right)", frame)]
+        assert own in possible, stack
+
+
+@pytest.mark.parametrize("flag, steps", [("-Xint", 19999), ("-Xmixed", 19999), ("-Xint", 1)])
+def test_names_are_of_the_samples_time_while_classes_are_redefined(jdk, start, flag, steps):
+    """From JDK 12 on, old methods are freed without a collection too."""
     with zipfile.ZipFile("agent.jar", "w") as jar:
         jar.writestr("META-INF/MANIFEST.MF",
                      "Premain-Class: Redefined\nCan-Redefine-Classes: true\n")
-    jvm = start(jdk.java("-javaagent:agent.jar", "-Xmx32m", flag, "Redefined"))
+    rounds_per_collection = 0 if steps == 1 and jdk.version >= 12 else 3
+    jvm = start(jdk.java("-javaagent:agent.jar", "-Xmx32m", flag, "Redefined", steps, 60000,
+                         rounds_per_collection))
     for mode in ("outside", "agent"):
         stacks = profile(jvm, mode, 3000)
-        for stack in stacks:
-            own = [frame for frame in java_frames(stack) if frame.startswith("Redefined")]
-            sides = re.findall("left|right", ";".join(own).lower())
-            assert len(set(sides)) <= 1, stack
+        assert_sides_are_apart(stacks, "Redefined")
         assert_calls_are_possible(stacks, "Redefined", {
             ".left": {".main"}, ".right": {".main"}, ".redefine": {".main"}, ".read": {".redefine"},
             "$Left.run": {".left"}, "$Left.step": {"$Left.run"},
             "$Right.run": {".right"}, "$Right.step": {"$Right.run"}})
         assert stacks.holding("Redefined.main", r"Redefined\$\w+.run").total() >= 100
+
+
+@pytest.mark.parametrize("flag", ["-Xint", "-Xmixed"])
+def test_a_class_that_comes_back_does_not_name_the_one_that_was_there_meanwhile(jdk, start, flag):
+    """Several collections unload classes between two looks."""
+    jvm = start(jdk.java("-Xmx32m", "-XX:+UseSerialGC", flag, "Reloaded", 20000))
+    for mode in ("outside", "agent"):
+        stacks = profile(jvm, mode, 1000)
+        assert_sides_are_apart(stacks, "Reloaded")
+        assert stacks.holding("Reloaded.main", r"Reloaded.(left|right)")
+
+
+def test_classes_of_the_built_in_loaders_are_named_while_others_come_and_go(jdk, start):
+    jvm = start(jdk.java("-Xmx32m", "-XX:+UseSerialGC", "-Xint", "Reloaded", 20000, "bystander"))
+    with recording(jvm, "outside", "-i", "500us"):
+        run_for(Path(f"/proc/{jvm.pid}"), 2)
+    stacks = harness.collapsed("-t").where(lambda stack: stack[0].startswith("[Bystander "))
+    named = stacks.holding(r"Reloaded\$Bystander.run", "java/util/Random.nextInt")
+    assert named.total() >= max(50, 0.5 * stacks.total())
+
+
+def test_classes_that_keep_coming_back_are_named_if_each_stays_a_while(jdk, start):
+    jvm = start(jdk.java("-Xmx32m", "-Xint", "Reloaded", 2_000_000))
+    stacks = profile(jvm, "outside", 3000)
+    assert_sides_are_apart(stacks, "Reloaded")
+    assert stacks.holding("Reloaded.main", r"Reloaded\$\w+.run").total() >= 0.25 * stacks.total()
 
 
 @pytest.mark.parametrize("version, collector", [

@@ -7,8 +7,9 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <string.h>
 
-enum { BASE = 0x10000, MOST_COUNTERS = 16, MOST_COLLECTORS = 3, YOUNG = 0, OLD = 1 };
+enum { BASE = 0x10000, MOST_COUNTERS = 20, MOST_COLLECTORS = 3, YOUNG = 0, OLD = 1 };
 static const uint64_t UPTIME_NS = 100 * NS_PER_SECOND;
 
 struct counter {
@@ -23,7 +24,7 @@ struct counter {
 struct memory {
     uint64_t counters_address, heap_address;
     uint32_t first_offset, count;
-    uint64_t collection_count, has_agent;
+    uint64_t collection_count, has_agent, archive_start, archive_end;
     struct counter counters[MOST_COUNTERS];
 };
 
@@ -31,7 +32,7 @@ struct made_jvm {
     struct jvm jvm;
     struct memory memory;
     uint64_t *loaded, *unloaded, *safepoints, *clock, *starts[MOST_COLLECTORS],
-        *ends[MOST_COLLECTORS];
+        *ends[MOST_COLLECTORS], *counts[MOST_COLLECTORS];
     /* An old collection unloads a class before one of these reads, and ends before the other. */
     size_t unloading_read, ending_read;
     size_t read_count;
@@ -88,6 +89,9 @@ static void describe_layout(struct layout *layout)
         {FIELD_COUNTER_NAME, 4, offsetof(struct counter, name_offset)},
         {FIELD_COUNTER_VALUE, 4, offsetof(struct counter, value_offset)},
         {FIELD_CAN_REDEFINE, 1, BASE + offsetof(struct memory, has_agent)},
+        {FIELD_ARCHIVE_START, 8, BASE + offsetof(struct memory, archive_start)},
+        {FIELD_ARCHIVE_END, 8, BASE + offsetof(struct memory, archive_end)},
+        {FIELD_POOL_LENGTH, 4, 0},
         {FIELD_HEAP, 8, BASE + offsetof(struct memory, heap_address)},
         {FIELD_HEAP_COLLECTIONS, 4, 0},
     };
@@ -99,7 +103,7 @@ static void describe_layout(struct layout *layout)
 /* It has unloaded classes, and the last collections of each kind ended 10 s ago. */
 static void make_jvm(struct made_jvm *made, const char *young_name, size_t collector_count)
 {
-    *made = (struct made_jvm){.jvm.memory = {read_memory, made}};
+    *made = (struct made_jvm){.jvm = {.memory = {read_memory, made}, .version = 11}};
     describe_layout(&made->jvm.layout);
     struct memory *memory = &made->memory;
     memory->counters_address = BASE + offsetof(struct memory, first_offset);
@@ -112,6 +116,7 @@ static void make_jvm(struct made_jvm *made, const char *young_name, size_t colle
         snprintf(name->value.text, sizeof(name->value.text), "%s", i ? "other" : young_name);
         made->starts[i] = &add_collector_counter(made, i, "lastEntryTime")->value.number;
         made->ends[i] = &add_collector_counter(made, i, "lastExitTime")->value.number;
+        made->counts[i] = &add_collector_counter(made, i, "invocations")->value.number;
         *made->ends[i] = UPTIME_NS - 10 * NS_PER_SECOND;
         *made->starts[i] = *made->ends[i] - NS_PER_MS;
     }
@@ -203,10 +208,10 @@ static void without_counters_any_collection_is_doubted(void **state)
 /* Whether the next batch, `pause_ns` later, doubts what is cached. */
 static bool next_batch_doubts(struct activity *activity, uint64_t pause_ns)
 {
-    uint64_t epoch = activity->unloadings.epoch;
-    activity_begin_batch(activity, activity->now_ns + pause_ns);
+    uint64_t sample_ns = activity->now_ns;
+    activity_begin_batch(activity, sample_ns + pause_ns);
     activity_refresh(activity);
-    return activity->unloadings.epoch != epoch;
+    return activity_replaced_since(activity, sample_ns, true);
 }
 
 static void begin(struct activity *activity, struct made_jvm *made)
@@ -216,24 +221,111 @@ static void begin(struct activity *activity, struct made_jvm *made)
     next_batch_doubts(activity, UPTIME_NS);
 }
 
-static void with_an_agent_the_first_load_after_an_old_collection_is_doubted(void **state)
+/* The first loads are doubted for what came before the first look. */
+static void begin_with_agent(struct activity *activity, struct made_jvm *made)
+{
+    made->memory.has_agent = true;
+    begin(activity, made);
+    ++*made->loaded;
+    next_batch_doubts(activity, NS_PER_SECOND);
+}
+
+/* The look at the first load may have come before the pause had freed anything. */
+static void assert_next_two_loads_are_doubted(struct activity *activity, struct made_jvm *made)
+{
+    assert_false(next_batch_doubts(activity, NS_PER_SECOND));
+    for (int load = 0; load < 3; load++) {
+        ++*made->loaded;
+        assert_int_equal(next_batch_doubts(activity, NS_PER_SECOND), load < 2);
+    }
+}
+
+static void loads_after_an_old_collection_are_doubted_once_an_agent_is_there(void **state)
 {
     (void)state;
-    for (uint64_t has_agent = 0; has_agent <= 1; has_agent++) {
-        struct made_jvm made;
-        struct activity activity;
-        make_jvm(&made, "G1 young collection pauses", 3);
-        begin(&activity, &made);
-        made.memory.has_agent = has_agent;
-        ++*made.starts[YOUNG], ++*made.safepoints, ++*made.loaded;
-        assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
-        ++*made.starts[OLD];
-        assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
-        ++*made.loaded;
-        assert_int_equal(next_batch_doubts(&activity, NS_PER_SECOND), has_agent);
-        ++*made.loaded;
-        assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
-    }
+    struct made_jvm made;
+    struct activity activity;
+    make_jvm(&made, "G1 young collection pauses", 3);
+    begin(&activity, &made);
+    ++*made.starts[OLD], ++*made.loaded;
+    assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
+    made.memory.has_agent = true;
+    assert_true(next_batch_doubts(&activity, NS_PER_SECOND));
+
+    begin_with_agent(&activity, &made);
+    ++*made.starts[YOUNG], ++*made.safepoints, ++*made.loaded;
+    assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
+    ++*made.starts[OLD];
+    assert_next_two_loads_are_doubted(&activity, &made);
+}
+
+static void from_jdk_12_on_any_pause_but_a_young_collection_may_free_a_method(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    struct activity activity;
+    make_jvm(&made, "G1 young collection pauses", 3);
+    made.jvm.version = 17;
+    begin_with_agent(&activity, &made);
+    ++*made.counts[YOUNG], ++*made.safepoints, ++*made.loaded;
+    assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
+    ++*made.safepoints;
+    assert_next_two_loads_are_doubted(&activity, &made);
+}
+
+static uint32_t note_pool(struct activity *activity, uint64_t address, uint32_t edition)
+{
+    struct jvm_record pool = {.address = address, .size = 2 * sizeof(uint32_t)};
+    memcpy(pool.bytes + sizeof(uint32_t), &edition, sizeof(edition));
+    return redefinitions_note_pool(&activity->redefinitions, activity->jvm, &pool);
+}
+
+static void only_the_wary_doubt_a_pause_until_a_redefined_class_turns_up(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    struct activity activity;
+    make_jvm(&made, "G1 young collection pauses", 3);
+    made.jvm.version = 17;
+    made.memory.archive_start = 0x800000, made.memory.archive_end = 0x900000;
+    begin_with_agent(&activity, &made);
+    uint64_t sample_ns = activity.now_ns;
+    ++*made.safepoints, ++*made.loaded;
+    assert_true(next_batch_doubts(&activity, NS_PER_SECOND));
+
+    assert_int_equal(note_pool(&activity, 0x900000, 0), 0);
+    note_pool(&activity, 0x800000, 3);
+    assert_false(activity_replaced_since(&activity, sample_ns, false));
+    assert_int_equal(note_pool(&activity, 0x900000, 3), 3);
+    assert_true(activity_replaced_since(&activity, sample_ns, false));
+}
+
+/* Returns the time of a sample from just before. */
+static uint64_t unload(struct activity *activity, struct made_jvm *made, uint64_t collections)
+{
+    uint64_t sample_ns = activity->now_ns;
+    *made->counts[OLD] += collections;
+    *made->unloaded += 5;
+    assert_true(next_batch_doubts(activity, NS_PER_SECOND));
+    return sample_ns;
+}
+
+static void two_unloadings_are_told_from_one_between_looks_and_across_them(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    struct activity activity;
+    make_jvm(&made, "Copy", 2);
+    made.jvm.version = 21;
+    add_counter(&made, "sun.ci.nmethodSize");
+    begin(&activity, &made);
+    uint64_t first_ns = unload(&activity, &made, 1);
+    assert_true(activity.unloaded_twice_ns <= first_ns);
+    /* JDK 8's G1 does not count its concurrent collections. */
+    uint64_t second_ns = unload(&activity, &made, 0);
+    assert_in_range(activity.unloaded_twice_ns, first_ns + 1, second_ns);
+    uint64_t third_ns = unload(&activity, &made, 2);
+    assert_true(activity.unloaded_twice_ns > third_ns);
 }
 
 static void under_a_concurrent_collector_any_safepoint_may_free_a_redefined_method(void **state)
@@ -242,10 +334,9 @@ static void under_a_concurrent_collector_any_safepoint_may_free_a_redefined_meth
     struct made_jvm made;
     struct activity activity;
     make_jvm(&made, "ZGC minor collection pauses", 3);
-    made.memory.has_agent = true;
-    begin(&activity, &made);
-    ++*made.safepoints, ++*made.loaded;
-    assert_true(next_batch_doubts(&activity, NS_PER_SECOND));
+    begin_with_agent(&activity, &made);
+    ++*made.safepoints;
+    assert_next_two_loads_are_doubted(&activity, &made);
 }
 
 static void a_jvm_that_exits_soon_after_an_unloading_is_taken_to_have_had_another(void **state)
@@ -270,7 +361,10 @@ int main(void)
         cmocka_unit_test(earlier_samples_are_trusted_back_to_the_last_old_collection),
         cmocka_unit_test(a_heap_that_does_not_date_its_unloadings_is_doubted_once_it_has_had_one),
         cmocka_unit_test(without_counters_any_collection_is_doubted),
-        cmocka_unit_test(with_an_agent_the_first_load_after_an_old_collection_is_doubted),
+        cmocka_unit_test(loads_after_an_old_collection_are_doubted_once_an_agent_is_there),
+        cmocka_unit_test(from_jdk_12_on_any_pause_but_a_young_collection_may_free_a_method),
+        cmocka_unit_test(only_the_wary_doubt_a_pause_until_a_redefined_class_turns_up),
+        cmocka_unit_test(two_unloadings_are_told_from_one_between_looks_and_across_them),
         cmocka_unit_test(under_a_concurrent_collector_any_safepoint_may_free_a_redefined_method),
         cmocka_unit_test(a_jvm_that_exits_soon_after_an_unloading_is_taken_to_have_had_another),
     };

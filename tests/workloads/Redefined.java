@@ -8,7 +8,8 @@ import java.nio.charset.StandardCharsets;
 /**
  * Is its own Java agent, and keeps redefining two classes of one shape, so that the methods of one
  * come to lie where the other's were. Only `left` calls Left, and only `right` calls Right. The
- * argument is how many steps a run makes: with few, more samples meet a method's entry.
+ * arguments are how many steps a run makes (with few, more samples meet a method's entry), how many
+ * steps and runs lie between redefinitions, and after how many of those it collects, or 0.
  */
 public class Redefined {
     static Instrumentation instrumentation;
@@ -66,16 +67,18 @@ public class Redefined {
     }
 
     public static void main(String[] arguments) throws Exception {
-        steps = arguments.length > 0 ? Integer.parseInt(arguments[0]) : 19999;
+        steps = Integer.parseInt(arguments[0]);
+        int calls = Integer.parseInt(arguments[1]);
+        int roundsPerCollection = Integer.parseInt(arguments[2]);
         java.util.Random random = new java.util.Random(1);
         System.out.println("ready");
         for (int round = 0;; round++) {
             redefine(random.nextBoolean() ? Left.class : Right.class, (char) ('a' + round % 7));
-            for (int i = 0; i < 60000 / (steps + 1); i++) {
+            for (int i = 0; i < calls / (steps + 1); i++) {
                 left();
                 right();
             }
-            if (round % 3 == 0) {
+            if (roundsPerCollection > 0 && round % roundsPerCollection == 0) {
                 System.gc();
             }
         }
