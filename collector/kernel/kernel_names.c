@@ -44,6 +44,13 @@ static void reload(struct kernel_names *names)
         fclose(text);
 }
 
+void kernel_names_read(struct kernel_names *names)
+{
+    pthread_mutex_lock(&names->lock);
+    reload(names);
+    pthread_mutex_unlock(&names->lock);
+}
+
 static bool look_up(const struct kernel_names *names, uint64_t address, struct kernel_name *name)
 {
     const char *module = NULL;

@@ -1,5 +1,5 @@
-/* The running kernel's function names, read when first needed and again as modules and BPF programs
- * appear. Safe from any thread. */
+/* The running kernel's function names, read again as modules and BPF programs appear. Safe from any
+ * thread. */
 #pragma once
 
 #include <stdbool.h>
@@ -16,5 +16,7 @@ struct kernel_names;
 struct kernel_names *kernel_names_new(void);
 void kernel_names_free(struct kernel_names *names);
 
+/* Reads them now, which saves the first look-up about 0.1 s. */
+void kernel_names_read(struct kernel_names *names);
 /* Returns 0, -ENOENT if no symbol covers the address, or -EPERM if the kernel hides them all. */
 int kernel_names_find(struct kernel_names *names, uint64_t address, struct kernel_name *name);

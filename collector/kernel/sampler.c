@@ -169,7 +169,8 @@ static int watch_targets(struct sampler *sampler, const pid_list *pids, struct e
     return 0;
 }
 
-int sampler_start(const struct sampling_plan *plan, struct sampler **out, struct error *error)
+int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_names,
+                  struct sampler **out, struct error *error)
 {
     struct sampler *sampler = memory_zeroed(1, sizeof(*sampler));
     pid_list pids = {0};
@@ -179,6 +180,10 @@ int sampler_start(const struct sampling_plan *plan, struct sampler **out, struct
     sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     int result =
         sampler->epoll_fd < 0 ? error_set(error, -errno, "epoll: %m") : choose_bpf(sampler, error);
+    /* They now include our own programs. Any later, the first samples would wait for them, while a
+     * JVM replaces the code that those ran. */
+    if (!result && (sampler->bpf || perf_sampler_sees_kernel()))
+        kernel_names_read(kernel_names);
     if (!result) {
         targets_list(&plan->targets, &pids);
         sampler->scope = choose_scope(sampler, &pids);

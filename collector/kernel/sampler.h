@@ -3,11 +3,14 @@
 #pragma once
 
 #include "collector/kernel/bpf_sampler.h"
+#include "collector/kernel/kernel_names.h"
 
 struct sampler;
 
-/* Starts sampling. `plan` must outlive the sampler, and its events must have been probed. */
-int sampler_start(const struct sampling_plan *plan, struct sampler **out, struct error *error);
+/* Reads `kernel_names` if samples will need them, and starts sampling. `plan` must outlive the
+ * sampler, and its events must have been probed. */
+int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_names,
+                  struct sampler **out, struct error *error);
 /* Ends the sampling; the next drain is the last and holds nothing back. */
 void sampler_stop(struct sampler *sampler);
 void sampler_free(struct sampler *sampler);

@@ -227,7 +227,7 @@ int session_start(const struct session_settings *settings, struct session **out,
         MAX(SMALLEST_QUEUE_BYTES, (size_t)sysconf(_SC_NPROCESSORS_ONLN) * QUEUE_BYTES_PER_CPU);
     session->queues = HASH_MAP_OF(uint32_t, struct process_queue *);
 
-    int result = sampler_start(&settings->plan, &session->sampler, error);
+    int result = sampler_start(&settings->plan, shared->kernel_names, &session->sampler, error);
     if (!result) {
         shared->bpf = sampler_bpf(session->sampler);
         result = recorder_start(settings, shared->bpf ? "bpf" : "perf", &shared->recorder, error);

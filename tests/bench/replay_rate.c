@@ -171,7 +171,7 @@ int main(int argc, char **argv)
     struct bench bench = {.shared = {.settings = &options.settings,
                                      .modules = elf_cache_new(),
                                      .kernel_names = kernel_names_new()}};
-    if (sampler_start(&options.settings.plan, &bench.sampler, &error) ||
+    if (sampler_start(&options.settings.plan, bench.shared.kernel_names, &bench.sampler, &error) ||
         recorder_start(&options.settings, "bpf", &bench.shared.recorder, &error))
         return message_failure(&error);
     bench.shared.bpf = sampler_bpf(bench.sampler);

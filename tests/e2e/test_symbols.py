@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import BUILD, ROOT, Stacks, asprof, collapsed, need_program, run
+from harness import ASPROF, BUILD, ROOT, Stacks, asprof, collapsed, need_program, run
+from recorder import KNOWN_CALLS
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -157,3 +158,12 @@ def test_source_lines_are_shown_when_asked_for():
            options=["--native-lines"])
     assert_mostly(collapsed("--lines"), "_start", r"library_run:\d+",
                   f"hidden_work:({hot - 1}|{hot})")
+
+
+def test_the_kernels_names_are_read_between_loading_bpf_and_the_first_sample(strace, start):
+    """Reading them takes so long that a JVM could replace the code of a sample that waits."""
+    program = start([KNOWN_CALLS, "spin", 600])
+    run([strace, "-f", "-qq", "-o", "calls.log", "-e", "trace=bpf,openat", ASPROF, "record", "-p",
+         program.pid, "-d", 0.1], env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    steps = ['prog_name="sample_perf', "/proc/kallsyms", "attach_type=BPF_PERF_EVENT"]
+    assert re.findall("|".join(steps), Path("calls.log").read_text())[:3] == steps
