@@ -82,13 +82,30 @@ static void look_at_sweeps(struct activity *activity)
  * at `earlier_ns`. */
 static void note_unloading(struct activity *activity, uint64_t count, uint64_t earlier_ns)
 {
-    if (count > 1 && !activity->unloadings.address) {
+    if (count > 1 && (!activity->unloadings.address ||
+                      collections_go_uncounted(&activity->collections, activity->jvm))) {
         earlier_ns = activity->unloadings.changed_ns;
     } else if (count > 1) {
         look_at_sweeps(activity);
         earlier_ns = MAX(earlier_ns, sweeps_passed_twice_ns(&activity->sweeps));
     }
     activity->unloaded_twice_ns = MAX(activity->unloaded_twice_ns, earlier_ns);
+}
+
+void activity_note_succession(struct activity *activity)
+{
+    note_change(activity, &activity->successions);
+    if (!redefinitions_have_editions(activity->jvm)) {
+        look_at_sweeps(activity);
+        activity->succeeded_twice_ns = sweeps_passed_twice_ns(&activity->sweeps);
+    }
+}
+
+static void look_for_pause(struct activity *activity)
+{
+    if (redefinitions_look_for_pause(&activity->redefinitions, &activity->collections,
+                                     activity->jvm))
+        activity->paused_ns = activity_time_ns(activity);
 }
 
 static void read_unloadings(struct activity *activity)
@@ -101,8 +118,12 @@ static void read_unloadings(struct activity *activity)
                        : jvm_field(jvm, jvm_static(jvm, FIELD_HEAP), FIELD_HEAP_COLLECTIONS));
     if (activity->batch && activity->unloadings.value != before)
         note_unloading(activity, activity->unloadings.value - before, before_ns);
-    if (redefinitions_look(&activity->redefinitions, &activity->collections, jvm))
-        note_change(activity, &activity->successions);
+    enum succession succession =
+        redefinitions_look(&activity->redefinitions, &activity->collections, jvm);
+    if (succession == SUCCESSION_ANY)
+        activity_note_succession(activity);
+    else if (succession == SUCCESSION_LATE)
+        activity->successions.epoch++;
 }
 
 static void read_counters(struct activity *activity)
@@ -167,8 +188,10 @@ void activity_refresh(struct activity *activity)
     if (is_due)
         redefinitions_look_for_agent(&activity->redefinitions, activity->jvm);
     read_counters(activity);
-    if (is_due)
+    if (is_due) {
         look_at_sweeps(activity);
+        look_for_pause(activity);
+    }
     if (activity->jvm->gone)
         note_exit(activity);
 }
@@ -198,8 +221,7 @@ bool activity_replaced_since(const struct activity *activity, uint64_t time_ns, 
 
 bool activity_freed_methods_since(struct activity *activity, uint64_t time_ns)
 {
+    look_for_pause(activity);
     return activity_unloaded_since(activity, time_ns) ||
-           activity->successions.changed_ns > time_ns ||
-           redefinitions_await_load(&activity->redefinitions, &activity->collections,
-                                    activity->jvm);
+           MAX(activity->successions.changed_ns, activity->paused_ns) > time_ns;
 }

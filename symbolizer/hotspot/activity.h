@@ -30,6 +30,8 @@ struct activity {
     uint64_t unloaded_twice_ns;
     /* Counts the times that a redefined method may have got a successor. */
     struct activity_counter successions;
+    /* A redefined class may have come back unrecognisably since any time before this one. */
+    uint64_t succeeded_twice_ns;
     struct redefinitions redefinitions;
     struct sweeps sweeps;
     /* A replay's batches have times of their own, and the clock means nothing. */
@@ -39,6 +41,8 @@ struct activity {
     uint64_t searched_count;
     uint64_t searched_bytes;
     uint64_t refreshed_batch;
+    /* When a pause that can free redefined methods was last noticed. */
+    uint64_t paused_ns;
     /* When the JVM started, in Unix time. */
     uint64_t start_ms;
     struct collections collections;
@@ -60,5 +64,7 @@ bool activity_unloaded_since(struct activity *activity, uint64_t time_ns);
 /* Whether a method may have been replaced between `time_ns` and the last look. Redefinitions count
  * if they are likely, or if `is_wary`. */
 bool activity_replaced_since(const struct activity *activity, uint64_t time_ns, bool is_wary);
+/* For a caller that has met a successor which no counter shows yet. */
+void activity_note_succession(struct activity *activity);
 /* Whether a method that ran at `time_ns` may be gone at this very moment. */
 bool activity_freed_methods_since(struct activity *activity, uint64_t time_ns);

@@ -51,10 +51,21 @@ static const struct pausing_heap *find_heap(const struct collections *collection
     return NULL;
 }
 
+static bool lacks_collector(const struct collections *collections, const struct pausing_heap *heap)
+{
+    return !collections->collectors[heap->collector_count - 1].last_end;
+}
+
+bool collections_go_uncounted(const struct collections *collections, struct jvm *jvm)
+{
+    const struct pausing_heap *heap = find_heap(collections, jvm);
+    return heap && lacks_collector(collections, heap);
+}
+
 uint64_t collections_quiet_ns(const struct collections *collections, struct jvm *jvm)
 {
     const struct pausing_heap *heap = find_heap(collections, jvm);
-    if (!heap || !collections->collectors[heap->collector_count - 1].last_end)
+    if (!heap || lacks_collector(collections, heap))
         return 0;
     /* The JVM's clock is at least as far as any of its counters. The one that is only a clock lags
      * by some 50 ms, and JDK 25 lacks it. The host's clock is no help: it may have been set. */

@@ -21,6 +21,8 @@ struct collections {
 /* Offers one of the JVM's counters. */
 void collections_note_counter(struct collections *collections, const char *name, uint64_t address);
 
+/* Whether the heap is known to make collections that its counters leave out. */
+bool collections_go_uncounted(const struct collections *collections, struct jvm *jvm);
 /* No class that the JVM counted before this call was unloaded in so many nanoseconds before its
  * return. 0 if that cannot be told. */
 uint64_t collections_quiet_ns(const struct collections *collections, struct jvm *jvm);

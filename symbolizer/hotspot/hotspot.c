@@ -50,6 +50,7 @@ int hotspot_open(const struct hotspot_target *target, struct hotspot **out, stru
     read_version(hotspot);
     activity_init(&hotspot->activity, &hotspot->jvm);
     sweeps_find_passes(&hotspot->activity.sweeps, &hotspot->jvm, target);
+    redefinitions_find_phase(&hotspot->activity.redefinitions, &hotspot->jvm, target);
     flags_init(&hotspot->flags, &hotspot->jvm);
     objects_init(&hotspot->objects, &hotspot->flags);
     hotspot->loaders.objects = &hotspot->objects;

@@ -2,8 +2,6 @@
 
 #include "symbolizer/base/memory.h"
 
-enum { SUPERCLASS_LIMIT = 32 };
-
 static const char *const BUILT_IN_CLASSES[] = {
     "jdk/internal/loader/ClassLoaders$AppClassLoader",
     "jdk/internal/loader/ClassLoaders$PlatformClassLoader",
@@ -14,7 +12,7 @@ static const char *const BUILT_IN_CLASSES[] = {
 /* It has no object, but neither has a freed loader. So it is known as that of Object. */
 static uint64_t find_boot_loader(struct jvm *jvm, uint64_t class)
 {
-    for (size_t i = 0; class && i < SUPERCLASS_LIMIT; i++) {
+    for (size_t i = 0; class && i < OBJECTS_SUPERCLASS_LIMIT; i++) {
         if (jvm_symbol_is(jvm, jvm_field(jvm, class, FIELD_CLASS_NAME), "java/lang/Object"))
             return jvm_field(jvm, class, FIELD_CLASS_LOADER);
         class = jvm_field(jvm, class, FIELD_CLASS_SUPER);

@@ -219,12 +219,16 @@ static struct method *check_method(struct methods *methods, uint64_t address, st
 }
 
 /* A class that is loaded again often comes to lie exactly where it was, and nothing in it tells the
- * two apart. For another to have been there in between, both must have been unloaded. */
+ * two apart. For another to have been there in between, both must have been unloaded. The same goes
+ * for a class that is redefined, where that leaves its edition as it was. */
 static bool may_have_been_away(struct methods *methods, const struct method *method)
 {
     const struct activity *activity = methods->activity;
+    if (activity->succeeded_twice_ns > method->ran_ns)
+        return true;
     if (activity->unloaded_twice_ns <= method->ran_ns)
         return false;
+    /* The loader's object may have moved within the batch. Its class is then only doubted. */
     jvm_begin_metadata_reads(methods->jvm, activity->batch);
     bool is_kept = loaders_keep_for_good(methods->loaders, method->loader, method->holder);
     jvm_end_metadata_reads(methods->jvm);
@@ -274,9 +278,13 @@ const struct method *methods_find_unconfirmed(struct methods *methods, uint64_t 
                                               uint64_t time_ns)
 {
     const struct method *method = methods_find(methods, address, time_ns, true);
-    /* A class that is not linked has not run: the JVM is loading it, and has yet to count it. */
-    if (!method || !method->pool_cache)
+    if (!method)
         return NULL;
+    /* A class that is not linked has not run: the JVM is loading it, and has yet to count it. */
+    if (!method->pool_cache) {
+        activity_note_succession(methods->activity);
+        return NULL;
+    }
     bool may_be_successor = method->in_place_from_ns > time_ns &&
                             activity_replaced_since(methods->activity, time_ns, true);
     return may_be_successor ? NULL : method;

@@ -28,11 +28,11 @@ struct method {
     /* Its Klass, and the loader of that. */
     uint64_t holder;
     uint64_t loader;
-    /* Grows each time that its class is redefined. */
+    /* Tells the redefinitions of its class apart. */
     uint32_t edition;
     /* No other method has been in its place since then. */
     uint64_t in_place_from_ns;
-    /* The time of the last sample that it has named. */
+    /* The time of the last sample for which it was looked up. */
     uint64_t ran_ns;
     uint64_t checked_ns;
     /* The epoch of unloadings in which it is known to have been alive, or 0. */

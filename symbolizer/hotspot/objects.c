@@ -7,7 +7,6 @@
 #include <sys/param.h>
 
 enum {
-    SUPERCLASS_LIMIT = 32,
     FIELD_TABLE_BYTES_LIMIT = 8192,
     STRING_OBJECT_BYTES = 32,
     STRING_ARRAY_BYTES = 1024,
@@ -170,7 +169,7 @@ uint32_t objects_field_offset(struct objects *objects, uint64_t object, enum jav
 {
     struct jvm *jvm = objects->jvm;
     uint64_t class = class_of(objects, object);
-    for (size_t i = 0; class && i < SUPERCLASS_LIMIT; i++) {
+    for (size_t i = 0; class && i < OBJECTS_SUPERCLASS_LIMIT; i++) {
         if (!objects->offsets[field] && jvm_symbol_is(jvm, jvm_field(jvm, class, FIELD_CLASS_NAME),
                                                       JAVA_FIELDS[field].class_name)) {
             objects->offsets[field] = search_fields(jvm, class, JAVA_FIELDS[field].name);

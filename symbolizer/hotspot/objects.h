@@ -6,6 +6,8 @@
 #include "symbolizer/hotspot/flags.h"
 #include "symbolizer/hotspot/zgc.h"
 
+enum { OBJECTS_SUPERCLASS_LIMIT = 32 };
+
 enum java_field {
     JAVA_THREAD_NAME,
     JAVA_THREAD_ID,

@@ -2,8 +2,12 @@
 
 #include <string.h>
 
-/* From then on, a redefinition frees old methods in its own pause. Before, a collection did. */
-enum { FIRST_VERSION_FREEING_AT_ONCE = 12 };
+enum {
+    /* JDK 8 starts again at 0 if the new constant pool holds all of the old one. */
+    FIRST_VERSION_WITH_EDITIONS = 11,
+    /* From then on, a redefinition frees old methods in its own pause. Before, a collection did. */
+    FIRST_VERSION_FREEING_AT_ONCE = 12,
+};
 
 void redefinitions_note_counter(struct redefinitions *redefinitions, const char *name,
                                 uint64_t address)
@@ -24,6 +28,14 @@ static uint64_t read_mark(const struct collections *collections, struct jvm *jvm
            (frees_at_once(jvm) ? collections_other_pauses_mark(collections, jvm) : 0);
 }
 
+void redefinitions_find_phase(struct redefinitions *redefinitions, const struct jvm *jvm,
+                              const struct hotspot_target *target)
+{
+    if (frees_at_once(jvm) && !redefinitions->loads_address)
+        redefinitions->phase_address = target->find_symbol(
+            target->memory.context, "_ZN20SafepointSynchronize18_safepoint_counterE");
+}
+
 void redefinitions_look_for_agent(struct redefinitions *redefinitions, struct jvm *jvm)
 {
     if (!redefinitions->are_possible)
@@ -35,7 +47,7 @@ uint64_t redefinitions_begin(struct redefinitions *redefinitions,
 {
     redefinitions->are_likely = !frees_at_once(jvm);
     redefinitions->load_count = jvm_word(jvm, redefinitions->loads_address);
-    redefinitions->pauses_mark = read_mark(collections, jvm);
+    redefinitions->pauses_mark = redefinitions->seen_mark = read_mark(collections, jvm);
     redefinitions->mark_had_changed = redefinitions->pauses_mark != 0;
     redefinitions_look_for_agent(redefinitions, jvm);
     if (!redefinitions->are_possible || !redefinitions->pauses_mark)
@@ -43,32 +55,56 @@ uint64_t redefinitions_begin(struct redefinitions *redefinitions,
     return frees_at_once(jvm) ? 0 : collections_quiet_ns(collections, jvm);
 }
 
-bool redefinitions_look(struct redefinitions *redefinitions, const struct collections *collections,
-                        struct jvm *jvm)
+/* A class may be loaded at any moment. */
+static enum succession look_without_counters(struct redefinitions *redefinitions, struct jvm *jvm)
+{
+    bool may_have_paused = redefinitions->are_likely;
+    if (redefinitions->phase_address) {
+        uint64_t before = redefinitions->phase;
+        redefinitions->phase = jvm_word(jvm, redefinitions->phase_address);
+        may_have_paused = redefinitions->phase != before || redefinitions->phase % 2;
+    }
+    if (!frees_at_once(jvm) || jvm->gone)
+        return SUCCESSION_NONE;
+    if (may_have_paused)
+        return SUCCESSION_ANY;
+    return redefinitions->are_likely ? SUCCESSION_LATE : SUCCESSION_NONE;
+}
+
+enum succession redefinitions_look(struct redefinitions *redefinitions,
+                                   const struct collections *collections, struct jvm *jvm)
 {
     if (!redefinitions->are_possible)
-        return false;
+        return SUCCESSION_NONE;
     if (!redefinitions->loads_address)
-        return frees_at_once(jvm) && redefinitions->are_likely && !jvm->gone;
+        return look_without_counters(redefinitions, jvm);
     uint64_t load_count = jvm_word(jvm, redefinitions->loads_address);
     if (load_count == redefinitions->load_count)
-        return false;
+        return SUCCESSION_NONE;
     uint64_t mark = read_mark(collections, jvm);
     if (jvm->gone)
-        return false;
+        return SUCCESSION_NONE;
     /* A pause is counted as it begins, so the last look may have come before its work. */
     bool was_unfinished = redefinitions->mark_had_changed;
     redefinitions->mark_had_changed = mark != redefinitions->pauses_mark;
     redefinitions->load_count = load_count;
     redefinitions->pauses_mark = mark;
-    return was_unfinished || redefinitions->mark_had_changed;
+    return was_unfinished || redefinitions->mark_had_changed ? SUCCESSION_ANY : SUCCESSION_NONE;
 }
 
-bool redefinitions_await_load(const struct redefinitions *redefinitions,
-                              const struct collections *collections, struct jvm *jvm)
+bool redefinitions_look_for_pause(struct redefinitions *redefinitions,
+                                  const struct collections *collections, struct jvm *jvm)
 {
-    return redefinitions->are_possible && redefinitions->are_likely &&
-           read_mark(collections, jvm) != redefinitions->pauses_mark;
+    if (!redefinitions->are_possible || !redefinitions->are_likely)
+        return false;
+    uint64_t before = redefinitions->seen_mark;
+    redefinitions->seen_mark = read_mark(collections, jvm);
+    return redefinitions->seen_mark != before && !jvm->gone;
+}
+
+bool redefinitions_have_editions(const struct jvm *jvm)
+{
+    return jvm->version >= FIRST_VERSION_WITH_EDITIONS;
 }
 
 static bool is_archived(struct jvm *jvm, uint64_t address)

@@ -7,6 +7,14 @@
 
 #include "symbolizer/hotspot/collections.h"
 
+enum succession {
+    SUCCESSION_NONE,
+    /* A method that was freed before the last look may have got a successor. */
+    SUCCESSION_LATE,
+    /* So may any other. */
+    SUCCESSION_ANY,
+};
+
 struct redefinitions {
     /* A JVMTI agent is there. */
     bool are_possible;
@@ -16,6 +24,11 @@ struct redefinitions {
 
     /* Private. */
     uint64_t loads_address;
+    /* Stands in for the JVM's counters. It grows as each safepoint begins and ends. */
+    uint64_t phase_address;
+    uint64_t phase;
+    /* As at the last look for a pause. */
+    uint64_t seen_mark;
     /* As at the last load. */
     uint64_t load_count;
     uint64_t pauses_mark;
@@ -29,13 +42,18 @@ void redefinitions_note_counter(struct redefinitions *redefinitions, const char 
  * no method can have got a successor. */
 uint64_t redefinitions_begin(struct redefinitions *redefinitions,
                              const struct collections *collections, struct jvm *jvm);
+/* Looks for what a JVM without counters knows of its safepoints. A stripped one does not tell. */
+void redefinitions_find_phase(struct redefinitions *redefinitions, const struct jvm *jvm,
+                              const struct hotspot_target *target);
 void redefinitions_look_for_agent(struct redefinitions *redefinitions, struct jvm *jvm);
-/* Whether a method may have got a successor since the last look. */
-bool redefinitions_look(struct redefinitions *redefinitions, const struct collections *collections,
-                        struct jvm *jvm);
-/* Whether redefinitions are likely, and methods may have been freed since the last load. */
-bool redefinitions_await_load(const struct redefinitions *redefinitions,
-                              const struct collections *collections, struct jvm *jvm);
-/* The edition of the class that a ConstantPool belongs to. It grows with each redefinition. */
+/* What may have happened since the last look. */
+enum succession redefinitions_look(struct redefinitions *redefinitions,
+                                   const struct collections *collections, struct jvm *jvm);
+/* Whether redefinitions are likely, and a pause may have freed methods since the last call. */
+bool redefinitions_look_for_pause(struct redefinitions *redefinitions,
+                                  const struct collections *collections, struct jvm *jvm);
+/* Whether each redefinition raises the edition. */
+bool redefinitions_have_editions(const struct jvm *jvm);
+/* The edition of the class that a ConstantPool belongs to. */
 uint32_t redefinitions_note_pool(struct redefinitions *redefinitions, struct jvm *jvm,
                                  const struct jvm_record *pool);

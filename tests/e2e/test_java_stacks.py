@@ -217,6 +217,8 @@ def test_both_sources_agree_to_the_last_instruction_of_an_interpreted_method(jdk
 
 def test_stacks_are_complete_in_a_storm_of_deoptimisation_and_replacement(jdk, start):
     jvm = start(jdk.java("DeoptStorm"))
+    # JDK 8 sweeps twice as it starts, which marks the samples from before the walker's first look.
+    run_for(main_thread(jvm), 0.5)
     for mode in ("outside", "agent"):
         stacks = profile(jvm, mode, 2500)
         assert_rooted(stacks, "DeoptStorm.main")
@@ -249,15 +251,40 @@ def assert_sides_are_apart(stacks, program):
         assert own in possible, stack
 
 
-@pytest.mark.parametrize("flag, steps", [("-Xint", 19999), ("-Xmixed", 19999), ("-Xint", 1)])
-def test_names_are_of_the_samples_time_while_classes_are_redefined(jdk, start, flag, steps):
-    """From JDK 12 on, old methods are freed without a collection too."""
+def java_agent(class_name):
+    """The JVM's flag for a workload as a Java agent."""
     with zipfile.ZipFile("agent.jar", "w") as jar:
-        jar.writestr("META-INF/MANIFEST.MF",
-                     "Premain-Class: Redefined\nCan-Redefine-Classes: true\n")
+        jar.writestr("META-INF/MANIFEST.MF", f"Premain-Class: {class_name}\n"
+                     "Can-Redefine-Classes: true\nCan-Retransform-Classes: true\n")
+    return "-javaagent:agent.jar"
+
+
+def test_classes_that_were_retransformed_at_the_start_cost_only_the_first_samples(jdk, start):
+    jvm = start(jdk.java(java_agent("Retransforming"), "StubLoop"))
+    task = main_thread(jvm)
+    with recorder.recording(jvm, "--java", "outside", "--filter", task.name, "-i", "250us"):
+        run_for(task, 0.3)
+        begin = recorder.now()
+        run_for(task, 0.7)
+    assert_rooted(harness.collapsed(), "StubLoop.main", least=0.5)
+    assert_rooted(harness.collapsed("--from", begin), "StubLoop.main")
+
+
+def test_new_methods_are_named_in_a_jvm_that_has_retransformed_classes_and_has_no_counters(start):
+    """Nearly every stack of a young javac has a method that is read after its sample."""
+    jdk = harness.find_jdk(25)
+    jvm = start(jdk.java("-XX:-UsePerfData", java_agent("Retransforming"), "JavacLoop"))
+    assert_rooted(profile(jvm, "outside", 2000, interval=0.001), "JavacLoop.main", least=0.75)
+
+
+@pytest.mark.parametrize("flag, steps, editions", [
+    ("-Xint", 19999, 7), ("-Xmixed", 19999, 7), ("-Xint", 1, 7), ("-Xint", 1, 1)])
+def test_names_are_of_the_samples_time_while_classes_are_redefined(jdk, start, flag, steps,
+                                                                   editions):
+    """From JDK 12 on, old methods are freed without a collection too."""
     rounds_per_collection = 0 if steps == 1 and jdk.version >= 12 else 3
-    jvm = start(jdk.java("-javaagent:agent.jar", "-Xmx32m", flag, "Redefined", steps, 60000,
-                         rounds_per_collection))
+    jvm = start(jdk.java(java_agent("Redefined"), "-Xmx32m", flag, "Redefined", steps, 60000,
+                         rounds_per_collection, editions))
     for mode in ("outside", "agent"):
         stacks = profile(jvm, mode, 3000)
         assert_sides_are_apart(stacks, "Redefined")

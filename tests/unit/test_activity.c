@@ -24,7 +24,7 @@ struct counter {
 struct memory {
     uint64_t counters_address, heap_address;
     uint32_t first_offset, count;
-    uint64_t collection_count, has_agent, archive_start, archive_end;
+    uint64_t collection_count, has_agent, phase, archive_start, archive_end;
     struct counter counters[MOST_COUNTERS];
 };
 
@@ -300,6 +300,38 @@ static void only_the_wary_doubt_a_pause_until_a_redefined_class_turns_up(void **
     assert_true(activity_replaced_since(&activity, sample_ns, false));
 }
 
+static uint64_t find_phase(void *context, const char *name)
+{
+    (void)context, (void)name;
+    return BASE + offsetof(struct memory, phase);
+}
+
+static void without_counters_a_redefining_jvm_is_doubted_at_each_safepoint(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    struct activity activity;
+    make_jvm(&made, "Copy", 2);
+    made.jvm.version = 17;
+    made.memory.counters_address = 0;
+    begin_with_agent(&activity, &made);
+    assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
+    note_pool(&activity, BASE, 1);
+    /* As long as its safepoints are unknown, that is always. */
+    assert_true(next_batch_doubts(&activity, NS_PER_SECOND));
+
+    redefinitions_find_phase(&activity.redefinitions, &made.jvm,
+                             &(struct hotspot_target){made.jvm.memory, find_phase});
+    uint64_t epoch = activity.successions.epoch;
+    assert_false(next_batch_doubts(&activity, NS_PER_SECOND));
+    assert_true(activity.successions.epoch > epoch);
+    for (int is_under_way = 1; is_under_way >= 0; is_under_way--) {
+        made.memory.phase++;
+        assert_true(next_batch_doubts(&activity, NS_PER_SECOND));
+        assert_int_equal(next_batch_doubts(&activity, NS_PER_SECOND), is_under_way);
+    }
+}
+
 /* Returns the time of a sample from just before. */
 static uint64_t unload(struct activity *activity, struct made_jvm *made, uint64_t collections)
 {
@@ -321,11 +353,68 @@ static void two_unloadings_are_told_from_one_between_looks_and_across_them(void 
     begin(&activity, &made);
     uint64_t first_ns = unload(&activity, &made, 1);
     assert_true(activity.unloaded_twice_ns <= first_ns);
-    /* JDK 8's G1 does not count its concurrent collections. */
+    /* A concurrent collection can unload classes before its next pause counts it. */
     uint64_t second_ns = unload(&activity, &made, 0);
     assert_in_range(activity.unloaded_twice_ns, first_ns + 1, second_ns);
     uint64_t third_ns = unload(&activity, &made, 2);
     assert_true(activity.unloaded_twice_ns > third_ns);
+}
+
+static void several_classes_may_be_two_unloadings_where_collections_go_uncounted(void **state)
+{
+    (void)state;
+    for (size_t collector_count = 2; collector_count <= 3; collector_count++) {
+        struct made_jvm made;
+        struct activity activity;
+        make_jvm(&made, "G1 incremental collections", collector_count);
+        made.jvm.version = 21;
+        add_counter(&made, "sun.ci.nmethodSize");
+        begin(&activity, &made);
+        uint64_t sample_ns = unload(&activity, &made, 0);
+        assert_int_equal(activity.unloaded_twice_ns > sample_ns, collector_count == 2);
+    }
+}
+
+static void on_jdk_8_a_redefined_class_may_be_back_after_two_collections(void **state)
+{
+    (void)state;
+    for (unsigned version = 8; version <= 11; version += 3) {
+        struct made_jvm made;
+        struct activity activity;
+        make_jvm(&made, "Copy", 2);
+        made.jvm.version = version;
+        add_counter(&made, "sun.ci.nmethodSize");
+        begin_with_agent(&activity, &made);
+        uint64_t sample_ns = activity.now_ns;
+        for (int collections = 1; collections <= 2; collections++) {
+            ++*made.starts[OLD], ++*made.counts[OLD], ++*made.loaded;
+            assert_true(next_batch_doubts(&activity, NS_PER_SECOND));
+            assert_int_equal(activity.succeeded_twice_ns > sample_ns,
+                             version == 8 && collections == 2);
+        }
+    }
+}
+
+static void a_pause_explains_a_missing_method_only_for_the_samples_before_it(void **state)
+{
+    (void)state;
+    struct made_jvm made;
+    struct activity activity;
+    make_jvm(&made, "Copy", 2);
+    begin_with_agent(&activity, &made);
+    uint64_t before_ns = activity.now_ns;
+    next_batch_doubts(&activity, NS_PER_SECOND);
+    assert_false(activity_freed_methods_since(&activity, before_ns));
+    ++*made.starts[OLD];
+    assert_true(activity_freed_methods_since(&activity, before_ns));
+
+    /* This one is dated although no method was missed. */
+    ++*made.starts[OLD];
+    next_batch_doubts(&activity, NS_PER_SECOND);
+    uint64_t after_ns = activity.now_ns;
+    next_batch_doubts(&activity, NS_PER_SECOND);
+    assert_false(activity_freed_methods_since(&activity, after_ns));
+    assert_true(activity_freed_methods_since(&activity, after_ns - 1));
 }
 
 static void under_a_concurrent_collector_any_safepoint_may_free_a_redefined_method(void **state)
@@ -364,7 +453,11 @@ int main(void)
         cmocka_unit_test(loads_after_an_old_collection_are_doubted_once_an_agent_is_there),
         cmocka_unit_test(from_jdk_12_on_any_pause_but_a_young_collection_may_free_a_method),
         cmocka_unit_test(only_the_wary_doubt_a_pause_until_a_redefined_class_turns_up),
+        cmocka_unit_test(without_counters_a_redefining_jvm_is_doubted_at_each_safepoint),
         cmocka_unit_test(two_unloadings_are_told_from_one_between_looks_and_across_them),
+        cmocka_unit_test(several_classes_may_be_two_unloadings_where_collections_go_uncounted),
+        cmocka_unit_test(on_jdk_8_a_redefined_class_may_be_back_after_two_collections),
+        cmocka_unit_test(a_pause_explains_a_missing_method_only_for_the_samples_before_it),
         cmocka_unit_test(under_a_concurrent_collector_any_safepoint_may_free_a_redefined_method),
         cmocka_unit_test(a_jvm_that_exits_soon_after_an_unloading_is_taken_to_have_had_another),
     };

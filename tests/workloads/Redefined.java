@@ -9,7 +9,8 @@ import java.nio.charset.StandardCharsets;
  * Is its own Java agent, and keeps redefining two classes of one shape, so that the methods of one
  * come to lie where the other's were. Only `left` calls Left, and only `right` calls Right. The
  * arguments are how many steps a run makes (with few, more samples meet a method's entry), how many
- * steps and runs lie between redefinitions, and after how many of those it collects, or 0.
+ * steps and runs lie between redefinitions, after how many of those it collects, or 0, and how many
+ * values a constant of the classes takes in turn.
  */
 public class Redefined {
     static Instrumentation instrumentation;
@@ -70,10 +71,12 @@ public class Redefined {
         steps = Integer.parseInt(arguments[0]);
         int calls = Integer.parseInt(arguments[1]);
         int roundsPerCollection = Integer.parseInt(arguments[2]);
+        int editions = Integer.parseInt(arguments[3]);
         java.util.Random random = new java.util.Random(1);
         System.out.println("ready");
         for (int round = 0;; round++) {
-            redefine(random.nextBoolean() ? Left.class : Right.class, (char) ('a' + round % 7));
+            char edition = (char) ('a' + round % editions);
+            redefine(random.nextBoolean() ? Left.class : Right.class, edition);
             for (int i = 0; i < calls / (steps + 1); i++) {
                 left();
                 right();
