@@ -10,6 +10,8 @@
 
 /* Reading takes the kernel about 0.1 s. The wait doubles each time that it does not help. */
 #define SHORTEST_RELOAD_WAIT_NS (10 * NS_PER_SECOND)
+/* The first samples should not wait, but a command may load a module as it starts. */
+#define FIRST_RELOAD_WAIT_NS NS_PER_SECOND
 
 struct kernel_names {
     pthread_mutex_t lock;
@@ -48,6 +50,8 @@ void kernel_names_read(struct kernel_names *names)
 {
     pthread_mutex_lock(&names->lock);
     reload(names);
+    names->next_reload_ns =
+        clock_monotonic_ns() + (names->symbols ? FIRST_RELOAD_WAIT_NS : SHORTEST_RELOAD_WAIT_NS);
     pthread_mutex_unlock(&names->lock);
 }
 

@@ -7,8 +7,8 @@
 
 struct sampler;
 
-/* Reads `kernel_names` if samples will need them, and starts sampling. `plan` must outlive the
- * sampler, and its events must have been probed. */
+/* Reads `kernel_names` unless the kernel is out of sight, and starts sampling. `plan` must outlive
+ * the sampler, and its events must have been probed. */
 int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_names,
                   struct sampler **out, struct error *error);
 /* Ends the sampling; the next drain is the last and holds nothing back. */

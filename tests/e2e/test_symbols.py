@@ -167,3 +167,12 @@ def test_the_kernels_names_are_read_between_loading_bpf_and_the_first_sample(str
          program.pid, "-d", 0.1], env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
     steps = ['prog_name="sample_perf', "/proc/kallsyms", "attach_type=BPF_PERF_EVENT"]
     assert re.findall("|".join(steps), Path("calls.log").read_text())[:3] == steps
+
+
+def test_hidden_kernel_names_are_not_read_again_for_the_first_samples(strace):
+    run([strace, "-f", "-qq", "-o", "calls.log", "-e", "trace=openat", "-e", "signal=none",
+         "unshare", "--mount", "sh", "-c", 'mount --bind /dev/null /proc/kallsyms && exec "$@"',
+         "sh", ASPROF, "record", "-i", "1ms", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M",
+         "count=2000"], env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+    assert collapsed().holding(r"\[kernel\].*").total() > 0
+    assert Path("calls.log").read_text().count('"/proc/kallsyms"') == 1
