@@ -90,6 +90,10 @@ static void note_unloading(struct activity *activity, uint64_t count, uint64_t e
         earlier_ns = MAX(earlier_ns, sweeps_passed_twice_ns(&activity->sweeps));
     }
     activity->unloaded_twice_ns = MAX(activity->unloaded_twice_ns, earlier_ns);
+    /* Without counters, the same collections stand for redefinitions. */
+    if (!activity->unloadings.address && activity->redefinitions.are_possible &&
+        !redefinitions_have_editions(activity->jvm))
+        activity->succeeded_twice_ns = activity->unloaded_twice_ns;
 }
 
 void activity_note_succession(struct activity *activity)

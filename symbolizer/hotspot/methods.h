@@ -32,7 +32,7 @@ struct method {
     uint32_t edition;
     /* No other method has been in its place since then. */
     uint64_t in_place_from_ns;
-    /* The time of the last sample for which it was looked up. */
+    /* The time of the last sample for which it was found. */
     uint64_t ran_ns;
     uint64_t checked_ns;
     /* The epoch of unloadings in which it is known to have been alive, or 0. */

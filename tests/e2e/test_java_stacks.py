@@ -273,6 +273,9 @@ def test_classes_that_were_retransformed_at_the_start_cost_only_the_first_sample
 def test_new_methods_are_named_in_a_jvm_that_has_retransformed_classes_and_has_no_counters(start):
     """Nearly every stack of a young javac has a method that is read after its sample."""
     jdk = harness.find_jdk(25)
+    if b"SafepointSynchronize18_safepoint_counter" not in (
+            jdk.home / "lib/server/libjvm.so").read_bytes():
+        pytest.skip("this JDK is stripped, so it does not tell its safepoints")
     jvm = start(jdk.java("-XX:-UsePerfData", java_agent("Retransforming"), "JavacLoop"))
     assert_rooted(profile(jvm, "outside", 2000, interval=0.001), "JavacLoop.main", least=0.75)
 

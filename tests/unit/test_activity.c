@@ -378,19 +378,26 @@ static void several_classes_may_be_two_unloadings_where_collections_go_uncounted
 static void on_jdk_8_a_redefined_class_may_be_back_after_two_collections(void **state)
 {
     (void)state;
-    for (unsigned version = 8; version <= 11; version += 3) {
+    static const struct {
+        unsigned version;
+        bool has_counters;
+    } jvms[] = {{8, true}, {8, false}, {11, true}, {11, false}};
+    for (size_t i = 0; i < ARRAY_COUNT(jvms); i++) {
         struct made_jvm made;
         struct activity activity;
         make_jvm(&made, "Copy", 2);
-        made.jvm.version = version;
+        made.jvm.version = jvms[i].version;
         add_counter(&made, "sun.ci.nmethodSize");
+        if (!jvms[i].has_counters)
+            made.memory.counters_address = 0;
         begin_with_agent(&activity, &made);
         uint64_t sample_ns = activity.now_ns;
         for (int collections = 1; collections <= 2; collections++) {
             ++*made.starts[OLD], ++*made.counts[OLD], ++*made.loaded;
+            made.memory.collection_count++;
             assert_true(next_batch_doubts(&activity, NS_PER_SECOND));
             assert_int_equal(activity.succeeded_twice_ns > sample_ns,
-                             version == 8 && collections == 2);
+                             jvms[i].version == 8 && collections == 2);
         }
     }
 }
