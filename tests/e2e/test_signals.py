@@ -6,7 +6,7 @@ import signal
 import pytest
 
 import harness
-from agent_harness import assert_unharmed, java_process, use_cpu
+from agent_harness import assert_unharmed, java_process, use_cpu, wait_until
 from harness import collapsed, info
 from recorder import agent_recording
 
@@ -84,6 +84,8 @@ def test_flight_recorder_goes_on_sampling(start, any_jdk):
     with agent_recording(jvm, "-i", "1ms"):
         began = harness.run(["date", "-u", "+%FT%T.%N"]).stdout
         use_cpu(jvm, 1)
+        # What share it leaves to the walker depends on leftovers in the compiled frames.
+        wait_until(lambda: agent_stacks() > 500, "the agent has given stacks")
         jvm.popen.terminate()
         jvm.wait()
     assert agent_stacks() > 500
