@@ -46,8 +46,10 @@ def strace_lock(tmp_path_factory):
 
 
 @pytest.fixture
-def strace(strace_lock):
+def strace(strace_lock, monkeypatch):
     fcntl.flock(strace_lock, fcntl.LOCK_EX)
+    # A sanitized build's leak check cannot run under a tracer.
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
     return harness.need_program("strace")
 
 

@@ -1,6 +1,5 @@
 """`--java outside` leaves a JVM alone, as strace sees both sides."""
 
-import os
 import re
 from pathlib import Path
 
@@ -23,8 +22,7 @@ def record_under_strace(program, jdk, start, mode):
                     *jdk.java("Split", 600)])
     pid = int(Path(f"/proc/{traced.pid}/task/{traced.pid}/children").read_text())
     harness.run([*strace, "-o", "collector.log", "-e", f"trace={INTRUSIVE_CALLS}", harness.ASPROF,
-                 "record", "-p", pid, "--java", mode, "-i", "1ms", "-d", 1 + (mode == "agent") * 4],
-                env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+                 "record", "-p", pid, "--java", mode, "-i", "1ms", "-d", 1 + (mode == "agent") * 4])
     calls = [line for line in Path("collector.log").read_text().splitlines()
              if re.match(r"\d+ +\w+\(", line)
              and not re.search(HARMLESS, line)]

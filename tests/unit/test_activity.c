@@ -3,6 +3,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
 #include "symbolizer/hotspot/activity.h"
+#include "tests/unit/made_layout.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>
@@ -77,11 +78,7 @@ static struct counter *add_collector_counter(struct made_jvm *made, size_t index
 static void describe_layout(struct layout *layout)
 {
     const size_t prologue = offsetof(struct memory, first_offset);
-    const struct {
-        enum field field;
-        uint8_t width;
-        uint64_t value;
-    } rows[] = {
+    const struct made_field rows[] = {
         {FIELD_COUNTERS, 8, BASE + offsetof(struct memory, counters_address)},
         {FIELD_COUNTERS_FIRST, 4, 0},
         {FIELD_COUNTERS_COUNT, 4, offsetof(struct memory, count) - prologue},
@@ -95,9 +92,7 @@ static void describe_layout(struct layout *layout)
         {FIELD_HEAP, 8, BASE + offsetof(struct memory, heap_address)},
         {FIELD_HEAP_COLLECTIONS, 4, 0},
     };
-    for (size_t i = 0; i < ARRAY_COUNT(rows); i++)
-        layout->entries[rows[i].field] =
-            (struct layout_entry){.value = rows[i].value, .width = rows[i].width, .present = true};
+    made_layout_fill(layout, rows, ARRAY_COUNT(rows));
 }
 
 /* It has unloaded classes, and the last collections of each kind ended 10 s ago. */

@@ -2,6 +2,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
 #include "symbolizer/hotspot/methods.h"
+#include "tests/unit/made_layout.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>
@@ -62,11 +63,7 @@ static int read_memory(void *context, uint64_t address, void *out, size_t size)
 
 static void describe_layout(struct layout *layout)
 {
-    const struct {
-        enum field field;
-        uint8_t width;
-        uint64_t value;
-    } rows[] = {
+    const struct made_field rows[] = {
         {FIELD_METHOD_BYTES, 0, sizeof(uint64_t)},
         {FIELD_METHOD_BODY, 8, 0},
         {FIELD_BODY_BYTES, 0, sizeof(struct made_body)},
@@ -83,9 +80,7 @@ static void describe_layout(struct layout *layout)
         {FIELD_SYMBOL_LENGTH, 2, offsetof(struct made_symbol, length)},
         {FIELD_SYMBOL_TEXT, 0, offsetof(struct made_symbol, text)},
     };
-    for (size_t i = 0; i < ARRAY_COUNT(rows); i++)
-        layout->entries[rows[i].field] =
-            (struct layout_entry){.value = rows[i].value, .width = rows[i].width, .present = true};
+    made_layout_fill(layout, rows, ARRAY_COUNT(rows));
 }
 
 static struct made_symbol make_symbol(const char *text)
