@@ -169,6 +169,13 @@ static int watch_targets(struct sampler *sampler, const pid_list *pids, struct e
     return 0;
 }
 
+static bool may_sample_kernel(const struct sampler *sampler)
+{
+    const event_list *events = &sampler->plan->events;
+    bool is_alloc_alone = events->count == 1 && events->items[0].source == EVENT_ALLOC;
+    return !is_alloc_alone && (sampler->bpf || perf_sampler_sees_kernel());
+}
+
 int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_names,
                   struct sampler **out, struct error *error)
 {
@@ -182,7 +189,7 @@ int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_
         sampler->epoll_fd < 0 ? error_set(error, -errno, "epoll: %m") : choose_bpf(sampler, error);
     /* They now include our own programs. Any later, the first samples would wait for them, while a
      * JVM replaces the code that those ran. */
-    if (!result && (sampler->bpf || perf_sampler_sees_kernel()))
+    if (!result && may_sample_kernel(sampler))
         kernel_names_read(kernel_names);
     if (!result) {
         targets_list(&plan->targets, &pids);

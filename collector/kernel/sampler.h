@@ -7,7 +7,7 @@
 
 struct sampler;
 
-/* Reads `kernel_names` unless the kernel is out of sight, and starts sampling. `plan` must outlive
+/* Reads `kernel_names` if samples may have kernel frames, and starts sampling. `plan` must outlive
  * the sampler, and its events must have been probed. */
 int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_names,
                   struct sampler **out, struct error *error);

@@ -164,7 +164,7 @@ def test_the_kernels_names_are_read_between_loading_bpf_and_the_first_sample(str
     """Reading them takes so long that a JVM could replace the code of a sample that waits."""
     program = start([KNOWN_CALLS, "spin", 600])
     run([strace, "-f", "-qq", "-o", "calls.log", "-e", "trace=bpf,openat", ASPROF, "record", "-p",
-         program.pid, "-d", 0.1], env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+         program.pid, "-d", 0.1])
     steps = ['prog_name="sample_perf', "/proc/kallsyms", "attach_type=BPF_PERF_EVENT"]
     assert re.findall("|".join(steps), Path("calls.log").read_text())[:3] == steps
 
@@ -173,6 +173,14 @@ def test_hidden_kernel_names_are_not_read_again_for_the_first_samples(strace):
     run([strace, "-f", "-qq", "-o", "calls.log", "-e", "trace=openat", "-e", "signal=none",
          "unshare", "--mount", "sh", "-c", 'mount --bind /dev/null /proc/kallsyms && exec "$@"',
          "sh", ASPROF, "record", "-i", "1ms", "--", "dd", "if=/dev/zero", "of=/dev/null", "bs=1M",
-         "count=2000"], env={**os.environ, "ASAN_OPTIONS": "detect_leaks=0"})
+         "count=2000"])
     assert collapsed().holding(r"\[kernel\].*").total() > 0
     assert Path("calls.log").read_text().count('"/proc/kallsyms"') == 1
+
+
+def test_allocations_alone_do_not_wait_for_the_kernels_names(strace, any_jdk, start):
+    jvm = start(any_jdk.java("Split", 600))
+    run([strace, "-f", "-qq", "-o", "calls.log", "-e", "trace=openat", ASPROF, "record", "-p",
+         jvm.pid, "-e", "alloc", "-d", 1])
+    calls = Path("calls.log").read_text()
+    assert '"maps"' in calls and "/proc/kallsyms" not in calls
