@@ -68,14 +68,28 @@ static __always_inline void copy_thread_name(struct sampler_snapshot *snapshot,
     }
 }
 
+static __always_inline void copy_counts(struct sampler_snapshot *snapshot,
+                                        const struct sampler_jvm *jvm, struct user_memory memory)
+{
+    for (int i = 0; i < SAMPLER_JVM_COUNTS; i++) {
+        __u64 address = jvm->count_addresses[i];
+        if (address && !read_user(&snapshot->jvm_counts[i].value, sizeof(__u32), address, memory))
+            snapshot->jvm_counts[i].is_copied = 1;
+    }
+}
+
 static __always_inline void copy_java_thread(struct sampler_snapshot *snapshot,
                                              const struct sampler_image *image,
                                              struct user_memory memory)
 {
     snapshot->java_thread_bytes = 0;
     snapshot->name_string_address = snapshot->name_array_address = 0;
+    __builtin_memset(snapshot->jvm_counts, 0, sizeof(snapshot->jvm_counts));
     const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, image);
-    __u64 thread = jvm ? find_java_thread(jvm, memory) : 0;
+    if (!jvm)
+        return;
+    copy_counts(snapshot, jvm, memory);
+    __u64 thread = find_java_thread(jvm, memory);
     if (!thread)
         return;
     __u64 bytes = jvm->thread_copy_bytes;

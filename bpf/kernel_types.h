@@ -3,6 +3,8 @@
  * so building needs no BTF. */
 #pragma once
 
+#include "symbolizer/arch/cpu.h"
+
 #include <linux/types.h>
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -40,7 +42,7 @@ struct css_set {
 };
 
 struct thread_struct {
-    unsigned long fsbase;
+    CPU_THREAD_POINTER_DECLARATION;
 };
 
 struct sched_info {
@@ -48,7 +50,28 @@ struct sched_info {
     unsigned long long last_queued;
 };
 
+typedef struct {
+    unsigned long sig[1];
+} sigset_t;
+
+struct sigaction {
+    void *sa_handler;
+};
+
+struct k_sigaction {
+    struct sigaction sa;
+};
+
+struct sighand_struct {
+    struct k_sigaction action[1];
+};
+
+struct thread_info {
+    __u32 cpu;
+};
+
 struct task_struct {
+    struct thread_info thread_info;
     unsigned int __state;
     unsigned int flags;
     int on_cpu;
@@ -62,6 +85,9 @@ struct task_struct {
     char comm[16];
     __u64 self_exec_id;
     struct css_set *cgroups;
+    struct sighand_struct *sighand;
+    sigset_t blocked;
+    unsigned long sas_ss_size;
     struct thread_struct thread;
 };
 
@@ -70,6 +96,8 @@ struct bpf_iter__task {
 };
 
 #pragma clang attribute pop
+
+#define THREAD_POINTER(task) ((task)->thread.CPU_THREAD_POINTER_FIELD)
 
 enum {
     TASK_FLAG_EXITING = 0x4,

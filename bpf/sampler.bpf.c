@@ -12,7 +12,6 @@
 
 #include "bpf/kernel_types.h"
 #include "bpf/sampler.h"
-#include "bpf/x86_64.bpf.h"
 
 char licence[] SEC("license") = "GPL";
 
@@ -22,12 +21,15 @@ const volatile struct sampler_settings settings;
 #define EVENT_INDEX(event) ((event) & (SAMPLER_MAX_EVENTS - 1))
 
 /* Each group builds on those before it. */
+#include "bpf/clock.bpf.h"
+#include "bpf/preemption.bpf.h"
 #include "bpf/targets.bpf.h"
 #include "bpf/thinning.bpf.h"
 #include "bpf/user_memory.bpf.h"
 
 #include "bpf/java.bpf.h"
 
+#include "bpf/signal.bpf.h"
 #include "bpf/snapshot.bpf.h"
 
 #include "bpf/parks.bpf.h"
@@ -43,13 +45,14 @@ static __always_inline bool choose(void *context, struct sample *sample)
 {
     if (!identify_target(bpf_get_current_task_btf(), &sample->header))
         return false;
-    __u32 event = EVENT_INDEX(bpf_get_attach_cookie(context));
+    __u64 cookie = bpf_get_attach_cookie(context);
+    __u32 event = EVENT_INDEX(cookie);
     __u32 stride = settings.events[event].stride;
     sample->header.event = event;
     sample->count = 1;
     sample->weight = settings.events[event].weight;
     if (role_of(sample) == SAMPLER_ROLE_CPU)
-        return bpf_get_prandom_u32() % SAMPLER_WHOLE_SHARE >= SAMPLER_CPU_SPARE_SHARE;
+        return take_clock_hit(cookie, sample->header.time_ns, sample->weight);
     if (role_of(sample) == SAMPLER_ROLE_WALL) {
         /* Its ticks are already counted. */
         sample->count = sample->weight = 0;
@@ -67,51 +70,80 @@ static __always_inline bool choose(void *context, struct sample *sample)
 
 /* The start of the context of a perf event program. */
 struct interrupted_registers {
-    __u64 words[SAMPLER_REGISTER_WORDS];
+    __u64 words[CPU_WORD_COUNT];
 };
 
+/* The kernel's software events, which never come in an NMI. */
 SEC("perf_event")
 int sample_perf_event(struct interrupted_registers *context)
 {
     struct sample sample = {};
     if (!choose(context, &sample))
         return 0;
-    sample.with_kernel_stack = !IS_USER_MODE(context->words[WORD_CODE_SEGMENT]);
+    sample.with_kernel_stack = !CPU_IS_USER_MODE(context->words[CPU_WORD_MODE]);
 
     /* A signal to a thread in the kernel could interrupt or restart its system call. */
     __u32 signal = 0;
-    if (!sample.with_kernel_stack && role_of(&sample) == SAMPLER_ROLE_CPU) {
-        const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &sample.header.image);
-        signal = jvm ? jvm->signal : 0;
-    }
+    if (!sample.with_kernel_stack && role_of(&sample) == SAMPLER_ROLE_CPU)
+        signal = choose_signal(&sample.header.image, context->words[CPU_WORD_SP]);
     sample.header.flags = signal ? SAMPLER_SIGNALLED : 0;
-    if (send_snapshot(context, &sample) && signal)
+    if (send_snapshot(context, &sample, SAMPLER_OUTLET_MAIN) && signal)
         bpf_send_signal_thread(signal);
     return 0;
 }
+
+SEC("perf_event")
+int sample_counter(struct interrupted_registers *context)
+{
+    struct sample sample = {.with_kernel_stack = !CPU_IS_USER_MODE(context->words[CPU_WORD_MODE])};
+    if (choose(context, &sample))
+        send_snapshot(context, &sample, SAMPLER_OUTLET_NMI);
+    return 0;
+}
+
+/* 0 would hide the hit from every other perf user of the tracepoint. */
+enum { PASS_HIT_ON = 1 };
 
 SEC("tracepoint")
 int sample_tracepoint(void *context)
 {
     struct sample sample = {.with_kernel_stack = true};
     if (choose(context, &sample))
-        send_snapshot(context, &sample);
-    /* 0 would hide the hit from every other perf user of this tracepoint. */
-    return 1;
+        send_snapshot(context, &sample, SAMPLER_OUTLET_NMI);
+    return PASS_HIT_ON;
+}
+
+static __noinline void take_system_call(void *context)
+{
+    struct sample sample = {.with_kernel_stack = true};
+    if (choose(context, &sample))
+        send_snapshot(context, &sample, SAMPLER_OUTLET_MAIN);
+}
+
+SEC("tracepoint")
+int sample_system_call(void *context)
+{
+    WITHOUT_PREEMPTION(take_system_call(context));
+    return PASS_HIT_ON;
+}
+
+static __noinline void take_uprobe(void *context)
+{
+    struct sample sample = {};
+    if (!choose(context, &sample))
+        return;
+    if (role_of(&sample) == SAMPLER_ROLE_EXCEPTION) {
+        struct user_memory memory = CURRENT_MEMORY(bpf_get_current_task_btf());
+        __u64 handle = user_register(memory.task, CPU_WORD_SECOND_ARGUMENT);
+        read_user(sample.object_header, sizeof(sample.object_header), user_word(handle, memory),
+                  memory);
+    }
+    send_snapshot(context, &sample, SAMPLER_OUTLET_MAIN);
 }
 
 SEC("uprobe")
 int sample_uprobe(void *context)
 {
-    struct sample sample = {};
-    if (!choose(context, &sample))
-        return 0;
-    if (role_of(&sample) == SAMPLER_ROLE_EXCEPTION) {
-        struct user_memory memory = CURRENT_MEMORY(bpf_get_current_task_btf());
-        __u64 handle = user_register(memory.task, WORD_SECOND_ARGUMENT);
-        read_user(sample.object_header, sizeof(sample.object_header), user_word(handle, memory),
-                  memory);
-    }
-    send_snapshot(context, &sample);
+    WITHOUT_PREEMPTION(take_uprobe(context));
     return 0;
 }

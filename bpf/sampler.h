@@ -5,6 +5,8 @@
  * monotonic clock, outside any time namespace. */
 #pragma once
 
+#include "symbolizer/arch/cpu.h"
+
 #include <linux/types.h>
 
 enum {
@@ -13,35 +15,45 @@ enum {
     SAMPLER_KERNEL_FRAMES = 127,
     SAMPLER_JAVA_THREAD_BYTES = 2048,
     SAMPLER_STACK_BYTES = 256 * 1024,
+    /* Copied when the top of the stack is unknown: goroutines, fibers, alternate stacks. */
+    SAMPLER_WINDOW_BYTES = 32 * 1024,
     SAMPLER_NAME_BYTES = 16,
     SAMPLER_MOST_THREADS = 65536,
     SAMPLER_MOST_STIRRED = 1024,
     SAMPLER_NAME_STRING_BYTES = 32,
     SAMPLER_NAME_ARRAY_BYTES = 224,
-    /* The words of the kernel's struct pt_regs. */
-    SAMPLER_REGISTER_WORDS = 21,
-    /* A clock with a round period would meet periodic work, the scheduler's too, always at the same
-     * points. So the CPU clock's period is shorter than the interval by this share, and the same
-     * share of its hits is passed over at random. That makes 101.618 hits in 100 intervals: the
-     * golden ratio, which no small fraction comes close to. */
-    SAMPLER_CPU_SPARE_SHARE = 15923,
-    SAMPLER_WHOLE_SHARE = 1000000,
+    SAMPLER_JVM_COUNTS = 6,
 };
 
 enum sampler_scope { SAMPLER_SCOPE_ALL, SAMPLER_SCOPE_PIDS, SAMPLER_SCOPE_CGROUP };
 
 enum sampler_event_role {
+    /* Thinned when it floods. */
+    SAMPLER_ROLE_COUNTED,
     /* Never thinned, and signals the agent. */
     SAMPLER_ROLE_CPU,
     /* Gives a stack to a thread that the wall clock found on a CPU. */
     SAMPLER_ROLE_WALL,
-    /* Thinned when it floods. */
-    SAMPLER_ROLE_COUNTED,
-    /* The same, and the probed function's second argument is a JNI handle whose class is wanted. */
+    /* Counted, and the probed function's second argument is a JNI handle whose class is wanted. */
     SAMPLER_ROLE_EXCEPTION,
 };
 
-/* Fixed before loading. An attachment's cookie is its index in `events`. */
+/* Where a program sends its records: a ring and a map of losses, each with its locks.
+ *
+ * An NMI can strike while its own CPU holds a lock, and so can a tracepoint in the lock's own code.
+ * A program that then waits for that lock stalls the CPU, for 250 ms on some kernels. So hardware
+ * counters and tracepoints have an outlet to themselves. They cannot interrupt each other: the
+ * kernel runs one of them at a time on a CPU (bpf_prog_active). The tracepoints of system calls are
+ * outside that rule and never in an NMI, so they use the main outlet. */
+enum sampler_outlet { SAMPLER_OUTLET_MAIN, SAMPLER_OUTLET_NMI, SAMPLER_OUTLET_COUNT };
+
+/* Numbers of helpers that no kernel has. Before loading, the collector turns each call of one into
+ * a call of bpf_preempt_disable() or bpf_preempt_enable(), or into nothing if the kernel lacks
+ * them. Weak externs would do the same, but Linux 5.15 refuses a program with one that is
+ * unresolved. */
+enum sampler_placeholder { SAMPLER_DISABLE_PREEMPTION = 0x7fff0000, SAMPLER_ENABLE_PREEMPTION };
+
+/* Fixed before loading. An attachment's cookie is its index in `events`, in the lowest bits. */
 struct sampler_settings {
     __u64 cgroup_id;
     __u32 scope;
@@ -52,7 +64,7 @@ struct sampler_settings {
     } thread_ranges[SAMPLER_MAX_THREAD_RANGES];
     __u32 has_thread_names;
     __u32 wall_event, park_event;
-    __u32 ring_bytes;
+    __u32 ring_bytes[SAMPLER_OUTLET_COUNT];
     struct {
         __u32 role;
         /* One sample per this many hits. */
@@ -61,6 +73,39 @@ struct sampler_settings {
         __u64 weight;
     } events[SAMPLER_MAX_EVENTS];
 };
+
+/* The CPU clock, set by the collector: see collector/kernel/clock_rounds.h. */
+struct sampler_clock {
+    /* A time, shifted left by one. From then on the timer in the lowest bit counts, and until then
+     * the other. */
+    __u64 handover;
+    /* Below the interval. */
+    __s64 threshold_ns;
+    struct sampler_timer {
+        __u64 period_ns;
+        /* Until that time, a hit earns this much more than the period. */
+        __s64 bonus_ns;
+        __u64 bonus_until_ns;
+    } timers[2];
+};
+
+/* In the cookie of a clock's timer 1. */
+enum { SAMPLER_SECOND_TIMER = SAMPLER_MAX_EVENTS };
+
+/* Adds a hit to a CPU's credit, and says whether it is a sample. */
+static inline int sampler_clock_take_hit(const struct sampler_clock *clock, int is_second_timer,
+                                         __s64 *credit_ns, __u64 now_ns, __u64 interval_ns)
+{
+    __u64 handover = *(const volatile __u64 *)&clock->handover;
+    if ((now_ns >= handover >> 1) != ((int)(handover & 1) == is_second_timer))
+        return 0;
+    const struct sampler_timer *timer = is_second_timer ? &clock->timers[1] : &clock->timers[0];
+    *credit_ns += (__s64)timer->period_ns + (now_ns < timer->bonus_until_ns ? timer->bonus_ns : 0);
+    if (*credit_ns <= clock->threshold_ns)
+        return 0;
+    *credit_ns -= (__s64)interval_ns;
+    return 1;
+}
 
 /* One program image. An exec or a reused pid gives another key, so what the collector says of a JVM
  * can never apply to the process that follows it. */
@@ -76,24 +121,45 @@ enum sampler_reference_form {
     SAMPLER_REFERENCE_COLORED,
 };
 
+/* The agent's signal, which may follow a CPU sample in user mode. */
+struct sampler_signal {
+    /* The agent's. The application may take the signal for itself at any moment. */
+    __u64 handler;
+    /* 0 for none. */
+    __u32 number;
+    /* HotSpot's Thread is at `thread_slot` from the thread pointer, and has these fields. */
+    __s32 thread_slot;
+    __u32 state_offset, stack_base_offset, stack_size_offset;
+    /* How much of its own stack a thread must have left. */
+    __u32 stack_reserve_bytes;
+    /* Also for a thread in native code or in the JVM's own. Native code may have made a small stack
+     * out of a part of the thread's, which cannot be told from outside. */
+    __u32 beyond_java;
+    __u32 unused;
+};
+
 /* What the collector knows of a JVM; a value of the `jvms` map. */
 struct sampler_jvm {
-    /* Sent to a thread after a CPU sample in user mode, unless 0. */
-    __u32 signal;
+    struct sampler_signal signal;
     /* The JavaThread's address is at this distance from the thread pointer. */
     __s32 thread_slot;
     __u32 thread_copy_offset;
     /* 0 while the slot is unknown. */
     __u32 thread_copy_bytes;
     /* An object's class bits are (word at class_offset >> class_shift) & class_mask. */
+    __u32 class_offset;
     __u64 class_mask;
-    __u32 class_offset, class_shift;
+    __u32 class_shift;
+    __u32 reference_form;
     __u64 heap_base;
-    __u32 reference_form, reference_shift;
+    __u32 reference_shift;
     __u32 thread_object_offset, thread_object_is_handle;
     /* Of Thread.parkBlocker, Thread.name and String.value; 0 while unknown. */
     __u32 park_blocker_offset, thread_name_offset, string_value_offset;
-    __u32 unused;
+    /* Where a JavaThread in native code has the stack pointer of its last Java frame. */
+    __u64 anchor_sp_offset;
+    /* Of the 32-bit counts that show whether code or methods were replaced; 0 for none. */
+    __u64 count_addresses[SAMPLER_JVM_COUNTS];
 };
 
 /* A value of `muted_threads`: no samples until that time, or until the thread's name changes. */
@@ -135,6 +201,9 @@ struct sampler_wall {
     __u64 roster_serial;
     /* The iterator lists each target thread in this slot, and moves it on. */
     __u32 next_slot;
+    /* One more than the CPU on which the iterator has just found a target, or 0. The iterator
+     * pauses until the collector has run `sample_running` there and cleared this. */
+    __u32 busy_cpu;
     /* `scan_wall` looks at this many slots, and names the threads that have not slept on. */
     __u32 slot_count;
     __u32 stirred_count;
@@ -166,6 +235,8 @@ enum sampler_flag {
     SAMPLER_RUNNABLE = 8,
     SAMPLER_SLEEPING = 16,
     SAMPLER_KERNEL_THREAD = 32,
+    /* The kernel stack begins with the interrupt that took it. */
+    SAMPLER_IN_INTERRUPT = 64,
 };
 
 struct sampler_header {
@@ -191,14 +262,21 @@ struct sampler_snapshot {
     };
     /* The first words of an exception or of a park's blocker, which tell its class. */
     __u64 object_header[2];
-    __u64 registers[SAMPLER_REGISTER_WORDS];
+    /* The kernel's struct pt_regs. */
+    __u64 registers[CPU_WORD_COUNT];
     __u64 thread_pointer;
     __u64 stack_address;
+    /* If not 0, `stack` has two parts: SAMPLER_WINDOW_BYTES of the stack that native code runs on,
+     * then the thread's Java frames, which lay this much further away than they do in `stack`. */
+    __u64 stack_gap;
     __u64 java_thread_address;
     /* Thread.name, which may be another a moment later. Both are 0 unless both were copied. */
     __u64 name_string_address, name_array_address;
     __u8 name_string[SAMPLER_NAME_STRING_BYTES];
     __u8 name_array[SAMPLER_NAME_ARRAY_BYTES];
+    struct {
+        __u32 value, is_copied;
+    } jvm_counts[SAMPLER_JVM_COUNTS];
     __u32 stack_bytes;
     __u16 java_thread_bytes;
     __u16 kernel_depth;

@@ -3,29 +3,33 @@
 #pragma once
 
 enum {
-    /* Copied when the top of the stack is unknown: goroutines, alternate stacks. */
-    STACK_WINDOW_BYTES = 32 * 1024,
     /* A top further from the stack pointer than this belongs to another stack. */
     LARGEST_STACK_BYTES = 64 << 20,
     /* The first thread's outermost frame ends just above `start_stack`. */
     ABOVE_START_STACK_BYTES = 64,
+    /* Pages may be larger: a piece of this size is still present or absent as a whole. */
+    PAGE_BYTES = CPU_SMALLEST_PAGE_BYTES,
 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
-} ring SEC(".maps");
+} ring SEC(".maps"), nmi_ring SEC(".maps");
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 4096);
     __type(key, struct sampler_loss_key);
     __type(value, struct sampler_loss);
-} losses SEC(".maps");
+} losses SEC(".maps"), nmi_losses SEC(".maps");
+
+/* `outlet` is a constant, so a program refers to its own outlet's maps alone. */
+#define RING_OF(outlet) ((outlet) == SAMPLER_OUTLET_NMI ? &nmi_ring : &ring)
+#define LOSSES_OF(outlet) ((outlet) == SAMPLER_OUTLET_NMI ? &nmi_losses : &losses)
 
 /* Grows with each loss, so that the collector knows when to look. */
 __u64 loss_serial;
-/* Losses for which `losses` had no room either. */
-struct sampler_loss unplaced_losses[SAMPLER_MAX_EVENTS];
+/* All losses so far. The maps miss some: they can be full, and the collector can take an entry away
+ * just before a program adds to it. */
+struct sampler_loss loss_totals[SAMPLER_MAX_EVENTS];
 
 /* What a program knows of a sample before the snapshot. */
 struct sample {
@@ -35,30 +39,35 @@ struct sample {
 };
 
 struct stack_extent {
-    __u64 address;
+    __u64 address, gap;
     __u32 bytes;
     __u16 flags;
 };
 
-static __always_inline void count_loss(const struct sample *sample)
+static __always_inline void add_loss(struct sampler_loss *loss, const struct sample *sample)
+{
+    __sync_fetch_and_add(&loss->weight, sample->weight);
+    __sync_fetch_and_add(&loss->count, sample->count);
+}
+
+static __always_inline void count_loss(const struct sample *sample, enum sampler_outlet outlet)
 {
     const struct sampler_header *header = &sample->header;
     struct sampler_loss_key key = {header->image.pid, header->tid, header->event};
     struct sampler_loss first = {};
     __builtin_memcpy(first.name, header->name, sizeof(first.name));
-    bpf_map_update_elem(&losses, &key, &first, BPF_NOEXIST);
-    struct sampler_loss *loss = bpf_map_lookup_elem(&losses, &key);
-    if (!loss)
-        loss = &unplaced_losses[EVENT_INDEX(header->event)];
-    __sync_fetch_and_add(&loss->count, sample->count);
-    __sync_fetch_and_add(&loss->weight, sample->weight);
+    bpf_map_update_elem(LOSSES_OF(outlet), &key, &first, BPF_NOEXIST);
+    struct sampler_loss *loss = bpf_map_lookup_elem(LOSSES_OF(outlet), &key);
+    if (loss)
+        add_loss(loss, sample);
+    add_loss(&loss_totals[EVENT_INDEX(header->event)], sample);
     __sync_fetch_and_add(&loss_serial, 1);
 }
 
 /* The collector drains on a timer, so it is woken only when the ring is filling up. */
-static __always_inline __u64 wakeup_flag(void)
+static __always_inline __u64 wakeup_flag(enum sampler_outlet outlet)
 {
-    return bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 4
+    return bpf_ringbuf_query(RING_OF(outlet), BPF_RB_AVAIL_DATA) > settings.ring_bytes[outlet] / 4
                ? BPF_RB_FORCE_WAKEUP
                : BPF_RB_NO_WAKEUP;
 }
@@ -70,6 +79,35 @@ static __always_inline __u64 user_register(struct task_struct *task, int word)
     return value;
 }
 
+static __always_inline __u64 bytes_to_top(struct task_struct *task, __u64 address)
+{
+    __u64 bytes = THREAD_POINTER(task) - address;
+    __u64 first_thread_bytes = task->mm->start_stack + ABOVE_START_STACK_BYTES - address;
+    return first_thread_bytes < bytes ? first_thread_bytes : bytes;
+}
+
+/* JNI code may run on a fiber, or far below its Java callers. These then get a part of their own.
+ */
+static __always_inline void add_java_frames(struct stack_extent *extent,
+                                            const struct sampler_image *image,
+                                            struct user_memory memory)
+{
+    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, image);
+    __u64 thread = jvm ? find_java_thread(jvm, memory) : 0;
+    if (!thread)
+        return;
+    __u64 java_sp = user_word(thread + jvm->anchor_sp_offset, memory);
+    __u64 start = (java_sp - CPU_RED_ZONE_BYTES) & -PAGE_BYTES;
+    __u64 bytes = SAMPLER_WINDOW_BYTES + bytes_to_top(memory.task, start);
+    if (!java_sp || java_sp - extent->address < extent->bytes || bytes > LARGEST_STACK_BYTES ||
+        bytes < SAMPLER_WINDOW_BYTES)
+        return;
+    extent->address &= -PAGE_BYTES;
+    extent->gap = start - (extent->address + SAMPLER_WINDOW_BYTES);
+    extent->flags = SAMPLER_HAS_USER | (bytes > SAMPLER_STACK_BYTES ? SAMPLER_STACK_CUT : 0);
+    extent->bytes = bytes > SAMPLER_STACK_BYTES ? SAMPLER_STACK_BYTES : bytes;
+}
+
 /* The live bytes of the user stack:
  *
  *     thread pointer or start_stack -> +----------+ higher addresses
@@ -77,8 +115,10 @@ static __always_inline __u64 user_register(struct task_struct *task, int word)
  *                     stack pointer -> +----------+
  *                                      | red zone |
  *                    extent.address -> +----------+ */
-static __always_inline struct stack_extent find_stack(struct task_struct *task)
+static __always_inline struct stack_extent find_stack(const struct sampler_image *image,
+                                                      struct user_memory memory)
 {
+    struct task_struct *task = memory.task;
     struct stack_extent extent = {};
     if (task->flags & (TASK_FLAG_KERNEL_THREAD | TASK_FLAG_IO_WORKER)) {
         extent.flags = task->flags & TASK_FLAG_KERNEL_THREAD ? SAMPLER_KERNEL_THREAD : 0;
@@ -88,15 +128,14 @@ static __always_inline struct stack_extent find_stack(struct task_struct *task)
     if (!task->mm || !task->mm->start_code)
         return extent;
 
-    extent.address = user_register(task, WORD_SP) - RED_ZONE_BYTES;
-    __u64 bytes = THREAD_POINTER(task) - extent.address;
-    __u64 first_thread_bytes = task->mm->start_stack + ABOVE_START_STACK_BYTES - extent.address;
-    if (first_thread_bytes < bytes)
-        bytes = first_thread_bytes;
+    extent.address = user_register(task, CPU_WORD_SP) - CPU_RED_ZONE_BYTES;
+    __u64 bytes = bytes_to_top(task, extent.address);
     extent.flags = SAMPLER_HAS_USER | (bytes > SAMPLER_STACK_BYTES ? SAMPLER_STACK_CUT : 0);
-    extent.bytes = bytes > LARGEST_STACK_BYTES   ? STACK_WINDOW_BYTES
+    extent.bytes = bytes > LARGEST_STACK_BYTES   ? SAMPLER_WINDOW_BYTES
                    : bytes > SAMPLER_STACK_BYTES ? SAMPLER_STACK_BYTES
                                                  : bytes;
+    if (bytes > SAMPLER_STACK_BYTES)
+        add_java_frames(&extent, image, memory);
     return extent;
 }
 
@@ -106,7 +145,8 @@ static __always_inline void copy_stack(struct sampler_snapshot *snapshot, __u64 
 {
     __u64 address = snapshot->stack_address;
     __u64 bytes = *(volatile __u32 *)&snapshot->stack_bytes;
-    if (bytes > capacity || !read_user(snapshot->stack, bytes, address, memory))
+    __u64 gap = *(volatile __u64 *)&snapshot->stack_gap;
+    if (bytes > capacity || (!gap && !read_user(snapshot->stack, bytes, address, memory)))
         return;
 
     /* One absent page fails a whole read. */
@@ -115,12 +155,14 @@ static __always_inline void copy_stack(struct sampler_snapshot *snapshot, __u64 
     head++;
     snapshot->stack_bytes = read_user(snapshot->stack, head, address, memory) ? 0 : head;
     __u64 end = address + bytes;
+    gap = *(volatile __u64 *)&snapshot->stack_gap;
     barrier_var(end);
     for (__u64 done = 0; done + 2 * PAGE_BYTES <= capacity; done += PAGE_BYTES) {
         __u64 offset = head + done;
         if (address + offset >= end)
             break;
-        if (!read_user(snapshot->stack + offset, PAGE_BYTES, address + offset, memory))
+        __u64 source = address + offset + (PAGE_BYTES + done < SAMPLER_WINDOW_BYTES ? 0 : gap);
+        if (!read_user(snapshot->stack + offset, PAGE_BYTES, source, memory))
             snapshot->stack_bytes = offset + PAGE_BYTES;
     }
 }
@@ -140,6 +182,7 @@ static __always_inline void fill_snapshot(struct sampler_snapshot *snapshot,
     __builtin_memcpy(snapshot->object_header, sample->object_header, sizeof(sample->object_header));
     snapshot->thread_pointer = THREAD_POINTER(task);
     snapshot->stack_address = extent->address;
+    snapshot->stack_gap = extent->gap;
     snapshot->stack_bytes = extent->bytes;
     snapshot->kernel_depth = 0;
     bpf_probe_read_kernel(snapshot->registers, sizeof(snapshot->registers),
@@ -149,25 +192,27 @@ static __always_inline void fill_snapshot(struct sampler_snapshot *snapshot,
 
 /* A reservation's size must be a constant, so there are a few sizes. The bytes go straight into the
  * ring, and nothing is shared with a sample that interrupts this one. */
-static __always_inline struct sampler_snapshot *reserve_snapshot(__u32 stack_bytes, __u64 *capacity)
+static __always_inline struct sampler_snapshot *reserve_snapshot(__u32 stack_bytes, __u64 *capacity,
+                                                                 enum sampler_outlet outlet)
 {
     *capacity = PAGE_BYTES + (stack_bytes <= 8 * 1024    ? 8 * 1024
                               : stack_bytes <= 20 * 1024 ? 20 * 1024
                               : stack_bytes <= 36 * 1024 ? 36 * 1024
                               : stack_bytes <= 96 * 1024 ? 96 * 1024
                                                          : SAMPLER_STACK_BYTES);
-    return bpf_ringbuf_reserve(&ring, sizeof(struct sampler_snapshot) + *capacity, 0);
+    return bpf_ringbuf_reserve(RING_OF(outlet), sizeof(struct sampler_snapshot) + *capacity, 0);
 }
 
 /* Sends a snapshot of the current task, or counts it as lost. */
-static __always_inline bool send_snapshot(void *context, const struct sample *sample)
+static __always_inline bool send_snapshot(void *context, const struct sample *sample,
+                                          enum sampler_outlet outlet)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct stack_extent extent = find_stack(task);
+    struct stack_extent extent = find_stack(&sample->header.image, CURRENT_MEMORY(task));
     __u64 capacity = 0;
-    struct sampler_snapshot *snapshot = reserve_snapshot(extent.bytes, &capacity);
+    struct sampler_snapshot *snapshot = reserve_snapshot(extent.bytes, &capacity, outlet);
     if (!snapshot) {
-        count_loss(sample);
+        count_loss(sample, outlet);
         return false;
     }
     fill_snapshot(snapshot, sample, &extent, CURRENT_MEMORY(task));
@@ -177,6 +222,6 @@ static __always_inline bool send_snapshot(void *context, const struct sample *sa
         snapshot->kernel_depth = bytes > 0 ? (__u64)bytes / 8 : 0;
     }
     copy_stack(snapshot, capacity, CURRENT_MEMORY(task));
-    bpf_ringbuf_submit(snapshot, wakeup_flag());
+    bpf_ringbuf_submit(snapshot, wakeup_flag(outlet));
     return true;
 }

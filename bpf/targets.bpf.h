@@ -20,6 +20,8 @@ struct {
 __u32 collector_level;
 __u32 collector_pid;
 __u64 collector_namespace;
+/* Set by the collector at the end of the recording. */
+bool is_stopped;
 
 /* The kernel's struct upid. */
 struct id_in_namespace {
@@ -108,7 +110,7 @@ static __always_inline bool is_in_scope(struct task_struct *task, __u32 pid)
 static __always_inline bool identify_target(struct task_struct *task, struct sampler_header *header)
 {
     __u32 pid = visible_pid(task);
-    if (!is_in_scope(task, pid))
+    if (is_stopped || !is_in_scope(task, pid))
         return false;
 
     struct pid *ids = task->thread_pid;

@@ -19,6 +19,8 @@ struct thinning {
     __u64 last_hit_ns;
     /* For parks: the waiting since the last sample. */
     __u64 waited_ns;
+    /* 1 while a thread works on the block. */
+    __u64 in_use;
     __u32 samples_in_window;
     __u32 doublings;
 };
@@ -32,7 +34,7 @@ struct {
 
 static __always_inline void start_block(struct thinning *state, __u64 now_ns, __u32 stride)
 {
-    if (now_ns - state->window_start_ns > THINNING_WINDOW_NS) {
+    if ((__s64)(now_ns - state->window_start_ns) > THINNING_WINDOW_NS) {
         if (state->doublings && state->samples_in_window < SAMPLES_PER_DOUBLING / 2)
             state->doublings--;
         state->samples_in_window = 0;
@@ -46,11 +48,10 @@ static __always_inline void start_block(struct thinning *state, __u64 now_ns, __
     state->chosen = 1 + bpf_get_prandom_u32() % state->hits_left;
 }
 
-/* How many samples this hit stands for, or 0 if it is not to be sampled. */
-static __always_inline __u64 thin(struct thinning *state, __u64 now_ns, __u32 stride)
+static __always_inline __u64 advance_block(struct thinning *state, __u64 now_ns, __u32 stride)
 {
     /* After a pause the flood is over. Leaving its block unfinished keeps the estimate unbiased. */
-    if (state->doublings && now_ns - state->last_hit_ns > THINNING_WINDOW_NS) {
+    if (state->doublings && (__s64)(now_ns - state->last_hit_ns) > THINNING_WINDOW_NS) {
         state->doublings = 0;
         state->hits_left = 0;
     }
@@ -58,4 +59,21 @@ static __always_inline __u64 thin(struct thinning *state, __u64 now_ns, __u32 st
     if (!state->hits_left)
         start_block(state, now_ns, stride);
     return state->hits_left-- == state->chosen ? 1ULL << state->doublings : 0;
+}
+
+/* How many samples this hit stands for, or 0 if it is not to be sampled.
+ *
+ * Before Linux 6.10, a thread in a uprobe's program can be preempted here, and `now_ns` can be
+ * older than the state. Until that thread is back, the others leave the block alone and draw lots
+ * with the same odds. */
+static __always_inline __u64 thin(struct thinning *state, __u64 now_ns, __u32 stride)
+{
+    if (__sync_lock_test_and_set(&state->in_use, 1)) {
+        __u64 count = 1ULL << *(volatile __u32 *)&state->doublings;
+        return bpf_get_prandom_u32() % (stride * count) ? 0 : count;
+    }
+    __u64 count = advance_block(state, now_ns, stride);
+    barrier();
+    state->in_use = 0;
+    return count;
 }

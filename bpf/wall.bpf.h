@@ -8,6 +8,7 @@
 #pragma once
 
 enum { ITERATE_NEXT, ITERATE_AGAIN_LATER };
+enum { KERNEL_STACK_TRIES = 3 };
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -59,6 +60,23 @@ static __always_inline bool was_displaced_by_us(struct task_struct *task)
            task->sched_info.last_queued == bpf_get_current_task_btf()->sched_info.last_arrival;
 }
 
+/* The helper unwinds into a buffer of the CPU's, and older kernels leave preemption on meanwhile.
+ * So its answer counts only if no other thread has run here. */
+static __always_inline void copy_kernel_stack(struct sampler_snapshot *snapshot,
+                                              struct task_struct *task)
+{
+    struct task_struct *self = bpf_get_current_task_btf();
+    for (int i = 0; i < KERNEL_STACK_TRIES; i++) {
+        __u64 switches = count_switches(self);
+        long bytes =
+            bpf_get_task_stack(task, snapshot->kernel_stack, sizeof(snapshot->kernel_stack), 0);
+        if (count_switches(self) == switches) {
+            snapshot->kernel_depth = bytes > 0 ? (__u64)bytes / 8 : 0;
+            return;
+        }
+    }
+}
+
 /* Returns 0, or 1 if the task ran meanwhile, or a negative error if the ring is full. */
 static __always_inline long send_waiting(struct task_struct *task, struct sample *sample,
                                          __u64 switches)
@@ -68,16 +86,13 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
     if (!snapshot)
         return 1;
     sample->header.kind = SAMPLER_WALL_WAITING;
-    struct stack_extent extent = find_stack(task);
+    struct stack_extent extent = find_stack(&sample->header.image, OTHER_MEMORY(task));
     fill_snapshot(snapshot, sample, &extent, OTHER_MEMORY(task));
     snapshot->switches = switches;
     /* The interrupt that took a thread off its CPU in user mode is not the thread's own doing. */
-    if (sample->header.flags == SAMPLER_SLEEPING || (__s64)snapshot->registers[WORD_SYSCALL] >= 0 ||
-        !extent.bytes) {
-        long bytes =
-            bpf_get_task_stack(task, snapshot->kernel_stack, sizeof(snapshot->kernel_stack), 0);
-        snapshot->kernel_depth = bytes > 0 ? (__u64)bytes / 8 : 0;
-    }
+    if (sample->header.flags == SAMPLER_SLEEPING ||
+        CPU_SYSCALL_NUMBER(snapshot->registers[CPU_WORD_SYSCALL]) >= 0 || !extent.bytes)
+        copy_kernel_stack(snapshot, task);
     if (extent.bytes)
         copy_stack(snapshot, SAMPLER_STACK_BYTES + PAGE_BYTES, OTHER_MEMORY(task));
 
@@ -85,7 +100,8 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
     if (is_on_cpu(task) || count_switches(task) != switches ||
         stack_bytes > SAMPLER_STACK_BYTES + PAGE_BYTES)
         return 1;
-    return bpf_ringbuf_output(&ring, snapshot, sizeof(*snapshot) + stack_bytes, wakeup_flag());
+    return bpf_ringbuf_output(&ring, snapshot, sizeof(*snapshot) + stack_bytes,
+                              wakeup_flag(SAMPLER_OUTLET_MAIN));
 }
 
 static __always_inline void send_gone(__u32 pid, __u32 tid)
@@ -97,7 +113,7 @@ static __always_inline void send_gone(__u32 pid, __u32 tid)
     header.tick = wall.tick + 1;
     bpf_map_delete_elem(&wall_threads, &header.tid);
     __sync_fetch_and_add(&wall.roster_serial, 1);
-    if (!bpf_ringbuf_output(&ring, &header, sizeof(header), wakeup_flag()))
+    if (!bpf_ringbuf_output(&ring, &header, sizeof(header), wakeup_flag(SAMPLER_OUTLET_MAIN)))
         return;
     struct sampler_loss_key key = {pid, tid, settings.wall_event | SAMPLER_LOST_GONE};
     struct sampler_loss loss = {.weight = header.tick};
@@ -118,7 +134,7 @@ static __always_inline struct sampler_wall_thread *add_wall_thread(const struct 
     bpf_map_update_elem(&wall_threads, &sample->header.tid, &blank, BPF_NOEXIST);
     struct sampler_wall_thread *thread = bpf_map_lookup_elem(&wall_threads, &sample->header.tid);
     if (!thread)
-        count_loss(sample);
+        count_loss(sample, SAMPLER_OUTLET_MAIN);
     return thread;
 }
 
@@ -144,6 +160,8 @@ int sample_wall(struct bpf_iter__task *context)
                             .weight = settings.events[EVENT_INDEX(settings.wall_event)].weight};
     if (!task)
         return ITERATE_NEXT;
+    if (wall.busy_cpu)
+        return ITERATE_AGAIN_LATER;
     if (!identify_target(task, &sample.header) || (task->flags & TASK_FLAG_EXITING)) {
         if (settings.scope == SAMPLER_SCOPE_CGROUP || sample.header.tid)
             forget_wall_thread(task);
@@ -161,7 +179,7 @@ int sample_wall(struct bpf_iter__task *context)
     if (thread && !on_cpu && state && thread->switches == switches && thread->flags == state)
         return list_thread(task, sample.header.tid, thread);
     /* A first pass over thousands of threads must leave room for the other events. */
-    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes / 2)
+    if (bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) > settings.ring_bytes[SAMPLER_OUTLET_MAIN] / 2)
         return ITERATE_AGAIN_LATER;
 
     sample.header.event = settings.wall_event;
@@ -175,8 +193,11 @@ int sample_wall(struct bpf_iter__task *context)
     if (result > 0) {
         sample.header.kind = SAMPLER_WALL_RUNNING;
         sample.header.flags = 0;
-        result = bpf_ringbuf_output(&ring, &sample.header, sizeof(sample.header), wakeup_flag());
+        result = bpf_ringbuf_output(&ring, &sample.header, sizeof(sample.header),
+                                    wakeup_flag(SAMPLER_OUTLET_MAIN));
         thread->stack_wanted = 1;
+        if (!result && bpf_core_field_exists(task->thread_info.cpu))
+            wall.busy_cpu = 1 + task->thread_info.cpu;
     }
     if (result < 0)
         return ITERATE_AGAIN_LATER;
@@ -256,4 +277,19 @@ static __always_inline bool take_wall_request(__u32 tid)
         return false;
     thread->stack_wanted = 0;
     return true;
+}
+
+/* Run by the collector in an interrupt of the CPU on which it has just found a target. The clock's
+ * next hit would come milliseconds later, and so favour the end of a burst of work over its start.
+ */
+SEC("raw_tp")
+int sample_running(void *context)
+{
+    struct sample sample = {.header.event = settings.wall_event,
+                            .header.flags = SAMPLER_IN_INTERRUPT,
+                            .with_kernel_stack = true};
+    if (identify_target(bpf_get_current_task_btf(), &sample.header) &&
+        take_wall_request(sample.header.tid))
+        send_snapshot(context, &sample, SAMPLER_OUTLET_MAIN);
+    return 0;
 }

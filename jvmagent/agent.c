@@ -1,21 +1,22 @@
 /* The agent's entry points. Loading it starts one native thread, which waits for a collector. */
+#include "jvmagent/allocations.h"
 #include "jvmagent/channel.h"
+#include "jvmagent/serve.h"
 #include "jvmagent/session.h"
 #include "jvmagent/vm.h"
 
-#include <poll.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
 enum { STACK_BYTES = 1 << 20, JNI_VERSION_OF_21 = 21 << 16 };
 
 static JavaVM *java_vm;
-static int listener = -1;
+static bool is_loaded;
 /* Whether a native thread may attach itself to the JVM. */
 static atomic_bool vm_started;
+static bool has_options;
 
 /* From JDK 21 on, asking for JVMTI slows virtual threads for good, so a dormant agent must not.
  * There, JNI lists a JVM only once it has started (JDK-8308341). */
@@ -28,7 +29,7 @@ static bool jni_tells_of_start(void)
 
 static bool has_started(void)
 {
-    if (!jni_tells_of_start())
+    if (vm_started || !jni_tells_of_start())
         return vm_started;
     jint (*list_vms)(JavaVM **, jsize, jsize *) = vm_find_symbol("JNI_GetCreatedJavaVMs");
     JavaVM *vm;
@@ -36,17 +37,28 @@ static bool has_started(void)
     return list_vms && list_vms(&vm, 1, &count) == JNI_OK && count > 0;
 }
 
+/* On the agent's own thread, which blocks all signals: so a closed pipe cannot end the JVM with
+ * SIGPIPE, nor a full one hold it up. */
+static void warn_of_options(void)
+{
+    static const char text[] = "asprof-sys: the agent takes no options and ignores those of "
+                               "-agentpath. It records nothing "
+                               "by itself; run 'asprof-sys record -p PID'\n";
+    ssize_t written = write(STDERR_FILENO, text, sizeof(text) - 1);
+    (void)written;
+}
+
 static void *serve_collectors(void *unused)
 {
     prctl(PR_SET_NAME, "asprof-agent");
-    for (int connection; (connection = channel_accept(listener)) >= 0;) {
+    if (has_options)
+        warn_of_options();
+    while (channel_accept()) {
         bool started;
-        while (!(started = has_started()) && !channel_closes_within(connection, 10))
+        while (!(started = has_started()) && !channel_closes_within(10))
             continue;
         if (started)
-            session_serve(java_vm, connection, listener);
-        if (channel_is_ours(connection))
-            close(connection);
+            serve_collector(java_vm);
     }
     return unused;
 }
@@ -71,17 +83,14 @@ static bool start_thread(void)
 
 static jint load(JavaVM *vm)
 {
-    if (listener >= 0)
+    if (is_loaded)
         return JNI_OK;
     java_vm = vm;
-    listener = channel_listen();
-    if (listener < 0)
-        return JNI_ERR;
-    if (pthread_atfork(NULL, NULL, session_abandon) == 0 && start_thread())
-        return JNI_OK;
-    close(listener);
-    listener = -1;
-    return JNI_ERR;
+    is_loaded =
+        channel_listen() && pthread_atfork(NULL, NULL, session_abandon) == 0 && start_thread();
+    if (!is_loaded)
+        channel_stop_listening();
+    return is_loaded ? JNI_OK : JNI_ERR;
 }
 
 static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
@@ -92,7 +101,8 @@ static void JNICALL on_vm_init(jvmtiEnv *env, JNIEnv *jni, jthread thread)
 
 JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
 {
-    (void)options, (void)reserved;
+    (void)reserved;
+    has_options |= options && *options;
     jvmtiEnv *env;
     vm_open(vm);
     if (!jni_tells_of_start() && (*vm)->GetEnv(vm, (void **)&env, JVMTI_VERSION_1_0) == JNI_OK) {
@@ -105,10 +115,14 @@ JNIEXPORT jint JNICALL Agent_OnLoad(JavaVM *vm, char *options, void *reserved)
     return JNI_OK;
 }
 
+/* The launch library calls this again, on the main thread, once a session has begun. */
 JNIEXPORT jint JNICALL Agent_OnAttach(JavaVM *vm, char *options, void *reserved)
 {
-    (void)options, (void)reserved;
+    (void)reserved;
+    if (options && *options)
+        return JNI_EINVAL;
     vm_open(vm);
     vm_started = true;
+    allocations_include_caller(vm);
     return load(vm);
 }

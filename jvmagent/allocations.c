@@ -1,20 +1,19 @@
 #include "jvmagent/allocations.h"
 
 #include "jvmagent/calibration.h"
-#include "jvmagent/chance.h"
+#include "jvmagent/event.h"
 #include "jvmagent/live.h"
+#include "jvmagent/ring.h"
 #include "jvmagent/session.h"
-
-#include <stdlib.h>
+#include "jvmagent/vm.h"
 
 enum {
     DEFAULT_INTERVAL = 512 * 1024,
     FINE_INTERVAL = 64 * 1024,
 };
 
-static bool sampling;
+static atomic_bool sampling;
 static uint64_t vm_interval_bytes;
-static _Atomic uint64_t random_state;
 
 /* Samples lie at exponentially distributed distances in the stream of allocated bytes, so this is
  * 1 - exp(-size / interval). Without libm: a short series for a small x, doubled back up. */
@@ -35,17 +34,17 @@ static void sample(JNIEnv *jni, jthread thread, jobject object, jclass class, jl
     double chance = chance_of_sample(size, session_settings.alloc_interval_bytes);
     double vm_chance =
         calibration_true_chance(jni, size, chance_of_sample(size, vm_interval_bytes));
-    chance = chance < vm_chance ? chance : vm_chance;
-    if (!chance_happens(&random_state, chance / vm_chance) || !event_is_wanted(jni, thread))
+    uint32_t thinning = ring_thinning();
+    chance = (chance < vm_chance ? chance : vm_chance) / thinning;
+    if (!session_happens(chance / vm_chance) || !event_is_wanted(jni, thread))
         return;
-    struct event *event = event_capture(jni, AGENT_LOSS_ALLOCATION, thread, class, (uint64_t)size,
-                                        (uint64_t)((double)size / chance));
-    if (event && session_settings.features & AGENT_LIVE_ONLY) {
-        live_watch(jni, object, event);
-    } else if (event) {
-        event_publish(AGENT_LOSS_ALLOCATION, event);
-        free(event);
-    }
+    bool is_live = session_settings.features & AGENT_LIVE_ONLY;
+    struct agent_event_record record = {.observed = (uint64_t)size,
+                                        .weight = (uint64_t)((double)size / chance),
+                                        .skipped = thinning - 1,
+                                        .live_ticket = is_live ? live_watch(jni, object) : 0};
+    if (!is_live || record.live_ticket)
+        event_publish(jni, AGENT_LOSS_ALLOCATION, thread, class, record);
 }
 
 static void JNICALL on_allocation(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobject object,
@@ -63,29 +62,39 @@ static void JNICALL on_allocation(jvmtiEnv *env, JNIEnv *jni, jthread thread, jo
  * sampled anyway, and the agent thins the samples out before it takes any stack. */
 static uint64_t choose_vm_interval(void)
 {
-    uint64_t most = session_feature_version() < 25 ? FINE_INTERVAL : INT32_MAX;
+    uint64_t most = jdk_version < 25 ? FINE_INTERVAL : INT32_MAX;
     uint64_t wanted = session_settings.alloc_interval_bytes;
     return wanted < most ? wanted : most;
 }
 
-void allocations_start(JNIEnv *jni)
+void allocations_start(void)
 {
     const jvmtiCapabilities wanted = {.can_generate_sampled_object_alloc_events = 1};
     if ((*jvmti)->AddCapabilities(jvmti, &wanted)) {
         /* Only one agent at a time can have it. */
-        session_report(session_feature_version() >= 11 ? AGENT_PROBLEM_HEAP_SAMPLING_TAKEN
-                                                       : AGENT_PROBLEM_NO_HEAP_SAMPLING);
+        session_report(jdk_version >= 11 ? AGENT_PROBLEM_HEAP_SAMPLING_TAKEN
+                                         : AGENT_PROBLEM_NO_HEAP_SAMPLING);
         return;
     }
-    if (session_settings.features & AGENT_LIVE_ONLY)
-        live_start();
-    calibration_start(jni);
-    random_state = session_time_ns();
+    if (session_settings.features & AGENT_LIVE_ONLY && !live_start())
+        return;
+    calibration_start();
     vm_interval_bytes = choose_vm_interval();
     sampling = !(*jvmti)->SetHeapSamplingInterval(jvmti, (jint)vm_interval_bytes) &&
                session_listen(JVMTI_EVENT_SAMPLED_OBJECT_ALLOC, on_allocation);
     if (!sampling)
         session_report(AGENT_PROBLEM_NO_HEAP_SAMPLING);
+}
+
+void allocations_include_caller(JavaVM *vm)
+{
+    JNIEnv *jni;
+    if (!session_enter())
+        return;
+    if (sampling && jdk_version >= 11 && jdk_version < 25 &&
+        (*vm)->GetEnv(vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK)
+        vm_set_sample_point(jni);
+    session_leave();
 }
 
 void allocations_stop(JNIEnv *jni)

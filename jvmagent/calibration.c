@@ -9,7 +9,6 @@
 enum { MEMORY_SAMPLES = 256 };
 
 static bool is_on;
-static struct vm_allocation_counter counter;
 /* A thread's count at its last sample. */
 static pthread_key_t last_count_key;
 
@@ -18,10 +17,9 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static double counted_bytes;
 static double implied_bytes;
 
-void calibration_start(JNIEnv *jni)
+void calibration_start(void)
 {
-    is_on = session_feature_version() < 17 && vm_find_allocation_counter(jni, &counter) &&
-            pthread_key_create(&last_count_key, NULL) == 0;
+    is_on = jdk_version < 17 && pthread_key_create(&last_count_key, NULL) == 0;
     counted_bytes = implied_bytes = 0;
 }
 
@@ -34,9 +32,9 @@ void calibration_stop(void)
 
 double calibration_true_chance(JNIEnv *jni, jlong size, double ideal_chance)
 {
-    if (!is_on)
+    intptr_t count = is_on ? (intptr_t)vm_allocated_bytes(jni) : 0;
+    if (!count)
         return ideal_chance;
-    intptr_t count = (intptr_t)vm_allocated_bytes(jni, &counter);
     intptr_t last_count = (intptr_t)pthread_getspecific(last_count_key);
     pthread_setspecific(last_count_key, (void *)count);
 

@@ -6,7 +6,7 @@
 #include <jni.h>
 
 /* Does nothing on JDK 17 and later, whose sampler needs no correction. */
-void calibration_start(JNIEnv *jni);
+void calibration_start(void);
 void calibration_stop(void);
 
 /* To be called for every sample that the JVM takes. Given the chance that an ideal sampler would

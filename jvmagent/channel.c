@@ -7,6 +7,7 @@
 #include <stddef.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
@@ -17,9 +18,14 @@
 
 enum { BACKLOG = 128, RETRY_MS = 100, UNMAPPED_UID = 65534 };
 
-static uint64_t listener_cookie;
-/* Of the collector that is being served. */
-static uint64_t connection_cookie;
+/* An application may close the descriptors that it does not know, and open its own in their place.
+ * So each socket is checked before it is used, by a number that the kernel never gives twice. */
+static struct own_socket {
+    int fd;
+    uint64_t cookie;
+} listener = {.fd = -1}, connection = {.fd = -1}, next_connection = {.fd = -1};
+/* An application that has closed the connection is taken to have closed this too. */
+static int wake_fd = -1;
 
 /* Old glibc has no wrappers for getrandom and memfd_create. */
 static uint64_t random_number(void)
@@ -41,37 +47,42 @@ static bool show_address(const char *name)
     return page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) == 0;
 }
 
-/* The kernel never gives two sockets the same. 0 for what is no socket. */
-static uint64_t socket_cookie(int fd)
+static struct own_socket identify(int fd)
 {
-    uint64_t cookie = 0;
-    socklen_t size = sizeof(cookie);
-    getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &size);
-    return cookie;
+    struct own_socket found = {.fd = fd};
+    socklen_t size = sizeof(found.cookie);
+    if (fd >= 0)
+        getsockopt(fd, SOL_SOCKET, SO_COOKIE, &found.cookie, &size);
+    return found;
 }
 
-bool channel_is_ours(int fd)
+static bool is_ours(struct own_socket own)
 {
-    uint64_t cookie = socket_cookie(fd);
-    return cookie == listener_cookie || cookie == connection_cookie;
+    return own.fd >= 0 && identify(own.fd).cookie == own.cookie;
 }
 
-int channel_listen(void)
+static void hang_up(struct own_socket *own)
+{
+    if (is_ours(*own))
+        close(own->fd);
+    own->fd = -1;
+}
+
+bool channel_listen(void)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
     char *name = address.sun_path + 1;
     int length =
         snprintf(name, AGENT_ADDRESS_BYTES, AGENT_ADDRESS_PREFIX "%016" PRIx64, random_number());
     socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
-    int listener = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    if (listener < 0)
-        return -1;
-    listener_cookie = connection_cookie = socket_cookie(listener);
-    if (bind(listener, (struct sockaddr *)&address, size) == 0 && listen(listener, BACKLOG) == 0 &&
-        show_address(name))
-        return listener;
-    close(listener);
-    return -1;
+    listener = identify(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+    return listener.fd >= 0 && bind(listener.fd, (struct sockaddr *)&address, size) == 0 &&
+           listen(listener.fd, BACKLOG) == 0 && show_address(name);
+}
+
+void channel_stop_listening(void)
+{
+    hang_up(&listener);
 }
 
 static bool all_users_are_mapped(void)
@@ -85,11 +96,11 @@ static bool all_users_are_mapped(void)
     return whole;
 }
 
-static bool is_trusted(int connection)
+static bool is_trusted(int fd)
 {
     struct ucred peer;
     socklen_t size = sizeof(peer);
-    if (getsockopt(connection, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
         return false;
     /* In a user namespace, every stranger looks like `nobody`. */
     if (peer.uid == UNMAPPED_UID && !all_users_are_mapped())
@@ -97,47 +108,42 @@ static bool is_trusted(int connection)
     return peer.uid == 0 || peer.uid == geteuid();
 }
 
-static int accept_trusted(int listener)
+/* Sets `next_connection`, if a caller who may be served is waiting. */
+static void accept_trusted(void)
 {
-    for (int i = 0; i < BACKLOG; i++) {
-        int connection = accept4(listener, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
+    if (!is_ours(listener))
+        listener.fd = -1;
+    for (int i = 0; i < BACKLOG && listener.fd >= 0; i++) {
+        int fd = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
         /* A full table of descriptors must not keep the thread spinning. */
-        if (connection < 0 && errno != EAGAIN && errno != ECONNABORTED)
+        if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
             poll(NULL, 0, RETRY_MS);
-        if (connection < 0 || is_trusted(connection))
-            return connection;
-        close(connection);
-    }
-    return -1;
-}
-
-int channel_accept(int listener)
-{
-    for (;;) {
-        struct pollfd wait = {listener, POLLIN, 0};
-        if ((poll(&wait, 1, -1) > 0 && wait.revents != POLLIN) || !channel_is_ours(listener))
-            return -1;
-        int connection = accept_trusted(listener);
-        if (connection >= 0) {
-            connection_cookie = socket_cookie(connection);
-            return connection;
+        if (fd < 0 || is_trusted(fd)) {
+            next_connection = identify(fd);
+            return;
         }
+        close(fd);
     }
 }
 
-bool channel_turn_away(int listener)
+bool channel_accept(void)
 {
-    if (!channel_is_ours(listener))
-        return false;
-    int connection = accept_trusted(listener);
-    if (connection >= 0) {
-        channel_refuse(connection, AGENT_PROBLEM_BUSY);
-        close(connection);
+    if (wake_fd >= 0 && is_ours(connection))
+        close(wake_fd);
+    wake_fd = -1;
+    hang_up(&connection);
+    while (!is_ours(next_connection)) {
+        struct pollfd wait = {listener.fd, POLLIN, 0};
+        if (listener.fd < 0 || (poll(&wait, 1, -1) > 0 && wait.revents != POLLIN))
+            return false;
+        accept_trusted();
     }
+    connection = next_connection;
+    next_connection.fd = -1;
     return true;
 }
 
-int channel_receive_settings(int connection, struct agent_settings *settings)
+int channel_receive_settings(struct agent_settings *settings)
 {
     union {
         struct cmsghdr header;
@@ -147,13 +153,13 @@ int channel_receive_settings(int connection, struct agent_settings *settings)
                              .msg_iovlen = 1,
                              .msg_control = &control,
                              .msg_controllen = CMSG_LEN(sizeof(int))};
-    struct pollfd wait = {connection, POLLIN, 0};
+    struct pollfd wait = {connection.fd, POLLIN, 0};
     /* A collector that is short of CPU may take long, and one that has died hangs up. */
     while (poll(&wait, 1, -1) < 0 && errno == EINTR)
         continue;
-    if (!channel_is_ours(connection))
+    if (!is_ours(connection))
         return -1;
-    ssize_t size = recvmsg(connection, &message, MSG_CMSG_CLOEXEC);
+    ssize_t size = recvmsg(connection.fd, &message, MSG_CMSG_CLOEXEC);
     if (size <= 0 || control.header.cmsg_type != SCM_RIGHTS)
         return -1;
     int fd;
@@ -165,25 +171,66 @@ int channel_receive_settings(int connection, struct agent_settings *settings)
     return -1;
 }
 
-bool channel_receive_request(int connection)
+static bool send_status(struct own_socket own, const struct agent_status *status)
 {
-    char request;
-    return recv(connection, &request, 1, 0) > 0;
+    return is_ours(own) && send(own.fd, status, sizeof(*status), MSG_NOSIGNAL) > 0;
 }
 
-bool channel_closes_within(int connection, int timeout_ms)
-{
-    struct pollfd wait = {connection, POLLRDHUP, 0};
-    return poll(&wait, 1, timeout_ms) > 0 || !channel_is_ours(connection);
-}
-
-bool channel_send(int connection, const struct agent_status *status)
-{
-    return send(connection, status, sizeof(*status), MSG_NOSIGNAL) > 0;
-}
-
-void channel_refuse(int connection, enum agent_problem problem)
+static void refuse(struct own_socket own, enum agent_problem problem)
 {
     struct agent_status status = {.progress = AGENT_PROGRESS_REFUSED, .problems = 1U << problem};
-    channel_send(connection, &status);
+    send_status(own, &status);
+}
+
+bool channel_send(const struct agent_status *status)
+{
+    return send_status(connection, status);
+}
+
+void channel_refuse(enum agent_problem problem)
+{
+    refuse(connection, problem);
+}
+
+bool channel_closes_within(int timeout_ms)
+{
+    struct pollfd wait = {connection.fd, POLLRDHUP, 0};
+    return poll(&wait, 1, timeout_ms) > 0 || !is_ours(connection);
+}
+
+enum channel_news channel_wait(int timeout_ms, bool yields)
+{
+    struct pollfd waits[] = {
+        {connection.fd, POLLIN, 0}, {listener.fd, POLLIN, 0}, {wake_fd, POLLIN, 0}};
+    poll(waits, 3, timeout_ms);
+    if (!is_ours(connection))
+        return CHANNEL_CLOSED;
+    char request;
+    if (waits[0].revents)
+        return recv(connection.fd, &request, 1, 0) > 0 ? CHANNEL_LAST_EVENTS_WANTED
+                                                       : CHANNEL_CLOSED;
+    if (waits[1].revents)
+        accept_trusted();
+    if (next_connection.fd >= 0 && yields) {
+        refuse(connection, AGENT_PROBLEM_YIELDED);
+        return CHANNEL_CLOSED;
+    }
+    refuse(next_connection, AGENT_PROBLEM_BUSY);
+    hang_up(&next_connection);
+    eventfd_t wakes;
+    if (waits[2].revents)
+        eventfd_read(wake_fd, &wakes);
+    return CHANNEL_QUIET;
+}
+
+bool channel_allow_waking(void)
+{
+    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    return wake_fd >= 0;
+}
+
+void channel_wake(void)
+{
+    if (is_ours(connection))
+        eventfd_write(wake_fd, 1);
 }

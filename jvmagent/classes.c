@@ -1,47 +1,44 @@
 #include "jvmagent/classes.h"
 
-#include "jvmagent/methods.h"
 #include "jvmagent/session.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <time.h>
 
 enum {
-    FIRST_INDEX_BITS = 14,
+    BUCKET_BITS = 16,
     SLICE_NS = 2000000,
     /* An id usually takes well under a microsecond to make. */
     SLOW_ID_NS = 25000,
     SLOW_CLASS_LIMIT = 100,
+    /* About what the JVM's ids and the index here take together. */
+    BYTES_PER_CLASS = 400,
+    BYTES_PER_METHOD = 96,
     /* About what the ids of an unloaded class leave behind, beside a pointer for each method. */
     STRANDED_BYTES_PER_CLASS = 128,
     STRANDED_LIMIT_BYTES = 1 << 20,
-    /* Only a rebuild notices unloaded classes, and a large index has room for very many. */
-    MOST_CLASSES_BETWEEN_REBUILDS = 4000,
+    CLASSES_BETWEEN_SWEEPS = 4000,
 };
 
 struct known_class {
     struct known_class *next;
     jweak reference;
     jint method_count;
-    jmethodID *methods;
+    struct known_method {
+        struct known_method *next_in_bucket;
+        jmethodID id;
+        jweak class;
+    } methods[];
 };
 
-struct index_entry {
-    jmethodID method;
-    jweak class;
-};
+size_t classes_unloaded_method_count;
 
 /* Any thread adds to this list, without a lock for class loading to wait on. */
 static _Atomic(struct known_class *) arrivals;
+/* The agent's thread moves them here, and puts their methods in the buckets. */
 static struct known_class *indexed;
-
-static struct {
-    struct index_entry *entries;
-    unsigned bits;
-    size_t count;
-    size_t added_classes;
-} by_method;
+static struct known_method **buckets;
+static size_t indexed_count;
 
 /* Local references to the classes that were there at the start. */
 static struct {
@@ -52,6 +49,7 @@ static struct {
 
 /* How many more classes have lately been slow than fast. */
 static atomic_int slow_classes;
+static atomic_size_t held_bytes;
 /* Of all sessions. */
 static size_t stranded_bytes;
 static bool follows_new_classes;
@@ -65,84 +63,79 @@ static int64_t thread_cpu_ns(void)
 
 /* JDK 8 searches all of a class loader's ids for each new one (JDK-8062116). With tens of thousands
  * of methods that would slow class loading down for good, so then no more are made. */
-static bool make_method_ids(jclass class, struct known_class *known)
+static jint make_method_ids(jclass class, jmethodID **ids)
 {
     if (slow_classes >= SLOW_CLASS_LIMIT)
-        return false;
+        return 0;
+    jint count = 0;
     int64_t start_ns = thread_cpu_ns();
-    if ((*jvmti)->GetClassMethods(jvmti, class, &known->method_count, &known->methods) ||
-        known->method_count == 0)
-        return false;
-    if (thread_cpu_ns() - start_ns < (int64_t)known->method_count * SLOW_ID_NS)
+    if ((*jvmti)->GetClassMethods(jvmti, class, &count, ids) || count == 0)
+        return 0;
+    if (thread_cpu_ns() - start_ns < (int64_t)count * SLOW_ID_NS)
         slow_classes -= slow_classes > 0;
     else if (++slow_classes >= SLOW_CLASS_LIMIT)
         session_report(AGENT_PROBLEM_SLOW_METHOD_IDS);
-    return true;
+    return count;
+}
+
+static size_t class_bytes(const struct known_class *known)
+{
+    return BYTES_PER_CLASS + (size_t)known->method_count * BYTES_PER_METHOD;
 }
 
 static void add_class(JNIEnv *jni, jclass class)
 {
-    struct known_class *known = calloc(1, sizeof(*known));
-    if (!known)
-        return;
-    if (make_method_ids(class, known))
-        known->reference = (*jni)->NewWeakGlobalRef(jni, class);
-    if (!known->reference) {
-        session_release(known->methods);
-        free(known);
+    if (held_bytes > session_settings.memory_budget_bytes) {
+        session_report(AGENT_PROBLEM_MEMORY_BUDGET);
         return;
     }
-    known->next = arrivals;
-    while (!atomic_compare_exchange_weak(&arrivals, &known->next, known))
-        continue;
-}
-
-static void free_class(JNIEnv *jni, struct known_class *known)
-{
-    if ((*jni)->IsSameObject(jni, known->reference, NULL)) {
-        stranded_bytes += STRANDED_BYTES_PER_CLASS + (size_t)known->method_count * sizeof(void *);
-        methods_note_unloaded((size_t)known->method_count);
+    jmethodID *ids = NULL;
+    jint count = make_method_ids(class, &ids);
+    struct known_class *known =
+        count ? malloc(sizeof(*known) + count * sizeof(struct known_method)) : NULL;
+    if (known) {
+        *known = (struct known_class){arrivals, (*jni)->NewWeakGlobalRef(jni, class), count};
+        for (jint i = 0; i < count; i++)
+            known->methods[i] = (struct known_method){NULL, ids[i], known->reference};
+        held_bytes += class_bytes(known);
+        while (!atomic_compare_exchange_weak(&arrivals, &known->next, known))
+            continue;
     }
-    (*jni)->DeleteWeakGlobalRef(jni, known->reference);
-    session_release(known->methods);
-    free(known);
+    session_release(ids);
 }
 
-static struct index_entry *find_entry(jmethodID method)
+/* The link to the method's entry, or to the end of its bucket. */
+static struct known_method **find_link(jmethodID id)
 {
-    size_t slot = methods_hash(method, by_method.bits);
-    while (by_method.entries[slot].method && by_method.entries[slot].method != method)
-        slot = (slot + 1) & (((size_t)1 << by_method.bits) - 1);
-    return &by_method.entries[slot];
+    struct known_method **link = &buckets[classes_hash(id, BUCKET_BITS)];
+    while (*link && (*link)->id != id)
+        link = &(*link)->next_in_bucket;
+    return link;
 }
 
-static void index_class(const struct known_class *known)
+/* Drops the classes that were unloaded, or all. */
+static void sweep(JNIEnv *jni, bool drops_all)
 {
-    for (jint i = 0; i < known->method_count; i++)
-        *find_entry(known->methods[i]) = (struct index_entry){known->methods[i], known->reference};
-}
-
-/* Drops the classes that were unloaded, and makes an index with room to grow for the rest. */
-static void rebuild_index(JNIEnv *jni)
-{
-    by_method.count = by_method.added_classes = 0;
-    for (struct known_class **link = &indexed; *link;) {
-        struct known_class *known = *link;
-        if ((*jni)->IsSameObject(jni, known->reference, NULL)) {
-            *link = known->next;
-            free_class(jni, known);
-        } else {
-            by_method.count += (size_t)known->method_count;
+    for (struct known_class **link = &indexed, *known; (known = *link);) {
+        bool is_unloaded = (*jni)->IsSameObject(jni, known->reference, NULL);
+        if (!is_unloaded && !drops_all) {
             link = &known->next;
+            continue;
         }
+        if (is_unloaded) {
+            stranded_bytes += STRANDED_BYTES_PER_CLASS + known->method_count * sizeof(void *);
+            classes_unloaded_method_count += (size_t)known->method_count;
+        }
+        for (jint i = 0; i < known->method_count; i++) {
+            struct known_method **entry = find_link(known->methods[i].id);
+            if (*entry == &known->methods[i])
+                *entry = known->methods[i].next_in_bucket;
+        }
+        *link = known->next;
+        held_bytes -= class_bytes(known);
+        (*jni)->DeleteWeakGlobalRef(jni, known->reference);
+        free(known);
     }
-    by_method.bits = FIRST_INDEX_BITS;
-    while (((size_t)1 << by_method.bits) < by_method.count * 2)
-        by_method.bits++;
-    free(by_method.entries);
-    by_method.entries = calloc((size_t)1 << by_method.bits, sizeof(struct index_entry));
-    for (const struct known_class *known = indexed; known && by_method.entries; known = known->next)
-        index_class(known);
 }
 
 static void index_arrivals(JNIEnv *jni)
@@ -152,20 +145,21 @@ static void index_arrivals(JNIEnv *jni)
         next = known->next;
         known->next = indexed;
         indexed = known;
-        by_method.count += (size_t)known->method_count;
-        if (by_method.entries && by_method.count <= ((size_t)3 << by_method.bits) / 4 &&
-            ++by_method.added_classes < MOST_CLASSES_BETWEEN_REBUILDS)
-            index_class(known);
-        else
-            rebuild_index(jni);
+        /* A class that is prepared as the session starts comes twice. */
+        for (jint i = 0; i < known->method_count; i++) {
+            struct known_method **entry = find_link(known->methods[i].id);
+            *entry = *entry ?: &known->methods[i];
+        }
+        if (++indexed_count % CLASSES_BETWEEN_SWEEPS == 0)
+            sweep(jni, false);
     }
 }
 
 jclass classes_hold(JNIEnv *jni, jmethodID method)
 {
     index_arrivals(jni);
-    jweak class = by_method.entries ? find_entry(method)->class : NULL;
-    return class ? (*jni)->NewLocalRef(jni, class) : NULL;
+    const struct known_method *known = buckets ? *find_link(method) : NULL;
+    return known ? (*jni)->NewLocalRef(jni, known->class) : NULL;
 }
 
 /* AsyncGetCallTrace refuses to work unless someone listens to this event. */
@@ -183,14 +177,18 @@ static void JNICALL on_class_prepare(jvmtiEnv *env, JNIEnv *jni, jthread thread,
     session_leave();
 }
 
-void classes_start(JNIEnv *jni)
+bool classes_start(JNIEnv *jni)
 {
+    buckets = session_map(sizeof(void *) << BUCKET_BITS);
+    if (!buckets)
+        return false;
     slow_classes = 0;
     session_listen(JVMTI_EVENT_CLASS_LOAD, on_class_load);
     follows_new_classes = session_listen(JVMTI_EVENT_CLASS_PREPARE, on_class_prepare);
     if ((*jvmti)->GetLoadedClasses(jvmti, &backlog.count, &backlog.classes))
         backlog.count = 0;
     session_expect_references(jni, backlog.count);
+    return true;
 }
 
 /* The JVM also makes an id for each compiled method that it tells of. */
@@ -216,22 +214,13 @@ bool classes_work(JNIEnv *jni)
     return backlog.done < backlog.count;
 }
 
-static void free_classes(JNIEnv *jni, struct known_class *list)
-{
-    for (struct known_class *next; list; list = next) {
-        next = list->next;
-        free_class(jni, list);
-    }
-}
-
 void classes_stop(JNIEnv *jni)
 {
     follows_new_classes = false;
-    free_classes(jni, atomic_exchange(&arrivals, NULL));
-    free_classes(jni, indexed);
-    indexed = NULL;
-    free(by_method.entries);
-    by_method = (typeof(by_method)){0};
+    index_arrivals(jni);
+    sweep(jni, true);
+    buckets = NULL;
+    classes_unloaded_method_count = 0;
     /* The references that are left go when the thread detaches. */
     session_release(backlog.classes);
     backlog = (typeof(backlog)){0};

@@ -6,12 +6,14 @@
 #include "jvmagent/stacks.h"
 
 #include <jvmticmlr.h>
-#include <stdatomic.h>
+#include <pthread.h>
 #include <stdlib.h>
 
 enum { VARINT_LIMIT_BYTES = 10, INLINING_LIMIT_BYTES = 512 * 1024 };
 
 static JavaVM *java_vm;
+/* The agent's own, which alone may wait for the collector. */
+static pthread_t listing_thread;
 static bool lists_methods;
 static atomic_bool needs_listing;
 
@@ -68,8 +70,7 @@ static size_t encode_inlining(JNIEnv *jni, const jvmtiCompiledMethodLoadInlineRe
         out = put_varint(out, (uint64_t)shared);
         out = put_varint(out, (uint64_t)fresh);
         while (fresh-- > 0) {
-            methods_publish(jni, point->methods[fresh]);
-            out = put_varint(out, (uintptr_t)point->methods[fresh]);
+            out = put_varint(out, methods_publish(jni, point->methods[fresh]));
             out = put_varint(out, point->bcis[fresh] < 0 ? 0 : (uint64_t)point->bcis[fresh] + 1);
         }
     }
@@ -80,7 +81,7 @@ static size_t encode_inlining(JNIEnv *jni, const jvmtiCompiledMethodLoadInlineRe
 static void publish_compiled(JNIEnv *jni, jmethodID method, const void *address, jint size,
                              const jvmtiCompiledMethodLoadRecordHeader *details)
 {
-    if (session_is_own_thread())
+    if (pthread_equal(pthread_self(), listing_thread))
         ring_wait_for_room();
     methods_publish(jni, method);
     while (details && details->kind != JVMTI_CMLR_INLINE_INFO)
@@ -126,25 +127,14 @@ static void JNICALL on_stub(jvmtiEnv *env, const char *name, const void *address
     session_leave();
 }
 
-static long number_after_dots(const char *version, int dots)
-{
-    for (; dots > 0 && version; dots--)
-        version = (version = strchr(version, '.')) ? version + 1 : NULL;
-    long number = 0;
-    for (; version && *version >= '0' && *version <= '9'; version++)
-        number = number * 10 + (*version - '0');
-    return number;
-}
-
 /* CompiledMethodLoad crashes builds without the fixes for JDK-8173361 and JDK-8305165. */
 static bool method_events_are_safe(void)
 {
     char *version = NULL;
     (*jvmti)->GetSystemProperty(jvmti, "java.vm.version", &version);
-    int feature = session_feature_version();
     /* The VM of 8u382 calls itself `25.382`. */
-    bool safe = feature >= 15 || (feature == 11 && number_after_dots(version, 2) >= 10) ||
-                (feature == 8 && number_after_dots(version, 1) >= 382);
+    const char *least = jdk_version == 8 ? "25.382" : jdk_version == 11 ? "11.0.10" : NULL;
+    bool safe = jdk_version >= 15 || (least && version && strverscmp(version, least) >= 0);
     session_release(version);
     return safe;
 }
@@ -153,6 +143,7 @@ void code_start(JavaVM *vm)
 {
     const jvmtiCapabilities wanted = {.can_generate_compiled_method_load_events = 1};
     java_vm = vm;
+    listing_thread = pthread_self();
     session_listen(JVMTI_EVENT_DYNAMIC_CODE_GENERATED, on_stub);
     (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
     lists_methods = method_events_are_safe() && !(*jvmti)->AddCapabilities(jvmti, &wanted) &&

@@ -3,15 +3,48 @@
 #include "jvmagent/methods.h"
 #include "jvmagent/ring.h"
 #include "jvmagent/session.h"
-#include "jvmagent/threads.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
 
-_Static_assert(sizeof(jvmtiFrameInfo) == sizeof(struct agent_frame) &&
-                   offsetof(jvmtiFrameInfo, location) ==
-                       offsetof(struct agent_frame, bytecode_index),
-               "JVMTI's frames are published as they are");
+union event_frame {
+    jvmtiFrameInfo walked;
+    struct agent_frame published;
+};
+_Static_assert(sizeof(union event_frame) == sizeof(jvmtiFrameInfo), "converted in place");
+
+bool event_thread_is_virtual(JNIEnv *jni, jthread thread)
+{
+    /* Its place among JNI's functions, which the headers of older JDKs lack. */
+    enum { IS_VIRTUAL_THREAD = 234 };
+    typedef jboolean JNICALL object_test(JNIEnv *, jobject);
+    return jdk_version >= 21 && ((object_test *const *)*jni)[IS_VIRTUAL_THREAD](jni, thread);
+}
+
+static char *own_name(JNIEnv *jni, jthread thread)
+{
+    jvmtiThreadInfo info;
+    if ((*jvmti)->GetThreadInfo(jvmti, thread, &info))
+        return NULL;
+    (*jni)->DeleteLocalRef(jni, info.thread_group);
+    (*jni)->DeleteLocalRef(jni, info.context_class_loader);
+    return info.name;
+}
+
+/* For `session_release`, or NULL. A virtual thread without a name goes by its carrier's. */
+static char *thread_name(JNIEnv *jni, jthread thread)
+{
+    char *name = own_name(jni, thread);
+    if ((name && *name) || !event_thread_is_virtual(jni, thread))
+        return name;
+    session_release(name);
+    jclass class = (*jni)->GetObjectClass(jni, thread);
+    jfieldID field = (*jni)->GetFieldID(jni, class, "carrierThread", "Ljava/lang/Thread;");
+    if (!field)
+        (*jni)->ExceptionClear(jni);
+    jthread carrier = field ? (*jni)->GetObjectField(jni, thread, field) : NULL;
+    return carrier ? own_name(jni, carrier) : NULL;
+}
 
 static bool has_wanted_tid(void)
 {
@@ -42,66 +75,45 @@ bool event_is_wanted(JNIEnv *jni, jthread thread)
 {
     if (!has_wanted_tid())
         return false;
-    char *name = session_settings.thread_patterns[0] ? threads_name(jni, thread) : NULL;
+    char *name = session_settings.thread_patterns[0] ? thread_name(jni, thread) : NULL;
     bool wanted = !name || is_wanted_name(name);
     session_release(name);
     return wanted;
 }
 
-static struct event *join(const struct ring_part *parts, size_t count)
-{
-    size_t size = 0;
-    for (size_t i = 0; i < count; i++)
-        size += parts[i].size;
-    struct event *event = malloc(sizeof(*event) + size);
-    if (!event)
-        return NULL;
-    event->size = sizeof(event->record) + size;
-    char *out = event->rest;
-    for (size_t i = 0; i < count; i++)
-        out = mempcpy(out, parts[i].bytes, parts[i].size);
-    return event;
-}
-
-static struct event *describe(JNIEnv *jni, jthread thread, jclass class, jvmtiFrameInfo *frames,
-                              jint depth)
+static bool write_event(JNIEnv *jni, enum agent_record_kind kind, jthread thread, jclass class,
+                        const struct agent_event_record *record, union event_frame *frames)
 {
     jint count = 0;
+    jvmtiError error = (*jvmti)->GetStackTrace(jvmti, NULL, 0, (jint)session_settings.max_depth + 1,
+                                               &frames->walked, &count);
     /* A thread that is exiting may still wait for a monitor, with no frames left. */
-    jvmtiError error = (*jvmti)->GetStackTrace(jvmti, NULL, 0, depth, frames, &count);
     if (error && error != JVMTI_ERROR_THREAD_NOT_ALIVE)
-        return NULL;
-    for (jint i = 0; i < count; i++)
-        methods_publish(jni, frames[i].method);
+        return false;
+    for (jint i = 0; i < count; i++) {
+        jvmtiFrameInfo frame = frames[i].walked;
+        frames[i].published =
+            (struct agent_frame){methods_publish(jni, frame.method), frame.location};
+    }
     char *signature = NULL;
     (*jvmti)->GetClassSignature(jvmti, class, &signature, NULL);
-    char *thread_name = threads_name(jni, thread);
-    const struct ring_part parts[] = {
-        ring_text(signature), ring_text(thread_name), {frames, count * sizeof(*frames)}};
-    struct event *event = join(parts, sizeof(parts) / sizeof(parts[0]));
+    char *name = thread_name(jni, thread);
+    bool written = RING_WRITE(kind, {record, sizeof(*record)}, ring_text(signature),
+                              ring_text(name), {frames, count * sizeof(*frames)});
     session_release(signature);
-    session_release(thread_name);
-    return event;
+    session_release(name);
+    return written;
 }
 
-struct event *event_capture(JNIEnv *jni, enum agent_loss kind, jthread thread, jclass class,
-                            uint64_t observed, uint64_t weight)
+void event_publish(JNIEnv *jni, enum agent_loss kind, jthread thread, jclass class,
+                   struct agent_event_record record)
 {
-    struct agent_event_record record = {session_time_ns(), observed, weight, session_current_tid()};
-    jint depth = (jint)session_settings.max_depth + 1;
-    jvmtiFrameInfo *frames = malloc(depth * sizeof(*frames));
-    struct event *event = frames ? describe(jni, thread, class, frames, depth) : NULL;
+    record.time_ns = session_time_ns();
+    record.tid = session_current_tid();
+    enum agent_record_kind record_kind =
+        kind == AGENT_LOSS_MONITOR ? AGENT_RECORD_MONITOR : AGENT_RECORD_ALLOCATION;
+    union event_frame *frames = malloc((session_settings.max_depth + 1) * sizeof(*frames));
+    if (!frames || !write_event(jni, record_kind, thread, class, &record, frames))
+        ring_count_loss(kind, record.weight);
     free(frames);
-    if (event)
-        event->record = record;
-    else
-        ring_count_loss(kind, weight);
-    return event;
-}
-
-void event_publish(enum agent_loss kind, const struct event *event)
-{
-    if (!RING_WRITE(kind == AGENT_LOSS_MONITOR ? AGENT_RECORD_MONITOR : AGENT_RECORD_ALLOCATION,
-                    {&event->record, event->size}))
-        ring_count_loss(kind, event->record.weight);
 }

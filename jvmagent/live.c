@@ -1,167 +1,101 @@
 #include "jvmagent/live.h"
 
-#include "jvmagent/chance.h"
 #include "jvmagent/ring.h"
 #include "jvmagent/session.h"
 
 #include <pthread.h>
-#include <stdlib.h>
 
 enum {
-    LIMIT_BYTES = 16 << 20,
-    FIRST_SWEEP_BYTES = 1 << 20,
     LEAST_PERIOD_NS = 200000000,
     /* A concurrent collection clears references long after it began. */
     LONGEST_PERIOD_NS = 2000000000,
 };
 
-struct watched {
-    struct watched *next;
-    /* NULL once it is dead or thinned out, until the collector has been told. */
-    jweak reference;
-    /* NULL once it is published. */
-    struct event *event;
-    size_t bytes;
-};
-
-static _Atomic uint64_t last_collection_ns;
-static _Atomic uint64_t random_state;
-static uint64_t last_census_ns;
+static _Atomic uint64_t collection_ns;
+static uint64_t swept_ns;
 
 /* Holders of the lock are in native code, so those who wait for it hold up no safepoint. */
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static struct {
-    struct watched *objects;
-    size_t bytes;
-    size_t sweep_at_bytes;
-    /* One sample in this many is kept, once the live ones have outgrown the limit. */
-    uint64_t thinning;
-    bool is_finished;
-} live;
+/* By slot. NULL outside a session with AGENT_LIVE_ONLY. */
+static jweak *objects;
+static uint32_t next_slot;
+static uint8_t last_tag;
+/* The shared memory has a copy. */
+static struct agent_census census;
 
-static void let_go(JNIEnv *jni, struct watched *object)
+/* Frees the slots of dead objects, and of all but one in `thinning` of the others. Returns how many
+ * stay. */
+static size_t sweep(JNIEnv *jni, uint64_t thinning)
 {
-    if (!object->reference)
-        return;
-    (*jni)->DeleteWeakGlobalRef(jni, object->reference);
-    object->reference = NULL;
-    live.bytes -= object->bytes;
-}
-
-static void drop(struct watched **link)
-{
-    struct watched *object = *link;
-    *link = object->next;
-    free(object->event);
-    free(object);
-}
-
-/* Drops the dead, and all but one in `thinning` of the others. */
-static void sweep(JNIEnv *jni, uint64_t thinning)
-{
-    for (struct watched **link = &live.objects; *link;) {
-        struct watched *object = *link;
-        if ((*jni)->IsSameObject(jni, object->reference, NULL) ||
-            !chance_happens(&random_state, 1.0 / (double)thinning))
-            let_go(jni, object);
-        uint64_t id = (uintptr_t)object;
-        if (!object->reference &&
-            (object->event || RING_WRITE(AGENT_RECORD_DEATH, {&id, sizeof(id)})))
-            drop(link);
-        else
-            link = &object->next;
+    census.collection_ns = collection_ns;
+    census.thinning *= thinning;
+    size_t count = 0;
+    for (size_t slot = 0; slot < AGENT_LIVE_SLOTS; slot++) {
+        if (objects[slot] && ((*jni)->IsSameObject(jni, objects[slot], NULL) ||
+                              !session_happens(1.0 / (double)thinning))) {
+            (*jni)->DeleteWeakGlobalRef(jni, objects[slot]);
+            objects[slot] = NULL;
+            ring_set_live_tag(slot, 0);
+        }
+        count += objects[slot] != NULL;
     }
-    live.thinning *= thinning;
+    ring_set_census(&census);
+    return count;
 }
 
-void live_watch(JNIEnv *jni, jobject object, struct event *event)
+static void find_free_slot(JNIEnv *jni)
 {
-    pthread_mutex_lock(&lock);
-    if (live.bytes >= live.sweep_at_bytes) {
-        sweep(jni, 1);
-        if (live.bytes > LIMIT_BYTES)
+    while (objects[next_slot]) {
+        next_slot = (next_slot + 1) % AGENT_LIVE_SLOTS;
+        if (next_slot == 0 && sweep(jni, 1) > AGENT_LIVE_SLOTS / 2)
             sweep(jni, 2);
-        live.sweep_at_bytes = FIRST_SWEEP_BYTES + live.bytes * 2;
     }
-    bool chosen = chance_happens(&random_state, 1.0 / (double)live.thinning);
-    struct watched *watched = chosen ? malloc(sizeof(*watched)) : NULL;
-    if (watched) {
-        *watched = (struct watched){live.objects, (*jni)->NewWeakGlobalRef(jni, object), event,
-                                    event->size};
-        live.objects = watched;
-        live.bytes += event->size;
-    } else {
-        if (chosen)
-            ring_count_loss(AGENT_LOSS_ALLOCATION, event->record.weight * live.thinning);
-        free(event);
+}
+
+uint32_t live_watch(JNIEnv *jni, jobject object)
+{
+    uint32_t ticket = 0;
+    pthread_mutex_lock(&lock);
+    if (!census.is_last)
+        find_free_slot(jni);
+    if (!census.is_last && session_happens(1.0 / (double)census.thinning)) {
+        objects[next_slot] = (*jni)->NewWeakGlobalRef(jni, object);
+        last_tag = last_tag % UINT8_MAX + 1;
+        ring_set_live_tag(next_slot, objects[next_slot] ? last_tag : 0);
+        ticket = last_tag * AGENT_LIVE_SLOTS + next_slot;
     }
     pthread_mutex_unlock(&lock);
+    return ticket;
 }
 
-static void publish(struct watched *object, bool is_last_chance)
-{
-    if (is_last_chance)
-        ring_wait_for_room();
-    uint64_t id = (uintptr_t)object;
-    if (ring_is_half_empty() && RING_WRITE(AGENT_RECORD_SURVIVOR, {&id, sizeof(id)},
-                                           {&object->event->record, object->event->size})) {
-        free(object->event);
-        object->event = NULL;
-    } else if (is_last_chance) {
-        ring_count_loss(AGENT_LOSS_ALLOCATION, object->event->record.weight * live.thinning);
-    }
-}
-
-/* Forcing a collection would pause the JVM, so alive means that an object has outlived one: those
- * allocated since the last are mostly garbage that nobody has looked at yet. */
 static void take_census(JNIEnv *jni, bool is_last)
 {
-    uint64_t proven_ns = last_collection_ns;
-    if (is_last && !proven_ns && live.objects) {
-        session_report(AGENT_PROBLEM_NO_COLLECTION);
-        proven_ns = UINT64_MAX;
-    }
-    sweep(jni, 1);
-    struct agent_census_record census = {.thinning = live.thinning, .is_last = is_last};
-    for (struct watched *object = live.objects; object; object = object->next) {
-        if (object->event && object->event->record.time_ns > proven_ns)
-            census.young_bytes += object->event->record.weight * live.thinning;
-        else if (object->event)
-            publish(object, is_last);
-    }
-    RING_WRITE(AGENT_RECORD_CENSUS, {&census, sizeof(census)});
-}
-
-static void take_census_unless_finished(JNIEnv *jni, bool is_last)
-{
-    if (!(session_settings.features & AGENT_LIVE_ONLY))
-        return;
     pthread_mutex_lock(&lock);
-    if (!live.is_finished)
-        take_census(jni, is_last);
-    live.is_finished |= is_last;
+    if (objects && !census.is_last) {
+        census.is_last = is_last;
+        sweep(jni, 1);
+    }
     pthread_mutex_unlock(&lock);
 }
 
 void live_work(JNIEnv *jni)
 {
     uint64_t now_ns = session_time_ns();
-    bool has_collected = last_collection_ns > last_census_ns;
-    if (now_ns - last_census_ns < (has_collected ? LEAST_PERIOD_NS : LONGEST_PERIOD_NS))
+    if (now_ns - swept_ns < (collection_ns > swept_ns ? LEAST_PERIOD_NS : LONGEST_PERIOD_NS))
         return;
-    last_census_ns = now_ns;
-    take_census_unless_finished(jni, false);
+    swept_ns = now_ns;
+    take_census(jni, false);
 }
 
 void live_finish(JNIEnv *jni)
 {
-    take_census_unless_finished(jni, true);
+    take_census(jni, true);
 }
 
 static void JNICALL on_collection(jvmtiEnv *env)
 {
     (void)env;
-    last_collection_ns = session_time_ns();
+    collection_ns = session_time_ns();
 }
 
 static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
@@ -173,20 +107,23 @@ static void JNICALL on_vm_death(jvmtiEnv *env, JNIEnv *jni)
     session_leave();
 }
 
-void live_start(void)
+bool live_start(void)
 {
     const jvmtiCapabilities wanted = {.can_generate_garbage_collection_events = 1};
-    live = (typeof(live)){.sweep_at_bytes = FIRST_SWEEP_BYTES, .thinning = 1};
-    last_collection_ns = 0;
-    last_census_ns = session_time_ns();
-    random_state = ~last_census_ns;
+    census = (struct agent_census){.thinning = 1};
+    collection_ns = 0;
+    objects = session_map(AGENT_LIVE_SLOTS * sizeof(jweak));
     (*jvmti)->AddCapabilities(jvmti, &wanted);
     session_listen(JVMTI_EVENT_GARBAGE_COLLECTION_START, on_collection);
     session_listen(JVMTI_EVENT_VM_DEATH, on_vm_death);
+    return objects;
 }
 
 void live_stop(JNIEnv *jni)
 {
-    for (; live.objects; drop(&live.objects))
-        let_go(jni, live.objects);
+    for (size_t slot = 0; objects && slot < AGENT_LIVE_SLOTS; slot++) {
+        if (objects[slot])
+            (*jni)->DeleteWeakGlobalRef(jni, objects[slot]);
+    }
+    objects = NULL;
 }

@@ -1,15 +1,17 @@
-/* Watches sampled objects, and publishes which of them survive garbage collections and which die.
- * The collector thus knows the live ones even if the JVM is killed. */
+/* Watches sampled objects, and keeps the shared memory's table of which are still there. The
+ * collector holds their stacks, and so knows the live ones even if the JVM is killed. */
 #pragma once
 
-#include "jvmagent/event.h"
+#include <jni.h>
+#include <stdbool.h>
+#include <stdint.h>
 
-void live_start(void);
+bool live_start(void);
 void live_stop(JNIEnv *jni);
 
-/* Takes `event` over. */
-void live_watch(JNIEnv *jni, jobject object, struct event *event);
-/* Takes a census if one is due. */
+/* Returns the object's `live_ticket`, or 0 if it is not to be reported. */
+uint32_t live_watch(JNIEnv *jni, jobject object);
+/* Updates the table if that is due. */
 void live_work(JNIEnv *jni);
-/* Takes the last one. */
+/* Updates it for the last time. */
 void live_finish(JNIEnv *jni);

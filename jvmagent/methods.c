@@ -4,9 +4,6 @@
 #include "jvmagent/ring.h"
 #include "jvmagent/session.h"
 
-#include <stdatomic.h>
-#include <sys/mman.h>
-
 enum {
     PUBLISHED_BITS = 18,
     PUBLISHED_SLOTS = 1 << PUBLISHED_BITS,
@@ -14,6 +11,8 @@ enum {
     /* Both sides start afresh after this many, or when most may be of unloaded classes. */
     FORGET_COUNT = PUBLISHED_SLOTS / 2,
     WANTED_SLOTS = 4096,
+    /* No program is mapped below this. */
+    LEAST_ADDRESS = 1 << 22,
 };
 
 /* The collector keeps a forgotten method until the next time, for the records still on their way.
@@ -22,62 +21,52 @@ enum {
 
 /* Two lock-free sets that may lose members, which then are merely published or wanted again. */
 static struct method_sets {
-    _Atomic(jmethodID) published[PUBLISHED_SLOTS];
+    _Atomic uint64_t published[PUBLISHED_SLOTS];
     _Atomic(jmethodID) wanted[WANTED_SLOTS];
+    atomic_uint published_count;
+    atomic_uint wanted_count;
 } * sets;
-static atomic_uint published_count;
-static atomic_uint wanted_count;
-static size_t unloaded_count;
 static uint64_t forgotten_ns;
+static bool ids_are_addresses;
 
-bool methods_start(void)
+bool methods_start(JNIEnv *jni)
 {
-    void *memory =
-        mmap(NULL, sizeof(*sets), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    sets = memory == MAP_FAILED ? NULL : memory;
-    published_count = wanted_count = 0;
-    unloaded_count = 0;
+    const jvmtiCapabilities names = {.can_get_line_numbers = 1, .can_get_source_file_name = 1};
+    (*jvmti)->AddCapabilities(jvmti, &names);
+    /* From JDK 26 on they are counters (JDK-8268406), which an update could bring to others. */
+    jclass class = (*jni)->FindClass(jni, "java/lang/Object");
+    jmethodID any = class ? (*jni)->GetMethodID(jni, class, "hashCode", "()I") : NULL;
+    (*jni)->ExceptionClear(jni);
+    ids_are_addresses = jdk_version < 26 && (uintptr_t)any >= LEAST_ADDRESS;
     forgotten_ns = session_time_ns();
+    sets = session_map(sizeof(*sets));
     return sets;
 }
 
-void methods_stop(void)
+/* A jmethodID is the address of a word that is never freed. It points to HotSpot's Method, and a
+ * redefinition points it to a new one. */
+static uint64_t with_version(jmethodID method)
 {
-    if (sets)
-        munmap(sets, sizeof(*sets));
-    sets = NULL;
+    if (!ids_are_addresses)
+        return (uintptr_t)method;
+    uint64_t version = classes_hash(*(void *const volatile *)method, 64 - AGENT_METHOD_ID_BITS);
+    return (uintptr_t)method | (version ?: 1) << AGENT_METHOD_ID_BITS;
 }
 
-/* The slot that holds the method, or else the one that should. */
-static _Atomic(jmethodID) *published_slot(jmethodID method)
+/* The slot that holds some version of the method, or else the one that should. */
+static _Atomic uint64_t *published_slot(jmethodID method)
 {
-    uint32_t first = methods_hash(method, PUBLISHED_BITS);
+    uint32_t first = classes_hash(method, PUBLISHED_BITS);
     for (uint32_t i = 0; i < PROBES; i++) {
-        _Atomic(jmethodID) *slot = &sets->published[(first + i) % PUBLISHED_SLOTS];
-        jmethodID held = *slot;
-        if (held == method || !held)
+        _Atomic uint64_t *slot = &sets->published[(first + i) % PUBLISHED_SLOTS];
+        uint64_t held = agent_method_id(*slot);
+        if (held == (uintptr_t)method || !held)
             return slot;
     }
     return &sets->published[first];
 }
 
-static bool is_published(jmethodID method)
-{
-    return !method || *published_slot(method) == method;
-}
-
-/* Packs the table in place. */
-static struct ring_part pack_lines(jvmtiLineNumberEntry *entries, jint count)
-{
-    for (jint i = 0; i < count; i++) {
-        struct agent_line line = {(uint32_t)entries[i].start_location,
-                                  (uint32_t)entries[i].line_number};
-        memcpy((char *)entries + i * sizeof(line), &line, sizeof(line));
-    }
-    return (struct ring_part){entries, count * sizeof(struct agent_line)};
-}
-
-static bool write_method(jclass class, jmethodID method)
+static bool write_method(jclass class, jmethodID method, uint64_t versioned)
 {
     char *class_signature = NULL;
     char *name = NULL;
@@ -87,16 +76,18 @@ static bool write_method(jclass class, jmethodID method)
     jint line_count = 0;
     jint modifiers = 0;
     bool written = false;
+    _Static_assert(sizeof(*lines) == sizeof(struct agent_line), "published as they are");
     if (!(*jvmti)->GetClassSignature(jvmti, class, &class_signature, NULL) &&
         !(*jvmti)->GetMethodName(jvmti, method, &name, &signature, NULL)) {
         (*jvmti)->GetSourceFileName(jvmti, class, &source_file);
         (*jvmti)->GetMethodModifiers(jvmti, method, &modifiers);
-        if ((*jvmti)->GetLineNumberTable(jvmti, method, &line_count, &lines))
+        if ((*jvmti)->GetLineNumberTable(jvmti, method, &line_count, &lines) ||
+            with_version(method) != versioned)
             line_count = 0;
-        struct agent_method_record record = {(uintptr_t)method, (uint32_t)modifiers};
+        struct agent_method_record record = {versioned, (uint32_t)modifiers};
         written = RING_WRITE(AGENT_RECORD_METHOD, {&record, sizeof(record)},
                              ring_text(class_signature), ring_text(name), ring_text(signature),
-                             ring_text(source_file), pack_lines(lines, line_count));
+                             ring_text(source_file), {lines, line_count * sizeof(*lines)});
     }
     session_release(class_signature);
     session_release(name);
@@ -106,55 +97,56 @@ static bool write_method(jclass class, jmethodID method)
     return written;
 }
 
-void methods_publish(JNIEnv *jni, jmethodID method)
+uint64_t methods_publish(JNIEnv *jni, jmethodID method)
 {
+    uint64_t versioned = method ? with_version(method) : 0;
     jclass class;
-    if (is_published(method) || (*jvmti)->GetMethodDeclaringClass(jvmti, method, &class))
-        return;
-    if (write_method(class, method)) {
-        *published_slot(method) = method;
-        published_count++;
+    if (!method || *published_slot(method) == versioned ||
+        (*jvmti)->GetMethodDeclaringClass(jvmti, method, &class))
+        return versioned;
+    if (write_method(class, method, versioned)) {
+        *published_slot(method) = versioned;
+        sets->published_count++;
     }
     (*jni)->DeleteLocalRef(jni, class);
+    return versioned;
 }
 
-bool methods_want(jmethodID method)
+uint64_t methods_want(jmethodID method, bool *has_work)
 {
-    if (is_published(method))
-        return false;
-    unsigned index = wanted_count++;
-    sets->wanted[index % WANTED_SLOTS] = method;
-    return true;
-}
-
-void methods_note_unloaded(size_t count)
-{
-    unloaded_count += count;
+    if (!method)
+        return 0;
+    /* AsyncGetCallTrace may give garbage. Only an id that was published is known to be readable. */
+    uint64_t held = *published_slot(method);
+    uint64_t versioned =
+        agent_method_id(held) == (uintptr_t)method ? with_version(method) : (uintptr_t)method;
+    if (held != versioned) {
+        sets->wanted[sets->wanted_count++ % WANTED_SLOTS] = method;
+        *has_work = true;
+    }
+    return versioned;
 }
 
 static void forget_if_many(void)
 {
-    bool is_due = published_count >= FORGET_COUNT ||
-                  (unloaded_count > published_count / 2 &&
+    bool is_due = sets->published_count >= FORGET_COUNT ||
+                  (classes_unloaded_method_count > sets->published_count / 2 &&
                    session_time_ns() > forgotten_ns + LEAST_FORGET_PERIOD_NS);
-    /* Live objects are published at the end, with methods that were named long before. */
-    if (!is_due || session_settings.features & AGENT_LIVE_ONLY ||
-        !ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0))
+    if (!is_due || !ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0))
         return;
-    published_count = 0;
-    unloaded_count = 0;
+    sets->published_count = 0;
+    classes_unloaded_method_count = 0;
     forgotten_ns = session_time_ns();
     for (size_t i = 0; i < PUBLISHED_SLOTS; i++)
-        atomic_store_explicit(&sets->published[i], NULL, memory_order_relaxed);
+        atomic_store_explicit(&sets->published[i], 0, memory_order_relaxed);
 }
 
-void methods_publish_wanted(JNIEnv *jni)
+void methods_work(JNIEnv *jni)
 {
     forget_if_many();
-
     for (size_t i = 0; i < WANTED_SLOTS; i++) {
         jmethodID method = sets->wanted[i] ? atomic_exchange(&sets->wanted[i], NULL) : NULL;
-        jclass class = is_published(method) ? NULL : classes_hold(jni, method);
+        jclass class = method ? classes_hold(jni, method) : NULL;
         if (class) {
             methods_publish(jni, method);
             (*jni)->DeleteLocalRef(jni, class);

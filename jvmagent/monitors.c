@@ -3,14 +3,10 @@
 #include "jvmagent/event.h"
 #include "jvmagent/session.h"
 
-#include <stdatomic.h>
-#include <stdlib.h>
-
 enum {
     /* A sample is taken while the thread holds the monitor, and so holds up all the others. */
     MOST_SAMPLES_PER_SECOND = 500,
     WINDOW_NS = 100000000,
-    LONG_WAIT_NS = 100000000,
 };
 
 static _Atomic uint64_t current_interval_ns;
@@ -36,6 +32,8 @@ static void JNICALL on_contended(jvmtiEnv *env, JNIEnv *jni, jthread thread, job
 /* A wait stands for each multiple of the interval that it takes the sum of all waits past. */
 static uint64_t weigh(uint64_t wait_ns)
 {
+    if (wait_ns >= AGENT_LONG_WAIT_NS && wait_ns >= session_settings.monitor_interval_ns)
+        return wait_ns;
     uint64_t interval_ns = current_interval_ns ?: 1;
     uint64_t before_ns = atomic_fetch_add(&waited_ns, wait_ns);
     return (before_ns % interval_ns + wait_ns) / interval_ns * interval_ns;
@@ -47,24 +45,27 @@ static void sample(JNIEnv *jni, jthread thread, jobject monitor, uint64_t wait_n
     if (!weight || !event_is_wanted(jni, thread))
         return;
     sample_count++;
-    jclass class = (*jni)->GetObjectClass(jni, monitor);
-    struct event *event = event_capture(jni, AGENT_LOSS_MONITOR, thread, class, wait_ns, weight);
-    if (event)
-        event_publish(AGENT_LOSS_MONITOR, event);
-    free(event);
+    event_publish(jni, AGENT_LOSS_MONITOR, thread, (*jni)->GetObjectClass(jni, monitor),
+                  (struct agent_event_record){.observed = wait_ns, .weight = weight});
 }
 
+/* A wait whose start was not seen is older than the session, and counts from the session's start.
+ * That holds only for a thread's first wait, and not for a virtual thread, which also comes here at
+ * the end of Object.wait. */
 static void JNICALL on_entered(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobject monitor)
 {
     if (!session_enter())
         return;
     uint64_t now_ns = session_time_ns();
-    void *stored = NULL;
+    void *const not_waiting = (void *)~start_ns;
+    void *stored = not_waiting;
     (*env)->GetThreadLocalStorage(env, NULL, &stored);
-    (*env)->SetThreadLocalStorage(env, NULL, NULL);
+    bool can_store = !(*env)->SetThreadLocalStorage(env, NULL, not_waiting);
     uint64_t since_ns = (uintptr_t)stored;
     if (since_ns >= start_ns && since_ns <= now_ns)
         sample(jni, thread, monitor, now_ns - since_ns);
+    else if (stored != not_waiting && can_store && !event_thread_is_virtual(jni, thread))
+        sample(jni, thread, monitor, now_ns - start_ns);
     session_leave();
 }
 
@@ -87,14 +88,20 @@ void monitors_work(void)
     window = (typeof(window)){now_ns, total_ns};
 }
 
-static bool is_long_blocked(jthread thread)
+/* On JDK 8, GetThreadState reads freed memory if that thread exits meanwhile, and can crash the
+ * JVM. There the Thread has the same bits in a field. */
+static jint thread_state(JNIEnv *jni, jthread thread)
 {
     jint state = 0;
-    void *since_ns = NULL;
-    (*jvmti)->GetThreadState(jvmti, thread, &state);
-    return state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER &&
-           !(*jvmti)->GetThreadLocalStorage(jvmti, thread, &since_ns) &&
-           session_time_ns() - (uintptr_t)since_ns > LONG_WAIT_NS;
+    if (jdk_version >= 11) {
+        (*jvmti)->GetThreadState(jvmti, thread, &state);
+        return state;
+    }
+    jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
+    jfieldID status = class ? (*jni)->GetFieldID(jni, class, "threadStatus", "I") : NULL;
+    (*jni)->ExceptionClear(jni);
+    (*jni)->DeleteLocalRef(jni, class);
+    return status ? (*jni)->GetIntField(jni, thread, status) : 0;
 }
 
 uint32_t monitors_count_open_waits(JNIEnv *jni)
@@ -105,11 +112,13 @@ uint32_t monitors_count_open_waits(JNIEnv *jni)
         (*jvmti)->GetAllThreads(jvmti, &count, &threads))
         return 0;
     session_expect_references(jni, count);
-    uint32_t blocked = 0;
-    for (jint i = 0; i < count; i++)
-        blocked += is_long_blocked(threads[i]);
+    uint32_t total = 0;
+    for (jint i = 0; i < count; i++) {
+        total += !!(thread_state(jni, threads[i]) & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER);
+        (*jni)->DeleteLocalRef(jni, threads[i]);
+    }
     session_release(threads);
-    return blocked;
+    return total;
 }
 
 void monitors_start(void)

@@ -2,11 +2,9 @@
  * releases gave these functions new default versions, and keep the first ones. */
 #pragma once
 
-#if defined(__x86_64__)
-#define USE_FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.2.5")
-#else
-#define USE_FIRST_VERSION(name) __asm__(".symver " #name "," #name "@GLIBC_2.17")
-#endif
+#include "symbolizer/arch/cpu.h"
+
+#define USE_FIRST_VERSION(name) __asm__(".symver " #name "," #name "@" CPU_FIRST_GLIBC)
 
 USE_FIRST_VERSION(dladdr);
 USE_FIRST_VERSION(dlclose);

@@ -11,8 +11,9 @@
 
 #include <stdint.h>
 
-#define AGENT_VERSION "1"
-#define AGENT_ADDRESS_PREFIX "asprof-agent." AGENT_VERSION "."
+#define AGENT_VERSION "3"
+#define AGENT_NAME_PREFIX "asprof-agent."
+#define AGENT_ADDRESS_PREFIX AGENT_NAME_PREFIX AGENT_VERSION "."
 
 enum {
     /* The prefix and the random part, with room for a NUL. */
@@ -20,6 +21,15 @@ enum {
     AGENT_DEPTH_LIMIT = 1 << 15,
     AGENT_TID_RANGE_LIMIT = 32,
     AGENT_PATTERN_BYTES = 1024,
+    /* A thread with less than this left of its own stack gets no signal, and the handler does
+     * nothing on it. It is what HotSpot keeps free below Java code: its guard pages, and room for a
+     * signal frame and a call into the JVM. */
+    AGENT_STACK_RESERVE_BYTES = 96 * 1024,
+    /* A wait for a monitor that lasts this long, and at least the interval, is always reported and
+     * weighs its own length. */
+    AGENT_LONG_WAIT_NS = 200 * 1000 * 1000,
+    AGENT_LIVE_SLOTS = 1 << 16,
+    AGENT_METHOD_ID_BITS = 48,
 };
 
 /* What a session can give, as bits. */
@@ -29,6 +39,8 @@ enum agent_feature {
     AGENT_ALLOCATIONS = 1 << 2,
     AGENT_LIVE_ONLY = 1 << 3,
     AGENT_MONITORS = 1 << 4,
+    /* The collector can do without the agent, so the session ends when another collector calls. */
+    AGENT_YIELDS = 1 << 5,
 };
 
 /* The collector's first message. Any later one asks for the last events. */
@@ -41,6 +53,8 @@ struct agent_settings {
     int64_t clock_offset_ns;
     uint64_t alloc_interval_bytes;
     uint64_t monitor_interval_ns;
+    /* The most that the agent may spend on the JVM's classes. */
+    uint64_t memory_budget_bytes;
     /* Events are wanted only from these threads, unless a list is empty. This saves work, and may
      * let others through. The ranges end at the first `last` of 0. */
     struct {
@@ -71,25 +85,55 @@ enum agent_problem {
     AGENT_PROBLEM_UNSAFE_CODE_MAP,
     AGENT_PROBLEM_NO_HEAP_SAMPLING,
     AGENT_PROBLEM_HEAP_SAMPLING_TAKEN,
-    AGENT_PROBLEM_NO_COLLECTION,
     AGENT_PROBLEM_NO_MONITORS,
     AGENT_PROBLEM_STRANDED_METHOD_IDS,
+    AGENT_PROBLEM_MEMORY_BUDGET,
+    AGENT_PROBLEM_YIELDED,
     AGENT_PROBLEM_COUNT,
+};
+
+/* Tells a sampler where a thread's stack is, and what the thread is running. */
+struct agent_thread_layout {
+    /* The address of HotSpot's Thread is at this distance from the thread pointer. */
+    int32_t slot_offset;
+    /* In that Thread. Only a JavaThread has a state. */
+    uint32_t state_offset;
+    uint32_t stack_base_offset;
+    uint32_t stack_size_offset;
+};
+
+/* How to ask a thread for its stack. */
+struct agent_signal {
+    /* 0 if none may be sent. */
+    uint64_t number;
+    uint64_t handler;
+    struct agent_thread_layout thread;
 };
 
 /* The agent's only message, sent on each change. The records that it speaks of come before it. */
 struct agent_status {
     uint32_t progress;
     uint32_t problems;
-    /* Asks a thread for its stack; 0 if none may be sent. */
-    uint32_t signal;
+    struct agent_signal signal;
     /* Once finished: how many threads were still blocked on a monitor. */
-    uint32_t open_waits;
+    uint64_t open_waits;
 };
 
 enum agent_loss { AGENT_LOSS_ALLOCATION, AGENT_LOSS_MONITOR, AGENT_LOSS_CODE, AGENT_LOSS_COUNT };
 
-/* The shared memory: this header, and the ring at AGENT_RING_OFFSET.
+/* With AGENT_LIVE_ONLY: when the live table was last brought up to date. */
+struct agent_census {
+    /* The start of the last garbage collection before that, or 0. */
+    uint64_t collection_ns;
+    /* Each object in the table stands for this many times its weight. */
+    uint64_t thinning;
+    uint64_t is_last;
+};
+
+/* The shared memory: this header, the live table at AGENT_LIVE_OFFSET, and the ring at
+ * AGENT_RING_OFFSET.
+ *
+ * The live table has a byte for each slot: the tag of the object that is watched there, or 0.
  *
  * A record is a word of 8 bytes, `kind << 32 | size`, then `size` bytes that may wrap around, then
  * padding up to a multiple of 8. A writer stores the word last. The reader zeroes what it has read,
@@ -101,10 +145,18 @@ struct agent_shared {
         uint64_t count;
         uint64_t weight;
     } lost[AGENT_LOSS_COUNT];
+    struct agent_census census;
 };
-enum { AGENT_RING_OFFSET = 4096 };
+enum { AGENT_LIVE_OFFSET = 4096, AGENT_RING_OFFSET = AGENT_LIVE_OFFSET + AGENT_LIVE_SLOTS };
 
-/* Text is modified UTF-8 and ends in NUL. Methods are jmethodIDs. */
+/* In a record, a method is its jmethodID, and in the bits above a number that changes when its
+ * class is redefined. That version is 0 where the agent does not know it. */
+static inline uint64_t agent_method_id(uint64_t method)
+{
+    return method & ((UINT64_C(1) << AGENT_METHOD_ID_BITS) - 1);
+}
+
+/* Text is modified UTF-8 and ends in NUL. */
 enum agent_record_kind {
     /* agent_stack_record, agent_frame[] */
     AGENT_RECORD_STACK = 1,
@@ -120,17 +172,9 @@ enum agent_record_kind {
     AGENT_RECORD_STUB,
     /* agent_code_record */
     AGENT_RECORD_UNLOADED,
-    /* agent_thread_record, name */
-    AGENT_RECORD_THREAD,
     /* agent_event_record, class signature, thread name, agent_frame[] */
     AGENT_RECORD_ALLOCATION,
     AGENT_RECORD_MONITOR,
-    /* With AGENT_LIVE_ONLY: an id of 8 bytes, then as AGENT_RECORD_ALLOCATION */
-    AGENT_RECORD_SURVIVOR,
-    /* A survivor's id */
-    AGENT_RECORD_DEATH,
-    /* agent_census_record */
-    AGENT_RECORD_CENSUS,
     AGENT_RECORD_KIND_COUNT,
 };
 
@@ -149,16 +193,13 @@ enum agent_stack_result {
     AGENT_STACK_IN_STUB = -12,
     AGENT_STACK_PARTIAL_FRAME = -13,
     AGENT_STACK_IN_LIBC = -14,
-    AGENT_STACK_OTHER_STACK = -15,
-    AGENT_STACK_NO_BUFFER = -16,
+    AGENT_STACK_NO_BUFFER = -15,
 };
 
 struct agent_stack_record {
     uint64_t time_ns;
     uint64_t pc;
     uint64_t sp;
-    /* HotSpot's JavaThread, or 0. */
-    uint64_t thread_address;
     uint32_t tid;
     int32_t result;
 };
@@ -168,9 +209,11 @@ struct agent_method_record {
     uint64_t modifiers;
 };
 
+/* As jvmtiLineNumberEntry. */
 struct agent_line {
-    uint32_t first_bytecode_index;
+    uint64_t first_bytecode_index;
     uint32_t line;
+    uint32_t padding;
 };
 
 struct agent_code_record {
@@ -181,25 +224,47 @@ struct agent_code_record {
     uint64_t method;
 };
 
-struct agent_thread_record {
-    uint64_t thread_address;
-    /* 0 for a thread that began before the session: its stacks tell. */
-    uint64_t tid;
-};
-
-struct agent_census_record {
-    /* Every survivor stands for this many times its weight. */
-    uint64_t thinning;
-    /* Allocated since the last collection, and so not yet known to be alive. */
-    uint64_t young_bytes;
-    uint64_t is_last;
-};
-
 struct agent_event_record {
     uint64_t time_ns;
     /* The object's bytes, or the wait's nanoseconds. */
     uint64_t observed;
     /* The bytes or nanoseconds that the sample stands for. */
     uint64_t weight;
-    uint64_t tid;
+    uint32_t tid;
+    /* How many other samples it also stands for, which were passed over to spare the ring. */
+    uint32_t skipped;
+    /* `tag * AGENT_LIVE_SLOTS + slot` of an object in the live table, or 0. */
+    uint64_t live_ticket;
 };
+
+/* A JVM that `record` starts needs no attach. It has LAUNCH_LIBRARY preloaded, which stops it
+ * before the application's first class, and maps the gate file that LAUNCH_VARIABLE names. The
+ * collector sees that mapping, and writes its answer in the file. It holds a lock on the file for
+ * as long as it gives answers. LAUNCH_AGENT lies in the same folder. */
+#define LAUNCH_LIBRARY "libasprof-launch.so"
+#define LAUNCH_AGENT "libasprof-agent.so"
+#define LAUNCH_GATE_PREFIX "asprof-gate."
+#define LAUNCH_VARIABLE "ASPROF_GATE"
+/* If this is set too, the first process takes all of it out of its environment again. */
+#define LAUNCH_ALONE_VARIABLE "ASPROF_GATE_ALONE"
+
+enum {
+    LAUNCH_GATE_NAME_BYTES = 32,
+    /* The gate file is an array of this many words, each `ticket | answer`. */
+    LAUNCH_GATE_WORDS = 512,
+    LAUNCH_ANSWER_MASK = 3,
+};
+
+enum launch_answer {
+    LAUNCH_NO_ANSWER,
+    /* Load the agent, and wait for LAUNCH_GO_ON. */
+    LAUNCH_LOAD,
+    LAUNCH_GO_ON,
+};
+
+/* From where the JVM has mapped the gate, and its pid in its own namespace. Address 0 is for a JVM
+ * that has not come yet. */
+static inline uint64_t launch_gate_ticket(uint64_t address, uint32_t pid)
+{
+    return address ^ (uint64_t)pid << 40;
+}

@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { WORD_BYTES = 8, WAIT_LIMIT_MS = 1000 };
+enum { WORD_BYTES = 8, WAIT_LIMIT_MS = 1000, THINNING_STEPS = 16 };
 
 static struct agent_shared *shared;
 static uint8_t *ring;
@@ -20,7 +20,7 @@ bool ring_map(int memory_fd, uint64_t ring_bytes)
     /* Memory that could shrink would let the collector's faults end the JVM with SIGBUS. */
     int seals = fcntl(memory_fd, F_GET_SEALS);
     size_t size = AGENT_RING_OFFSET + ring_bytes;
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || ring_bytes < AGENT_RING_OFFSET ||
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || ring_bytes < AGENT_LIVE_OFFSET ||
         ring_bytes & (ring_bytes - 1) || lseek(memory_fd, 0, SEEK_END) != (off_t)size)
         return false;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
@@ -69,11 +69,11 @@ static void copy_in(uint64_t position, const struct ring_part *part)
 
 bool ring_write(enum agent_record_kind kind, const struct ring_part *parts, size_t part_count)
 {
+    bool is_sample = kind == AGENT_RECORD_STACK || kind == AGENT_RECORD_ALLOCATION ||
+                     kind == AGENT_RECORD_MONITOR;
     uint64_t size = 0;
     for (size_t i = 0; i < part_count; i++)
         size += parts[i].size;
-    bool is_sample = kind == AGENT_RECORD_STACK || kind == AGENT_RECORD_ALLOCATION ||
-                     kind == AGENT_RECORD_MONITOR;
     uint64_t padded = (size + WORD_BYTES - 1) / WORD_BYTES * WORD_BYTES;
     uint64_t start;
     if (!reserve(WORD_BYTES + padded, is_sample ? capacity / 4 * 3 : capacity, &start))
@@ -86,10 +86,31 @@ bool ring_write(enum agent_record_kind kind, const struct ring_part *parts, size
     return true;
 }
 
+uint32_t ring_thinning(void)
+{
+    uint64_t read = read_bytes();
+    uint64_t used = reserved_bytes - read;
+    if (used <= capacity / 2)
+        return 1;
+    uint64_t step = 1 + (used - capacity / 2) / (capacity / 4 / THINNING_STEPS);
+    return 1U << (step < THINNING_STEPS ? step : THINNING_STEPS);
+}
+
 void ring_count_loss(enum agent_loss loss, uint64_t weight)
 {
     __atomic_fetch_add(&shared->lost[loss].weight, weight, __ATOMIC_RELAXED);
     __atomic_fetch_add(&shared->lost[loss].count, 1, __ATOMIC_RELEASE);
+}
+
+void ring_set_live_tag(size_t slot, uint8_t tag)
+{
+    ((uint8_t *)shared)[AGENT_LIVE_OFFSET + slot] = tag;
+}
+
+void ring_set_census(const struct agent_census *census)
+{
+    atomic_thread_fence(memory_order_release);
+    shared->census = *census;
 }
 
 bool ring_is_half_empty(void)

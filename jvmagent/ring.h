@@ -28,7 +28,14 @@ bool ring_write(enum agent_record_kind kind, const struct ring_part *parts, size
     ring_write(kind, (const struct ring_part[]){__VA_ARGS__}, \
                sizeof((const struct ring_part[]){__VA_ARGS__}) / sizeof(struct ring_part))
 
+/* One sample in this many should be taken: 1 until the ring is half full, and from there doubling
+ * in steps. So the room that is left lasts thousands of times longer, while the collector is held
+ * up. */
+uint32_t ring_thinning(void);
+
 void ring_count_loss(enum agent_loss loss, uint64_t weight);
+void ring_set_live_tag(size_t slot, uint8_t tag);
+void ring_set_census(const struct agent_census *census);
 
 bool ring_is_half_empty(void);
 /* Waits until it is, for a second at most, and not again for a collector that has read no more. */

@@ -2,8 +2,10 @@
 # of JDK 11 or later to build, and runs on 8 too.
 
 AGENT := $(BUILD)/libasprof-agent.so
-AGENT_SOURCES := $(wildcard jvmagent/*.c) symbolizer/elf/instruction_x86_64.c
+AGENT_SOURCES := $(wildcard jvmagent/*.c $(CPU_FOLDER)/agent/*.c) $(CPU_FOLDER)/instruction.c
 AGENT_OBJECTS := $(AGENT_SOURCES:%.c=$(BUILD)/agent/%.o)
+
+LAUNCHER := $(BUILD)/libasprof-launch.so
 
 all: $(AGENT)
 
@@ -16,6 +18,13 @@ $(BUILD)/agent/%.o: %.c
 $(AGENT): $(AGENT_OBJECTS)
 	$(CC) -shared -Wl,-z,relro,-z,now,-z,nodelete,-z,defs,-z,noexecstack,--strip-debug -o $@ $^
 
-$(call objects_of,collector/jvm/attach.c): $(AGENT)
+# It is preloaded into any program, on any libc, so it names no library and no symbol version.
+$(LAUNCHER): jvmagent/launch/launch.c jvmagent/protocol.h
+	@mkdir -p $(@D)
+	$(CC) $(SOURCE_FLAGS) $(JNI_INCLUDES) -O2 -fPIC -fvisibility=hidden -fno-stack-protector \
+		-U_FORTIFY_SOURCE -shared -nostdlib -Wl,-z,relro,-z,now,-z,noexecstack -o $@ $<
+
+$(call objects_of,collector/jvm/attach/attach.c): $(AGENT)
+$(call objects_of,collector/jvm/attach/launch_folder.c): $(LAUNCHER)
 
 -include $(AGENT_OBJECTS:.o=.d)

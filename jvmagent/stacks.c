@@ -4,19 +4,18 @@
  * walker serves every other sample. */
 #include "jvmagent/stacks.h"
 
-#include "jvmagent/frame_x86_64.h"
+#include "jvmagent/channel.h"
 #include "jvmagent/methods.h"
 #include "jvmagent/ring.h"
 #include "jvmagent/session.h"
 #include "jvmagent/vm.h"
+#include "symbolizer/arch/agent_frame.h"
 
 #include <errno.h>
 #include <link.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdatomic.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 
 enum {
     /* HotSpot's JavaThreadState, the same in every release. */
@@ -25,7 +24,8 @@ enum {
     /* No two blobs of the code cache share a block of this size. */
     CODE_BLOCK_BYTES = 64,
     BUFFER_COUNT = 64,
-    SIGNAL_FRAME_LIMIT_BYTES = 64 * 1024,
+    /* What the kernel may have put on the stack for the handler. */
+    SIGNAL_FRAME_BYTES = 16 * 1024,
 };
 
 /* AsyncGetCallTrace has no header. */
@@ -50,14 +50,12 @@ struct address_range {
 };
 
 static void (*get_call_trace)(struct call_trace *trace, jint depth, void *signal_context);
-static struct vm_layout layout;
 static struct address_range interpreter;
 static struct address_range allocator;
 
 /* One mapping, of which few pages are ever touched: the buffers, because a deep stack's frames do
  * not fit on what is left of it, and then a bit for each block of the code cache. */
 static union buffer_frame *buffers;
-static size_t mapping_bytes;
 static _Atomic uint8_t *stub_bits;
 static atomic_bool buffer_taken[BUFFER_COUNT];
 
@@ -71,12 +69,13 @@ static bool holds(const struct address_range *range, uintptr_t address)
 
 static bool in_code_cache(uintptr_t address)
 {
-    return holds(&(struct address_range){layout.code_cache_start, layout.code_cache_end}, address);
+    return holds(&(struct address_range){vm_layout.code_cache_start, vm_layout.code_cache_end},
+                 address);
 }
 
 static size_t code_block(uintptr_t address)
 {
-    return (address - layout.code_cache_start) / CODE_BLOCK_BYTES;
+    return (address - vm_layout.code_cache_start) / CODE_BLOCK_BYTES;
 }
 
 void stacks_note_code(const void *address, size_t size, enum code_kind kind)
@@ -97,10 +96,7 @@ void stacks_note_code(const void *address, size_t size, enum code_kind kind)
 
 static enum agent_stack_result check_state(uintptr_t thread, const struct interrupted *at)
 {
-    /* An alternate signal stack or a coroutine's may be too small. */
-    if (at->sp - (uintptr_t)__builtin_frame_address(0) > SIGNAL_FRAME_LIMIT_BYTES)
-        return AGENT_STACK_OTHER_STACK;
-    int state = *(const volatile int *)(thread + layout.state_offset);
+    int state = *(const volatile int *)(thread + vm_layout.thread.state_offset);
     /* The JVM's thread-local variables may allocate when a library has been loaded. */
     if (state == THREAD_IN_NATIVE && holds(&allocator, at->pc))
         return AGENT_STACK_IN_LIBC;
@@ -109,7 +105,7 @@ static enum agent_stack_result check_state(uintptr_t thread, const struct interr
     if (state != THREAD_IN_JAVA || !in_code_cache(at->pc))
         return AGENT_STACK_IN_VM;
     if (holds(&interpreter, at->pc)) {
-        uintptr_t stack_base = *(const uintptr_t *)(thread + layout.stack_base_offset);
+        uintptr_t stack_base = *(const uintptr_t *)(thread + vm_layout.thread.stack_base_offset);
         return frame_is_whole_interpreted(at, stack_base) ? AGENT_STACK_WALKED
                                                           : AGENT_STACK_PARTIAL_FRAME;
     }
@@ -119,29 +115,31 @@ static enum agent_stack_result check_state(uintptr_t thread, const struct interr
     return frame_is_whole_compiled(at) ? AGENT_STACK_WALKED : AGENT_STACK_PARTIAL_FRAME;
 }
 
-static void walk(struct agent_stack_record *record, union buffer_frame *frames, void *context)
+static void walk(struct agent_stack_record *record, uintptr_t thread, union buffer_frame *frames,
+                 void *context)
 {
-    struct call_trace trace = {(JNIEnv *)(record->thread_address + layout.jni_offset), 0, frames};
+    struct call_trace trace = {(JNIEnv *)(thread + vm_layout.jni_offset), 0, frames};
     get_call_trace(&trace, (jint)session_settings.max_depth + 1, context);
     size_t count = trace.frame_count > 0 ? (size_t)trace.frame_count : 0;
     record->result = trace.frame_count < 0 ? trace.frame_count : AGENT_STACK_WALKED;
-    bool wanted = false;
+    bool has_work = false;
     for (size_t i = 0; i < count; i++) {
         struct call_frame frame = frames[i].walked;
-        wanted |= methods_want(frame.method);
-        frames[i].published = (struct agent_frame){(uintptr_t)frame.method, frame.bytecode_index};
+        frames[i].published =
+            (struct agent_frame){methods_want(frame.method, &has_work), frame.bytecode_index};
     }
     RING_WRITE(AGENT_RECORD_STACK, {record, sizeof(*record)}, {frames, count * sizeof(*frames)});
-    if (wanted)
-        session_wake();
+    if (has_work)
+        channel_wake();
 }
 
-static bool walk_into_free_buffer(struct agent_stack_record *record, void *context)
+static bool walk_into_free_buffer(struct agent_stack_record *record, uintptr_t thread,
+                                  void *context)
 {
     for (size_t i = 0; i < BUFFER_COUNT; i++) {
         if (buffer_taken[i] || atomic_exchange(&buffer_taken[i], true))
             continue;
-        walk(record, buffers + i * (session_settings.max_depth + 1), context);
+        walk(record, thread, buffers + i * (session_settings.max_depth + 1), context);
         buffer_taken[i] = false;
         return true;
     }
@@ -149,28 +147,33 @@ static bool walk_into_free_buffer(struct agent_stack_record *record, void *conte
     return false;
 }
 
-static void answer(void *context)
+/* Not inlined, so that the handler takes no stack before it knows that there is some. */
+static __attribute__((noinline)) void answer(const uintptr_t *thread, void *context)
 {
     struct interrupted at = frame_interrupted(context);
     struct agent_stack_record record = {
         .time_ns = session_time_ns(), .pc = at.pc, .sp = at.sp, .tid = session_current_tid()};
-    const uintptr_t *thread = pthread_getspecific(layout.thread_key);
-    if (thread && *thread == layout.java_thread_vtable) {
-        record.thread_address = (uintptr_t)thread;
-        record.result = check_state(record.thread_address, &at);
-        if (record.result == AGENT_STACK_WALKED && walk_into_free_buffer(&record, context))
+    if (*thread == vm_layout.java_thread_vtable) {
+        record.result = check_state((uintptr_t)thread, &at);
+        if (record.result == AGENT_STACK_WALKED &&
+            walk_into_free_buffer(&record, (uintptr_t)thread, context))
             return;
     }
     RING_WRITE(AGENT_RECORD_STACK, {&record, sizeof(record)});
 }
 
+/* The sampler has checked the stack too, but anyone may send this signal. */
 static void on_signal(int number, siginfo_t *details, void *context)
 {
     (void)number, (void)details;
-    if (!session_enter())
+    const uintptr_t *thread = pthread_getspecific(vm_layout.thread_key);
+    if (!thread ||
+        !vm_stack_has_room((uintptr_t)thread, (uintptr_t)__builtin_frame_address(0),
+                           AGENT_STACK_RESERVE_BYTES - SIGNAL_FRAME_BYTES) ||
+        !session_enter())
         return;
     int errno_before = errno;
-    answer(context);
+    answer(thread, context);
     errno = errno_before;
     session_leave();
 }
@@ -188,25 +191,19 @@ static int find_allocator(struct dl_phdr_info *object, size_t size, void *functi
     return 0;
 }
 
-bool stacks_prepare(JNIEnv *jni)
+bool stacks_prepare(void)
 {
     get_call_trace = vm_find_symbol("AsyncGetCallTrace");
-    if (!get_call_trace || !vm_read_layout(jni, &layout)) {
+    if (!get_call_trace || !vm_layout.is_known) {
         session_report(AGENT_PROBLEM_UNKNOWN_VM);
         return false;
     }
     dl_iterate_phdr(find_allocator, (void *)malloc);
     size_t frame_count = (size_t)BUFFER_COUNT * (session_settings.max_depth + 1);
-    mapping_bytes = frame_count * sizeof(*buffers) + code_block(layout.code_cache_end) / 8 + 1;
-    void *memory = mmap(NULL, mapping_bytes, PROT_READ | PROT_WRITE,
-                        MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-    if (memory == MAP_FAILED) {
-        session_report(AGENT_PROBLEM_NO_MEMORY);
-        return false;
-    }
-    buffers = memory;
-    stub_bits = (_Atomic uint8_t *)(buffers + frame_count);
-    return true;
+    buffers =
+        session_map(frame_count * sizeof(*buffers) + code_block(vm_layout.code_cache_end) / 8 + 1);
+    stub_bits = buffers ? (_Atomic uint8_t *)(buffers + frame_count) : NULL;
+    return buffers;
 }
 
 void stacks_start(void)
@@ -232,7 +229,7 @@ void stacks_start(void)
         session_report(AGENT_PROBLEM_NO_SIGNAL);
 }
 
-int stacks_signal(void)
+static int find_signal(void)
 {
     struct sigaction action;
     if (signal_number && sigaction(signal_number, NULL, &action) == 0 &&
@@ -243,12 +240,15 @@ int stacks_signal(void)
     return signal_number;
 }
 
+struct agent_signal stacks_signal(void)
+{
+    return (struct agent_signal){(uint64_t)find_signal(), (uintptr_t)on_signal, vm_layout.thread};
+}
+
 void stacks_stop(void)
 {
-    if (stacks_signal())
+    if (find_signal())
         sigaction(signal_number, &action_before, NULL);
     signal_number = 0;
-    if (buffers)
-        munmap(buffers, mapping_bytes);
     buffers = NULL;
 }

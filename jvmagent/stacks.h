@@ -1,18 +1,19 @@
 /* The signal handler, which answers with the interrupted thread's Java stack. */
 #pragma once
 
-#include <jni.h>
+#include "jvmagent/protocol.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
 /* False, with a problem reported, if this JVM cannot give stacks. */
-bool stacks_prepare(JNIEnv *jni);
+bool stacks_prepare(void);
 /* Takes a signal that has no owner. */
 void stacks_start(void);
 void stacks_stop(void);
 
-/* The signal, or 0 if there is none or the application has since taken it. */
-int stacks_signal(void);
+/* Its number is 0 if there is none, or the application has since taken it. */
+struct agent_signal stacks_signal(void);
 
 enum code_kind { CODE_COMPILED, CODE_INTERPRETER, CODE_STUB };
 /* Tells the handler what the JVM has generated at an address. */

@@ -1,4 +1,5 @@
-# `make install`, `make uninstall` and `make deb`. docs/install.md says what goes where.
+# `make install`, `make uninstall` and `make deb`.
+# docs/reference/installation.md says what goes where.
 
 PREFIX ?= /usr/local
 SYSCONFDIR ?= $(if $(filter /usr,$(PREFIX)),/etc,$(PREFIX)/etc)
@@ -24,15 +25,34 @@ install_filled = sed -e 's|@PREFIX@|$(PREFIX)|g' -e 's|@SYSCONFDIR@|$(SYSCONFDIR
 all: $(HELP_FILES)
 TEST_PROGRAMS += $(HELP_FILES)
 
-$(PACKAGING)/help.txt: $(PROGRAM) packaging/help/print_help.sh
+# make_help runs on the build machine and only reads the program's tables. So it links just the files
+# that hold them, and needs no library: the functions that their rows name stay unresolved.
+CC_FOR_BUILD ?= $(if $(filter $(shell uname -m)-%,$(shell $(CC) -dumpmachine)),$(CC),cc)
+HELP_SOURCES := $(wildcard packaging/help/*.c) $(filter-out %/main.c,$(filter collector/cli/% \
+	collector/events/% collector/user/options.c symbolizer/formats/formats.c symbolizer/profile/% \
+	symbolizer/base/%,$(SOURCES)))
+ifeq ($(CC_FOR_BUILD),$(CC))
+HELP_OBJECTS := $(HELP_SOURCES:%.c=$(BUILD)/objects/%.o)
+HELP_FLAGS = $(CFLAGS)
+else
+HELP_OBJECTS := $(HELP_SOURCES:%.c=$(BUILD)/for-build/%.o)
+endif
+
+$(BUILD)/for-build/%.o: %.c
 	@mkdir -p $(@D)
-	packaging/help/print_help.sh $(PROGRAM) >$@
+	$(CC_FOR_BUILD) $(SOURCE_FLAGS) -MMD -MP -c -o $@ $<
+
+$(PACKAGING)/make_help: $(HELP_OBJECTS)
+	@mkdir -p $(@D)
+	$(CC_FOR_BUILD) $(HELP_FLAGS) -no-pie -Wl,--unresolved-symbols=ignore-all -Wl,-z,lazy -o $@ $^
+
+-include $(HELP_OBJECTS:.o=.d)
 
 $(PACKAGING)/man: packaging/help/asprof-sys.1
 $(PACKAGING)/bash: packaging/help/completion.sh
 $(PACKAGING)/zsh: packaging/help/completion.zsh
-$(HELP_FILES): $(PACKAGING)/%: $(PACKAGING)/help.txt packaging/help/help.awk packaging/help/%.awk
-	awk $(addprefix -f ,$(filter %.awk,$^)) $(filter-out %.awk,$^) >$@
+$(HELP_FILES): $(PACKAGING)/%: $(PACKAGING)/make_help
+	$< $* <$(filter-out $<,$^) >$@
 
 .PHONY: install uninstall deb
 
@@ -40,9 +60,8 @@ $(HELP_FILES): $(PACKAGING)/%: $(PACKAGING)/help.txt packaging/help/help.awk pac
 install: all
 	install -D -m 755 $(PROGRAM) '$(TO_PROGRAM)'
 	install -D -m 644 -t '$(TO_LIBRARIES)' $(AGENT)
-	install -D -m 644 -t '$(TO_DOCS)' LICENSE $(wildcard README.md)
-	install -D -m 644 -t '$(TO_DOCS)/docs' docs/*.md
-	install -D -m 644 -t '$(TO_DOCS)/docs/images' docs/images/*
+	install -D -m 644 -t '$(TO_DOCS)' LICENSE README.md CHANGELOG.md
+	find docs -type f -print0 | xargs -0 -I {} install -D -m 644 {} '$(TO_DOCS)/{}'
 	install -D -m 644 $(PACKAGING)/bash '$(TO_BASH)'
 	install -D -m 644 $(PACKAGING)/zsh '$(TO_ZSH)'
 	$(call install_filled,$(PACKAGING)/man,$(TO_MAN))

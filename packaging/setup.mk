@@ -1,13 +1,16 @@
 # Getting a fresh Debian or Ubuntu machine ready. Only `make setup` installs packages.
 
 BUILD_PACKAGES := gcc g++ make clang libbpf-dev libelf-dev libdw-dev libiberty-dev libzstd-dev \
-	zlib1g-dev liblzma-dev libbz2-dev liblz4-dev libcurl4-openssl-dev default-jdk-headless dpkg-dev
+	zlib1g-dev liblzma-dev libbz2-dev liblz4-dev libarchive-dev nettle-dev \
+	libcurl4-openssl-dev default-jdk-headless dpkg-dev
 TEST_PACKAGES := libcmocka-dev libclang-rt-dev python3-pytest python3-pytest-xdist \
 	flake8 shellcheck clang-format clang-tidy \
-	binutils libc6-dbg procps mount musl-tools golang-go rustc zip lz4 zstd xz-utils bzip2 \
-	openssl ca-certificates strace man-db zsh systemd
+	binutils lld libc6-dbg procps mount musl-tools golang-go rustc zip lz4 zstd xz-utils bzip2 \
+	openssl ca-certificates strace time man-db zsh systemd
 BROWSER_PACKAGES := chromium
-VM_PACKAGES := qemu-system-x86 busybox-static cpio
+# Ubuntu 22.04 lacks the first.
+SERVER_PACKAGES := tomcat10-common libh2-java
+VM_PACKAGES := qemu-system-x86 busybox-static cpio debian-archive-keyring
 
 # `make setup demo` needs only what builds.
 LATER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
@@ -28,7 +31,8 @@ setup:
 		$$(grep -qx ID=ubuntu /etc/os-release && echo linux-tools-generic || echo bpftool)
 ifeq ($(ONLY_BUILDING),)
 	$(APT_INSTALL) $(TEST_PACKAGES) $(VM_PACKAGES) $$(command -v npm >/dev/null || echo nodejs npm) \
-		$$(grep -qx ID=ubuntu /etc/os-release || echo $(BROWSER_PACKAGES))
+		$$(grep -qx ID=ubuntu /etc/os-release || echo $(BROWSER_PACKAGES)) \
+		$$(apt-cache show $(firstword $(SERVER_PACKAGES)) >/dev/null 2>&1 && echo $(SERVER_PACKAGES))
 	@$(HANDING_BACK) $(MAKE) --no-print-directory setup-browser
 endif
 

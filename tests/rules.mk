@@ -9,7 +9,10 @@ PYTHON ?= /usr/bin/python3
 # End-to-end tests that run at once; 0 for no workers.
 TEST_JOBS ?= 2
 
-.PHONY: test test-programs jdks test-e2e lint lint-shell lint-format lint-tidy lint-python format
+END_TO_END = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e -n $(TEST_JOBS) $(PYTEST_FLAGS)
+
+.PHONY: test test-programs jdks test-e2e quick test-outside
+.PHONY: lint lint-shell lint-format lint-cpu lint-includes lint-tidy lint-python format
 test: test-unit test-e2e $(TEST_TARGETS)
 
 test-programs: $(PROGRAM) $(TEST_PROGRAMS) $(UNIT_PROGRAMS)
@@ -18,11 +21,19 @@ test-programs: $(PROGRAM) $(TEST_PROGRAMS) $(UNIT_PROGRAMS)
 test-unit $(TEST_TARGETS): export SUDO_UID :=
 
 test-e2e: $(PROGRAM) $(TEST_PROGRAMS)
-	BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e -n $(TEST_JOBS) $(PYTEST_FLAGS)
+	$(END_TO_END)
 
-# The JDKs that the system lacks, from conda-forge.
+quick: test-unit $(PROGRAM) $(TEST_PROGRAMS)
+	$(END_TO_END) -m '(quick or threaded) and not outside' --one-jdk
+
+# With CI set, a variable that is missing is an error.
+test-outside: $(PROGRAM) $(TEST_PROGRAMS) $(BUILD)/unit/test_jfr
+	$(if $(PROFILE_CORPUS),$(BUILD)/unit/test_jfr $(PROFILE_CORPUS))
+	$(END_TO_END) -m outside
+
+# The JDKs that the system lacks, from conda-forge, and two early updates for their faults.
 JDKS ?= $(abspath $(BUILD))/jdks
-JDK_VERSIONS := 8 11 17 21 25
+JDK_VERSIONS := 8 11 17 21 25 old/8.0.192 old/11.0.1
 export JDKS
 
 jdks:
@@ -32,18 +43,29 @@ jdks:
 		conda=$$(command -v micromamba || command -v mamba || command -v conda) || { \
 			echo "make jdks needs micromamba, mamba or conda on the PATH" >&2; exit 1; }; \
 		echo "Fetching JDK $$version into $(JDKS)/$$version"; \
-		$$conda create -q -y -p $(JDKS)/$$version -c conda-forge openjdk=$$version || exit 1; \
+		$$conda create -q -y -p $(JDKS)/$$version -c conda-forge \
+			$$(case $$version in old/*) echo --no-deps;; esac) openjdk=$${version#old/} || exit 1; \
 	done
 
 C_FILES := $(sort $(shell find bpf collector jvmagent symbolizer tests -name '*.[ch]' \
 	-not -path '*/node_modules/*'))
 TIDY_FILES ?= $(filter %.c,$(C_FILES))
-TIDY_FLAGS = $(SOURCE_FLAGS) $(JNI_INCLUDES) -DBUILD_FOLDER='"$(BUILD)"'
+# How many steps the analyzer explores in one function. Nearly all of the linters' time goes there.
+TIDY_STEPS ?= 225000
+# The compiler checks attributes, and knows some that clang does not.
+TIDY_FLAGS = $(SOURCE_FLAGS) -Wno-unknown-attributes $(JNI_INCLUDES) -DBUILD_FOLDER='"$(BUILD)"' \
+	-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS)
 
-lint: lint-shell lint-format lint-tidy lint-python $(LINT_TARGETS)
+lint: lint-shell lint-format lint-cpu lint-includes lint-tidy lint-python $(LINT_TARGETS)
 
 lint-format:
 	clang-format --dry-run --Werror $(C_FILES)
+
+lint-cpu:
+	tests/lint/cpu_leaks.sh
+
+lint-includes:
+	$(PYTHON) tests/lint/includes.py
 
 lint-tidy: $(TIDY_FILES:%=$(BUILD)/tidy/%.ok)
 

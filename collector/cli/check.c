@@ -1,14 +1,19 @@
 /* `check`: what works here, and how to mend what does not. It samples and signals nothing. */
 #include "collector/cli/commands.h"
-#include "collector/cli/options.h"
-#include "collector/jvm/attach_guard.h"
+#include "collector/events/events.h"
+#include "collector/jvm/agent/agent_entry.h"
+#include "collector/jvm/agent/agent_settings.h"
+#include "collector/jvm/jvm_list.h"
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/kernel_names.h"
 #include "collector/kernel/perf_sampler.h"
 #include "collector/kernel/sampler_probe.h"
+#include "collector/pipeline/settings.h"
 #include "collector/process/image.h"
+#include "collector/user/options.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/known_events.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -66,7 +71,7 @@ static void check_kernel(struct findings *findings)
 static bool check_perf_events(struct findings *findings)
 {
     struct error error;
-    if (sampler_probe_event("cpu", &error)) {
+    if (events_try(DEFAULT_EVENT, &error)) {
         say(findings, FAILS, "perf events", "%s", error.message);
         return false;
     }
@@ -84,36 +89,40 @@ static bool check_perf_events(struct findings *findings)
 
 static void check_bpf(struct findings *findings)
 {
-    static const char *const events[] = {"wall", "lock", "exceptions"};
     struct error cause;
-    int result = sampler_probe_bpf("cpu", &cause);
+    int result = events_try_bpf(DEFAULT_EVENT, &cause);
     if (result) {
         say(findings, LIMITED, "BPF",
             "%s; plain perf events stand in, without wall, exceptions, parks and uprobes; %s",
             cause.message,
-            result == -EPERM ? remedy_for_rights("allow it") : "boot a current kernel with BTF");
+            perf_event_is_locked_down() ? "boot with lockdown=integrity"
+            : result == -EPERM          ? remedy_for_rights("allow it")
+                                        : "boot a current kernel with BTF");
         return;
     }
     say(findings, WORKS, "BPF", "the sampler loads");
-    for (size_t i = 0; i < ARRAY_COUNT(events); i++) {
-        if (sampler_probe_event(events[i], &cause) || sampler_probe_bpf(events[i], &cause))
-            say(findings, LIMITED, events[i], "%s", cause.message);
+    const struct event_kind *kind;
+    for (size_t i = 0; (kind = events_kind(i)); i++) {
+        if (kind->prefix || !(kind->source.needs_bpf || kind->source.programs))
+            continue;
+        if (events_try(kind->name, &cause) || events_try_bpf(kind->name, &cause))
+            say(findings, LIMITED, kind->name, "%s", cause.message);
         else
-            say(findings, WORKS, events[i], "the sampler loads for this event");
+            say(findings, WORKS, kind->name, "the sampler loads for this event");
     }
 }
 
 static void check_extras(struct findings *findings)
 {
     struct error error;
-    if (sampler_probe_event("sched:sched_switch", &error))
+    if (events_try(tracepoint_kinds->example, &error))
         say(findings, LIMITED, "tracepoints", "%s", error.message);
     else
         say(findings, WORKS, "tracepoints", "'asprof-sys list --tracepoints' shows them");
 
     struct kernel_names *names = kernel_names_new();
     struct kernel_name name;
-    if (kernel_names_find(names, 0, &name) == -EPERM)
+    if (kernel_names_find(names, 0, 0, &name) == -EPERM)
         say(findings, LIMITED, "kernel names",
             "/proc/kallsyms hides its addresses (kernel.kptr_restrict is %ld); %s",
             perf_event_setting("kptr_restrict", 0),
@@ -123,34 +132,38 @@ static void check_extras(struct findings *findings)
     kernel_names_free(names);
 }
 
-static void check_attach(struct findings *findings, pid_t pid, struct hotspot *hotspot)
+static void check_agent(struct findings *findings, pid_t pid, struct hotspot *hotspot)
 {
-    struct target_mappings mappings = {0};
-    const char *reason = NULL;
-    target_read_mappings(pid, &mappings);
-    enum attach_verdict verdict = attach_guard_check(pid, &mappings, hotspot, &reason);
-    if (mappings.agent_address[0])
-        say(findings, WORKS, "agent", "it is loaded already");
-    else if (verdict == ATTACH_ALLOWED)
-        say(findings, WORKS, "agent", "the JVM allows attaching");
-    else if (verdict == ATTACH_WITHOUT_SIGNAL)
-        say(findings, LIMITED, "agent",
-            "no signal may be sent to this JVM (-Xrs, or unreadable flags), so attaching works "
-            "only if it listens already; else start it with -agentpath");
+    /* What `record -e cpu,alloc,lock` would ask for. */
+    struct agent_settings settings =
+        agent_settings_for(&(struct agent_request){.pid = pid,
+                                                   .max_depth = DEFAULT_MAX_DEPTH,
+                                                   .signal_interval_ns = 10 * NS_PER_MS,
+                                                   .alloc_interval_bytes = 1,
+                                                   .want_monitors = true});
+    struct error text;
+    if (agent_entry_rehearse(pid, &settings, hotspot, &text))
+        say(findings, LIMITED, "agent", "%s", text.message);
     else
-        say(findings, LIMITED, "agent", "%s", reason);
+        say(findings, WORKS, "agent", "%s", text.message);
 }
 
 static void check_jvm(struct findings *findings, struct image *image)
 {
     struct hotspot *hotspot = NULL;
     struct error error;
-    if (image_open_hotspot(image, &hotspot, &error))
+    int result = image_open_hotspot(image, &hotspot, &error);
+    char *name = (result ? NULL : jvm_name_from_command(hotspot_java_command(hotspot)))
+                     ?: jvm_name(image->pid);
+    say(findings, WORKS, "process", "%s (pid %d) can be sampled, and is a JVM", name ?: image->name,
+        image->pid);
+    free(name);
+    if (result)
         say(findings, LIMITED, "walker", "%s; Java frames then need the agent", error.message);
     else
         say(findings, WORKS, "walker", "it knows the layout of HotSpot %s",
             hotspot_version(hotspot));
-    check_attach(findings, image->pid, hotspot);
+    check_agent(findings, image->pid, hotspot);
     if (hotspot)
         hotspot_free(hotspot);
 }
@@ -165,12 +178,11 @@ static void check_process(struct findings *findings, pid_t pid)
     struct elf_cache *modules = elf_cache_new();
     struct image *image = image_find(pid, modules);
     image_reload(image);
-    char *name = image->maps_libjvm ? jvm_name(pid) : NULL;
-    say(findings, WORKS, "process", "%s (pid %d) can be sampled, and is %s JVM",
-        name ? name : image->name, pid, image->maps_libjvm ? "a" : "no");
     if (image->maps_libjvm)
         check_jvm(findings, image);
-    free(name);
+    else
+        say(findings, WORKS, "process", "%s (pid %d) can be sampled, and is no JVM", image->name,
+            pid);
     image_free(image);
     elf_cache_free(modules);
 }
@@ -195,26 +207,17 @@ static void check_all(struct findings *findings, const char *targets)
     vector_free(&pids);
 }
 
-int command_check(int argc, char **argv)
+static const struct option_spec specs[] = {
+    {'p', "pid", "PID[,...]", "Also check these processes, or JVMs by main class or jar",
+     .offset = 0, .offer = OFFER_JVMS},
+    {0},
+};
+
+static int run_check(int argc, char **argv)
 {
-    static const struct option_spec specs[] = {
-        {'p', "pid", "PID[,...]", "Also check these processes, or JVMs by main class or jar", NULL,
-         0},
-        {0},
-    };
     const char *targets = NULL;
-    const struct option_group group = {"Options", specs, &targets};
-    const struct command_syntax syntax = {
-        .command = "check",
-        .synopsis = "[-p PID]",
-        .description = "Says what this user can record on this kernel, and how to mend what they "
-                       "cannot. It samples\nand attaches to nothing. The exit status is 1 if "
-                       "recording would fail.",
-        .groups = &group,
-        .group_count = 1,
-    };
     int status;
-    if (!options_parse(&syntax, argc, argv, NULL, &status))
+    if (!options_parse(&command_check, &targets, argc, argv, NULL, &status))
         return status;
     struct findings findings = {0};
     check_all(&findings, targets);
@@ -223,3 +226,14 @@ int command_check(int argc, char **argv)
                                     : "\nRecording will work.");
     return findings.counts[FAILS] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
+
+const struct command command_check = {
+    .name = "check",
+    .run = run_check,
+    .summary = "Say what works here, and how to mend what does not",
+    .synopsis = "[-p PID]",
+    .description = "Says what this user can record on this kernel, and how to mend what they "
+                   "cannot. It samples\nand attaches to nothing. The exit status is 1 if "
+                   "recording would fail.",
+    .groups = (const struct option_group[]){{"Options", .specs = specs}, {0}},
+};

@@ -1,13 +1,10 @@
-/* The commands. Each gets its own name as `argv[0]`, and returns the exit status. */
+/* The commands. The help, the man page and the completions follow from them. */
 #pragma once
 
-int command_record(int argc, char **argv);
-int command_report(int argc, char **argv);
-int command_info(int argc, char **argv);
-int command_list(int argc, char **argv);
-int command_check(int argc, char **argv);
-int command_perf_map(int argc, char **argv);
-int command_start(int argc, char **argv);
-int command_status(int argc, char **argv);
-int command_dump(int argc, char **argv);
-int command_stop(int argc, char **argv);
+#include "collector/user/options.h"
+
+extern const struct command command_record, command_report, command_info, command_list,
+    command_check, command_start, command_status, command_dump, command_stop, command_perf_map;
+
+/* In the order of the help, with a NULL behind the last. */
+extern const struct command *const commands[];

@@ -1,8 +1,8 @@
 /* `dump` and `stop`: reports on a background recording, which `stop` ends first. */
+#include "collector/background/run_state.h"
 #include "collector/cli/commands.h"
-#include "collector/cli/message.h"
 #include "collector/cli/report_request.h"
-#include "collector/cli/run_state.h"
+#include "collector/user/message.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
@@ -16,7 +16,7 @@
 #define POLL_NS (10 * NS_PER_MS)
 
 struct job {
-    const char *command;
+    const struct command *command;
     bool stops;
     const char *name;
     struct report_request request;
@@ -103,7 +103,7 @@ static int run(struct job *job)
     if (run_folder_open(&job->folder, &error) || find_inputs(job, &error))
         return message_failure(&error);
     /* A mistyped option must not end the recording. */
-    int status = report_request_check(&job->request, job->command,
+    int status = report_request_check(&job->request, job->command->name,
                                       (const char *const *)job->inputs.items, job->inputs.count);
     if (status)
         return status;
@@ -114,24 +114,13 @@ static int run(struct job *job)
     return status ? status : job->stops && job->state.has_failed ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
-static int parse_and_run(struct job job, const char *description, int argc, char **argv)
+static int parse_and_run(struct job job, int argc, char **argv)
 {
-    static const struct option_spec specs[] = {
-        {0, "name", "NAME", "The name that 'start' was given", .apply = run_name_set},
-        {0},
-    };
     job.name = RUN_DEFAULT_NAME;
     job.folder.fd = -1;
     job.request.allows_open_end = true;
-    const struct option_group groups[] = {{"Which recording", specs, &job.name},
-                                          REPORT_OPTION_GROUPS(&job.request)};
-    const struct command_syntax syntax = {.command = job.command,
-                                          .synopsis = "[OPTION...]",
-                                          .description = description,
-                                          .groups = groups,
-                                          .group_count = ARRAY_COUNT(groups)};
     int status;
-    if (options_parse(&syntax, argc, argv, NULL, &status))
+    if (options_parse(job.command, &job, argc, argv, NULL, &status))
         status = run(&job);
     run_names_free(&job.inputs);
     run_state_free(&job.state);
@@ -140,18 +129,43 @@ static int parse_and_run(struct job job, const char *description, int argc, char
     return status;
 }
 
-int command_dump(int argc, char **argv)
+static int run_dump(int argc, char **argv)
 {
-    return parse_and_run((struct job){.command = "dump"},
-                         "Reports on all that a background recording holds by now, and lets it go "
-                         "on.\nIt can be repeated, also after the recording has ended.",
-                         argc, argv);
+    return parse_and_run((struct job){.command = &command_dump}, argc, argv);
 }
 
-int command_stop(int argc, char **argv)
+static int run_stop(int argc, char **argv)
 {
-    return parse_and_run((struct job){.command = "stop", .stops = true},
-                         "Ends a background recording and reports on it. It can be repeated with "
-                         "other options.",
-                         argc, argv);
+    return parse_and_run((struct job){.command = &command_stop, .stops = true}, argc, argv);
 }
+
+static const struct option_spec specs[] = {
+    {0, "name", "NAME", "The name that 'start' was given", .apply = run_name_set},
+    {0},
+};
+
+static const struct option_group groups[] = {
+    {"Which recording", specs, .offset = offsetof(struct job, name)},
+    REPORT_OPTION_GROUPS(offsetof(struct job, request)),
+    {0},
+};
+
+const struct command command_dump = {
+    .name = "dump",
+    .run = run_dump,
+    .summary = "Report on a background recording while it goes on",
+    .synopsis = "[OPTION...]",
+    .description = "Reports on all that a background recording holds by now, and lets it go "
+                   "on.\nIt can be repeated, also after the recording has ended.",
+    .groups = groups,
+};
+
+const struct command command_stop = {
+    .name = "stop",
+    .run = run_stop,
+    .summary = "End a background recording and report on it",
+    .synopsis = "[OPTION...]",
+    .description = "Ends a background recording and reports on it. It can be repeated with "
+                   "other options.",
+    .groups = groups,
+};

@@ -1,11 +1,13 @@
 /* `info`: what a profile holds, and how good it is. */
 #include "collector/cli/commands.h"
-#include "collector/cli/invoking_user.h"
-#include "collector/cli/message.h"
-#include "collector/cli/options.h"
+#include "collector/cli/report_memory.h"
+#include "collector/user/invoking_user.h"
+#include "collector/user/message.h"
+#include "collector/user/options.h"
 #include "symbolizer/base/file.h"
-#include "symbolizer/input/input.h"
-#include "symbolizer/output/overview.h"
+#include "symbolizer/formats/formats.h"
+#include "symbolizer/formats/input.h"
+#include "symbolizer/views/overview.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -15,12 +17,20 @@ enum { LISTED_PROCESSES = 20 };
 struct info_settings {
     bool json;
     bool all;
+    uint64_t memory_bytes;
 };
 
+static int set_memory(void *settings, const char *value, struct error *error)
+{
+    return report_memory_parse(value, &((struct info_settings *)settings)->memory_bytes, error);
+}
+
 static const struct option_spec info_options[] = {
-    {0, "json", NULL, "Print JSON, with every process", NULL, offsetof(struct info_settings, json)},
-    {0, "all", NULL, "List every process, not only the JVMs and the 20 busiest", NULL,
-     offsetof(struct info_settings, all)},
+    {0, "json", NULL, "Print JSON, with every process",
+     .offset = offsetof(struct info_settings, json)},
+    {0, "all", NULL, "List every process, not only the JVMs and the 20 busiest",
+     .offset = offsetof(struct info_settings, all)},
+    {0, "memory", "SIZE", REPORT_MEMORY_HELP, .apply = set_memory},
     {0},
 };
 
@@ -55,24 +65,14 @@ static int print_overview(const struct profile *profile, struct info_settings se
     return result;
 }
 
-int command_info(int argc, char **argv)
+static int run_info(int argc, char **argv)
 {
     struct info_settings settings = {0};
-    const struct option_group group = {"Options", info_options, &settings};
-    const struct command_syntax syntax = {
-        .command = "info",
-        .synopsis = "[OPTION...] [INPUT...]",
-        .description =
-            "Shows the duration, events, processes and quality of a recording, a JFR file "
-            "or collapsed\nstacks. INPUT defaults to asprof.data; several merge.",
-        .groups = &group,
-        .group_count = 1,
-        .most_operands = SIZE_MAX,
-    };
     operand_list inputs = {0};
     int status = EXIT_SUCCESS;
-    if (options_parse(&syntax, argc, argv, &inputs, &status)) {
+    if (options_parse(&command_info, &settings, argc, argv, &inputs, &status)) {
         struct error error;
+        report_memory_limit(settings.memory_bytes);
         struct profile *profile = profile_new();
         bool failed =
             read_inputs(&inputs, profile, &error) || print_overview(profile, settings, &error);
@@ -82,3 +82,15 @@ int command_info(int argc, char **argv)
     vector_free(&inputs);
     return status;
 }
+
+const struct command command_info = {
+    .name = "info",
+    .run = run_info,
+    .summary = "Show what a recording holds, and how good it is",
+    .synopsis = "[OPTION...] [INPUT...]",
+    .description = "Shows the duration, events, processes and quality of an input, which is\n"
+                   "{}.\nINPUT defaults to asprof.data; several merge.",
+    .fill_description = formats_list_inputs,
+    .operands = OPERANDS_FILES,
+    .groups = (const struct option_group[]){{"Options", .specs = info_options}, {0}},
+};

@@ -1,12 +1,13 @@
 /* `list`: the JVMs on this host, and the events that can be recorded. */
 #include "collector/cli/commands.h"
-#include "collector/cli/message.h"
-#include "collector/cli/options.h"
-#include "collector/cli/text_table.h"
-#include "collector/kernel/sampler_probe.h"
+#include "collector/events/events.h"
+#include "collector/jvm/jvm_list.h"
 #include "collector/kernel/tracefs.h"
-#include "collector/process/cgroup_name.h"
 #include "collector/process/targets.h"
+#include "collector/procfs/cgroup_name.h"
+#include "collector/user/message.h"
+#include "collector/user/options.h"
+#include "collector/user/text_table.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 
@@ -21,10 +22,10 @@ struct list_settings {
 };
 
 static const struct option_spec list_options[] = {
-    {0, "jvms", NULL, "Only the JVMs", NULL, offsetof(struct list_settings, jvms)},
-    {0, "events", NULL, "Only the events", NULL, offsetof(struct list_settings, events)},
-    {0, "tracepoints", NULL, "The kernel's tracepoints, one to a line", NULL,
-     offsetof(struct list_settings, tracepoints)},
+    {0, "jvms", NULL, "Only the JVMs", .offset = offsetof(struct list_settings, jvms)},
+    {0, "events", NULL, "Only the events", .offset = offsetof(struct list_settings, events)},
+    {0, "tracepoints", NULL, "The kernel's tracepoints, one to a line",
+     .offset = offsetof(struct list_settings, tracepoints)},
     {0},
 };
 
@@ -67,7 +68,7 @@ static int print_jvms(struct error *error)
 /* Returns false, and says why, if the event that `probed` names cannot be recorded. */
 static bool is_available(const char *probed, struct error *why)
 {
-    if (sampler_probe_event(probed, why) == 0)
+    if (events_try(probed, why) == 0)
         return true;
     char *prefix = memory_format("event %s: ", probed);
     if (text_starts_with(why->message, prefix))
@@ -76,13 +77,12 @@ static bool is_available(const char *probed, struct error *why)
     return false;
 }
 
-static void add_event(struct text_table tables[2], const char *name, const char *probed,
-                      const char *description)
+static void add_event(struct text_table tables[2], const struct event_kind *kind)
 {
     struct error why;
-    bool available = is_available(probed, &why);
-    text_table_add(&tables[!available], "%s", name);
-    text_table_add(&tables[!available], "%s", available ? description : why.message);
+    bool available = is_available(kind->example ?: kind->name, &why);
+    text_table_add(&tables[!available], "%s", kind->name);
+    text_table_add(&tables[!available], "%s", available ? kind->description : why.message);
 }
 
 static void print_events(void)
@@ -90,11 +90,8 @@ static void print_events(void)
     struct text_table tables[] = {
         text_table_begin((const char *const[]){"EVENT", "WHAT IT SAMPLES"}, 2),
         text_table_begin((const char *const[]){"ABSENT EVENT", "WHY"}, 2)};
-    for (const struct event *event = event_table; event->name; event++)
-        add_event(tables, event->name, event->name, event->description);
-    add_event(tables, "GROUP:NAME", "sched:sched_switch",
-              "A tracepoint; 'asprof-sys list --tracepoints' shows them");
-    add_event(tables, "uprobe:LIB:FUNCTION", "uprobe:libc:malloc", "Calls of a native function");
+    for (size_t i = 0; events_kind(i); i++)
+        add_event(tables, events_kind(i));
     text_table_print(&tables[0], stdout);
     if (text_table_has_rows(&tables[1])) {
         putchar('\n');
@@ -109,20 +106,11 @@ static void print_tracepoint(void *context, const char *tracepoint)
     fprintf(context, "%s\n", tracepoint);
 }
 
-int command_list(int argc, char **argv)
+static int run_list(int argc, char **argv)
 {
     struct list_settings settings = {0};
-    const struct option_group group = {"Options", list_options, &settings};
-    const struct command_syntax syntax = {
-        .command = "list",
-        .synopsis = "[OPTION...]",
-        .description = "Lists the running JVMs, with the names that -p takes, and the events that "
-                       "-e takes here.",
-        .groups = &group,
-        .group_count = 1,
-    };
     int status;
-    if (!options_parse(&syntax, argc, argv, NULL, &status))
+    if (!options_parse(&command_list, &settings, argc, argv, NULL, &status))
         return status;
     if (!settings.jvms && !settings.events && !settings.tracepoints)
         settings.jvms = settings.events = true;
@@ -138,3 +126,13 @@ int command_list(int argc, char **argv)
         return message_failure(&error);
     return EXIT_SUCCESS;
 }
+
+const struct command command_list = {
+    .name = "list",
+    .run = run_list,
+    .summary = "List the JVMs on this host and the events available",
+    .synopsis = "[OPTION...]",
+    .description = "Lists the running JVMs, with the names that -p takes, and the events that "
+                   "-e takes here.",
+    .groups = (const struct option_group[]){{"Options", .specs = list_options}, {0}},
+};

@@ -1,8 +1,8 @@
 /* The program's entry: picks the command. */
 #include "collector/cli/commands.h"
-#include "collector/cli/message.h"
-#include "symbolizer/base/memory.h"
+#include "collector/user/message.h"
 #include "symbolizer/base/version.h"
+#include "symbolizer/elf/module.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,30 +11,13 @@
 #include <string.h>
 #include <unistd.h>
 
-static const struct {
-    const char *name;
-    int (*run)(int argc, char **argv);
-    const char *summary;
-} commands[] = {
-    {"record", command_record, "Sample processes, a command or the whole host into a recording"},
-    {"report", command_report, "Turn recordings, JFR files or collapsed stacks into reports"},
-    {"info", command_info, "Show what a recording holds, and how good it is"},
-    {"list", command_list, "List the JVMs on this host and the events available"},
-    {"check", command_check, "Say what works here, and how to mend what does not"},
-    {"start", command_start, "Record in the background"},
-    {"status", command_status, "Show the background recordings"},
-    {"dump", command_dump, "Report on a background recording while it goes on"},
-    {"stop", command_stop, "End a background recording and report on it"},
-    {"perf-map", command_perf_map, "Write a JVM's JIT method map for perf and bcc"},
-};
-
 static void print_help(FILE *out)
 {
     fputs("Usage: asprof-sys COMMAND [OPTION...]\n\n"
           "A system-wide profiler for Linux hosts that run JVMs.\n\nCommands:\n",
           out);
-    for (size_t i = 0; i < ARRAY_COUNT(commands); i++)
-        fprintf(out, "  %-10s%s\n", commands[i].name, commands[i].summary);
+    for (size_t i = 0; commands[i]; i++)
+        fprintf(out, "  %-10s%s\n", commands[i]->name, commands[i]->summary);
     fputs("\nTo begin:\n  sudo asprof-sys record -p PID -d 30\n"
           "  asprof-sys report -o flat --reverse\n\n"
           "'asprof-sys COMMAND --help' lists a command's options; --version prints the version.\n",
@@ -43,9 +26,9 @@ static void print_help(FILE *out)
 
 static int run(int argc, char **argv)
 {
-    for (size_t i = 0; i < ARRAY_COUNT(commands); i++) {
-        if (strcmp(argv[0], commands[i].name) == 0)
-            return commands[i].run(argc, argv);
+    for (size_t i = 0; commands[i]; i++) {
+        if (strcmp(argv[0], commands[i]->name) == 0)
+            return commands[i]->run(argc, argv);
     }
     message_print("unknown command '%s' (see 'asprof-sys --help')", argv[0]);
     return EXIT_USAGE;
@@ -82,6 +65,7 @@ static void occupy_standard_descriptors(void)
 
 int main(int argc, char **argv)
 {
+    elf_become_parser_if_asked();
     occupy_standard_descriptors();
     int status = run_arguments(argc, argv);
     if (status != EXIT_SUCCESS || (fflush(stdout) == 0 && !ferror(stdout)))

@@ -1,12 +1,14 @@
 /* `perf-map`: writes a JVM's JIT method map in the form that perf and bcc read. */
 #include "collector/cli/commands.h"
-#include "collector/cli/invoking_user.h"
-#include "collector/cli/message.h"
-#include "collector/cli/options.h"
-#include "collector/cli/output_file.h"
-#include "collector/jvm/agent_link.h"
-#include "collector/jvm/code_map.h"
+#include "collector/export/output_file.h"
+#include "collector/jvm/agent/agent_link.h"
+#include "collector/jvm/agent/code_map.h"
 #include "collector/jvm/discovery.h"
+#include "collector/jvm/jvm_list.h"
+#include "collector/process/image.h"
+#include "collector/user/invoking_user.h"
+#include "collector/user/message.h"
+#include "collector/user/options.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
@@ -27,28 +29,24 @@ struct settings {
 };
 
 static const struct option_spec option_specs[] = {
-    {'p', "pid", "PID[,PID...]", "These JVMs, by pid, main class or jar", NULL,
-     offsetof(struct settings, targets)},
-    {'f', "file", "FILE", "Where to write; %p is the pid (default: /tmp/perf-%p.map)", NULL,
-     offsetof(struct settings, path)},
+    {'p', "pid", "PID[,PID...]", "These JVMs, by pid, main class or jar",
+     .offset = offsetof(struct settings, targets), .offer = OFFER_JVMS},
+    {'f', "file", "FILE", "Where to write; %p is the pid (default: /tmp/perf-%p.map)",
+     .offset = offsetof(struct settings, path), .offer = OFFER_FILES},
     {0},
 };
 
-static int read_map(pid_t pid, struct buffer *text, size_t *count, struct error *error)
+static int ask_agent(pid_t pid, struct hotspot *hotspot, struct buffer *text, size_t *count,
+                     struct error *error)
 {
-    if (!jvm_is_mapped(pid))
-        return error_set(error, -EINVAL,
-                         "process %d is no JVM, or another user's; see 'sudo asprof-sys list'",
-                         pid);
-    if (agent_slows_for_good(jvm_feature_version(pid)))
-        message_print("process %d: the agent slows this JDK's virtual threads until the JVM exits; "
-                      "'jcmd %d Compiler.perfmap' does not",
-                      pid, pid);
-    struct agent_link *link =
-        agent_link_new(&(struct agent_request){.pid = pid, .want_code_map = true});
+    struct agent_link *link = agent_link_new(
+        &(struct agent_request){.pid = pid, .may_load = true, .want_code_map = true});
     uint64_t start_ns = clock_monotonic_ns();
     const struct code_map *map = NULL;
-    for (enum agent_state state; (state = agent_link_poll(link, NULL)) != AGENT_REFUSED;) {
+    for (enum agent_state state; (state = agent_link_poll(link, hotspot)) != AGENT_REFUSED;) {
+        if (state == AGENT_WARNS)
+            message_print("process %d: %s; 'jcmd %d Compiler.perfmap' has no such cost", pid,
+                          agent_link_reason(link), pid);
         uint64_t limit = state == AGENT_READY ? LISTING_LIMIT_SECONDS : ATTACH_LIMIT_SECONDS;
         map = agent_link_whole_code_map(link);
         if (map || clock_monotonic_ns() - start_ns > limit * NS_PER_SECOND || !jvm_is_mapped(pid))
@@ -66,6 +64,24 @@ static int read_map(pid_t pid, struct buffer *text, size_t *count, struct error 
             message_print("process %d: %s", pid, reason);
     }
     agent_link_free(link);
+    return result;
+}
+
+static int read_map(pid_t pid, struct buffer *text, size_t *count, struct error *error)
+{
+    if (!jvm_is_mapped(pid))
+        return error_set(error, -EINVAL,
+                         "process %d is no JVM, or another user's; see 'sudo asprof-sys list'",
+                         pid);
+    struct elf_cache *modules = elf_cache_new();
+    struct image *image = image_find(pid, modules);
+    image_reload(image);
+    struct hotspot *hotspot = NULL;
+    image_open_hotspot(image, &hotspot, NULL);
+    int result = ask_agent(pid, hotspot, text, count, error);
+    hotspot_free(hotspot);
+    image_free(image);
+    elf_cache_free(modules);
     return result;
 }
 
@@ -136,20 +152,11 @@ static int write_maps(const struct settings *settings, const pid_list *pids)
     return status;
 }
 
-int command_perf_map(int argc, char **argv)
+static int run_perf_map(int argc, char **argv)
 {
     struct settings settings = {0};
-    const struct option_group group = {"Options", option_specs, &settings};
-    const struct command_syntax syntax = {
-        .command = "perf-map",
-        .synopsis = "-p PID [-f FILE]",
-        .description = "Loads the agent into a JVM, and writes its compiled methods and stubs as "
-                       "they are now,\nfor perf and bcc to name Java frames with.",
-        .groups = &group,
-        .group_count = 1,
-    };
     int status;
-    if (!options_parse(&syntax, argc, argv, NULL, &status))
+    if (!options_parse(&command_perf_map, &settings, argc, argv, NULL, &status))
         return status;
     struct error error;
     if (!settings.targets) {
@@ -162,3 +169,13 @@ int command_perf_map(int argc, char **argv)
     vector_free(&pids);
     return status;
 }
+
+const struct command command_perf_map = {
+    .name = "perf-map",
+    .run = run_perf_map,
+    .summary = "Write a JVM's JIT method map for perf and bcc",
+    .synopsis = "-p PID [-f FILE]",
+    .description = "Loads the agent into a JVM, and writes its compiled methods and stubs as "
+                   "they are now,\nfor perf and bcc to name Java frames with.",
+    .groups = (const struct option_group[]){{"Options", .specs = option_specs}, {0}},
+};

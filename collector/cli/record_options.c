@@ -1,17 +1,27 @@
 #include "collector/cli/record_options.h"
 
 #include "bpf/sampler.h"
-#include "collector/cli/message.h"
-#include "collector/cli/output_file.h"
+#include "collector/events/events.h"
+#include "collector/export/output_file.h"
+#include "collector/jvm/attach/launch_gate.h"
+#include "collector/jvm/jvm_list.h"
+#include "collector/pipeline/java_mode.h"
+#include "collector/process/memory_budget.h"
+#include "collector/user/message.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/known_events.h"
 
 #include <errno.h>
 #include <string.h>
 
 #define FIELD(field) .offset = offsetof(struct record_options, field)
 
-enum { DEFAULT_MAX_DEPTH = 2048, LARGEST_MAX_DEPTH = 65535 };
+/* In the order of their enums. */
+#define JAVA_MODES "auto|agent|outside|off"
+#define SAMPLERS "auto|bpf|perf"
+
+enum { LARGEST_MAX_DEPTH = 65535 };
 
 static int add_pids(void *settings, const char *value, struct error *error)
 {
@@ -35,7 +45,7 @@ static int add_event(struct record_options *options, const char *name, struct er
 {
     event_list *events = &options->settings.plan.events;
     struct event event;
-    int result = event_parse(name, &event, error);
+    int result = events_parse(name, &event, error);
     if (result)
         return result;
     for (size_t i = 0; i < events->count; i++) {
@@ -99,14 +109,14 @@ static int choose_word(const char *value, const char *words, struct error *error
 
 static int set_java(void *settings, const char *value, struct error *error)
 {
-    int mode = choose_word(value, "auto|agent|outside|off", error);
+    int mode = choose_word(value, JAVA_MODES, error);
     ((struct record_options *)settings)->settings.java = (enum java_mode)mode;
     return mode < 0 ? mode : 0;
 }
 
 static int set_sampler(void *settings, const char *value, struct error *error)
 {
-    int choice = choose_word(value, "auto|bpf|perf", error);
+    int choice = choose_word(value, SAMPLERS, error);
     ((struct record_options *)settings)->settings.plan.choice = (enum sampler_choice)choice;
     return choice < 0 ? choice : 0;
 }
@@ -116,10 +126,10 @@ static int add_file(void *settings, const char *value, struct error *error)
     struct record_options *options = settings;
     if (!text_ends_with(value, ".data"))
         report_request_add_file(&options->reports, value);
-    else if (options->recording_pattern)
+    else if (options->output.recording_pattern)
         return error_set(error, -EINVAL, "there can be only one recording; copy it afterwards");
     else
-        options->recording_pattern = value;
+        options->output.recording_pattern = value;
     return 0;
 }
 
@@ -132,11 +142,31 @@ static int set_loop(void *settings, const char *value, struct error *error)
     return result;
 }
 
+/* Pyroscope refuses a profile that starts over an hour ago, and retries need some of that hour. */
+static int set_push_every(void *settings, const char *value, struct error *error)
+{
+    uint64_t *every_ns = &((struct record_options *)settings)->settings.segment_ns;
+    int result = units_parse_time(value, NS_PER_SECOND, every_ns, error);
+    if (!result && (*every_ns < NS_PER_SECOND || *every_ns > 600 * NS_PER_SECOND))
+        return error_set(error, -EINVAL, "the time must be from 1s to 10m");
+    return result;
+}
+
+static int set_memory(void *settings, const char *value, struct error *error)
+{
+    uint64_t *bytes = &((struct record_options *)settings)->settings.most_memory_bytes;
+    int result = units_parse_bytes(value, bytes, error);
+    if (!result && *bytes < MEMORY_BUDGET_LEAST_BYTES)
+        return error_set(error, -EINVAL, "the collector needs at least %dm",
+                         MEMORY_BUDGET_LEAST_BYTES >> 20);
+    return result;
+}
+
 static int set_keep(void *settings, const char *value, struct error *error)
 {
     struct record_options *options = settings;
-    int result = units_parse_bytes(value, &options->keep_bytes, error);
-    if (!result && !options->keep_bytes)
+    int result = units_parse_bytes(value, &options->output.keep_bytes, error);
+    if (!result && !options->output.keep_bytes)
         return error_set(error, -EINVAL, "the size must be more than 0");
     return result;
 }
@@ -144,13 +174,15 @@ static int set_keep(void *settings, const char *value, struct error *error)
 static int add_label(void *settings, const char *value, struct error *error)
 {
     (void)error;
-    vector_push(&((struct record_options *)settings)->labels, value);
+    vector_push(&((struct record_options *)settings)->output.labels, value);
     return 0;
 }
 
-static const struct option_spec target_options[] = {
-    {'p', "pid", "PID[,...]", "These processes, or JVMs by main class or jar", .apply = add_pids},
-    {0, "cgroup", "PATH", "This cgroup and those below it", FIELD(cgroup_path)},
+const struct option_spec record_target_options[] = {
+    {'p', "pid", "PID[,...]", "These processes, or JVMs by main class or jar", .apply = add_pids,
+     .offer = OFFER_JVMS},
+    {0, "cgroup", "PATH", "This cgroup and those below it", FIELD(cgroup_path),
+     .offer = OFFER_CGROUPS},
     {0, "filter", "IDS", "Only these thread ids: 120-127,132", .apply = add_thread_ids},
     {0, "thread", "PATTERN", "Only threads with such a name; repeatable",
      .apply = add_thread_pattern},
@@ -159,89 +191,129 @@ static const struct option_spec target_options[] = {
     {0},
 };
 
-static const struct option_spec sampling_options[] = {
+static const struct option_spec event_options[] = {
     {'e', "event", "EVENT[,...]",
-     "cpu (default), wall, alloc, lock, exceptions, a perf event, a tracepoint, or "
-     "uprobe:LIB:FUNCTION",
-     .apply = add_events},
+     "Such as cpu (default), wall, alloc, lock, exceptions, a perf event, a tracepoint, or "
+     "uprobe:LIB:FUNCTION. 'asprof-sys list' shows all",
+     .apply = add_events, .offer = OFFER_EVENTS},
     {'i', "interval", "N", "Of the first event: 10ms, 500us, 512k or a count", FIELD(interval)},
-    {0, "wall", "TIME", "Add wall, with this interval", FIELD(wall_interval)},
-    {0, "alloc", "BYTES", "Add alloc, with a sample per this many bytes", FIELD(alloc_interval)},
-    {0, "live", NULL, "Keep only allocations that are still alive at the end",
-     FIELD(settings.alloc_live)},
-    {0, "lock", "TIME", "Add lock, with a sample per this much waiting; 0 for every wait",
-     FIELD(lock_interval)},
+};
+
+/* The events' own options come between these two tables. */
+static const struct option_spec sampling_options[] = {
+    {0, "live", NULL, "Make alloc the event live: only objects still alive at the end",
+     FIELD(keeps_live)},
     {'j', "jstackdepth", "N", "Deepest stack kept (default: 2048)", .apply = set_depth},
     {0, "java", "MODE",
-     "agent: load the agent. outside: never touch a JVM. off: no Java frames. auto (default): "
-     "agent for -p and a COMMAND where that leaves no cost, else outside",
-     .apply = set_java},
+     "agent: load the agent where that is safe. outside: never touch a JVM. off: no Java frames. "
+     "auto (default): load it only for alloc and lock, with -p or a COMMAND",
+     .apply = set_java, .words = JAVA_MODES},
     {0, "no-walker", NULL, "Take Java frames from the agent alone", FIELD(settings.no_walker)},
     {0, "native-lines", NULL, "Record source lines of native code too; --lines implies it",
      FIELD(settings.native_lines)},
-    {0, "sampler", "KIND", "bpf, perf (plain perf events), or auto (default)",
-     .apply = set_sampler},
+    {0, "sampler", "KIND", "bpf, perf (plain perf events), or auto (default)", .apply = set_sampler,
+     .words = SAMPLERS},
+    {0, "memory", "SIZE",
+     "The collector's budget (default: an eighth of the host's memory, within its cgroup's limit)",
+     .apply = set_memory},
     {0},
 };
 
-static const struct option_spec file_options[] = {
+const struct option_spec record_file_options[] = {
     {'f', "file", "FILE",
      "The recording if it ends in .data (default: asprof.data), else a report; repeatable. %p is "
      "the pid, %t the time",
-     .apply = add_file},
+     .apply = add_file, .offer = OFFER_FILES},
     {0, "loop", "TIME", "Begin a new recording this often; its name needs %t", .apply = set_loop},
     {0, "keep", "SIZE", "With --loop, delete the oldest recordings beyond this size",
      .apply = set_keep},
-    {0, "push", "URL", "Send each recording to this Pyroscope server", FIELD(push_url)},
+    {0, "push", "URL", "Send the samples to this Pyroscope server", FIELD(output.push_url)},
+    {0, "push-every", "TIME", "How often --push sends, at the least (default: 1m)",
+     .apply = set_push_every},
     {0, "push-credentials", "FILE", "ASPROF_PUSH_... lines, in place of the environment's",
-     FIELD(push_credentials_path)},
+     FIELD(output.push_credentials_path), .offer = OFFER_FILES},
     {0, "label", "NAME=VALUE", "A further label for --push; repeatable", .apply = add_label},
     {0, "capture", "FILE", "Also keep one JVM's raw stacks, to replay its walks",
-     FIELD(capture_path)},
+     FIELD(output.capture_path), .offer = OFFER_FILES},
     {0},
 };
 
-/* --wall, --alloc and --lock add to the events of -e, or to cpu. */
+/* The kinds of event that have an option of their own, by number, and NULL after the last. */
+static const struct event_kind *kind_with_option(size_t number)
+{
+    const struct event_kind *kind;
+    for (size_t i = 0; (kind = events_kind(i)); i++) {
+        if (kind->option_help && !number--)
+            break;
+    }
+    return kind;
+}
+
+void record_list_sampling_options(option_table *table)
+{
+    static const char *const value_names[] = {
+        [WEIGHT_COUNT] = "N", [WEIGHT_NANOSECONDS] = "TIME", [WEIGHT_BYTES] = "BYTES"};
+    for (size_t i = 0; i < ARRAY_COUNT(event_options); i++)
+        vector_push(table, event_options[i]);
+    const struct event_kind *kind;
+    for (size_t i = 0; (kind = kind_with_option(i)); i++)
+        vector_push(table, (struct option_spec){0, kind->name,
+                                                value_names[known_event_find(kind->name)->unit],
+                                                kind->option_help, FIELD(added_intervals[i])});
+    for (size_t i = 0; i < ARRAY_COUNT(sampling_options); i++)
+        vector_push(table, sampling_options[i]);
+}
+
+static int check_java_mode(const struct event *event, enum java_mode mode, struct error *error)
+{
+    const struct event_java *needs = &event->kind->java;
+    if (needs->needs_agent && (mode == JAVA_OUTSIDE || mode == JAVA_OFF))
+        return error_set(error, -EINVAL, "the event %s needs the agent; use --java agent",
+                         event->name);
+    if (needs->needs_jvm && mode == JAVA_OFF)
+        return error_set(error, -EINVAL, "the event %s needs Java frames; leave out --java off",
+                         event->name);
+    return 0;
+}
+
+/* An event's own option adds it to those of -e, or to the default. */
 static int settle_events(struct record_options *options, struct error *error)
 {
     event_list *events = &options->settings.plan.events;
-    const char *const added[][2] = {{"wall", options->wall_interval},
-                                    {"alloc", options->alloc_interval},
-                                    {"lock", options->lock_interval}};
     if (!events->count)
-        add_event(options, "cpu", error);
-    if (options->interval && event_set_interval(&events->items[0], options->interval, error))
+        add_event(options, DEFAULT_EVENT, error);
+    if (options->interval && events_set_interval(&events->items[0], options->interval, error))
         return error_set(error, -EINVAL, "-i: %s", error->message);
-    for (size_t i = 0; i < ARRAY_COUNT(added); i++) {
-        if (!added[i][1])
+    const struct event_kind *kind;
+    for (size_t i = 0; (kind = kind_with_option(i)); i++) {
+        const char *interval = options->added_intervals[i];
+        if (!interval)
             continue;
-        int index = add_event(options, added[i][0], error);
-        if (index < 0 || event_set_interval(&events->items[index], added[i][1], error))
-            return error_set(error, -EINVAL, "--%s: %s", added[i][0], error->message);
+        int index = add_event(options, kind->name, error);
+        if (index < 0 || events_set_interval(&events->items[index], interval, error))
+            return error_set(error, -EINVAL, "--%s: %s", kind->name, error->message);
     }
-    return 0;
+    int result = 0;
+    for (size_t i = 0; !result && i < events->count; i++)
+        result = check_java_mode(&events->items[i], options->settings.java, error);
+    if (!result && options->keeps_live && !events_keep_live(events))
+        return error_set(error, -EINVAL, "--live needs the event alloc");
+    return result;
 }
 
 static const char *find_conflict(const struct record_options *options)
 {
     const struct session_settings *settings = &options->settings;
-    const event_list *events = &settings->plan.events;
-    bool has_alloc = event_list_find(events, EVENT_ALLOC) >= 0;
     if (!!options->pid_arguments.count + !!options->cgroup_path + !!options->command.count > 1)
         return "give only one of -p, --cgroup and a COMMAND";
-    if (settings->alloc_live && !has_alloc)
-        return "--live needs the event alloc";
-    if (has_alloc && (settings->java == JAVA_OUTSIDE || settings->java == JAVA_OFF))
-        return "the event alloc needs the agent; use --java agent";
-    if (settings->java == JAVA_OFF && (event_list_find(events, EVENT_LOCK) >= 0 ||
-                                       event_list_find(events, EVENT_EXCEPTIONS) >= 0))
-        return "the events lock and exceptions need Java frames; leave out --java off";
-    if (settings->loop_ns && !output_path_has_time(options->recording_pattern))
+    if (settings->loop_ns && !output_path_has_time(options->output.recording_pattern))
         return "with --loop the recording's name needs %t, as in -f 'host-%t.data'";
-    if (options->keep_bytes && !settings->loop_ns)
+    if (options->output.keep_bytes && !settings->loop_ns)
         return "--keep needs --loop";
-    if ((options->labels.count || options->push_credentials_path) && !options->push_url)
-        return "--label and --push-credentials need --push";
+    if ((options->output.labels.count || options->output.push_credentials_path ||
+         settings->segment_ns) &&
+        !options->output.push_url)
+        return "--label, --push-every and --push-credentials need --push";
     return NULL;
 }
 
@@ -256,20 +328,24 @@ static int find_targets_and_events(struct record_options *options, struct error 
     if (!result && options->cgroup_path)
         result = targets_set_cgroup(&plan->targets, options->cgroup_path, error);
     for (size_t i = 0; !result && i < plan->events.count; i++)
-        result = event_probe(&plan->events.items[i], error);
-    return result;
+        result = events_probe(&plan->events.items[i], error);
+    if (options->command.count)
+        plan->targets.kind = TARGET_COMMAND;
+    return result ?: java_mode_check(&options->settings, error);
 }
 
 static int settle(struct record_options *options, const char *command)
 {
     struct error error;
-    if (!options->recording_pattern) {
-        const char *name = options->background.name;
+    if (!options->output.recording_pattern) {
+        const char *name = options->output.background.name;
         char *pattern = memory_format("asprof%s%s%s.data", name ? "-" : "", name ? name : "",
                                       options->settings.loop_ns ? "-%t" : "");
         vector_push(&options->owned, pattern);
-        options->recording_pattern = pattern;
+        options->output.recording_pattern = pattern;
     }
+    if (options->output.push_url && !options->settings.segment_ns)
+        options->settings.segment_ns = 60 * NS_PER_SECOND;
     options->settings.native_lines |= options->reports.options.naming.lines;
     if (settle_events(options, &error))
         return message_usage(command, &error);
@@ -278,48 +354,39 @@ static int settle(struct record_options *options, const char *command)
         error_format(&error, "%s", conflict);
         return message_usage(command, &error);
     }
-    int status =
-        report_request_has_outputs(&options->reports)
-            ? report_request_check(&options->reports, command, &options->recording_pattern, 1)
-            : EXIT_SUCCESS;
+    int status = report_request_has_outputs(&options->reports)
+                     ? report_request_check(&options->reports, command,
+                                            &options->output.recording_pattern, 1)
+                     : EXIT_SUCCESS;
     if (!status && find_targets_and_events(options, &error))
         return message_failure(&error);
     return status;
 }
 
-bool record_options_parse(struct record_options *options, const struct command_syntax *syntax,
-                          int argc, char **argv, int *exit_status)
+bool record_options_parse(struct record_options *options, const struct command *command, int argc,
+                          char **argv, int *exit_status)
 {
-    const struct option_group common[] = {{"What to record", target_options, options},
-                                          {"How to sample", sampling_options, options},
-                                          {"Files", file_options, options},
-                                          REPORT_OPTION_GROUPS(&options->reports)};
-    VECTOR(struct option_group) groups = {0};
-    for (size_t i = 0; i < syntax->group_count + ARRAY_COUNT(common); i++)
-        vector_push(&groups,
-                    i < syntax->group_count ? syntax->groups[i] : common[i - syntax->group_count]);
-    struct command_syntax whole = *syntax;
-    whole.groups = groups.items;
-    whole.group_count = groups.count;
     options->settings.max_depth = DEFAULT_MAX_DEPTH;
-    bool parsed = options_parse(&whole, argc, argv, &options->command, exit_status);
-    vector_free(&groups);
+    bool parsed = options_parse(command, options, argc, argv, &options->command, exit_status);
     if (parsed)
-        *exit_status = settle(options, syntax->command);
+        *exit_status = settle(options, command->name);
     return parsed && *exit_status == EXIT_SUCCESS;
 }
 
 void record_options_free(struct record_options *options)
 {
     struct sampling_plan *plan = &options->settings.plan;
+    report_request_free(&options->reports);
+    vector_free(&options->command);
+    vector_free(&options->output.labels);
+    vector_free(&options->pid_arguments);
+    if (options->has_hung_workers)
+        return;
+    launch_gate_free(options->settings.gate);
     targets_free(&plan->targets);
     vector_free(&plan->events);
     vector_free(&plan->thread_ids);
     vector_free(&plan->thread_patterns);
-    report_request_free(&options->reports);
-    vector_free(&options->command);
-    vector_free(&options->labels);
-    vector_free(&options->pid_arguments);
     for (size_t i = 0; i < options->owned.count; i++)
         free(options->owned.items[i]);
     vector_free(&options->owned);

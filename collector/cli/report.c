@@ -1,27 +1,15 @@
 #include "collector/cli/commands.h"
 #include "collector/cli/report_request.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/formats/formats.h"
 
-int command_report(int argc, char **argv)
+static int run_report(int argc, char **argv)
 {
     static const char *const default_inputs[] = {"asprof.data"};
     struct report_request request = {0};
-    const struct option_group groups[] = {REPORT_OPTION_GROUPS(&request)};
-    const struct command_syntax syntax = {
-        .command = "report",
-        .synopsis = "[OPTION...] [INPUT...]",
-        .description =
-            "Turns recordings, JFR files or collapsed stacks into reports. Several inputs merge.\n"
-            "The default input is asprof.data, and - is standard input.\n\n"
-            "  asprof-sys report -o flat --reverse\n"
-            "  asprof-sys report -t -I 'java.util.*' -f flame.html -f profile.jfr",
-        .groups = groups,
-        .group_count = ARRAY_COUNT(groups),
-        .most_operands = SIZE_MAX,
-    };
     operand_list operands = {0};
     int status;
-    if (options_parse(&syntax, argc, argv, &operands, &status)) {
+    if (options_parse(&command_report, &request, argc, argv, &operands, &status)) {
         const char *const *inputs =
             operands.count ? (const char *const *)operands.items : default_inputs;
         size_t input_count = operands.count ? operands.count : ARRAY_COUNT(default_inputs);
@@ -33,3 +21,18 @@ int command_report(int argc, char **argv)
     report_request_free(&request);
     return status;
 }
+
+const struct command command_report = {
+    .name = "report",
+    .run = run_report,
+    .summary = "Turn recordings and other tools' profiles into reports",
+    .synopsis = "[OPTION...] [INPUT...]",
+    .description = "Makes reports from inputs, each of which is {}.\n"
+                   "Several merge. The default input is asprof.data, and - is standard input.\n\n"
+                   "  asprof-sys report\n"
+                   "  asprof-sys report -o flat --reverse\n"
+                   "  asprof-sys report -t -I 'java.util.*' -f flame.html -f profile.jfr",
+    .fill_description = formats_list_inputs,
+    .operands = OPERANDS_FILES,
+    .groups = (const struct option_group[]){REPORT_OPTION_GROUPS(0), {0}},
+};

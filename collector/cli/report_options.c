@@ -1,8 +1,9 @@
 /* The option tables of report_request.h. */
 #include "collector/cli/report_request.h"
 
+#include "collector/cli/report_memory.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/output/formats.h"
+#include "symbolizer/formats/formats.h"
 
 #include <errno.h>
 #include <string.h>
@@ -35,7 +36,7 @@ static int add_format(void *settings, const char *value, struct error *error)
 {
     struct report_request *request = settings;
     struct report_argument argument = {0};
-    int result = report_format_parse(value, &argument.format, &argument.limit, error);
+    int result = format_parse(value, &argument.format, &argument.limit, error);
     if (!result)
         vector_push(&request->arguments, argument);
     return result;
@@ -70,14 +71,25 @@ static int set_total(void *settings, const char *value, struct error *error)
     return set_measure(settings, MEASURE_TOTAL, error);
 }
 
-static int set_minimum_width(void *settings, const char *value, struct error *error)
+static int parse_percent(const char *value, double *percent, struct error *error)
 {
     char *end;
-    double percent = strtod(value, &end);
-    if (end == value || end[*end == '%'] || !(percent >= 0 && percent <= 100))
+    *percent = strtod(value, &end);
+    if (end == value || end[*end == '%'] || !(*percent >= 0 && *percent <= 100))
         return error_set(error, -EINVAL, "'%s' is not a percentage from 0 to 100", value);
-    options_of(settings)->minimum_width_percent = percent;
     return 0;
+}
+
+static int set_minimum_width(void *settings, const char *value, struct error *error)
+{
+    return parse_percent(value, &options_of(settings)->minimum_width_percent, error);
+}
+
+static int set_growth(void *settings, const char *value, struct error *error)
+{
+    struct report_request *request = settings;
+    request->fails_on_growth = true;
+    return parse_percent(value, &request->growth_points, error);
 }
 
 static int set_depth(void *settings, const char *value, struct error *error)
@@ -87,6 +99,11 @@ static int set_depth(void *settings, const char *value, struct error *error)
     if (!result)
         options_of(settings)->caller_depth = (unsigned)depth;
     return result;
+}
+
+static int set_memory(void *settings, const char *value, struct error *error)
+{
+    return report_memory_parse(value, &((struct report_request *)settings)->memory_bytes, error);
 }
 
 static int add_pattern(pattern_list *patterns, const char *value, struct error *error)
@@ -190,36 +207,46 @@ static int set_to(void *settings, const char *value, struct error *error)
 
 const struct option_spec report_output_options[] = {
     {'o', "output", "FORMAT",
-     "flat[=N] (the default), traces[=N], collapsed, tree, flamegraph, svg, heatmap, jfr or pprof. "
-     "A lone -o is for every file; of several, each is for the -f that follows it",
-     .apply = add_format},
+     "{}. A lone -o is for every file; of several, each is for the -f that follows it",
+     .apply = add_format, .fill_help = formats_list_usage, .words = "{}",
+     .fill_words = formats_list_names},
     {'f', "file", "FILE",
-     "Write to this file; repeatable. Without -o its ending picks the format: .txt .collapsed "
-     ".folded .html .svg .jfr .pb.gz. %p writes a file per process, and %t is the time",
-     .apply = add_file},
+     "Write to this file; repeatable. Without -o its ending picks the format: {}. "
+     "%p writes a file per process, and %t is the time",
+     .apply = add_file, .fill_help = formats_list_extensions, .offer = OFFER_FILES},
     {'t', "threads", NULL, "Keep threads apart", FIELD(options.per_thread)},
-    {0, "pools", NULL, "As -t, with worker-1, worker-2... together", FIELD(options.naming.pools)},
+    {0, "pools", NULL, "As -t, with worker-1, worker-2... together, and processes of one name",
+     FIELD(options.naming.pools)},
     {0, "reverse", NULL, "Leaf first; with flat, each method's callers below it",
      FIELD(options.reverse)},
     {0, "depth", "N", "Levels of callers in flat --reverse (default 8)", .apply = set_depth},
+    {0, "no-fold", NULL, "Show every frame in flat --reverse and top-down, plumbing too",
+     FIELD(options.shows_plumbing)},
+    {0, "json", NULL, "The summary as JSON", FIELD(options.json)},
     {0, "samples", NULL, "Count events (the default, but for allocations)", .apply = set_samples},
     {0, "total", NULL, "Sum their nanoseconds or bytes", .apply = set_total},
-    {0, "diff", "BASE", "Compare with this other input", FIELD(base_path)},
+    {0, "diff", "BASE", "Compare with this other input", FIELD(base_path), .offer = OFFER_FILES},
+    {0, "fail-above", "POINTS",
+     "With --diff: exit with status 3 if a method's share grew by more, and not by chance",
+     .apply = set_growth},
     {0, "title", "TEXT", "The report's title", FIELD(options.title)},
-    {0, "minwidth", "PERCENT", "Leave out a graph's frames, and flat's callers, below this share",
+    {0, "minwidth", "PERCENT",
+     "Leave out a graph's or a tree's frames, and flat's callers, below this share",
      .apply = set_minimum_width},
+    {0, "memory", "SIZE", REPORT_MEMORY_HELP, .apply = set_memory},
     {0},
 };
 
 const struct option_spec report_selection_options[] = {
     {'e', "event", "EVENT", "This event (default: cpu, else the first one present)",
-     FIELD(options.event)},
+     FIELD(options.event), .offer = OFFER_EVENTS},
     {'I', "include", "PATTERN",
      "Only stacks with such a frame or thread name; * is any text; repeatable",
      .apply = add_include},
     {'X', "exclude", "PATTERN", "No stacks with such a frame or thread name; repeatable",
      .apply = add_exclude},
-    {'p', "pid", "PID[,...]", "Only these processes, by id or by name", .apply = add_processes},
+    {'p', "pid", "PID[,...]", "Only these processes, by id or by name", .apply = add_processes,
+     .offer = OFFER_JVMS},
     {0, "cgroup", "PATTERN",
      "Only processes in or below a cgroup with such a path or name; repeatable",
      .apply = add_cgroup},
@@ -228,7 +255,7 @@ const struct option_spec report_selection_options[] = {
     {0, "filter", "IDS", "Only these thread ids: 120-127,132", .apply = add_thread_ids},
     {0, "thread", "PATTERN", "Only threads with such a name; repeatable", .apply = add_thread_name},
     {0, "state", "STATE[,...]", "Only threads that were running, runnable or sleeping",
-     .apply = add_states},
+     .apply = add_states, .words = "running|runnable|sleeping"},
     {0, "from", "TIME", "From 10s after the start, -10s before the end, or an ISO 8601 time",
      .apply = set_from},
     {0, "to", "TIME", "Up to that time", .apply = set_to},
@@ -242,7 +269,7 @@ const struct option_spec report_naming_options[] = {
     {'s', "simple", NULL, "Java classes without their package", FIELD(options.naming.simple)},
     {'g', "sig", NULL, "Java signatures and C++ arguments", FIELD(options.naming.signatures)},
     {'l', "lib", NULL, "Library names before native functions", FIELD(options.naming.libraries)},
-    {0, "dot", NULL, "Java names with dots, as flat and traces have them",
+    {0, "dot", NULL, "Java names with dots, as the text reports have them",
      FIELD(options.naming.dotted)},
     {0, "lines", NULL, "Line numbers", FIELD(options.naming.lines)},
     {0},

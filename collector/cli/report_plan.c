@@ -1,9 +1,9 @@
 #include "collector/cli/report_plan.h"
 
-#include "collector/cli/message.h"
-#include "collector/cli/output_file.h"
+#include "collector/export/output_file.h"
+#include "collector/user/message.h"
 #include "symbolizer/base/clock.h"
-#include "symbolizer/output/formats.h"
+#include "symbolizer/formats/formats.h"
 
 #include <errno.h>
 #include <string.h>
@@ -14,15 +14,26 @@ static bool is_standard_stream(const char *path)
     return strcmp(path, "-") == 0;
 }
 
-/* `chosen` is the `-o` that applies, or NULL. */
-static int add_output(report_plan *plan, const char *path, const struct report_argument *chosen,
-                      struct error *error)
+/* These options mean nothing to a summary. */
+static bool asks_for_table(const struct report_request *request)
 {
-    struct report_argument output = {path, &report_formats[0], REPORT_LIMIT_UNSET};
+    const struct report_options *options = &request->options;
+    return !options->json &&
+           (request->base_path || options->reverse || options->per_thread || options->naming.pools);
+}
+
+/* `chosen` is the `-o` that applies, or NULL. */
+static int add_output(const struct report_request *request, report_plan *plan, const char *path,
+                      const struct report_argument *chosen, struct error *error)
+{
+    struct report_argument output = {path, &formats[0], REPORT_LIMIT_UNSET};
+    if (asks_for_table(request) && format_parse("flat", &output.format, &output.limit, error))
+        return -EINVAL;
     if (chosen) {
         output.format = chosen->format;
         output.limit = chosen->limit;
-    } else if (!is_standard_stream(path) && report_format_of_path(path, &output.format, error)) {
+    } else if (!is_standard_stream(path) && !request->options.json &&
+               format_of_path(path, &output.format, error)) {
         return -EINVAL;
     }
     vector_push(plan, output);
@@ -43,7 +54,7 @@ int report_plan_make(const struct report_request *request, report_plan *plan, st
         if (arguments[i].path) {
             const struct report_argument *before =
                 i > 0 && !arguments[i - 1].path ? &arguments[i - 1] : NULL;
-            if (add_output(plan, arguments[i].path, lone ? lone : before, error))
+            if (add_output(request, plan, arguments[i].path, lone ? lone : before, error))
                 return -EINVAL;
         } else if (!lone && (i + 1 == count || !arguments[i + 1].path)) {
             return error_set(error, -EINVAL,
@@ -51,7 +62,7 @@ int report_plan_make(const struct report_request *request, report_plan *plan, st
                              arguments[i].format->name);
         }
     }
-    return plan->count ? 0 : add_output(plan, "-", lone, error);
+    return plan->count ? 0 : add_output(request, plan, "-", lone, error);
 }
 
 int report_plan_protect_inputs(const struct report_request *request, const char *path,
@@ -71,6 +82,8 @@ int report_plan_protect_inputs(const struct report_request *request, const char 
 static int check_inputs(const struct report_request *request, const char *const *inputs,
                         size_t input_count, struct error *error)
 {
+    if (request->fails_on_growth && !request->base_path)
+        return error_set(error, -EINVAL, "--fail-above needs a base; add --diff BASE");
     size_t readers = request->base_path && is_standard_stream(request->base_path);
     for (size_t i = 0; i < input_count; i++)
         readers += is_standard_stream(inputs[i]);
@@ -93,7 +106,11 @@ static int check_output(const struct report_request *request, const report_plan 
                         struct error *error)
 {
     const struct report_argument *output = &plan->items[index];
-    if (request->base_path && report_format_check_comparable(output->format, error))
+    if (request->options.json && !output->format->has_json)
+        return error_set(error, -EINVAL,
+                         "the format %s has no JSON; leave out --json, or use -o %s",
+                         output->format->name, formats[0].name);
+    if (request->base_path && format_check_comparable(output->format, error))
         return -EINVAL;
     if (request->base_path && output_path_has_pid(output->path))
         return error_set(error, -EINVAL,

@@ -1,9 +1,11 @@
 /* `start`: `record` in a child that outlives the terminal. */
+#include "collector/background/run_state.h"
 #include "collector/cli/commands.h"
-#include "collector/cli/message.h"
 #include "collector/cli/record.h"
 #include "collector/cli/report_plan.h"
-#include "collector/cli/run_state.h"
+#include "collector/jvm/guard/attach_guard.h"
+#include "collector/pipeline/java_mode.h"
+#include "collector/user/message.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
@@ -74,8 +76,8 @@ static int run_recorder(struct background *background, struct record_options *op
     if (background->claim_fd < 0)
         return message_failure(&error);
 
-    options->background.file_begun = note_file;
-    options->background.context = background;
+    options->output.background.file_begun = note_file;
+    options->output.background.context = background;
     int status = record_run(options);
     background->state.end_unix_ns = clock_unix_ns();
     background->state.has_failed = status != EXIT_SUCCESS;
@@ -147,10 +149,13 @@ static int start(struct record_options *options, int argc, char **argv)
                              "'dump' or 'stop'");
         return message_usage("start", &error);
     }
+    /* By the time that the recorder knows, its messages go to its log. */
+    if (java_mode_may_slow_jvms(&options->settings))
+        message_print(ATTACH_MAY_SLOW);
     struct buffer arguments = {0};
     for (int i = 1; i < argc; i++)
         buffer_format(&arguments, "%s%s", i > 1 ? " " : "", argv[i]);
-    struct background background = {.name = options->background.name ?: RUN_DEFAULT_NAME,
+    struct background background = {.name = options->output.background.name ?: RUN_DEFAULT_NAME,
                                     .state.arguments = memory_copy_text(buffer_text(&arguments))};
     buffer_free(&arguments);
     int status = run_folder_open(&background.folder, &error) ? message_failure(&error)
@@ -160,28 +165,34 @@ static int start(struct record_options *options, int argc, char **argv)
     return status;
 }
 
-int command_start(int argc, char **argv)
+static const struct option_spec specs[] = {
+    {0, "name", "NAME", "Tells several apart; the recording defaults to asprof-NAME.data",
+     .apply = run_name_set},
+    {0},
+};
+
+static int run_start(int argc, char **argv)
 {
-    static const struct option_spec specs[] = {
-        {0, "name", "NAME", "Tells several apart; the recording defaults to asprof-NAME.data",
-         .apply = run_name_set},
-        {0},
-    };
     struct record_options options = {0};
-    const struct option_group group = {"In the background", specs, &options.background.name};
-    const struct command_syntax syntax = {
-        .command = "start",
-        .synopsis = "[OPTION...] [-- COMMAND...]",
-        .description = "Does what 'record' does, in the background, and returns once sampling has "
-                       "begun.\n'status', 'dump' and 'stop' act on it. A COMMAND runs on after "
-                       "'stop'.",
-        .groups = &group,
-        .group_count = 1,
-        .most_operands = SIZE_MAX,
-        .operands_are_command = true};
     int status;
-    if (record_options_parse(&options, &syntax, argc, argv, &status))
+    if (record_options_parse(&options, &command_start, argc, argv, &status))
         status = start(&options, argc, argv);
     record_options_free(&options);
     return status;
 }
+
+const struct command command_start = {
+    .name = "start",
+    .run = run_start,
+    .summary = "Record in the background",
+    .synopsis = "[OPTION...] [-- COMMAND...]",
+    .description = "Does what 'record' does, in the background, and returns once sampling has "
+                   "begun.\n'status', 'dump' and 'stop' act on it. A COMMAND runs on after "
+                   "'stop'.",
+    .operands = OPERANDS_COMMAND,
+    .groups = (const struct option_group[]){{"In the background", specs,
+                                             .offset = offsetof(struct record_options,
+                                                                output.background.name)},
+                                            RECORD_OPTION_GROUPS,
+                                            {0}},
+};

@@ -1,8 +1,8 @@
 /* `status`: the background recordings, and what they have said. */
+#include "collector/background/run_state.h"
 #include "collector/cli/commands.h"
-#include "collector/cli/message.h"
-#include "collector/cli/options.h"
-#include "collector/cli/run_state.h"
+#include "collector/user/message.h"
+#include "collector/user/options.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/base/units.h"
@@ -95,24 +95,16 @@ static int print_all(const struct run_folder *folder)
     return status;
 }
 
-int command_status(int argc, char **argv)
+static const struct option_spec specs[] = {
+    {0, "name", "NAME", "Only this one", .apply = run_name_set},
+    {0},
+};
+
+static int run_status(int argc, char **argv)
 {
-    static const struct option_spec specs[] = {
-        {0, "name", "NAME", "Only this one", .apply = run_name_set},
-        {0},
-    };
     const char *name = NULL;
-    const struct option_group group = {"Options", specs, &name};
-    const struct command_syntax syntax = {
-        .command = "status",
-        .synopsis = "[--name NAME]",
-        .description = "Shows the recordings that 'start' began, running or ended, with their "
-                       "files and messages.",
-        .groups = &group,
-        .group_count = 1,
-    };
     int status;
-    if (!options_parse(&syntax, argc, argv, NULL, &status))
+    if (!options_parse(&command_status, &name, argc, argv, NULL, &status))
         return status;
     struct run_folder folder;
     struct error error;
@@ -122,3 +114,13 @@ int command_status(int argc, char **argv)
     run_folder_close(&folder);
     return status;
 }
+
+const struct command command_status = {
+    .name = "status",
+    .run = run_status,
+    .summary = "Show the background recordings",
+    .synopsis = "[--name NAME]",
+    .description = "Shows the recordings that 'start' began, running or ended, with their "
+                   "files and messages.",
+    .groups = (const struct option_group[]){{"Options", .specs = specs}, {0}},
+};

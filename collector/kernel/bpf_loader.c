@@ -1,11 +1,16 @@
 #include "collector/kernel/bpf_loader.h"
 
+#include "collector/kernel/bpf_preemption.h"
 #include "collector/kernel/kernel_facts.h"
+#include "collector/kernel/perf_event.h"
+#include "collector/process/memory_budget.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
+#include <linux/perf_event.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum {
@@ -17,6 +22,7 @@ enum {
     THINNED_RATE = 1300,
     /* The ring holds a tenth of a second with every CPU busy. */
     RINGS_PER_SECOND = 10,
+    LOSS_ENTRIES = 4096,
     /* The kernel's highest pid, at 64 to an entry. */
     PID_WORDS = (4 << 20) / 64,
 };
@@ -28,38 +34,55 @@ static int print_log(enum libbpf_print_level level, const char *format, va_list 
                                                              : 0;
 }
 
-static uint32_t choose_ring_bytes(const struct sampling_plan *plan)
+struct bpf_program *bpf_loader_program(const struct sampler_bpf *skeleton, const char *name)
 {
-    uint64_t rate = 0;
+    return bpf_object__find_program_by_name(skeleton->obj, name);
+}
+
+struct bpf_map *bpf_loader_ring(const struct sampler_bpf *skeleton, enum sampler_outlet outlet)
+{
+    return outlet == SAMPLER_OUTLET_NMI ? skeleton->maps.nmi_ring : skeleton->maps.ring;
+}
+
+struct bpf_map *bpf_loader_losses(const struct sampler_bpf *skeleton, enum sampler_outlet outlet)
+{
+    return outlet == SAMPLER_OUTLET_NMI ? skeleton->maps.nmi_losses : skeleton->maps.losses;
+}
+
+/* An outlet that no event uses gets the least that the kernel allows. */
+static void size_outlets(const struct sampling_plan *plan, struct sampler_bpf *skeleton)
+{
+    uint64_t rates[SAMPLER_OUTLET_COUNT] = {0};
     for (size_t i = 0; i < plan->events.count; i++) {
         const struct event *event = &plan->events.items[i];
-        if (event->source != EVENT_ALLOC)
-            rate += event->source == EVENT_CPU ? NS_PER_SECOND / event->interval : THINNED_RATE;
+        if (event_has_bpf_programs(event))
+            rates[event->source.outlet] +=
+                event_samples_by_clock(event) ? 1 + NS_PER_SECOND / event->interval : THINNED_RATE;
     }
-    uint64_t wanted =
-        rate * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * TYPICAL_RECORD_BYTES / RINGS_PER_SECOND;
-    uint32_t bytes = SMALLEST_RING_BYTES;
-    while (bytes < wanted && bytes < LARGEST_RING_BYTES)
-        bytes *= 2;
-    return bytes;
+    bool uses_both = rates[SAMPLER_OUTLET_MAIN] && rates[SAMPLER_OUTLET_NMI];
+    size_t share_bytes = memory_budget_share(plan->memory_bytes, MEMORY_FOR_RINGS);
+    size_t most_bytes = MIN(share_bytes, LARGEST_RING_BYTES) / (uses_both ? 2 : 1);
+    for (enum sampler_outlet outlet = 0; outlet < SAMPLER_OUTLET_COUNT; outlet++) {
+        uint64_t wanted = rates[outlet] * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) *
+                          TYPICAL_RECORD_BYTES / RINGS_PER_SECOND;
+        uint32_t bytes = wanted ? SMALLEST_RING_BYTES : (uint32_t)sysconf(_SC_PAGESIZE);
+        while (bytes < wanted && bytes <= most_bytes / 2)
+            bytes *= 2;
+        skeleton->rodata->settings.ring_bytes[outlet] = bytes;
+        bpf_map__set_max_entries(bpf_loader_ring(skeleton, outlet), bytes);
+        bpf_map__set_max_entries(bpf_loader_losses(skeleton, outlet), wanted ? LOSS_ENTRIES : 1);
+    }
 }
 
 static void set_events(const struct sampling_plan *plan, struct sampler_settings *settings)
 {
     for (uint32_t i = 0; i < plan->events.count; i++) {
         const struct event *event = &plan->events.items[i];
-        settings->events[i].role = event->source == EVENT_CPU          ? SAMPLER_ROLE_CPU
-                                   : event->source == EVENT_WALL       ? SAMPLER_ROLE_WALL
-                                   : event->source == EVENT_EXCEPTIONS ? SAMPLER_ROLE_EXCEPTION
-                                                                       : SAMPLER_ROLE_COUNTED;
-        /* perf does the counting for its own events. */
-        bool counted_here = event->unit == WEIGHT_COUNT && event->source != EVENT_PERF;
-        settings->events[i].stride = counted_here ? (uint32_t)event->interval : 1;
+        settings->events[i].role = event->source.role;
+        settings->events[i].stride = event_is_counted_by_bpf(event) ? (uint32_t)event->interval : 1;
         settings->events[i].weight = event->interval;
-        if (event->source == EVENT_WALL)
-            settings->wall_event = i;
-        if (event->source == EVENT_LOCK)
-            settings->park_event = i;
+        if (event->source.configure)
+            event->source.configure(settings, i);
     }
 }
 
@@ -79,43 +102,39 @@ static void set_targets(const struct sampling_plan *plan, struct sampler_setting
     }
 }
 
+static void choose_event_parts(const struct event_source *source, struct sampler_bpf *skeleton)
+{
+    bool is_cgroup = skeleton->rodata->settings.scope == SAMPLER_SCOPE_CGROUP;
+    if (source->trigger_program)
+        bpf_program__set_autoload(bpf_loader_program(skeleton, source->trigger_program), true);
+    for (const struct event_program *each = source->programs; each && each->name; each++) {
+        if (is_cgroup || !each->is_only_for_cgroups)
+            bpf_program__set_autoload(bpf_loader_program(skeleton, each->name), true);
+    }
+    for (const struct event_map *each = source->maps; each && each->name; each++)
+        bpf_map__set_max_entries(bpf_object__find_map_by_name(skeleton->obj, each->name),
+                                 each->entries);
+}
+
 static void choose_parts(const struct sampling_plan *plan, struct sampler_bpf *skeleton)
 {
-    bool has[EVENT_UPROBE + 1] = {false};
-    for (size_t i = 0; i < plan->events.count; i++)
-        has[plan->events.items[i].source] = true;
     const struct sampler_settings *settings = &skeleton->rodata->settings;
-
-    bpf_program__set_autoload(skeleton->progs.sample_perf_event,
-                              has[EVENT_CPU] || has[EVENT_WALL] || has[EVENT_PERF]);
-    bpf_program__set_autoload(skeleton->progs.sample_tracepoint, has[EVENT_TRACEPOINT]);
-    bpf_program__set_autoload(skeleton->progs.sample_uprobe,
-                              has[EVENT_UPROBE] || has[EVENT_EXCEPTIONS]);
-    bpf_program__set_autoload(skeleton->progs.sample_wall, has[EVENT_WALL]);
-    bpf_program__set_autoload(skeleton->progs.scan_wall, has[EVENT_WALL]);
-    bpf_program__set_autoload(skeleton->progs.begin_wall_thread, has[EVENT_WALL]);
-    bpf_program__set_autoload(skeleton->progs.move_wall_thread,
-                              has[EVENT_WALL] && settings->scope == SAMPLER_SCOPE_CGROUP);
-    bpf_program__set_autoload(skeleton->progs.end_wall_thread, has[EVENT_WALL]);
-    bpf_program__set_autoload(skeleton->progs.note_futex, has[EVENT_LOCK]);
-    bpf_program__set_autoload(skeleton->progs.sample_park, has[EVENT_LOCK]);
+    for (struct bpf_program *program = NULL;
+         (program = bpf_object__next_program(skeleton->obj, program));)
+        bpf_program__set_autoload(program, program == skeleton->progs.meet_collector);
+    for (struct bpf_map *map = NULL; (map = bpf_object__next_map(skeleton->obj, map));) {
+        if (!bpf_map__max_entries(map))
+            bpf_map__set_max_entries(map, 1);
+    }
+    for (size_t i = 0; i < plan->events.count; i++)
+        choose_event_parts(&plan->events.items[i].source, skeleton);
     bpf_program__set_autoload(skeleton->progs.note_new_task, settings->scope == SAMPLER_SCOPE_PIDS);
 
-    bpf_map__set_max_entries(skeleton->maps.ring, settings->ring_bytes);
     bpf_map__set_max_entries(skeleton->maps.target_pids,
                              settings->follow_children ? PID_WORDS
                                                        : (uint32_t)plan->targets.pids.count + 1);
     bpf_map__set_max_entries(skeleton->maps.muted_threads,
                              settings->has_thread_names ? SAMPLER_MOST_THREADS : 1);
-    bpf_map__set_max_entries(skeleton->maps.wall_threads,
-                             has[EVENT_WALL] ? SAMPLER_MOST_THREADS : 1);
-    bpf_map__set_max_entries(skeleton->maps.wall_slots, has[EVENT_WALL] ? SAMPLER_MOST_THREADS : 1);
-    bpf_map__set_max_entries(skeleton->maps.futex_starts,
-                             has[EVENT_LOCK] ? SAMPLER_MOST_THREADS : 1);
-    bpf_map__set_max_entries(skeleton->maps.idle_blockers,
-                             has[EVENT_LOCK] ? SAMPLER_MOST_THREADS / 4 : 1);
-    bpf_map__set_max_entries(skeleton->maps.greeted_images,
-                             has[EVENT_LOCK] ? SAMPLER_MOST_THREADS / 4 : 1);
 }
 
 static int add_target_pids(const struct sampling_plan *plan, const struct sampler_bpf *skeleton)
@@ -133,20 +152,33 @@ static int add_target_pids(const struct sampling_plan *plan, const struct sample
     return result;
 }
 
+static const char *oldest_linux(const event_list *events)
+{
+    const char *oldest = "5.15";
+    for (size_t i = 0; i < events->count; i++) {
+        const char *needed = events->items[i].source.oldest_linux;
+        if (needed && strverscmp(needed, oldest) > 0)
+            oldest = needed;
+    }
+    return oldest;
+}
+
 static int explain(int code, const struct sampling_plan *plan, struct error *error)
 {
+    /* The verifier then knows no helper that reads the kernel, and answers EINVAL. */
+    if (perf_event_is_locked_down())
+        return error_set(error, -EACCES, PERF_EVENT_LOCKDOWN);
     if (code == -EPERM)
-        return error_set(
-            error, code,
-            geteuid() ? "it needs root"
-                      : "it is denied here (CAP_BPF and CAP_PERFMON, seccomp, or kernel lockdown)");
+        return error_set(error, code,
+                         geteuid() ? "it needs root"
+                                   : "it is denied here (CAP_BPF and CAP_PERFMON, or seccomp)");
     if (code == -ENOSYS)
         return error_set(error, code, "this kernel was built without it");
     if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
         return error_set(error, code, "this kernel has no BTF (/sys/kernel/btf/vmlinux)");
-    return error_set(
-        error, code, "the kernel refused the sampler (%s), which needs Linux %s or later",
-        strerror(-code), event_list_find(&plan->events, EVENT_WALL) < 0 ? "5.15" : "5.18");
+    return error_set(error, code,
+                     "the kernel refused the sampler (%s), which needs Linux %s or later",
+                     strerror(-code), oldest_linux(&plan->events));
 }
 
 int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out, struct error *error)
@@ -160,10 +192,12 @@ int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out, 
         return explain(-errno, plan, error);
     set_targets(plan, &skeleton->rodata->settings);
     set_events(plan, &skeleton->rodata->settings);
-    skeleton->rodata->settings.ring_bytes = choose_ring_bytes(plan);
+    size_outlets(plan, skeleton);
     choose_parts(plan, skeleton);
 
-    int result = sampler_bpf__load(skeleton);
+    int result = bpf_preemption_resolve(skeleton->obj);
+    if (!result)
+        result = sampler_bpf__load(skeleton);
     if (!result) {
         LIBBPF_OPTS(bpf_test_run_opts, run);
         result = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.meet_collector), &run);

@@ -16,3 +16,7 @@ void bpf_object__destroy_skeleton(struct bpf_object_skeleton *s);
 /* Only the programs that the plan needs are loaded. The message is the cause alone. */
 int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out,
                     struct error *error);
+/* `name` is one from a `struct event_source`. */
+struct bpf_program *bpf_loader_program(const struct sampler_bpf *skeleton, const char *name);
+struct bpf_map *bpf_loader_ring(const struct sampler_bpf *skeleton, enum sampler_outlet outlet);
+struct bpf_map *bpf_loader_losses(const struct sampler_bpf *skeleton, enum sampler_outlet outlet);

@@ -1,6 +1,6 @@
 #include "collector/kernel/bpf_records.h"
 
-#include "collector/kernel/registers_x86_64.h"
+#include "symbolizer/arch/registers.h"
 
 static struct observation *parse_header(const struct sampler_header *header, size_t data_bytes)
 {
@@ -25,6 +25,7 @@ static struct observation *parse_header(const struct sampler_header *header, siz
     sample->has_user = header->flags & SAMPLER_HAS_USER;
     sample->is_kernel_thread = header->flags & SAMPLER_KERNEL_THREAD;
     sample->signalled = header->flags & SAMPLER_SIGNALLED;
+    sample->has_interrupt_frames = header->flags & SAMPLER_IN_INTERRUPT;
     return observation;
 }
 
@@ -60,8 +61,20 @@ struct observation *bpf_records_parse(const void *record)
     snapshot->stack_cut = header->flags & SAMPLER_STACK_CUT;
     snapshot->stack =
         keep_copy(observation, &used, taken->stack_address, taken->stack, taken->stack_bytes);
+    if (taken->stack_gap && taken->stack_bytes > SAMPLER_WINDOW_BYTES) {
+        snapshot->stack.size = SAMPLER_WINDOW_BYTES;
+        snapshot->java_stack =
+            (struct memory_copy){taken->stack_address + SAMPLER_WINDOW_BYTES + taken->stack_gap,
+                                 snapshot->stack.bytes + SAMPLER_WINDOW_BYTES,
+                                 taken->stack_bytes - SAMPLER_WINDOW_BYTES};
+    }
     snapshot->java_thread = keep_copy(observation, &used, taken->java_thread_address,
                                       taken->java_thread, taken->java_thread_bytes);
+    _Static_assert((int)SAMPLER_JVM_COUNTS == SNAPSHOT_JVM_COUNTS, "both have the same counts");
+    for (size_t i = 0; i < SAMPLER_JVM_COUNTS; i++) {
+        snapshot->jvm_counts.copied |= taken->jvm_counts[i].is_copied << i;
+        snapshot->jvm_counts.values[i] = taken->jvm_counts[i].value;
+    }
     if (taken->name_array_address) {
         snapshot->name_string = keep_copy(observation, &used, taken->name_string_address,
                                           taken->name_string, sizeof(taken->name_string));

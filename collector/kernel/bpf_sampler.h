@@ -1,4 +1,4 @@
-/* Loads the BPF sampler, attaches it to the events, and drains its ring. */
+/* Loads the BPF sampler, attaches it to the events, and drains its rings. */
 #pragma once
 
 #include "collector/kernel/observation.h"
@@ -6,32 +6,40 @@
 #include "collector/kernel/wall_clock.h"
 
 struct bpf_sampler;
+typedef VECTOR(char *) note_list;
 
 /* Samples nothing yet. The message is the cause alone, such as `it needs root`. */
 int bpf_sampler_load(const struct sampling_plan *plan, struct bpf_sampler **out,
                      struct error *error);
-/* `epoll_fd` becomes readable when the ring is filling up. */
+/* `epoll_fd` becomes readable when a ring is filling up. */
 int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *error);
 void bpf_sampler_stop(struct bpf_sampler *sampler);
 void bpf_sampler_free(struct bpf_sampler *sampler);
 
-/* Returns false if it left records in the ring. */
-bool bpf_sampler_drain(struct bpf_sampler *sampler, observation_list *out);
-void bpf_sampler_follow_cpus(struct bpf_sampler *sampler, const id_ranges *online);
+/* As bpf_outlets_drain(). */
+uint64_t bpf_sampler_drain(struct bpf_sampler *sampler, observation_list *out);
+/* After the last drain: adds a message for each kind of loss that has no exact count. */
+void bpf_sampler_complain(const struct bpf_sampler *sampler, note_list *notes);
+/* As bpf_cpu_events_follow(). */
+int bpf_sampler_follow_cpus(struct bpf_sampler *sampler, const id_ranges *online,
+                            struct error *error);
 /* NULL without the wall event. */
 struct wall_clock *bpf_sampler_wall_clock(struct bpf_sampler *sampler);
 
 /* The rest may be called from any thread. */
 
-/* NULL forgets the JVM. */
-void bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_image *image,
-                              const struct sampler_jvm *jvm);
+/* NULL forgets the JVM. Returns 0 or a negative errno. */
+int bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_image *image,
+                             const struct sampler_jvm *jvm);
 /* No samples of the observed thread for that long, or until the kernel's name for it changes. */
 void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation,
                              uint64_t duration_ns);
 /* The wall clock's next tick copies that thread's stack, even if it has not run. */
 void bpf_sampler_copy_thread_again(struct bpf_sampler *sampler, uint32_t tid);
 void bpf_sampler_ignore_blocker(struct bpf_sampler *sampler, const struct sampler_blocker *blocker);
+/* When the thread entered the futex call that it is in, or 0 if it is in none. If the sampler has
+ * seen no such call of it, it is from now on taken to have entered one at `assumed_ns`. */
+uint64_t bpf_sampler_futex_start_ns(struct bpf_sampler *sampler, uint32_t tid, uint64_t assumed_ns);
 /* Puts a breakpoint into that one process. Returns a descriptor whose closing removes it, or a
  * negative errno. */
 int bpf_sampler_attach_uprobe(struct bpf_sampler *sampler, uint32_t event, pid_t pid, int file_fd,

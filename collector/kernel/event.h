@@ -1,52 +1,92 @@
-/* The events that can be recorded. */
+/* One event of a recording, as far as the kernel is concerned. collector/events makes these. */
 #pragma once
 
+#include "bpf/sampler.h"
 #include "symbolizer/base/error.h"
 #include "symbolizer/profile/profile.h"
 
-enum event_source {
-    EVENT_CPU,
-    EVENT_WALL,
-    EVENT_ALLOC,
-    EVENT_LOCK,
-    EVENT_EXCEPTIONS,
-    /* A software event or a hardware counter. */
-    EVENT_PERF,
-    EVENT_TRACEPOINT,
-    EVENT_UPROBE,
+#include <linux/perf_event.h>
+
+/* The perf event whose hits are an event's samples. */
+enum event_trigger {
+    /* There is none: the samples come from `programs`, or not from the kernel at all. */
+    TRIGGER_NONE,
+    /* A timer on each CPU. */
+    TRIGGER_CLOCK,
+    /* A software or hardware counter on each CPU. */
+    TRIGGER_COUNTER,
+    /* A place in the kernel's code, opened once for all CPUs. */
+    TRIGGER_TRACE,
+    /* Uprobes, which bpf_sampler_attach_uprobe() sets in one process at a time. */
+    TRIGGER_BREAKPOINT,
+};
+
+/* Programs and maps go by their names in bpf/. Their lists end with a row that has no name. */
+struct event_program {
+    const char *name;
+    bool is_only_for_cgroups;
+};
+
+struct event_map {
+    const char *name;
+    uint32_t entries;
+};
+
+/* How the kernel gives an event's samples. All zeros if it gives none. */
+struct event_source {
+    enum event_trigger trigger;
+    uint32_t perf_type;
+    uint64_t perf_config;
+    /* perf's `config1`, such as the address of a kprobe's function name. */
+    uint64_t perf_config1;
+    /* The BPF program that each hit of the trigger runs, and what it is to do. */
+    const char *trigger_program;
+    enum sampler_event_role role;
+    enum sampler_outlet outlet;
+    /* Further programs to load. Those in a `tp_btf` section are also attached, in this order. */
+    const struct event_program *programs;
+    /* Maps that are declared without a size. They have one entry unless an event asks for more. */
+    const struct event_map *maps;
+    /* Tells those programs what they need, such as the event's index. May be NULL. */
+    void (*configure)(struct sampler_settings *settings, uint32_t index);
+    /* wall_clock.h passes over all threads once in each interval. The trigger then only gives
+     * stacks to those that were running. */
+    bool uses_wall_clock;
+
+    /* Plain perf events cannot stand in. */
+    bool needs_bpf;
+    /* A note for the user, if the event is recorded without BPF but with less. */
+    const char *note_without_bpf;
+    /* The oldest Linux that loads its programs, if that is later than for the sampler's own. */
+    const char *oldest_linux;
+    /* For a note when the kernel has skipped its programs: "the kernel hid N of the host's
+     * `skipped_hits`, so `skip_effect`". NULL if it skips none. */
+    const char *skipped_hits;
+    const char *skip_effect;
 };
 
 /* The texts are borrowed. */
 struct event {
     const char *name;
-    enum event_source source;
     enum weight_unit unit;
     /* In `unit`. */
     uint64_t interval;
-    uint32_t perf_type;
-    uint64_t perf_config;
-    const char *description;
+    struct event_source source;
+    /* For the stages after the kernel: see profile/known_events.h and pipeline/event_kind.h. */
+    enum frame_kind leaf;
+    const struct event_kind *kind;
 };
 typedef VECTOR(struct event) event_list;
 
-/* The events that have a fixed name. A row without one ends the table. */
-extern const struct event event_table[];
+/* Of the event's trigger. */
+struct perf_event_attr event_attributes(const struct event *event);
+bool event_has_bpf_programs(const struct event *event);
+/* Whether each sample stands for one interval of a CPU's time. */
+bool event_samples_by_clock(const struct event *event);
+/* Whether BPF sees every hit, and picks one at random from each interval's worth. Every Nth could
+ * fall on the same place of a loop each time. */
+bool event_is_counted_by_bpf(const struct event *event);
 
-/* Tells the event from its name, without asking the kernel. */
-int event_parse(const char *name, struct event *event, struct error *error);
-int event_set_interval(struct event *event, const char *text, struct error *error);
-
-/* Only `cpu` has a spare share: see SAMPLER_CPU_SPARE_SHARE. */
-uint64_t event_less_spare_share(const struct event *event, uint64_t amount);
-/* The period of its perf event. */
-uint64_t event_period(const struct event *event);
-
-/* Asks the kernel whether it has the event, and completes a tracepoint's `perf_config`. */
-int event_probe(struct event *event, struct error *error);
-
-/* The two halves of `uprobe:LIB:FUNCTION`. Release the library with free(). */
-char *event_uprobe_library(const struct event *event);
-const char *event_uprobe_function(const struct event *event);
-
-/* The index of the first event from `source`, or -1. */
-int event_list_find(const event_list *events, enum event_source source);
+/* These ask the kernel whether it has the event's trigger. The second completes `perf_type`. */
+int event_probe_counter(struct event *event, struct error *error);
+int event_probe_uprobes(struct event *event, struct error *error);

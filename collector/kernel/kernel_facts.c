@@ -1,6 +1,6 @@
 #include "collector/kernel/kernel_facts.h"
 
-#include "collector/jvm/target.h"
+#include "collector/procfs/proc_files.h"
 #include "symbolizer/base/file.h"
 
 #include <fcntl.h>
@@ -52,5 +52,5 @@ bool kernel_can_freeze(void)
 
 int64_t kernel_clock_offset_ns(void)
 {
-    return target_monotonic_offset_ns(getpid());
+    return proc_monotonic_offset_ns(getpid());
 }

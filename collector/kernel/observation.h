@@ -2,8 +2,8 @@
 #pragma once
 
 #include "bpf/sampler.h"
-#include "collector/process/maps.h"
-#include "symbolizer/base/snapshot.h"
+#include "collector/procfs/maps.h"
+#include "symbolizer/arch/snapshot.h"
 #include "symbolizer/base/vector.h"
 #include "symbolizer/profile/sample_log.h"
 
@@ -49,6 +49,8 @@ struct observed_sample {
     bool is_kernel_thread;
     /* The agent was asked for this stack. */
     bool signalled;
+    /* See interrupt_frames.h. */
+    bool has_interrupt_frames;
     /* All zeros if unknown. */
     struct sampler_image image;
     struct snapshot snapshot;

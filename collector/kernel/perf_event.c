@@ -34,6 +34,18 @@ int perf_event_try(struct perf_event_attr *attributes, pid_t pid, int cpu)
     return 0;
 }
 
+/* That mode alone forbids an interrupt's registers. Its file is in securityfs, which containers
+ * lack. */
+bool perf_event_is_locked_down(void)
+{
+    struct perf_event_attr plain = perf_event_attributes(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+    plain.disabled = plain.exclude_kernel = 1;
+    struct perf_event_attr revealing = plain;
+    revealing.sample_type = PERF_SAMPLE_REGS_INTR;
+    revealing.sample_regs_intr = 1;
+    return perf_event_try(&revealing, 0, -1) == -EPERM && perf_event_try(&plain, 0, -1) == 0;
+}
+
 int perf_event_explain(int code, const char *event_name, struct error *error)
 {
     if ((code == -EACCES || code == -EPERM) && geteuid() != 0)

@@ -17,6 +17,11 @@ int perf_event_try(struct perf_event_attr *attributes, pid_t pid, int cpu);
 /* Puts a failure of either into words, and returns `code`. */
 int perf_event_explain(int code, const char *event_name, struct error *error);
 
+/* Whether the kernel's lockdown mode is `confidentiality`, which hides its memory even from root.
+ */
+bool perf_event_is_locked_down(void);
+#define PERF_EVENT_LOCKDOWN "the kernel's lockdown mode is confidentiality"
+
 bool perf_event_uprobe_type(uint32_t *type);
 /* A number from /proc/sys/kernel, or `fallback`. */
 long perf_event_setting(const char *name, long fallback);

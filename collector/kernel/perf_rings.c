@@ -17,18 +17,24 @@
 
 enum { SMALLEST_RING_BYTES = 128 * 1024, MOST_THREAD_LISTINGS = 4 };
 
+/* An event and its twin; -1 for either that is not open. */
+struct event_pair {
+    int fds[2];
+};
+static const struct event_pair NO_PAIR = {{-1, -1}};
+
 struct ring {
     /* A silent event on the collector itself, so that the ring outlives any target. -1 if none. */
     int owner_fd;
     struct perf_event_mmap_page *page;
-    /* The event of a scope that has one for each CPU, or -1. */
-    int event_fd;
+    /* The event of a scope that has one for each CPU. */
+    struct event_pair event;
 };
 
 struct perf_rings {
     struct perf_rings_request request;
     VECTOR(struct ring) by_cpu;
-    VECTOR(struct pollfd) thread_events;
+    VECTOR(struct event_pair) thread_events;
     size_t next_pruning_count;
     struct perf_totals of_closed_events;
     /* For a record that wraps around the end of its ring. */
@@ -87,17 +93,56 @@ static int open_event(struct perf_rings *rings, pid_t pid, int cpu, unsigned lon
     return fd;
 }
 
+static void add_totals(const struct event_pair *pair, struct perf_totals *totals)
+{
+    for (size_t i = 0; i < 2; i++) {
+        uint64_t counted_and_lost[2] = {0};
+        if (pair->fds[i] >= 0 &&
+            read(pair->fds[i], counted_and_lost, sizeof(counted_and_lost)) > 0) {
+            totals->counted += counted_and_lost[0];
+            totals->lost += counted_and_lost[1];
+        }
+    }
+}
+
+static void close_pair(struct perf_rings *rings, struct event_pair *pair)
+{
+    if (pair->fds[1] >= 0)
+        perf_twins_remove(rings->request.twins, pair->fds);
+    file_close(&pair->fds[0]);
+    file_close(&pair->fds[1]);
+}
+
+static int open_pair(struct perf_rings *rings, pid_t pid, int cpu, unsigned long flags,
+                     struct event_pair *pair)
+{
+    *pair = NO_PAIR;
+    int result = 0;
+    /* The twin comes first, so that no new thread inherits the first event without it. */
+    for (int i = rings->request.twins != NULL; !result && i >= 0; i--) {
+        rings->request.attributes.disabled = i == 1;
+        int fd = open_event(rings, pid, cpu, flags);
+        if (fd < 0)
+            result = fd;
+        else
+            pair->fds[i] = fd;
+    }
+    if (!result && rings->request.twins)
+        result = perf_twins_add(rings->request.twins, pair->fds);
+    if (result)
+        close_pair(rings, pair);
+    return result;
+}
+
 static int open_cpu(struct perf_rings *rings, int cpu)
 {
     struct ring *ring = &rings->by_cpu.items[cpu];
     int result = ring->page ? 0 : open_ring(rings, cpu);
     if (result || rings->request.scope == PERF_SCOPE_THREADS)
         return result;
-    int fd = rings->request.scope == PERF_SCOPE_CGROUP
-                 ? open_event(rings, rings->request.cgroup_fd, cpu, PERF_FLAG_PID_CGROUP)
-                 : open_event(rings, -1, cpu, 0);
-    ring->event_fd = fd < 0 ? -1 : fd;
-    return fd < 0 ? fd : 0;
+    return rings->request.scope == PERF_SCOPE_CGROUP
+               ? open_pair(rings, rings->request.cgroup_fd, cpu, PERF_FLAG_PID_CGROUP, &ring->event)
+               : open_pair(rings, -1, cpu, 0, &ring->event);
 }
 
 int perf_rings_open(const struct perf_rings_request *request, struct perf_rings **out)
@@ -111,7 +156,7 @@ int perf_rings_open(const struct perf_rings_request *request, struct perf_rings 
     perf_event_online_cpus(&online);
     int result = 0;
     for (int cpu = 0, count = perf_event_possible_cpus(); !result && cpu < count; cpu++) {
-        vector_push(&rings->by_cpu, (struct ring){.owner_fd = -1, .event_fd = -1});
+        vector_push(&rings->by_cpu, (struct ring){.owner_fd = -1, .event = NO_PAIR});
         if (id_ranges_hold(&online, (uint32_t)cpu))
             result = open_cpu(rings, cpu);
     }
@@ -124,26 +169,17 @@ int perf_rings_open(const struct perf_rings_request *request, struct perf_rings 
     return 0;
 }
 
-static void add_totals(int fd, struct perf_totals *totals)
-{
-    uint64_t counted_and_lost[2] = {0};
-    if (fd >= 0 && read(fd, counted_and_lost, sizeof(counted_and_lost)) > 0) {
-        totals->counted += counted_and_lost[0];
-        totals->lost += counted_and_lost[1];
-    }
-}
-
 bool perf_rings_follow_cpus(struct perf_rings *rings, const id_ranges *online)
 {
     bool covers_all = true;
     for (size_t cpu = 0; cpu < rings->by_cpu.count; cpu++) {
         struct ring *ring = &rings->by_cpu.items[cpu];
         if (!id_ranges_hold(online, (uint32_t)cpu)) {
-            add_totals(ring->event_fd, &rings->of_closed_events);
-            file_close(&ring->event_fd);
+            add_totals(&ring->event, &rings->of_closed_events);
+            close_pair(rings, &ring->event);
         } else if (rings->request.scope == PERF_SCOPE_THREADS) {
             covers_all &= ring->page != NULL;
-        } else if (ring->event_fd < 0) {
+        } else if (ring->event.fds[0] < 0) {
             covers_all &= open_cpu(rings, (int)cpu) == 0;
         }
     }
@@ -153,15 +189,15 @@ bool perf_rings_follow_cpus(struct perf_rings *rings, const id_ranges *online)
 /* An event hangs up once its thread and all heirs have exited. */
 static void prune_thread_events(struct perf_rings *rings)
 {
-    if (rings->thread_events.count < rings->next_pruning_count ||
-        poll(rings->thread_events.items, rings->thread_events.count, 0) < 0)
+    if (rings->thread_events.count < rings->next_pruning_count)
         return;
     size_t kept = 0;
     for (size_t i = 0; i < rings->thread_events.count; i++) {
-        struct pollfd event = rings->thread_events.items[i];
-        if (event.revents & POLLHUP) {
-            add_totals(event.fd, &rings->of_closed_events);
-            close(event.fd);
+        struct event_pair event = rings->thread_events.items[i];
+        struct pollfd first = {.fd = event.fds[0]};
+        if (poll(&first, 1, 0) > 0 && (first.revents & POLLHUP)) {
+            add_totals(&event, &rings->of_closed_events);
+            close_pair(rings, &event);
         } else {
             rings->thread_events.items[kept++] = event;
         }
@@ -175,10 +211,11 @@ static int add_thread(struct perf_rings *rings, pid_t tid)
     for (size_t cpu = 0; cpu < rings->by_cpu.count; cpu++) {
         if (!rings->by_cpu.items[cpu].page)
             continue;
-        int fd = open_event(rings, tid, (int)cpu, 0);
-        if (fd < 0)
-            return fd;
-        vector_push(&rings->thread_events, (struct pollfd){.fd = fd});
+        struct event_pair event;
+        int result = open_pair(rings, tid, (int)cpu, 0, &event);
+        if (result)
+            return result;
+        vector_push(&rings->thread_events, event);
     }
     return 0;
 }
@@ -194,7 +231,7 @@ int perf_rings_add_process(struct perf_rings *rings, pid_t pid)
     for (int round = 0; found_new && round < MOST_THREAD_LISTINGS; round++) {
         found_new = false;
         tids.count = 0;
-        targets_list_threads(pid, &tids);
+        proc_list_threads(pid, &tids);
         for (size_t i = 0; i < tids.count && (!result || result == -ESRCH); i++) {
             bool added;
             hash_map_put(&seen, &tids.items[i], &added);
@@ -208,23 +245,28 @@ int perf_rings_add_process(struct perf_rings *rings, pid_t pid)
     return result;
 }
 
+static void disable_pair(const struct event_pair *pair)
+{
+    for (size_t i = 0; i < 2 && pair->fds[i] >= 0; i++)
+        ioctl(pair->fds[i], PERF_EVENT_IOC_DISABLE, 0);
+}
+
 void perf_rings_disable(struct perf_rings *rings)
 {
+    perf_twins_stop(rings->request.twins);
     for (size_t i = 0; i < rings->thread_events.count; i++)
-        ioctl(rings->thread_events.items[i].fd, PERF_EVENT_IOC_DISABLE, 0);
-    for (size_t cpu = 0; cpu < rings->by_cpu.count; cpu++) {
-        if (rings->by_cpu.items[cpu].event_fd >= 0)
-            ioctl(rings->by_cpu.items[cpu].event_fd, PERF_EVENT_IOC_DISABLE, 0);
-    }
+        disable_pair(&rings->thread_events.items[i]);
+    for (size_t cpu = 0; cpu < rings->by_cpu.count; cpu++)
+        disable_pair(&rings->by_cpu.items[cpu].event);
 }
 
 struct perf_totals perf_rings_totals(const struct perf_rings *rings)
 {
     struct perf_totals totals = rings->of_closed_events;
     for (size_t i = 0; i < rings->thread_events.count; i++)
-        add_totals(rings->thread_events.items[i].fd, &totals);
+        add_totals(&rings->thread_events.items[i], &totals);
     for (size_t cpu = 0; cpu < rings->by_cpu.count; cpu++)
-        add_totals(rings->by_cpu.items[cpu].event_fd, &totals);
+        add_totals(&rings->by_cpu.items[cpu].event, &totals);
     return totals;
 }
 
@@ -262,10 +304,10 @@ void perf_rings_free(struct perf_rings *rings)
     if (!rings)
         return;
     for (size_t i = 0; i < rings->thread_events.count; i++)
-        close(rings->thread_events.items[i].fd);
+        close_pair(rings, &rings->thread_events.items[i]);
     for (size_t cpu = 0; cpu < rings->by_cpu.count; cpu++) {
         struct ring *ring = &rings->by_cpu.items[cpu];
-        file_close(&ring->event_fd);
+        close_pair(rings, &ring->event);
         if (ring->page)
             munmap(ring->page, ring->page->data_offset + ring->page->data_size);
         file_close(&ring->owner_fd);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/kernel/perf_event.h"
+#include "collector/kernel/perf_twins.h"
 #include "symbolizer/base/cursor.h"
 
 /* A perf event cannot filter, so the scope is what keeps other processes out of the rings. */
@@ -20,6 +21,8 @@ struct perf_rings_request {
     size_t ring_bytes;
     /* Becomes readable when a ring is filling up. */
     int epoll_fd;
+    /* If not NULL, each event gets a twin. It must outlive the rings. */
+    struct perf_twins *twins;
 };
 
 struct perf_rings;

@@ -1,11 +1,25 @@
 #include "collector/kernel/perf_sampler.h"
 
-#include "bpf/sampler.h"
-#include "collector/kernel/registers_x86_64.h"
+#include "collector/process/memory_budget.h"
+#include "symbolizer/arch/registers.h"
 #include "symbolizer/base/memory.h"
+
+#include <sys/param.h>
 
 /* A record's size has 16 bits, and the kernel shortens the stack to fit. */
 enum { STACK_BYTES = 65528, MOST_REMEMBERED_SOURCES = 1 << 18, FEWEST_TELLING_SAMPLES = 20 };
+enum { SMALLEST_RING_BYTES = 256 << 10 };
+
+/* Until a thread's events take turns, a round period would meet round periods of its work, and the
+ * scheduler's, always at the same points. So the CPU clock's period is shorter than the interval by
+ * this share, and the same share of its hits is passed over at random. That makes 101.618 hits in
+ * 100 intervals: the golden ratio, which no small fraction comes close to. */
+enum { SPARE_SHARE = 15923, WHOLE_SHARE = 1000000 };
+
+/* A thread that ends leaves part of a period unsampled in each event that it has used. So only one
+ * with this many samples makes the twins take turns. */
+enum { SAMPLES_BEFORE_TURNS = 8 };
+#define COUNTED_EVENT_TURN_NS NS_PER_MS
 
 struct thread_on_cpu {
     uint32_t tid;
@@ -15,12 +29,15 @@ struct thread_on_cpu {
 struct source {
     uint64_t event_id;
     uint64_t time_ns;
+    uint64_t sample_count;
 };
 
 struct perf_sampler {
     const struct sampling_plan *plan;
     uint32_t event;
     struct perf_rings *rings;
+    /* NULL if every hit is sampled. */
+    struct perf_twins *twins;
     /* The one event whose samples count, for a thread that has it twice. */
     struct hash_map sources;
     /* Before any filter. */
@@ -32,10 +49,20 @@ struct perf_sampler {
     observation_list *out;
 };
 
+static uint64_t less_spare_share(const struct event *event, uint64_t amount)
+{
+    double share = (double)SPARE_SHARE / WHOLE_SHARE;
+    return amount - (event_samples_by_clock(event) ? (uint64_t)((double)amount * share) : 0);
+}
+
+static uint64_t event_period(const struct event *event)
+{
+    return less_spare_share(event, event->interval);
+}
+
 bool perf_sampler_supports(const struct event *event)
 {
-    return event->source == EVENT_CPU || event->source == EVENT_PERF ||
-           event->source == EVENT_TRACEPOINT;
+    return event->source.trigger != TRIGGER_NONE && !event->source.needs_bpf;
 }
 
 bool perf_sampler_sees_kernel(void)
@@ -46,12 +73,13 @@ bool perf_sampler_sees_kernel(void)
 }
 
 int perf_sampler_open(const struct sampling_plan *plan, uint32_t event,
-                      const struct perf_rings_request *where, struct perf_sampler **out)
+                      const struct perf_rings_request *where, struct perf_sampler **out,
+                      struct error *error)
 {
     const struct event *wanted = &plan->events.items[event];
     struct perf_rings_request request = *where;
     struct perf_event_attr *attributes = &request.attributes;
-    *attributes = perf_event_attributes(wanted->perf_type, wanted->perf_config);
+    *attributes = event_attributes(wanted);
     attributes->sample_period = event_period(wanted);
     attributes->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
                               PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
@@ -59,18 +87,29 @@ int perf_sampler_open(const struct sampling_plan *plan, uint32_t event,
     attributes->sample_regs_user = registers_perf_mask();
     attributes->sample_stack_user = STACK_BYTES;
     attributes->sample_id_all = attributes->exclude_callchain_user = 1;
-    attributes->exclude_idle = wanted->source == EVENT_CPU;
+    attributes->exclude_idle = event_samples_by_clock(wanted);
     attributes->exclude_kernel = attributes->exclude_callchain_kernel = !perf_sampler_sees_kernel();
     attributes->inherit_thread = plan->targets.kind == TARGET_PIDS;
     /* Every record takes 64 KB of its ring. */
-    request.ring_bytes = perf_event_possible_cpus() <= 16 ? 8 << 20 : 2 << 20;
+    size_t cpus = (size_t)perf_event_possible_cpus();
+    size_t share_bytes = memory_budget_share(plan->memory_bytes, MEMORY_FOR_RINGS);
+    request.ring_bytes = cpus <= 16 ? 8 << 20 : 2 << 20;
+    while (request.ring_bytes > MAX(share_bytes / cpus / plan->events.count, SMALLEST_RING_BYTES))
+        request.ring_bytes /= 2;
 
     struct perf_sampler *sampler = memory_zeroed(1, sizeof(*sampler));
     sampler->plan = plan;
     sampler->event = event;
     sampler->counts_more = where->scope != PERF_SCOPE_THREADS || attributes->exclude_kernel;
     sampler->sources = HASH_MAP_OF(struct thread_on_cpu, struct source);
-    int result = perf_rings_open(&request, &sampler->rings);
+    uint64_t turn_ns = event_samples_by_clock(wanted) ? wanted->interval : COUNTED_EVENT_TURN_NS;
+    int result = wanted->interval > 1 ? perf_twins_start(turn_ns, &sampler->twins, error) : 0;
+    request.twins = sampler->twins;
+    if (!result) {
+        result = perf_rings_open(&request, &sampler->rings);
+        if (result)
+            perf_event_explain(result, wanted->name, error);
+    }
     if (result) {
         perf_sampler_free(sampler);
         return result;
@@ -84,6 +123,7 @@ void perf_sampler_free(struct perf_sampler *sampler)
     if (!sampler)
         return;
     perf_rings_free(sampler->rings);
+    perf_twins_free(sampler->twins);
     hash_map_free(&sampler->sources);
     free(sampler);
 }
@@ -108,23 +148,29 @@ double perf_sampler_unsampled_share(const struct perf_sampler *sampler)
                : (double)(due - taken) / (double)due;
 }
 
-static bool is_duplicate(struct perf_sampler *sampler, struct thread_on_cpu key, struct source now)
+/* False if the thread's samples come from another event. */
+static bool accept_source(struct perf_sampler *sampler, struct thread_on_cpu key, struct source now)
 {
+    if (!perf_twins_accept(sampler->twins, &now.event_id, now.time_ns))
+        return false;
     if (sampler->sources.count > MOST_REMEMBERED_SOURCES)
         hash_map_free(&sampler->sources);
     struct source *source = hash_map_put(&sampler->sources, &key, NULL);
     /* After a silence the id may belong to a new thread. */
     if (source->event_id != now.event_id && source->time_ns + NS_PER_SECOND > now.time_ns)
-        return true;
+        return false;
+    now.sample_count = source->sample_count + 1;
     *source = now;
-    return false;
+    if (now.sample_count >= SAMPLES_BEFORE_TURNS)
+        perf_twins_stir(sampler->twins, now.event_id);
+    return true;
 }
 
 /* The time's hash stands in for a random number. */
 static bool is_passed_over(const struct perf_sampler *sampler, uint64_t time_ns)
 {
-    return sampler->plan->events.items[sampler->event].source == EVENT_CPU &&
-           hash_bytes(&time_ns, sizeof(time_ns)) % SAMPLER_WHOLE_SHARE < SAMPLER_CPU_SPARE_SHARE;
+    return event_samples_by_clock(&sampler->plan->events.items[sampler->event]) &&
+           hash_bytes(&time_ns, sizeof(time_ns)) % WHOLE_SHARE < SPARE_SHARE;
 }
 
 static struct observation *parse_sample(struct perf_sampler *sampler, int cpu, struct cursor *body)
@@ -136,7 +182,7 @@ static struct observation *parse_sample(struct perf_sampler *sampler, int cpu, s
     const id_ranges *wanted_ids = &sampler->plan->thread_ids;
     /* The pid is 0 outside our namespace, and -1 for a task that has been reaped. */
     if ((int32_t)pid <= 0 || (wanted_ids->count && !id_ranges_hold(wanted_ids, tid)) ||
-        is_duplicate(sampler, (struct thread_on_cpu){tid, (uint32_t)cpu}, source) ||
+        !accept_source(sampler, (struct thread_on_cpu){tid, (uint32_t)cpu}, source) ||
         is_passed_over(sampler, source.time_ns))
         return NULL;
 
@@ -184,7 +230,7 @@ static struct observation *new_loss(struct perf_sampler *sampler, uint64_t time_
     const struct event *event = &sampler->plan->events.items[sampler->event];
     sampler->reported_lost += count;
     /* Some would have been passed over. */
-    count = event_less_spare_share(event, count);
+    count = less_spare_share(event, count);
     /* A ring is shared, so the kernel cannot say whose samples they were. */
     const struct targets *targets = &sampler->plan->targets;
     bool has_one_target = targets->kind == TARGET_PIDS && targets->pids.count == 1;

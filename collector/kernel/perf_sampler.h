@@ -12,9 +12,10 @@ bool perf_sampler_supports(const struct event *event);
 /* Whether this user may sample a thread while it is in the kernel. */
 bool perf_sampler_sees_kernel(void);
 
-/* `where` gives the scope and the epoll descriptor. Returns a negative errno of perf_event_open. */
+/* `where` gives the scope and the epoll descriptor. */
 int perf_sampler_open(const struct sampling_plan *plan, uint32_t event,
-                      const struct perf_rings_request *where, struct perf_sampler **out);
+                      const struct perf_rings_request *where, struct perf_sampler **out,
+                      struct error *error);
 void perf_sampler_free(struct perf_sampler *sampler);
 
 struct perf_rings *perf_sampler_rings(struct perf_sampler *sampler);

@@ -1,5 +1,7 @@
 #include "collector/kernel/sampler.h"
 
+#include "collector/kernel/clock_rounds.h"
+#include "collector/kernel/cpu_watch.h"
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/perf_lifecycle.h"
 #include "collector/kernel/perf_sampler.h"
@@ -28,11 +30,13 @@ struct sampler {
     struct bpf_sampler *bpf;
     VECTOR(struct perf_sampler *) plain;
     struct perf_rings *lifecycle;
+    struct kernel_jit *jit;
+    struct cpu_watch *cpus;
     enum perf_scope scope;
     /* In PERF_SCOPE_THREADS: the pids that have our events. */
     struct hash_map watched;
     observation_list held;
-    VECTOR(char *) notes;
+    note_list notes;
 };
 
 static int choose_bpf(struct sampler *sampler, struct error *error)
@@ -47,10 +51,9 @@ static int choose_bpf(struct sampler *sampler, struct error *error)
         return error_set(error, -ENOTSUP, "cannot use BPF: %s; %s", cause.message, remedy);
     for (size_t i = 0; i < plan->events.count; i++) {
         const struct event *event = &plan->events.items[i];
-        if (event->source == EVENT_LOCK)
-            vector_push(&sampler->notes,
-                        memory_copy_text("without BPF, lock has monitors only and no parks"));
-        else if (event->source != EVENT_ALLOC && !perf_sampler_supports(event))
+        if (event->source.note_without_bpf)
+            vector_push(&sampler->notes, memory_copy_text(event->source.note_without_bpf));
+        else if (event->source.needs_bpf)
             return error_set(error, -ENOTSUP, "event %s needs BPF, but %s; %s", event->name,
                              cause.message, remedy);
     }
@@ -86,7 +89,7 @@ static enum perf_scope choose_scope(const struct sampler *sampler, const pid_lis
 
     pid_list tids = {0};
     for (size_t i = 0; i < pids->count; i++)
-        targets_list_threads(pids->items[i], &tids);
+        proc_list_threads(pids->items[i], &tids);
     size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
     struct rlimit descriptors = {0};
     getrlimit(RLIMIT_NOFILE, &descriptors);
@@ -118,9 +121,9 @@ static int open_rings(struct sampler *sampler, struct error *error)
         struct perf_sampler *plain = NULL;
         if (!perf_sampler_supports(&plan->events.items[i]))
             continue;
-        result = perf_sampler_open(plan, i, &request, &plain);
+        result = perf_sampler_open(plan, i, &request, &plain, error);
         if (result)
-            return perf_event_explain(result, plan->events.items[i].name, error);
+            return result;
         vector_push(&sampler->plain, plain);
     }
     return 0;
@@ -172,8 +175,10 @@ static int watch_targets(struct sampler *sampler, const pid_list *pids, struct e
 static bool may_sample_kernel(const struct sampler *sampler)
 {
     const event_list *events = &sampler->plan->events;
-    bool is_alloc_alone = events->count == 1 && events->items[0].source == EVENT_ALLOC;
-    return !is_alloc_alone && (sampler->bpf || perf_sampler_sees_kernel());
+    bool has_source = false;
+    for (size_t i = 0; i < events->count; i++)
+        has_source |= event_has_bpf_programs(&events->items[i]);
+    return has_source && (sampler->bpf || perf_sampler_sees_kernel());
 }
 
 int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_names,
@@ -185,6 +190,9 @@ int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_
     sampler->watched = HASH_MAP_OF(pid_t, bool);
     sampler->clock_offset_ns = kernel_clock_offset_ns();
     sampler->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+    /* First, so that it hears of our own programs. */
+    sampler->jit = kernel_names_jit(kernel_names);
+    kernel_jit_watch(sampler->jit, sampler->epoll_fd, sampler->clock_offset_ns);
     int result =
         sampler->epoll_fd < 0 ? error_set(error, -errno, "epoll: %m") : choose_bpf(sampler, error);
     /* They now include our own programs. Any later, the first samples would wait for them, while a
@@ -192,6 +200,7 @@ int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_
     if (!result && may_sample_kernel(sampler))
         kernel_names_read(kernel_names);
     if (!result) {
+        sampler->cpus = cpu_watch_new();
         targets_list(&plan->targets, &pids);
         sampler->scope = choose_scope(sampler, &pids);
         result = open_rings(sampler, error);
@@ -211,13 +220,13 @@ int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_
 
 /* BPF is not told when the kernel throttles its event, so this goes by the kernel's limit, which
  * the kernel lowers by itself when interrupts take long. */
-static void note_rate_limit(struct sampler *sampler)
+static void note_rate_limit(struct sampler *sampler, const struct event *event)
 {
-    const event_list *events = &sampler->plan->events;
-    int cpu = event_list_find(events, EVENT_CPU);
+    if (!event_samples_by_clock(event))
+        return;
     long limit = perf_event_setting("perf_event_max_sample_rate", 0);
-    if (cpu >= 0 && limit > 0 &&
-        NS_PER_SECOND / event_period(&events->items[cpu]) > (uint64_t)limit)
+    if (limit > 0 &&
+        NS_PER_SECOND / clock_round_shortest_period_ns(event->interval) > (uint64_t)limit)
         vector_push(&sampler->notes,
                     memory_format("the kernel throttles sampling beyond %ld a second on a CPU "
                                   "(kernel.perf_event_max_sample_rate), so totals may be too low; "
@@ -230,7 +239,8 @@ void sampler_stop(struct sampler *sampler)
     uint64_t throttles = 0;
     if (sampler->bpf) {
         bpf_sampler_stop(sampler->bpf);
-        note_rate_limit(sampler);
+        for (size_t i = 0; i < sampler->plan->events.count; i++)
+            note_rate_limit(sampler, &sampler->plan->events.items[i]);
     }
     for (size_t i = 0; i < sampler->plain.count; i++) {
         perf_rings_disable(perf_sampler_rings(sampler->plain.items[i]));
@@ -252,6 +262,7 @@ void sampler_free(struct sampler *sampler)
     for (size_t i = 0; i < sampler->plain.count; i++)
         perf_sampler_free(sampler->plain.items[i]);
     perf_rings_free(sampler->lifecycle);
+    cpu_watch_free(sampler->cpus);
     for (size_t i = 0; i < sampler->held.count; i++)
         free(sampler->held.items[i]);
     for (size_t i = 0; i < sampler->notes.count; i++)
@@ -311,29 +322,35 @@ static void note_unsampled(struct sampler *sampler, const struct perf_sampler *p
                 100 * share));
 }
 
+static uint64_t drain_bpf(struct sampler *sampler)
+{
+    uint64_t reached_ns = bpf_sampler_drain(sampler->bpf, &sampler->held);
+    if (!sampler->stopped)
+        return reached_ns;
+    while (reached_ns != UINT64_MAX) {
+        usleep(NS_PER_MS / NS_PER_US);
+        reached_ns = bpf_sampler_drain(sampler->bpf, &sampler->held);
+    }
+    bpf_sampler_complain(sampler->bpf, &sampler->notes);
+    return reached_ns;
+}
+
 /* Moves what the rings hold to `held`, and returns the time up to which that is all. */
 static uint64_t empty_rings(struct sampler *sampler)
 {
     observation_list *held = &sampler->held;
     uint64_t now_ns = clock_monotonic_ns();
-    uint64_t horizon_ns = sampler->stopped ? UINT64_MAX : now_ns - HOLD_BACK_NS;
     size_t first_new = held->count;
-    while (sampler->bpf && !bpf_sampler_drain(sampler->bpf, held)) {
-        uint64_t reached_ns = 0;
-        for (size_t i = held->count; !reached_ns && i > first_new; i--)
-            reached_ns = held->items[i - 1]->time_ns;
-        reached_ns += (uint64_t)sampler->clock_offset_ns;
-        if (!sampler->stopped) {
-            horizon_ns = reached_ns < horizon_ns ? reached_ns : horizon_ns;
-            break;
-        }
-    }
+    uint64_t reached_ns = sampler->bpf ? drain_bpf(sampler) : UINT64_MAX;
+    uint64_t horizon_ns =
+        sampler->stopped ? UINT64_MAX : (reached_ns < now_ns ? reached_ns : now_ns) - HOLD_BACK_NS;
     for (size_t i = 0; i < sampler->plain.count; i++) {
         perf_sampler_drain(sampler->plain.items[i], sampler->stopped, held);
         if (sampler->stopped)
             note_unsampled(sampler, sampler->plain.items[i]);
     }
     perf_rings_drain(sampler->lifecycle, perf_lifecycle_visit, held);
+    kernel_jit_drain(sampler->jit);
 
     for (size_t i = first_new; i < held->count; i++) {
         struct observation *observation = held->items[i];
@@ -368,24 +385,50 @@ uint64_t sampler_drain(struct sampler *sampler, observation_list *out)
     return horizon_ns;
 }
 
-void sampler_maintain(struct sampler *sampler)
+/* Closes the events of other CPUs, and opens those that are missing. */
+static void keep_events_on(struct sampler *sampler, const id_ranges *cpus)
 {
-    id_ranges online = {0};
-    perf_event_online_cpus(&online);
-    if (!perf_rings_follow_cpus(sampler->lifecycle, &online))
+    kernel_jit_follow_cpus(sampler->jit, cpus);
+    if (!perf_rings_follow_cpus(sampler->lifecycle, cpus))
         vector_push(&sampler->notes,
                     memory_copy_text("a CPU that came online brings no news of processes and their "
                                      "libraries; some short-lived ones may lack names"));
-    if (sampler->bpf)
-        bpf_sampler_follow_cpus(sampler->bpf, &online);
+    struct error cause;
+    if (sampler->bpf && bpf_sampler_follow_cpus(sampler->bpf, cpus, &cause))
+        vector_push(
+            &sampler->notes,
+            memory_format("a CPU that came online is not sampled, so totals are too low: %s",
+                          cause.message));
     for (size_t i = 0; i < sampler->plain.count; i++) {
-        if (!perf_rings_follow_cpus(perf_sampler_rings(sampler->plain.items[i]), &online))
+        if (!perf_rings_follow_cpus(perf_sampler_rings(sampler->plain.items[i]), cpus))
             vector_push(&sampler->notes,
                         memory_copy_text(
                             "a CPU that came online is not sampled; record again to include it"));
     }
-    vector_free(&online);
+}
 
+static void follow_cpus(struct sampler *sampler)
+{
+    id_ranges online = {0}, steady = {0};
+    cpu_watch_look(sampler->cpus, &online, &steady);
+    size_t online_count = 0;
+    for (size_t i = 0; i < online.count; i++)
+        online_count += online.items[i].last - online.items[i].first + 1;
+    /* An event on a thread survives its CPU's absence. */
+    if (online_count > steady.count && (sampler->bpf || sampler->scope != PERF_SCOPE_THREADS)) {
+        vector_push(&sampler->notes,
+                    memory_copy_text("a CPU came online during the recording; up to its first two "
+                                     "seconds are not sampled"));
+        keep_events_on(sampler, &steady);
+    }
+    keep_events_on(sampler, &online);
+    vector_free(&online);
+    vector_free(&steady);
+}
+
+void sampler_maintain(struct sampler *sampler)
+{
+    follow_cpus(sampler);
     if (sampler->bpf || sampler->scope != PERF_SCOPE_THREADS || sampler->plan->targets.pids.count)
         return;
     pid_list pids = {0};

@@ -1,40 +1,22 @@
 #include "collector/kernel/sampler_probe.h"
 
 #include "collector/kernel/bpf_sampler.h"
-#include "collector/kernel/perf_sampler.h"
+#include "collector/kernel/perf_event.h"
 
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
 
-int sampler_probe_bpf(const char *event_name, struct error *cause)
+int sampler_probe_bpf(struct event *event, struct error *cause)
 {
-    struct event event;
     pid_t self = getpid();
     const struct sampling_plan plan = {.targets = {.kind = TARGET_PIDS, .pids = {&self, 1, 1}},
-                                       .events = {&event, 1, 1}};
+                                       .events = {event, 1, 1}};
     struct bpf_sampler *sampler = NULL;
-    int result = event_parse(event_name, &event, cause);
-    if (!result)
-        result = bpf_sampler_load(&plan, &sampler, cause);
+    int result = bpf_sampler_load(&plan, &sampler, cause);
     bpf_sampler_free(sampler);
     return result;
-}
-
-int sampler_probe_event(const char *event_name, struct error *error)
-{
-    struct event event;
-    int result = event_parse(event_name, &event, error);
-    if (!result)
-        result = event_probe(&event, error);
-    /* The agent gives allocations and monitors by itself. */
-    if (result || perf_sampler_supports(&event) || event.source == EVENT_ALLOC ||
-        event.source == EVENT_LOCK)
-        return result;
-    struct error cause;
-    result = sampler_probe_bpf(event_name, &cause);
-    return result ? error_set(error, result, "cannot use BPF: %s", cause.message) : 0;
 }
 
 static int try_silent_event(pid_t pid, int cpu)
@@ -49,7 +31,7 @@ int sampler_probe_process(pid_t pid, struct error *error)
 {
     /* The first thread may have ended before the others. */
     pid_list tids = {0};
-    targets_list_threads(pid, &tids);
+    proc_list_threads(pid, &tids);
     int result = -ESRCH;
     for (size_t i = 0; result == -ESRCH && i < tids.count; i++)
         result = try_silent_event(tids.items[i], -1);

@@ -5,10 +5,8 @@
 
 #include <sys/types.h>
 
-/* Whether the BPF sampler loads for the named event. The message is the cause alone. */
-int sampler_probe_bpf(const char *event_name, struct error *cause);
-/* Whether the named event can be recorded, with BPF or without. */
-int sampler_probe_event(const char *event_name, struct error *error);
+/* Whether the BPF sampler loads for the event. The message is the cause alone. */
+int sampler_probe_bpf(struct event *event, struct error *cause);
 /* Whether this user may sample that process. */
 int sampler_probe_process(pid_t pid, struct error *error);
 /* Whether this user may sample a whole host or cgroup. */

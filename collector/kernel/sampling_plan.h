@@ -19,4 +19,6 @@ struct sampling_plan {
     id_ranges thread_ids;
     VECTOR(const char *) thread_patterns;
     enum sampler_choice choice;
+    /* The collector's memory budget at the start, of which buffers get shares; 0 for no limit. */
+    size_t memory_bytes;
 };

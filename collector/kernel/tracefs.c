@@ -1,5 +1,6 @@
 #include "collector/kernel/tracefs.h"
 
+#include "collector/kernel/perf_event.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/vector.h"
@@ -25,6 +26,8 @@ static int mount_privately(void)
 
 static int open_tracefs(struct error *error)
 {
+    if (perf_event_is_locked_down())
+        return error_set(error, -EACCES, "tracepoints are out of reach: " PERF_EVENT_LOCKDOWN);
     int fd = open("/sys/kernel/tracing", O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (fd >= 0 && faccessat(fd, "events", R_OK, 0) == 0)
         return fd;

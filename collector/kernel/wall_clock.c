@@ -65,16 +65,31 @@ static int link_iterator(const struct wall_request *request, uint32_t tid, pid_t
     return bpf_link_create(request->iterator_fd, 0, BPF_TRACE_ITER, &options);
 }
 
+/* False if the iterator has found no thread on a CPU. */
+static bool sample_busy_cpu(const struct wall_request *request)
+{
+    if (!request->shared->busy_cpu)
+        return false;
+    LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU,
+                .cpu = request->shared->busy_cpu - 1);
+    bpf_prog_test_run_opts(request->interrupter_fd, &run);
+    request->shared->busy_cpu = 0;
+    return true;
+}
+
 static bool iterate(struct wall_clock *clock, int link_fd, uint32_t first_slot)
 {
     int fd = link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
     if (fd < 0)
         return false;
     clock->request.shared->next_slot = first_slot;
-    /* The program writes to the ring, not to us. It answers EAGAIN while the ring is crowded. */
-    char nothing[8];
-    while (read(fd, nothing, sizeof(nothing)) < 0 && (errno == EAGAIN || errno == EINTR) &&
-           sleep_until(clock, clock_monotonic_ns() + NS_PER_MS)) {
+    /* The program writes to the ring, not to us. It answers EAGAIN after a thread that is on a CPU,
+     * and while the ring is crowded. */
+    for (bool goes_on = true; goes_on;) {
+        char nothing[8];
+        goes_on = read(fd, nothing, sizeof(nothing)) < 0 && (errno == EAGAIN || errno == EINTR);
+        if (!sample_busy_cpu(&clock->request) && goes_on)
+            goes_on = sleep_until(clock, clock_monotonic_ns() + NS_PER_MS);
     }
     close(fd);
     return true;
@@ -101,21 +116,23 @@ static bool visit_stirred(struct wall_clock *clock)
     bool visited = true;
     for (uint32_t i = 0; visited && i < shared->stirred_count; i++) {
         int link_fd = link_iterator(&clock->request, shared->stirred[i].tid, 0);
-        visited = iterate(clock, link_fd, shared->stirred[i].slot);
+        /* A visit lists the thread. Before "bpf: Fix iter/task tid filtering" (Linux 6.1.115 and
+         * 6.12), the kernel visits only a process's first thread, and reports no error. */
+        uint32_t slot = shared->stirred[i].slot;
+        visited = iterate(clock, link_fd, slot) && shared->next_slot == slot + 1;
         file_close(&link_fd);
     }
     return visited;
 }
 
-/* How long after its nominal time a tick is taken. Ticks a round interval apart would meet periodic
- * work always at the same point. So the delay swings from nothing to a whole interval and back, in
- * steps so small that no pass crowds the next. */
+/* How long after its nominal time a tick is taken. Any pattern would keep step with some program,
+ * so this is as good as random: the tick's number, mixed by the steps of SplitMix64. */
 static uint64_t tick_delay_ns(uint64_t tick, uint64_t interval_ns)
 {
-    /* A swing is 2^32 and takes 28.618 ticks. With the golden ratio in it, it never repeats. */
-    enum { SWING_PER_TICK = 150079048 };
-    double phase = (uint32_t)(tick * SWING_PER_TICK) / 0x1p31;
-    return (uint64_t)((phase < 1 ? phase : 2 - phase) * (double)(interval_ns - 1));
+    uint64_t bits = tick * 0x9e3779b97f4a7c15U;
+    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9U;
+    bits = (bits ^ bits >> 27) * 0x94d049bb133111ebU;
+    return (bits ^ bits >> 31) % interval_ns;
 }
 
 uint64_t wall_clock_ticks_due(uint64_t elapsed_ns, uint64_t interval_ns)
@@ -130,8 +147,9 @@ static void *run(void *argument)
     uint64_t interval_ns = clock->request.interval_ns;
     for (uint64_t next = 0; sleep_until(clock, clock->start_ns + next * interval_ns +
                                                    tick_delay_ns(next, interval_ns));) {
-        uint64_t tick =
-            wall_clock_ticks_due(clock_monotonic_ns() - clock->start_ns, interval_ns) - 1;
+        /* Two ticks can be due almost at once, so only a third makes the first too late. */
+        uint64_t due = wall_clock_ticks_due(clock_monotonic_ns() - clock->start_ns, interval_ns);
+        uint64_t tick = due > next + 2 ? due - 1 : next;
         clock->request.shared->tick = tick;
         if (!visit_stirred(clock))
             visit_all(clock);
@@ -182,10 +200,11 @@ void wall_clock_stop(struct wall_clock *clock)
     pthread_mutex_unlock(&clock->lock);
     if (!was_running)
         return;
-    uint64_t deadline_ns = clock_monotonic_ns() + LONGEST_STOP_NS;
+    /* TSan does not know the join that takes another clock. */
+    uint64_t deadline_ns = clock_unix_ns() + LONGEST_STOP_NS;
     struct timespec deadline = {(time_t)(deadline_ns / NS_PER_SECOND),
                                 (long)(deadline_ns % NS_PER_SECOND)};
-    clock->is_stuck = pthread_clockjoin_np(clock->thread, NULL, CLOCK_MONOTONIC, &deadline) != 0;
+    clock->is_stuck = pthread_timedjoin_np(clock->thread, NULL, &deadline) != 0;
 }
 
 bool wall_clock_free(struct wall_clock *clock)

@@ -9,9 +9,10 @@
 #include <sys/types.h>
 
 struct wall_request {
-    /* The programs `sample_wall` and `scan_wall`. */
+    /* The programs `sample_wall`, `scan_wall` and `sample_running`. */
     int iterator_fd;
     int scanner_fd;
+    int interrupter_fd;
     struct sampler_wall *shared;
     uint64_t interval_ns;
     /* The one target, or 0. */
@@ -22,8 +23,8 @@ struct wall_request {
 
 struct wall_clock;
 
-/* Tick 0 is now. A tick that comes during a pass is skipped, and each thread's last state stands
- * for it. */
+/* Tick 0 is now. A tick is skipped if two more are due before its pass can start, and each thread's
+ * last state stands for it. */
 int wall_clock_start(const struct wall_request *request, struct wall_clock **out,
                      struct error *error);
 /* Waits a few seconds at most. */

@@ -1,8 +1,9 @@
 #include "collector/process/image.h"
 
-#include "collector/jvm/discovery.h"
-#include "collector/process/cgroup_name.h"
+#include "collector/process/libjvm.h"
 #include "collector/process/mapped_file.h"
+#include "collector/process/moved_code.h"
+#include "collector/procfs/cgroup_name.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/hash_map.h"
@@ -16,40 +17,56 @@
 #include <limits.h>
 #include <stdio.h>
 #include <sys/auxv.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #define DELETED_SUFFIX " (deleted)"
+#define FIRST_RETRY_PAUSE_NS (100 * NS_PER_MS)
+#define LONGEST_RETRY_PAUSE_NS (10 * NS_PER_SECOND)
 
 enum {
     LARGEST_MAPS_BYTES = 256 << 20,
     /* The kernel cuts a process's name to this length. */
     SHORT_NAME_LENGTH = 15,
-    /* Fields of /proc/PID/stat, counted from the state. */
-    STAT_START_TIME = 19,
-    STAT_START_STACK = 25,
 };
+
+/* Returns `result`, which is of an attempt to open one of the image's files. */
+static int note_failure(struct image *image, int result)
+{
+    image->lacks_files |= result < 0;
+    if (file_is_shortage(result))
+        image->file_shortage = result;
+    return result;
+}
+
+/* Returns a descriptor or a negative errno. */
+static int open_in_proc(struct image *image, const char *name, int flags)
+{
+    int folder_fd = proc_folder_open_live(&image->folder);
+    if (folder_fd < 0)
+        return folder_fd;
+    int fd = openat(folder_fd, name, flags | O_CLOEXEC);
+    return fd < 0 ? -errno : fd;
+}
 
 static struct image *image_new(pid_t pid, struct elf_cache *modules, const char *name,
                                uint64_t unix_ns)
 {
-    char path[32];
-    snprintf(path, sizeof(path), "/proc/%d", pid);
     struct image *image = memory_zeroed(1, sizeof(*image));
     image->pid = pid;
     image->identity = image->start_unix_ns = unix_ns;
     image->name = memory_copy_text(name);
     image->modules = modules;
-    image->proc_fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-    image->root_fd = image->memory_fd = -1;
-    image->cgroup = cgroup_name_read(image->proc_fd);
+    image->folder = PROC_FOLDER_OF(pid);
+    image->memory_fd = -1;
+    image->cgroup = cgroup_name_read(proc_folder_open_live(&image->folder));
     return image;
 }
 
 /* What a process that may already be gone most likely shared with the one before it. */
 static void inherit(struct image *image, const struct image *earlier)
 {
-    if (earlier->root_fd >= 0)
-        image->root_fd = fcntl(earlier->root_fd, F_DUPFD_CLOEXEC, 0);
+    image->root = elf_root_retain(earlier->root);
     if (!*image->cgroup) {
         free(image->cgroup);
         image->cgroup = memory_copy_text(earlier->cgroup);
@@ -58,19 +75,25 @@ static void inherit(struct image *image, const struct image *earlier)
 
 static void refresh_root(struct image *image)
 {
-    int fd = image->root_is_fresh
-                 ? -1
-                 : openat(image->proc_fd, "root", O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (image->root_is_fresh)
+        return;
     image->root_is_fresh = true;
-    if (fd >= 0) {
-        file_close(&image->root_fd);
-        image->root_fd = fd;
+    int fd = open_in_proc(image, "root", O_PATH | O_DIRECTORY);
+    struct elf_root *root = fd < 0 ? NULL : elf_cache_share_root(image->modules, fd);
+    if (root) {
+        elf_root_release(image->root);
+        image->root = root;
+    } else if (fd >= 0 || file_is_shortage(fd)) {
+        note_failure(image, fd < 0 ? fd : -EMFILE);
     }
 }
 
-void image_expire_root(struct image *image)
+void image_rest(struct image *image)
 {
     image->root_is_fresh = false;
+    proc_folder_close(&image->folder);
+    if (!image->has_jvm)
+        file_close(&image->memory_fd);
 }
 
 /* /proc adds a kernel worker's work of the moment to its name: `kworker/0:1-events`. */
@@ -85,7 +108,7 @@ static char *without_current_work(char *name)
 static void read_name_and_identity(struct image *image)
 {
     struct buffer text = {0};
-    file_read_at(image->proc_fd, "stat", 4096, &text);
+    file_read_at(proc_folder_open(&image->folder), "stat", 4096, &text);
     char *name = strchr(buffer_text(&text), '(');
     char *fields = name ? strrchr(name, ')') : NULL;
     if (fields) {
@@ -93,9 +116,9 @@ static void read_name_and_identity(struct image *image)
         image_rename(image, without_current_work(name + 1));
         const char *field;
         for (int index = 0; (field = strtok_r(fields, " ", &fields)); index++) {
-            if (index == STAT_START_TIME || index == STAT_START_STACK)
+            if (index == PROC_STAT_START_TIME || index == PROC_STAT_START_STACK)
                 image->identity = image->identity * 31 + hash_bytes(field, strlen(field));
-            if (index == STAT_START_TIME)
+            if (index == PROC_STAT_START_TIME)
                 image->start_unix_ns =
                     clock_unix_ns() - clock_read_ns(CLOCK_BOOTTIME) +
                     strtoull(field, NULL, 10) * (NS_PER_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
@@ -127,10 +150,15 @@ struct image *image_after_fork(pid_t pid, const struct image *parent, uint64_t u
     struct image *image = image_new(pid, parent->modules, parent->name, unix_ns);
     image->space = address_space_copy(parent->space);
     image->is_forked = image->has_program = true;
+    image->program_address = parent->program_address;
+    image->lacks_files = parent->lacks_files;
+    image->file_shortage = parent->file_shortage;
     image->maps_libjvm = parent->maps_libjvm;
     image->libjvm = parent->libjvm;
     elf_module_retain(image->libjvm.module);
     inherit(image, parent);
+    /* It may wait long for a worker. */
+    image_rest(image);
     return image;
 }
 
@@ -140,8 +168,8 @@ void image_free(struct image *image)
         return;
     elf_module_release(image->libjvm.module);
     address_space_free(image->space);
-    file_close(&image->proc_fd);
-    file_close(&image->root_fd);
+    proc_folder_close(&image->folder);
+    elf_root_release(image->root);
     file_close(&image->memory_fd);
     free(image->name);
     free(image->cgroup);
@@ -174,9 +202,12 @@ static void note_file(struct image *image, uint64_t start, int fd)
     if (!added)
         return;
     complete_name(image, added->path);
-    if (jvm_is_library(added->path) && !image->libjvm.module) {
+    /* A launcher may unload one libjvm, and start its JVM with another. */
+    if (jvm_is_library(added->path) && !image->has_jvm &&
+        (added->module || !image->libjvm.module)) {
+        image->is_forked &= image->maps_libjvm;
         image->maps_libjvm = true;
-        image->is_forked = false;
+        elf_module_release(image->libjvm.module);
         image->libjvm = *added;
         image->libjvm.path = "";
         elf_module_retain(added->module);
@@ -194,56 +225,184 @@ static struct elf_module *open_own_vdso(struct elf_cache *modules)
                   : NULL;
 }
 
-void image_map(struct image *image, const struct file_mapping *mapping, uint64_t unix_ns)
-{
+/* A mapping's file while it is open. `fd` is -1 and `module` NULL where there is none. */
+struct opened_file {
     char path[PATH_MAX];
+    int fd;
+    struct elf_module *module;
+};
+
+static void open_file(struct image *image, const struct file_mapping *mapping, uint64_t unix_ns,
+                      struct opened_file *file)
+{
     size_t length = strlen(mapping->path);
     if (text_ends_with(mapping->path, DELETED_SUFFIX))
         length -= strlen(DELETED_SUFFIX);
-    snprintf(path, sizeof(path), "%.*s", (int)length, mapping->path);
-
-    struct mapping added = {mapping->start, mapping->end, mapping->file_offset, path, NULL, 0};
-    int fd = -1;
+    snprintf(file->path, sizeof(file->path), "%.*s", (int)length, mapping->path);
+    file->fd = -1;
+    file->module = NULL;
     if (mapping->inode) {
         refresh_root(image);
-        fd = mapped_file_open(image->proc_fd, image->root_fd, mapping, path, unix_ns);
-        added.module = fd < 0 ? NULL : elf_cache_open(image->modules, fd, path, image->root_fd);
-    } else if (strcmp(path, "[vdso]") == 0 && mapping->start > UINT32_MAX) {
+        int root_fd = elf_root_fd(image->root);
+        file->fd = mapped_file_open(image->opening, proc_folder_last_live(&image->folder), root_fd,
+                                    mapping, file->path, unix_ns);
+        if (file->fd >= 0)
+            file->module = elf_cache_open(image->modules, file->fd, file->path, root_fd);
+        if (file->fd >= 0 && !file->module && errno != ENOEXEC)
+            note_failure(image, -errno);
+        else if (file->fd < 0 && !mapping_is_anonymous(&(struct mapping){.path = file->path}))
+            note_failure(image, file->fd);
+    } else if (strcmp(file->path, "[vdso]") == 0 && mapping->start > UINT32_MAX) {
         /* Every 64-bit process has the same one as we do. */
-        added.module = open_own_vdso(image->modules);
+        file->module = open_own_vdso(image->modules);
+        if (!file->module && errno != ENOEXEC)
+            note_failure(image, -errno);
     }
-    address_space_map(image->space, &added);
-    if (mapping->inode)
-        note_file(image, mapping->start, fd);
-    elf_module_release(added.module);
-    file_close(&fd);
 }
 
-static void map_listed(void *image, const struct file_mapping *mapping)
+static void close_file(struct opened_file *file)
 {
-    image_map(image, mapping, 0);
+    elf_module_release(file->module);
+    file_close(&file->fd);
+}
+
+static void add_mapping(struct image *image, const struct file_mapping *mapping,
+                        const struct opened_file *file)
+{
+    address_space_map(image->space,
+                      &(struct mapping){mapping->start, mapping->end, mapping->file_offset,
+                                        file->path, file->module, 0});
+    if (mapping->inode)
+        note_file(image, mapping->start, file->fd);
+}
+
+void image_list_mappings(struct image *image, struct buffer *text, file_mappings *listed)
+{
+    int fd = open_in_proc(image, "maps", O_RDONLY);
+    int result = fd < 0 ? fd : file_read_all(fd, LARGEST_MAPS_BYTES, text);
+    file_close(&fd);
+    if (!result)
+        maps_list((char *)buffer_text(text), listed);
+    else if (file_is_shortage(result))
+        note_failure(image, result);
+}
+
+static void map_moved_code(struct image *image, const file_mappings *listed)
+{
+    moved_code_suspects suspects = {0};
+    moved_code_list_suspects(listed, image->space, &suspects);
+    for (size_t i = 0; i < suspects.count; i++) {
+        struct opened_file file;
+        struct file_mapping original;
+        open_file(image, suspects.items[i].neighbour, 0, &file);
+        if (file.module && moved_code_place(suspects.items[i], file.module, &original) &&
+            (image_open_memory(image) ||
+             !moved_code_differs(&original, file.fd, image_memory(image))))
+            add_mapping(image, &original, &file);
+        close_file(&file);
+    }
+    vector_free(&suspects);
+}
+
+static bool holds_file(const struct image *image, uint64_t address, const char *path)
+{
+    const struct mapping *mapping = address_space_find(image->space, address);
+    return mapping && strcmp(mapping->path, path) == 0;
+}
+
+/* With `only_moved_code`, the rest stays as perf's records have told it so far. */
+static void read_mappings(struct image *image, bool only_moved_code)
+{
+    struct buffer text = {0};
+    file_mappings listed = {0};
+    image_list_mappings(image, &text, &listed);
+    if (listed.count && !only_moved_code) {
+        image->lacks_files = image->root_is_fresh = false;
+        image->file_shortage = 0;
+    }
+    for (size_t i = 0; !only_moved_code && i < listed.count; i++) {
+        struct opened_file file;
+        if (!listed.items[i].is_executable)
+            continue;
+        open_file(image, &listed.items[i], 0, &file);
+        /* What was opened before a shortage is better than nothing. */
+        if (file.module || !image->file_shortage || !listed.items[i].inode ||
+            !holds_file(image, listed.items[i].start, file.path))
+            add_mapping(image, &listed.items[i], &file);
+        close_file(&file);
+    }
+    map_moved_code(image, &listed);
+    vector_free(&listed);
+    buffer_free(&text);
 }
 
 void image_reload(struct image *image)
 {
-    struct buffer text = {0};
-    if (file_read_at(image->proc_fd, "maps", LARGEST_MAPS_BYTES, &text) == 0) {
-        buffer_text(&text);
-        maps_parse((char *)text.items, map_listed, image);
-    }
-    buffer_free(&text);
+    read_mappings(image, false);
 }
 
-bool image_exists(const struct image *image)
+void image_retry(struct image *image, uint64_t now_ns)
 {
-    return image->proc_fd >= 0 && faccessat(image->proc_fd, "stat", F_OK, 0) == 0;
+    if (now_ns < image->retry_ns)
+        return;
+    address_space_retry(image->space, now_ns);
+    note_failure(image, address_space_shortage(image->space));
+    image->retry_pause_ns =
+        image->lacks_files
+            ? MIN(2 * image->retry_pause_ns ?: FIRST_RETRY_PAUSE_NS, LONGEST_RETRY_PAUSE_NS)
+            : 0;
+    image->retry_ns = now_ns + (image->retry_pause_ns ?: FIRST_RETRY_PAUSE_NS);
+    if (!image->lacks_files)
+        return;
+    image_reload(image);
+    note_failure(image, address_space_shortage(image->space));
+    if (!*image->cgroup) {
+        free(image->cgroup);
+        image->cgroup = cgroup_name_read(proc_folder_open_live(&image->folder));
+    }
+}
+
+int image_shortage(const struct image *image)
+{
+    return image->file_shortage ?: image->memory_shortage;
+}
+
+void image_map(struct image *image, const struct file_mapping *mapping, uint64_t unix_ns)
+{
+    struct opened_file file;
+    open_file(image, mapping, unix_ns, &file);
+    if (file.module && !image->has_program)
+        image->program_address = mapping->start;
+    /* Either the code was moved, or its library was unloaded, which perf does not tell. A program
+     * is never unloaded, so its case is clear even if it has exited by now. */
+    const struct mapping *old = address_space_find(image->space, mapping->start);
+    const struct mapping *program = address_space_find(image->space, image->program_address);
+    bool replaces_code = !file.module && old && old->module;
+    bool is_program =
+        replaces_code && program && program->module == old->module && mapping->end <= old->end;
+    if (!is_program)
+        add_mapping(image, mapping, &file);
+    if (replaces_code && !is_program)
+        read_mappings(image, true);
+    /* A daemon may fork after it has mapped libjvm, and only then start its JVM. */
+    if (image->maps_libjvm && strcmp(text_base_name(file.path), "libjava.so") == 0)
+        image->is_forked = false;
+    close_file(&file);
+}
+
+bool image_exists(struct image *image)
+{
+    proc_folder_close(&image->folder);
+    bool exists = proc_folder_open(&image->folder) != -ESRCH;
+    proc_folder_close(&image->folder);
+    return exists;
 }
 
 int image_open_memory(struct image *image)
 {
     if (image->memory_fd < 0)
-        image->memory_fd = openat(image->proc_fd, "mem", O_RDONLY | O_CLOEXEC);
-    return image->memory_fd < 0 ? -errno : 0;
+        image->memory_fd = open_in_proc(image, "mem", O_RDONLY);
+    return MIN(image->memory_fd, 0);
 }
 
 static int read_memory(void *context, uint64_t address, void *out, size_t size)
@@ -252,6 +411,20 @@ static int read_memory(void *context, uint64_t address, void *out, size_t size)
     ssize_t got = pread(image->memory_fd, out, size, (off_t)address);
     /* The descriptor is bound to one address space, and reads nothing once that is gone. */
     return got == (ssize_t)size ? 0 : got == 0 ? -ESRCH : -EFAULT;
+}
+
+int image_write_byte(struct image *image, uint64_t address, uint8_t byte)
+{
+    int fd = open_in_proc(image, "mem", O_WRONLY);
+    if (fd < 0)
+        return fd;
+    /* If the older descriptor still reads, there has been no exec, and both are of one image. */
+    uint8_t before;
+    int result = read_memory(image, address, &before, sizeof(before));
+    if (!result && pwrite(fd, &byte, sizeof(byte), (off_t)address) != sizeof(byte))
+        result = -EFAULT;
+    close(fd);
+    return result;
 }
 
 struct memory_reader image_memory(struct image *image)
@@ -276,6 +449,12 @@ struct hotspot_target image_hotspot_target(struct image *image)
 int image_open_hotspot(struct image *image, struct hotspot **out, struct error *error)
 {
     int result = image_open_memory(image);
+    if (!result && !file_may_keep(image->memory_fd))
+        result = -EMFILE;
+    image->memory_shortage = file_is_shortage(result) ? result : 0;
+    int shortage = image->libjvm.module ? image->memory_shortage : image_shortage(image);
+    if (shortage)
+        return error_set(error, shortage, "the collector is %s", file_shortage_name(shortage));
     if (result == -EACCES || result == -EPERM)
         return error_set(error, result,
                          "no permission to read its memory, which needs root or CAP_SYS_PTRACE");
@@ -284,5 +463,9 @@ int image_open_hotspot(struct image *image, struct hotspot **out, struct error *
     if (!image->libjvm.module)
         return error_set(error, -ENOENT, "its libjvm.so cannot be read");
     const struct hotspot_target target = image_hotspot_target(image);
-    return hotspot_open(&target, out, error);
+    result = hotspot_open(&target, out, error);
+    image->has_jvm |= !result;
+    if (result && elf_module_retry_ns(image->libjvm.module) > clock_monotonic_ns())
+        return error_set(error, -ENOENT, "its libjvm.so cannot be parsed");
+    return result;
 }

@@ -1,6 +1,6 @@
 #include "collector/process/jit_names.h"
 
-#include "collector/jvm/target.h"
+#include "collector/procfs/proc_files.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/file_in_root.h"
@@ -42,14 +42,15 @@ void jit_names_free(struct jit_names *names)
 /* Not a file that another user planted, or that an earlier process with this pid left. */
 static int open_map(const struct image *image)
 {
-    struct target_status process;
-    if (image->root_fd < 0 || target_read_status(image->pid, &process))
+    struct proc_status process;
+    if (!image->root || proc_read_status(image->pid, &process))
         return -1;
     char path[64];
     snprintf(path, sizeof(path), "/tmp/perf-%d.map", process.inner_pid);
-    int fd = file_open_in_root(image->root_fd, path);
+    int fd = file_open_in_root(elf_root_fd(image->root), path);
     struct stat file;
-    if (fd < 0 || fstat(fd, &file) || (file.st_uid != process.uid && file.st_uid != 0) ||
+    if (fd < 0 || !file_may_keep(fd) || fstat(fd, &file) ||
+        (file.st_uid != process.uid && file.st_uid != 0) ||
         (uint64_t)(file.st_mtime + 1) * NS_PER_SECOND < image->start_unix_ns)
         file_close(&fd);
     return fd;
@@ -70,4 +71,9 @@ const char *jit_names_find(struct jit_names *names, const struct image *image, u
             perf_map_feed(names->map, bytes, (size_t)got);
     }
     return perf_map_find(names->map, address);
+}
+
+bool jit_names_are_cut(const struct jit_names *names)
+{
+    return perf_map_dropped(names->map) > 0;
 }

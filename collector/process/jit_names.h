@@ -12,3 +12,5 @@ void jit_names_free(struct jit_names *names);
  */
 const char *jit_names_find(struct jit_names *names, const struct image *image, uint64_t address,
                            uint64_t time_ns);
+/* Whether the file has more names than are kept. */
+bool jit_names_are_cut(const struct jit_names *names);

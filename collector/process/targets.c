@@ -57,19 +57,6 @@ void targets_free(struct targets *targets)
     vector_free(&targets->pids);
 }
 
-static void list_numbered_entries(const char *folder, pid_list *ids)
-{
-    DIR *entries = opendir(folder);
-    if (!entries)
-        return;
-    for (const struct dirent *entry; (entry = readdir(entries));) {
-        pid_t id = (pid_t)strtol(entry->d_name, NULL, 10);
-        if (id > 0)
-            vector_push(ids, id);
-    }
-    closedir(entries);
-}
-
 static void list_cgroup(int parent_fd, const char *name, pid_list *pids)
 {
     int fd = openat(parent_fd, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
@@ -101,18 +88,11 @@ static void list_cgroup(int parent_fd, const char *name, pid_list *pids)
 void targets_list(const struct targets *targets, pid_list *pids)
 {
     if (targets->kind == TARGET_HOST)
-        list_numbered_entries("/proc", pids);
+        proc_list_processes(pids);
     if (targets->kind == TARGET_CGROUP)
         list_cgroup(targets->cgroup_fd, ".", pids);
     for (size_t i = 0; i < targets->pids.count; i++)
         vector_push(pids, targets->pids.items[i]);
-}
-
-void targets_list_threads(pid_t pid, pid_list *tids)
-{
-    char folder[64];
-    snprintf(folder, sizeof(folder), "/proc/%d/task", pid);
-    list_numbered_entries(folder, tids);
 }
 
 bool targets_are_whole_kernel(const struct targets *targets)

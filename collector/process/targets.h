@@ -1,7 +1,8 @@
 /* The processes that a recording is about. */
 #pragma once
 
-#include "collector/jvm/discovery.h"
+#include "collector/procfs/proc_files.h"
+#include "symbolizer/base/error.h"
 
 #include <stdint.h>
 
@@ -28,8 +29,6 @@ void targets_free(struct targets *targets);
 
 /* Adds the targets that exist now; of a command, only its first process. */
 void targets_list(const struct targets *targets, pid_list *pids);
-/* Adds the threads of `pid`. */
-void targets_list_threads(pid_t pid, pid_list *tids);
 /* Whether the targets are every process of the kernel, and not just those of a namespace. */
 bool targets_are_whole_kernel(const struct targets *targets);
 

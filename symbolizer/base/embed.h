@@ -1,6 +1,6 @@
 /* Puts a file into the program at build time.
  *
- *     EMBED_FILE(viewer_page, "symbolizer/output/viewer/page.html");
+ *     EMBED_FILE(viewer_page, "symbolizer/views/viewer/page.html");
  *
  * defines the bytes `viewer_page` up to `viewer_page_end`, where a NUL follows. The path is
  * relative to the project's root or to the build folder, and the object needs it as a prerequisite.

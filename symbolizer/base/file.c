@@ -2,9 +2,10 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-enum { READ_BYTES = 16 * 1024 };
+enum { READ_BYTES = 16 * 1024, SPARE_DESCRIPTORS = 32 };
 
 int file_write_all(int fd, const void *bytes, size_t size)
 {
@@ -46,4 +47,22 @@ void file_close(int *fd)
     if (*fd >= 0)
         close(*fd);
     *fd = -1;
+}
+
+bool file_is_shortage(int code)
+{
+    return code == -EMFILE || code == -ENFILE || code == -ENOMEM;
+}
+
+const char *file_shortage_name(int code)
+{
+    return code == -ENOMEM ? "out of memory" : "out of descriptors";
+}
+
+/* The kernel hands out the lowest free number. */
+bool file_may_keep(int fd)
+{
+    struct rlimit limit = {RLIM_INFINITY, RLIM_INFINITY};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    return (rlim_t)fd + SPARE_DESCRIPTORS < limit.rlim_cur;
 }

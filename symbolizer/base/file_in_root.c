@@ -1,5 +1,6 @@
 #include "symbolizer/base/file_in_root.h"
 
+#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 
 #include <errno.h>
@@ -27,15 +28,21 @@ static int find_without_links(int root_fd, const char *path)
     return fd;
 }
 
-int file_open_in_root(int root_fd, const char *path)
+int file_find_in_root(int root_fd, const char *path)
 {
     struct open_how how = {.flags = O_PATH | O_CLOEXEC,
                            .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
     int found = (int)syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
     if (found < 0 && (errno == ENOSYS || errno == EPERM))
         found = find_without_links(root_fd, path);
+    return found >= 0 ? found : file_is_shortage(-errno) ? -errno : -ENOENT;
+}
+
+int file_open_in_root(int root_fd, const char *path)
+{
+    int found = file_find_in_root(root_fd, path);
     if (found < 0)
-        return -ENOENT;
+        return found;
 
     /* Merely opening a device or a pipe can have effects, so the kind is checked first. */
     int fd = -ENOENT;

@@ -4,13 +4,29 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
+
+static char explanation[256];
+
+void memory_explain_running_out(const char *message)
+{
+    snprintf(explanation, sizeof(explanation), "asprof-sys: %s\n", message);
+}
+
+void memory_run_out(void)
+{
+    if (*explanation) {
+        fputs(explanation, stderr);
+        _exit(EXIT_FAILURE);
+    }
+    fputs("asprof-sys: out of memory\n", stderr);
+    abort();
+}
 
 static void *require(void *allocation)
 {
-    if (!allocation) {
-        fputs("asprof-sys: out of memory\n", stderr);
-        abort();
-    }
+    if (!allocation)
+        memory_run_out();
     return allocation;
 }
 

@@ -15,3 +15,8 @@ void *memory_resize(void *old, size_t count, size_t item_size) __attribute__((re
 void *memory_copy(const void *bytes, size_t size) __attribute__((returns_nonnull));
 char *memory_copy_text(const char *text) __attribute__((returns_nonnull));
 char *memory_format(const char *format, ...) __attribute__((returns_nonnull, format(printf, 1, 2)));
+/* For an allocation that failed in a library. */
+_Noreturn void memory_run_out(void);
+/* For work whose size the user chooses: running out then prints `message` and exits with status 1,
+ * since it is no fault of the program. */
+void memory_explain_running_out(const char *message);

@@ -38,6 +38,14 @@ uint32_t text_next_character(const char **text, const char *end)
     return 0x10000 + ((high - 0xd800) << 10) + (low - 0xdc00);
 }
 
+size_t text_width(const char *text)
+{
+    size_t width = 0;
+    for (const char *end = text + strlen(text); text < end; width++)
+        text_next_character(&text, end);
+    return width;
+}
+
 void text_add_character(struct buffer *out, uint32_t character)
 {
     static const uint8_t lead[] = {0, 0xc0, 0xe0, 0xf0};

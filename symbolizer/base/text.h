@@ -10,6 +10,8 @@ enum { TEXT_REPLACEMENT_CHARACTER = 0xfffd };
 /* Takes one character off `*text`, which must be before `end`. Reads UTF-8 and Java's modified
  * UTF-8; a bad byte gives the replacement character. */
 uint32_t text_next_character(const char **text, const char *end);
+/* How many characters it has. */
+size_t text_width(const char *text);
 void text_add_character(struct buffer *out, uint32_t character);
 
 /* Valid UTF-8 on one line: control and direction characters become `\n`, `\x1b` or `\u202e`. */

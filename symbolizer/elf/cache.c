@@ -3,8 +3,10 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/elf/module_private.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 
 /* Enough for the libraries of a stream of short-lived programs. */
@@ -16,8 +18,8 @@ struct root_identity {
     uint64_t inode;
 };
 
-/* One descriptor serves all modules that were opened under a root. */
-struct target_root {
+struct elf_root {
+    struct elf_cache *cache;
     struct root_identity identity;
     int fd;
     size_t references;
@@ -27,6 +29,8 @@ struct target_root {
 struct module_key {
     struct file_identity file;
     struct root_identity root;
+    /* How many modules of this file and root come before it, each with a shortage. */
+    uint64_t attempt;
 };
 
 struct elf_cache {
@@ -35,17 +39,17 @@ struct elf_cache {
     struct hash_map roots;
     /* Modules without references, the oldest first. */
     VECTOR(struct elf_module *) idle;
-    struct shared_tables shared;
+    struct parser_pool *parsers;
+    atomic_uint parked_count;
 };
 
 struct elf_cache *elf_cache_new(void)
 {
-    elf_version(EV_CURRENT);
     struct elf_cache *cache = memory_zeroed(1, sizeof(*cache));
     *cache = (struct elf_cache){.lock = PTHREAD_MUTEX_INITIALIZER,
                                 .modules = HASH_MAP_OF(struct module_key, struct elf_module *),
-                                .roots = HASH_MAP_OF(struct root_identity, struct target_root *),
-                                .shared.lock = PTHREAD_MUTEX_INITIALIZER};
+                                .roots = HASH_MAP_OF(struct root_identity, struct elf_root *),
+                                .parsers = parser_pool_new()};
     return cache;
 }
 
@@ -60,17 +64,62 @@ static struct root_identity identify_root(int root_fd)
                                   status.stx_ino};
 }
 
-static struct target_root *retain_root(struct elf_cache *cache, struct root_identity identity,
-                                       int root_fd)
+/* Takes over `*fd` if the root is new. Roots of unknown identity share nothing. */
+static struct elf_root *find_root_locked(struct elf_cache *cache, struct root_identity identity,
+                                         int *fd)
 {
-    struct target_root **slot = hash_map_put(&cache->roots, &identity, NULL);
-    if (!*slot) {
-        *slot = memory_zeroed(1, sizeof(**slot));
-        (*slot)->identity = identity;
-        (*slot)->fd = identity.inode ? fcntl(root_fd, F_DUPFD_CLOEXEC, 0) : -1;
+    struct elf_root **known = hash_map_find(&cache->roots, &identity);
+    if (known) {
+        (*known)->references++;
+        return *known;
     }
-    (*slot)->references++;
-    return *slot;
+    if (!file_may_keep(*fd))
+        return NULL;
+    struct elf_root *root = memory_copy(&(struct elf_root){cache, identity, *fd, 1}, sizeof(*root));
+    *fd = -1;
+    if (identity.inode)
+        *(struct elf_root **)hash_map_put(&cache->roots, &identity, NULL) = root;
+    return root;
+}
+
+struct elf_root *elf_cache_share_root(struct elf_cache *cache, int root_fd)
+{
+    struct root_identity identity = identify_root(root_fd);
+    pthread_mutex_lock(&cache->lock);
+    struct elf_root *root = find_root_locked(cache, identity, &root_fd);
+    pthread_mutex_unlock(&cache->lock);
+    file_close(&root_fd);
+    return root;
+}
+
+struct elf_root *elf_root_retain(struct elf_root *root)
+{
+    if (root) {
+        pthread_mutex_lock(&root->cache->lock);
+        root->references++;
+        pthread_mutex_unlock(&root->cache->lock);
+    }
+    return root;
+}
+
+void elf_root_release(struct elf_root *root)
+{
+    if (!root)
+        return;
+    pthread_mutex_lock(&root->cache->lock);
+    bool is_unused = --root->references == 0;
+    if (is_unused)
+        hash_map_remove(&root->cache->roots, &root->identity);
+    pthread_mutex_unlock(&root->cache->lock);
+    if (is_unused) {
+        file_close(&root->fd);
+        free(root);
+    }
+}
+
+int elf_root_fd(const struct elf_root *root)
+{
+    return root ? root->fd : -1;
 }
 
 /* Frees the oldest idle module if there are more than `keep`. */
@@ -83,18 +132,15 @@ static bool evict_one(struct elf_cache *cache, size_t keep)
     }
     struct elf_module *module = cache->idle.items[0];
     memmove(cache->idle.items, cache->idle.items + 1, --cache->idle.count * sizeof(module));
-    struct target_root *root = module->root;
-    hash_map_remove(&cache->modules, &(struct module_key){module->identity, root->identity});
-    bool root_unused = --root->references == 0;
-    if (root_unused)
-        hash_map_remove(&cache->roots, &root->identity);
+    struct elf_root *root = module->root;
+    struct module_key key = {.file = module->subject.identity, .attempt = module->attempt};
+    if (root)
+        key.root = root->identity;
+    hash_map_remove(&cache->modules, &key);
     pthread_mutex_unlock(&cache->lock);
 
     elf_module_free(module);
-    if (root_unused) {
-        file_close(&root->fd);
-        free(root);
-    }
+    elf_root_release(root);
     return true;
 }
 
@@ -102,6 +148,37 @@ void elf_cache_trim(struct elf_cache *cache)
 {
     while (evict_one(cache, 0))
         continue;
+    parser_pool_trim(cache->parsers, false);
+}
+
+void elf_cache_start_parser(struct elf_cache *cache)
+{
+    parser_pool_start_one(cache->parsers);
+}
+
+void elf_cache_limit_parsers(struct elf_cache *cache, size_t memory_bytes)
+{
+    parser_pool_limit(cache->parsers, memory_bytes);
+}
+
+void elf_cache_end_parsers(struct elf_cache *cache)
+{
+    parser_pool_trim(cache->parsers, true);
+}
+
+size_t elf_cache_parser_bytes(struct elf_cache *cache)
+{
+    return parser_pool_bytes(cache->parsers);
+}
+
+uint64_t elf_cache_parser_cpu_ns(struct elf_cache *cache)
+{
+    return parser_pool_cpu_ns(cache->parsers);
+}
+
+char *elf_cache_take_note(struct elf_cache *cache)
+{
+    return parser_pool_take_note(cache->parsers);
 }
 
 void elf_cache_free(struct elf_cache *cache)
@@ -112,7 +189,7 @@ void elf_cache_free(struct elf_cache *cache)
     hash_map_free(&cache->modules);
     hash_map_free(&cache->roots);
     vector_free(&cache->idle);
-    vector_free(&cache->shared.tables);
+    parser_pool_free(cache->parsers);
     free(cache);
 }
 
@@ -140,40 +217,72 @@ static struct elf_module *find(struct elf_cache *cache, const struct module_key 
     return module;
 }
 
-static struct elf_module *add(struct elf_cache *cache, const struct module_key *key,
-                              struct elf_file file, const char *path, int root_fd)
+int elf_cache_hold_file(struct elf_cache *cache, int fd, struct held_file *file)
 {
-    struct elf_module *module = elf_module_new(file, &cache->shared);
-    if (!module)
+    return held_file_open(fd, &cache->parked_count, file);
+}
+
+/* Takes over `file` and `root`. */
+static struct elf_module *add(struct elf_cache *cache, const struct module_key *key,
+                              struct held_file file, const void *image, const char *path,
+                              struct elf_root *root)
+{
+    struct elf_module *module = elf_module_new(cache->parsers, file, path, key->file, image);
+    if (!module) {
+        int cause = errno;
+        elf_root_release(root);
+        errno = cause;
         return NULL;
+    }
+    module->root = root;
+    module->root_fd = elf_root_fd(root);
+    module->attempt = key->attempt;
     module->cache = cache;
     module->references = 1;
-    module->identity = key->file;
-    module->path = memory_copy_text(path ? path : "");
 
     pthread_mutex_lock(&cache->lock);
     struct elf_module *opened_meanwhile = find_locked(cache, key);
-    if (!opened_meanwhile) {
-        module->root = retain_root(cache, key->root, root_fd);
-        module->root_fd = module->root->fd;
+    if (!opened_meanwhile)
         *(struct elf_module **)hash_map_put(&cache->modules, key, NULL) = module;
-    }
     pthread_mutex_unlock(&cache->lock);
     if (!opened_meanwhile)
         return module;
     elf_module_free(module);
+    elf_root_release(root);
     return opened_meanwhile;
+}
+
+static struct elf_module *add_file(struct elf_cache *cache, const struct module_key *key, int fd,
+                                   const char *path, int root_fd)
+{
+    struct held_file file;
+    int result = elf_cache_hold_file(cache, fd, &file);
+    int root_copy = key->root.inode ? fcntl(root_fd, F_DUPFD_CLOEXEC, 0) : -1;
+    struct elf_root *root = root_copy < 0 ? NULL : elf_cache_share_root(cache, root_copy);
+    if (!result && (root || !key->root.inode))
+        return add(cache, key, file, NULL, path, root);
+    held_file_close(&file);
+    elf_root_release(root);
+    errno = EMFILE;
+    return NULL;
 }
 
 struct elf_module *elf_cache_open(struct elf_cache *cache, int fd, const char *path, int root_fd)
 {
     struct module_key key = {.root = identify_root(root_fd)};
-    if (!file_identity_read(fd, &key.file))
+    if (!file_identity_read(fd, &key.file)) {
+        errno = ENOEXEC;
         return NULL;
-    struct elf_module *module = find(cache, &key);
+    }
+    struct elf_module *module, *lesser = NULL;
+    for (; (module = find(cache, &key)) && module->shortage; key.attempt++) {
+        elf_module_release(lesser);
+        lesser = module;
+    }
+    module = module ?: add_file(cache, &key, fd, path, root_fd);
     if (module)
-        return module;
-    return add(cache, &key, (struct elf_file){.fd = fcntl(fd, F_DUPFD_CLOEXEC, 0)}, path, root_fd);
+        elf_module_release(lesser);
+    return module ?: lesser;
 }
 
 struct elf_module *elf_cache_open_image(struct elf_cache *cache, const void *image, size_t size)
@@ -181,11 +290,18 @@ struct elf_module *elf_cache_open_image(struct elf_cache *cache, const void *ima
     struct module_key key = {.file = {.inode = hash_bytes(image, size), .size = size}};
     /* The hash is not proof against forgery, so the bytes decide. */
     for (struct elf_module *module = NULL; (module = find(cache, &key)); key.file.modified_ns++) {
-        if (module->file.image && memcmp(module->file.image, image, size) == 0)
+        if (module->image && memcmp(module->image, image, size) == 0)
             return module;
         elf_module_release(module);
     }
-    return add(cache, &key, (struct elf_file){-1, memory_copy(image, size), size}, NULL, -1);
+    int fd = memfd_create("vdso", MFD_CLOEXEC);
+    int result = fd < 0 ? -errno : file_write_all(fd, image, size);
+    if (!result)
+        return add(cache, &key, (struct held_file){.status_fd = fd, .fd = fd}, image, "[vdso]",
+                   NULL);
+    file_close(&fd);
+    errno = -result;
+    return NULL;
 }
 
 struct elf_module *elf_module_retain(struct elf_module *module)

@@ -1,25 +1,14 @@
-#include "symbolizer/elf/debug_file.h"
-
-#include "symbolizer/base/cursor.h"
+/* The search for a module's separate debug file: by build id and by .gnu_debuglink, under the
+ * target's root and then in our own /usr/lib/debug. A parser judges each candidate. */
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/file_in_root.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/elf/module_private.h"
 
+#include <errno.h>
 #include <fcntl.h>
-#include <lzma.h>
-#include <stdlib.h>
-#include <sys/stat.h>
-#include <unistd.h>
-#include <zlib.h>
-
-enum {
-    CHUNK_BYTES = 32 * 1024,
-    MAX_CHECKSUMMED_BYTES = 1 << 30,
-    MAX_EMBEDDED_BYTES = 64 << 20,
-    /* What `xz -9` needs for unpacking. */
-    MAX_DECODER_BYTES = 66 << 20,
-};
+#include <string.h>
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 
@@ -30,126 +19,83 @@ static const struct {
     bool also_on_host;
 } link_places[] = {{"", "", false}, {"", ".debug/", false}, {DEBUG_FOLDER, "", true}};
 
-struct wanted {
-    struct elf_build_id build_id;
-    /* NULL without .gnu_debuglink. */
-    const char *link_name;
-    uint32_t link_checksum;
+struct search {
+    struct elf_module *module;
+    /* A negative errno if a place could not be tried for want of descriptors or memory. */
+    int shortage;
 };
 
-static struct wanted read_wanted(const struct elf_file *file, Elf *elf)
+static bool is_wanted(struct elf_module *module, const struct held_file *file)
 {
-    struct wanted wanted = {.build_id = elf_file_build_id(elf)};
-    Elf_Data *data = elf_file_data(file, elf, elf_file_section(elf, ".gnu_debuglink"));
-    if (!data)
-        return wanted;
-    struct cursor link = cursor_over(data->d_buf, data->d_size);
-    const char *name = cursor_text(&link);
-    cursor_seek(&link, (link.offset + 3) / 4 * 4);
-    wanted.link_checksum = cursor_little_endian(&link, sizeof(uint32_t));
-    if (!link.failed && !strchr(name, '/'))
-        wanted.link_name = name;
-    return wanted;
-}
-
-static bool has_checksum(int fd, uint32_t wanted)
-{
-    uint8_t chunk[CHUNK_BYTES];
-    uLong checksum = crc32(0, NULL, 0);
-    for (off_t offset = 0; offset < MAX_CHECKSUMMED_BYTES;) {
-        ssize_t got = pread(fd, chunk, sizeof(chunk), offset);
-        if (got <= 0)
-            return got == 0 && checksum == wanted;
-        checksum = crc32(checksum, chunk, (uInt)got);
-        offset += got;
-    }
-    return false;
-}
-
-static bool is_wanted(const struct elf_file *candidate, const struct wanted *wanted)
-{
+    struct parser_question question = {.kind = QUESTION_DEBUG_FILE};
+    struct parser_answer answer;
     /* Files under /proc claim to be empty, and reading some of them has effects. */
-    struct stat status;
-    if (fstat(candidate->fd, &status) != 0 || status.st_size == 0)
+    if (!file_identity_read(file->status_fd, &module->debug_identity) ||
+        module->debug_identity.size == 0)
         return false;
-    Elf *elf = elf_file_begin(candidate);
-    struct elf_build_id id = elf_file_build_id(elf);
-    /* A link may have the name of the stripped file itself. */
-    bool useful = elf_file_section_of_type(elf, SHT_SYMTAB) || elf_file_section(elf, ".debug_line");
-    elf_end(elf);
-    if (!useful)
-        return false;
-    if (id.size && wanted->build_id.size)
-        return memcmp(&id, &wanted->build_id, sizeof(id)) == 0;
-    return wanted->link_name && has_checksum(candidate->fd, wanted->link_checksum);
+    int result = elf_module_ask(module, &question, elf_module_file(module), file->fd, &answer);
+    if (result)
+        module->debug_retry_ns = module->retry_ns;
+    return !result && answer.found;
 }
 
-/* Keeps the file at `path` in `*found` if that is still empty and the file is the one wanted. */
-static void try_path(int root_fd, struct buffer *path, const struct wanted *wanted,
-                     struct elf_file *found)
+/* Makes the file at `path` the module's debug file, if it has none yet and this is the one. */
+static void try_path(struct search *search, int root_fd, struct buffer *path)
 {
-    if (found->fd < 0) {
-        found->fd = file_open_in_root(root_fd, buffer_text(path));
-        if (!is_wanted(found, wanted))
-            elf_file_close(found);
+    struct held_file *file = &search->module->debug_file;
+    if (file->fd < 0) {
+        int fd = file_open_in_root(root_fd, buffer_text(path));
+        int result = fd < 0 ? fd : elf_cache_hold_file(search->module->cache, fd, file);
+        file_close(&fd);
+        if (file_is_shortage(result))
+            search->shortage = result;
+        if (!result && !is_wanted(search->module, file))
+            held_file_close(file);
     }
     buffer_free(path);
 }
 
-static struct elf_file search_root(int root_fd, bool is_host, const char *path,
-                                   const struct wanted *wanted)
+static void search_root(struct search *search, int root_fd, bool is_host)
 {
-    struct elf_file found = ELF_FILE_NONE;
+    const struct elf_build_id *id = &search->module->build_id;
+    const char *path = search->module->subject.path, *link = search->module->debug_link;
     struct buffer place = {0};
-    if (wanted->build_id.size) {
-        buffer_format(&place, DEBUG_FOLDER "/.build-id/%02x/", wanted->build_id.bytes[0]);
-        for (size_t i = 1; i < wanted->build_id.size; i++)
-            buffer_format(&place, "%02x", wanted->build_id.bytes[i]);
+    if (id->size) {
+        buffer_format(&place, DEBUG_FOLDER "/.build-id/%02x/", id->bytes[0]);
+        for (size_t i = 1; i < id->size; i++)
+            buffer_format(&place, "%02x", id->bytes[i]);
         buffer_add_text(&place, ".debug");
-        try_path(root_fd, &place, wanted, &found);
+        try_path(search, root_fd, &place);
     }
     int folder_length = (int)(text_base_name(path) - path);
-    for (size_t i = 0; wanted->link_name && i < ARRAY_COUNT(link_places); i++) {
+    for (size_t i = 0; *link && i < ARRAY_COUNT(link_places); i++) {
         if (is_host && (!link_places[i].also_on_host || strstr(path, "/../")))
             continue;
         buffer_format(&place, "%s/%.*s%s%s", link_places[i].prefix, folder_length, path,
-                      link_places[i].suffix, wanted->link_name);
-        try_path(root_fd, &place, wanted, &found);
+                      link_places[i].suffix, link);
+        try_path(search, root_fd, &place);
     }
-    return found;
 }
 
-struct elf_file debug_file_find(const struct elf_file *file, Elf *elf, const char *path,
-                                int root_fd)
+static void seek(struct elf_module *module)
 {
-    struct wanted wanted = read_wanted(file, elf);
     int host_fd = open("/", O_PATH | O_CLOEXEC);
-    struct elf_file found = search_root(root_fd >= 0 ? root_fd : host_fd, false, path, &wanted);
-    if (found.fd < 0 && root_fd >= 0)
-        found = search_root(host_fd, true, path, &wanted);
+    struct search search = {module, host_fd < 0 && file_is_shortage(-errno) ? -errno : 0};
+    search_root(&search, module->root_fd >= 0 ? module->root_fd : host_fd, false);
+    if (module->root_fd >= 0)
+        search_root(&search, host_fd, true);
     file_close(&host_fd);
-    return found;
+    module->shortage = module->debug_file.fd < 0 ? search.shortage : 0;
 }
 
-struct elf_file debug_file_embedded(const struct elf_file *file, Elf *elf)
+int elf_module_debug_file(struct elf_module *module)
 {
-    Elf_Data *data = elf_file_data(file, elf, elf_file_section(elf, ".gnu_debugdata"));
-    lzma_stream stream = LZMA_STREAM_INIT;
-    if (!data || lzma_stream_decoder(&stream, MAX_DECODER_BYTES, 0) != LZMA_OK)
-        return ELF_FILE_NONE;
-    stream.next_in = data->d_buf;
-    stream.avail_in = data->d_size;
-    struct buffer image = {0};
-    lzma_ret result = LZMA_OK;
-    while (result == LZMA_OK && image.count < MAX_EMBEDDED_BYTES) {
-        stream.next_out = buffer_extend(&image, CHUNK_BYTES);
-        stream.avail_out = CHUNK_BYTES;
-        result = lzma_code(&stream, LZMA_FINISH);
-        image.count -= stream.avail_out;
-    }
-    lzma_end(&stream);
-    if (result == LZMA_STREAM_END)
-        return (struct elf_file){-1, image.items, image.count};
-    buffer_free(&image);
-    return ELF_FILE_NONE;
+    if (!module->debug_file_sought)
+        seek(module);
+    module->debug_file_sought = true;
+    struct file_identity now;
+    bool is_intact = module->debug_file.fd >= 0 &&
+                     file_identity_read(module->debug_file.status_fd, &now) &&
+                     memcmp(&now, &module->debug_identity, sizeof(now)) == 0;
+    return is_intact ? module->debug_file.fd : -1;
 }

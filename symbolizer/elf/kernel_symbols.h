@@ -1,16 +1,34 @@
-/* Kernel addresses to function names. Look-ups are safe from several threads. */
+/* The kernel's list of symbols, taken apart by owner. The list gives no sizes, and code that it
+ * does not name lies between its owners, so a symbol counts only within its own owner's code. */
 #pragma once
 
-#include <stdint.h>
+#include "symbolizer/base/buffer.h"
+#include "symbolizer/base/vector.h"
+
 #include <stdio.h>
 
-struct kernel_symbols;
+struct kernel_module_symbols {
+    char *module;
+    struct buffer table;
+};
 
-/* Parses text in the form of /proc/kallsyms. Returns -EPERM if the addresses are hidden. */
-int kernel_symbols_parse(FILE *text, struct kernel_symbols **out);
+/* A BPF program, a trampoline or a page of kprobes. */
+struct kernel_generated_symbol {
+    uint64_t start;
+    char *name;
+};
+
+struct kernel_symbols {
+    /* Of the kernel itself. */
+    struct buffer table;
+    VECTOR(struct kernel_module_symbols) modules;
+    VECTOR(struct kernel_generated_symbol) generated;
+};
+
+/* Parses text in the form of /proc/kallsyms. Returns -EPERM if the addresses are hidden. Free
+ * `symbols` in any case. */
+int kernel_symbols_parse(FILE *text, struct kernel_symbols *symbols);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
-/* The function that holds `address`, or NULL. `*module` becomes the name of its module, `bpf`, or
- * NULL for the kernel itself. The names live as long as `symbols`. */
-const char *kernel_symbols_find(const struct kernel_symbols *symbols, uint64_t address,
-                                const char **module);
+/* The function that holds `address`, or NULL. `table` may be empty. */
+const char *kernel_symbols_find(const struct buffer *table, uint64_t address);

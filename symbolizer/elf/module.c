@@ -1,13 +1,13 @@
-/* A module's life, its files and its segments. */
+/* A module's life, its file and its segments. */
+#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
-#include "symbolizer/elf/debug_file.h"
 #include "symbolizer/elf/module_private.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
-
-enum { PAGE_BYTES = 4096 };
+#include <unistd.h>
 
 bool file_identity_read(int fd, struct file_identity *identity)
 {
@@ -20,97 +20,107 @@ bool file_identity_read(int fd, struct file_identity *identity)
     return true;
 }
 
-struct elf_module *elf_module_new(struct elf_file file, struct shared_tables *shared)
+int elf_module_ask(struct elf_module *module, struct parser_question *question, int fd,
+                   int debug_fd, struct parser_answer *answer)
 {
-    Elf *elf = elf_file_begin(&file);
-    if (!elf) {
-        elf_file_close(&file);
+    uint64_t retry_ns;
+    int result = parser_pool_ask(module->parsers, &module->subject, question, fd, debug_fd, answer,
+                                 &retry_ns);
+    if (result)
+        module->retry_ns = retry_ns;
+    return result;
+}
+
+static int ask_for_headers(struct elf_module *module, struct parser_answer *answer)
+{
+    struct parser_question question = {.kind = QUESTION_HEADERS};
+    return elf_module_ask(module, &question, module->file.fd, -1, answer);
+}
+
+struct elf_module *elf_module_new(struct parser_pool *parsers, struct held_file file,
+                                  const char *path, struct file_identity identity,
+                                  const void *image)
+{
+    struct elf_module *module = memory_zeroed(1, sizeof(*module));
+    *module = (struct elf_module){
+        .parsers = parsers,
+        .file = file,
+        .root_fd = -1,
+        .image = image ? memory_copy(image, identity.size) : NULL,
+        .lock = PTHREAD_MUTEX_INITIALIZER,
+        .subject = {.identity = identity, .path = memory_copy_text(path), .is_vdso = image != NULL},
+        .intact_identity = identity,
+        .debug_file = HELD_FILE_NONE,
+        .texts = string_table_new(),
+        .rules = HASH_MAP_OF(uint64_t, struct frame_rule),
+        .names = HASH_MAP_OF(uint64_t, struct kept_answer),
+        .lines = HASH_MAP_OF(uint64_t, struct kept_answer),
+        .symbols = HASH_MAP_OF(uint32_t, struct kept_answer)};
+    struct parser_answer answer;
+    int result = ask_for_headers(module, &answer);
+    if (result || !answer.found) {
+        elf_module_free(module);
+        errno = !result ? ENOEXEC : file_is_shortage(result) ? -result : EAGAIN;
         return NULL;
     }
-    struct elf_module *module = memory_zeroed(1, sizeof(*module));
-    *module = (struct elf_module){.shared = shared,
-                                  .file = file,
-                                  .root_fd = -1,
-                                  .go = go_table_open(&file, elf),
-                                  .debug_file = ELF_FILE_NONE,
-                                  .build_id = elf_file_build_id(elf),
-                                  .entry_point = elf64_getehdr(elf)->e_entry,
-                                  .lock = PTHREAD_MUTEX_INITIALIZER,
-                                  .rules = HASH_MAP_OF(uint64_t, struct frame_rule),
-                                  .demangled = HASH_MAP_OF(const char *, const char *)};
-    size_t count = 0;
-    const Elf64_Phdr *segments = elf_file_segments(elf, &count);
-    for (size_t i = 0; i < count; i++) {
-        if (segments[i].p_type == PT_LOAD)
-            vector_push(&module->segments, segments[i]);
-    }
-    elf_end(elf);
+    module->build_id = answer.headers.build_id;
+    module->debug_link = memory_copy_text(answer.headers.debug_link);
+    for (size_t i = 0; i < answer.headers.segment_count; i++)
+        vector_push(&module->segments, answer.headers.segments[i]);
     return module;
+}
+
+void elf_module_forget(struct elf_module *module)
+{
+    parser_pool_forget(module->parsers, &module->subject);
+    hash_map_free(&module->rules);
+    hash_map_free(&module->names);
+    hash_map_free(&module->lines);
+    hash_map_free(&module->symbols);
 }
 
 void elf_module_free(struct elf_module *module)
 {
-    shared_table_release(module->shared, module->symbols.table);
-    shared_table_release(module->shared, module->eh_frame.table);
-    shared_table_release(module->shared, module->debug_frame.table);
-    hash_map_free(&module->rules);
-    hash_map_free(&module->demangled);
+    elf_module_forget(module);
     string_table_free(module->texts);
     vector_free(&module->segments);
-    source_lines_free(module->lines);
-    elf_file_close(&module->debug_file);
-    elf_file_close(&module->file);
-    free(module->path);
+    held_file_close(&module->debug_file);
+    held_file_close(&module->file);
+    free(module->debug_link);
+    free(module->subject.path);
+    free(module->image);
     free(module);
 }
 
-static bool has_identity(int fd, const struct file_identity *identity)
+int elf_module_file(struct elf_module *module)
 {
-    struct file_identity now;
-    return file_identity_read(fd, &now) && memcmp(&now, identity, sizeof(now)) == 0;
-}
-
-bool elf_module_is_intact(const struct elf_module *module)
-{
-    if (module->file.image || has_identity(module->file.fd, &module->identity))
-        return true;
+    struct file_identity now = {0};
+    if (module->image || (file_identity_read(module->file.status_fd, &now) &&
+                          memcmp(&now, &module->intact_identity, sizeof(now)) == 0))
+        return module->file.fd;
     /* It may only have been touched. */
-    Elf *elf = elf_file_begin(&module->file);
-    struct elf_build_id id = elf_file_build_id(elf);
-    elf_end(elf);
-    return id.size && memcmp(&id, &module->build_id, sizeof(id)) == 0;
+    struct parser_answer answer;
+    if (!module->build_id.size || ask_for_headers(module, &answer) ||
+        memcmp(&answer.headers.build_id, &module->build_id, sizeof(module->build_id)) != 0)
+        return -1;
+    module->intact_identity = now;
+    return module->file.fd;
 }
 
-Elf *elf_module_begin(const struct elf_module *module)
+int elf_module_shortage(const struct elf_module *module)
 {
-    return elf_module_is_intact(module) ? elf_file_begin(&module->file) : NULL;
+    return module ? module->shortage : 0;
 }
 
-Elf *elf_module_begin_debug(struct elf_module *module)
+uint64_t elf_module_retry_ns(const struct elf_module *module)
 {
-    if (!module->debug_file_sought) {
-        module->debug_file_sought = true;
-        Elf *elf = elf_module_begin(module);
-        module->debug_file = debug_file_find(&module->file, elf, module->path, module->root_fd);
-        elf_end(elf);
-        file_identity_read(module->debug_file.fd, &module->debug_identity);
-    }
-    return has_identity(module->debug_file.fd, &module->debug_identity)
-               ? elf_file_begin(&module->debug_file)
-               : NULL;
+    return module ? module->retry_ns : 0;
 }
 
-struct code_reader elf_module_code(const struct elf_module *module)
+const Elf64_Phdr *elf_module_segments(const struct elf_module *module, size_t *count)
 {
-    return (struct code_reader){.file = &module->file,
-                                .segments = module->segments.items,
-                                .segment_count = module->segments.count};
-}
-
-void elf_module_keep_table(struct elf_module *module, struct lazy_table *table,
-                           struct buffer *bytes)
-{
-    *table = (struct lazy_table){true, shared_table_get(module->shared, &module->build_id, bytes)};
+    *count = module->segments.count;
+    return module->segments.items;
 }
 
 bool elf_module_address_of_offset(const struct elf_module *module, uint64_t file_offset,
@@ -118,7 +128,7 @@ bool elf_module_address_of_offset(const struct elf_module *module, uint64_t file
 {
     for (size_t i = 0; i < module->segments.count; i++) {
         const Elf64_Phdr *segment = &module->segments.items[i];
-        uint64_t padding = segment->p_offset % PAGE_BYTES;
+        uint64_t padding = segment->p_offset % (uint64_t)getpagesize();
         if ((segment->p_flags & PF_X) &&
             file_offset - (segment->p_offset - padding) < segment->p_filesz + padding) {
             *file_address = segment->p_vaddr + (file_offset - segment->p_offset);

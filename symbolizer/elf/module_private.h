@@ -3,83 +3,84 @@
 
 #include "symbolizer/base/hash_map.h"
 #include "symbolizer/base/string_table.h"
-#include "symbolizer/elf/code_reader.h"
-#include "symbolizer/elf/go_table.h"
+#include "symbolizer/elf/held_file.h"
 #include "symbolizer/elf/module.h"
-#include "symbolizer/elf/shared_table.h"
-#include "symbolizer/elf/source_lines.h"
-#include "symbolizer/elf/symbol_table.h"
+#include "symbolizer/elf/parser_pool.h"
 
-/* A table that is read when it is first needed. */
-struct lazy_table {
-    bool loaded;
-    /* NULL if the module has none. */
-    struct shared_table *table;
-};
-
-/* Tells versions of a file apart. Has no padding. */
-struct file_identity {
-    uint64_t device;
-    uint64_t inode;
-    uint64_t size;
-    uint64_t modified_ns;
-};
+#include <pthread.h>
+#include <stdatomic.h>
 
 struct elf_module {
     /* The cache's own, under its lock. */
     struct elf_cache *cache;
-    struct target_root *root;
+    struct elf_root *root;
+    uint64_t attempt;
     size_t references;
 
     /* Constant once the module is open. */
-    struct shared_tables *shared;
-    struct elf_file file;
-    struct file_identity identity;
-    char *path;
+    struct parser_pool *parsers;
+    struct held_file file;
     int root_fd;
+    /* A copy of the bytes, if it is an image in memory. */
+    void *image;
     struct elf_build_id build_id;
-    uint64_t entry_point;
+    char *debug_link;
     VECTOR(Elf64_Phdr) segments;
-    struct go_table go;
 
-    /* Guards the rest, and is held while the module's files are read. */
+    /* These need no lock. The shortage is of the search for the debug file. */
+    atomic_int shortage;
+    atomic_uint_fast64_t retry_ns;
+
+    /* Guards the rest, and is held while a parser is asked. */
     pthread_mutex_t lock;
+    struct parser_subject subject;
+    /* The version of the file that was last found to have `build_id`. */
+    struct file_identity intact_identity;
     bool debug_file_sought;
-    struct elf_file debug_file;
+    /* If a candidate could not be judged: when to search again. Else 0. */
+    uint64_t debug_retry_ns;
+    struct held_file debug_file;
     struct file_identity debug_identity;
-    bool lines_loaded;
-    struct source_lines *lines;
-    struct lazy_table symbols;
-    struct lazy_table eh_frame;
-    struct lazy_table debug_frame;
-    /* From frame_rule_key() to struct frame_rule. */
-    struct hash_map rules;
-    /* The names that were handed out. */
+
+    /* The parsers' answers. Rules are kept by frame_rule_key(), names and lines by address, and
+     * symbols by their number in `texts`. */
     struct string_table *texts;
-    /* From the address of a name in `symbols` to its demangled form in `texts`. */
-    struct hash_map demangled;
+    struct hash_map rules;
+    struct hash_map names;
+    struct hash_map lines;
+    struct hash_map symbols;
 };
 
-/* Reads the headers, and takes over `file` even when it fails. */
-struct elf_module *elf_module_new(struct elf_file file, struct shared_tables *shared);
+/* An answer other than a rule. */
+struct kept_answer {
+    uint64_t address;
+    /* In the module's `texts`. */
+    uint32_t text;
+    /* A line; or a symbol's type, plus one if it was found. */
+    uint32_t number;
+};
+
+/* Reads the headers, and takes over `file` even when it fails. A NULL sets errno. */
+struct elf_module *elf_module_new(struct parser_pool *parsers, struct held_file file,
+                                  const char *path, struct file_identity identity,
+                                  const void *image);
 void elf_module_free(struct elf_module *module);
+
+/* held_file_open() for one of the cache's files. */
+int elf_cache_hold_file(struct elf_cache *cache, int fd, struct held_file *file);
 
 /* False unless `fd` is a regular file. */
 bool file_identity_read(int fd, struct file_identity *identity);
 
-/* False if the module's file has since been overwritten by another. */
-bool elf_module_is_intact(const struct elf_module *module);
-/* A libelf handle for the module's file; NULL unless that is intact. */
-Elf *elf_module_begin(const struct elf_module *module);
-struct code_reader elf_module_code(const struct elf_module *module);
-
 /* The rest need the module's lock. */
 
-/* A libelf handle for `debug_file`, which the first call looks for; or NULL. */
-Elf *elf_module_begin_debug(struct elf_module *module);
-/* Makes `bytes`, which it takes over, the content of `table`. */
-void elf_module_keep_table(struct elf_module *module, struct lazy_table *table,
-                           struct buffer *bytes);
-/* The symbol that covers the address, and its name as the linker spells it; or NULL for both. */
-const struct symbol *elf_module_symbol_at(struct elf_module *module, uint64_t file_address,
-                                          const char **name);
+/* Drops the answers, and the parser's tables. */
+void elf_module_forget(struct elf_module *module);
+/* Asks about these files, of which either may be -1. A failure sets `retry_ns`. */
+int elf_module_ask(struct elf_module *module, struct parser_question *question, int fd,
+                   int debug_fd, struct parser_answer *answer);
+/* The `fd` of the module's held file; -1 if it has since been overwritten by another. */
+int elf_module_file(struct elf_module *module);
+/* The same for its separate debug file, which the first call looks for; -1 also if there is none.
+ */
+int elf_module_debug_file(struct elf_module *module);

@@ -2,20 +2,26 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/hotspot/walk_x86_64.h"
+#include "symbolizer/hotspot/inlining/placements.h"
+#include "symbolizer/hotspot/state/heap.h"
+#include "symbolizer/hotspot/state/tlabs.h"
+#include "symbolizer/hotspot/state/waits.h"
+#include "symbolizer/hotspot/walk/walk.h"
 
 #include <errno.h>
 
 enum { RELEASE_BYTES = 64, COMMAND_BYTES = 4096 };
 
 struct hotspot {
+    struct hotspot_target target;
     struct jvm jvm;
-    struct activity activity;
+    struct code_cache code_cache;
+    struct staleness staleness;
     struct flags flags;
     struct objects objects;
-    struct loaders loaders;
     struct threads threads;
     struct sites sites;
+    struct placements placements;
     struct buffer version;
     struct buffer class_name;
     char *command;
@@ -41,6 +47,7 @@ static void read_version(struct hotspot *hotspot)
 int hotspot_open(const struct hotspot_target *target, struct hotspot **out, struct error *error)
 {
     struct hotspot *hotspot = memory_zeroed(1, sizeof(*hotspot));
+    hotspot->target = *target;
     hotspot->jvm.memory = target->memory;
     int result = layout_read(target, &hotspot->jvm.layout, error);
     if (result) {
@@ -48,14 +55,13 @@ int hotspot_open(const struct hotspot_target *target, struct hotspot **out, stru
         return result;
     }
     read_version(hotspot);
-    activity_init(&hotspot->activity, &hotspot->jvm);
-    sweeps_find_passes(&hotspot->activity.sweeps, &hotspot->jvm, target);
-    redefinitions_find_phase(&hotspot->activity.redefinitions, &hotspot->jvm, target);
     flags_init(&hotspot->flags, &hotspot->jvm);
     objects_init(&hotspot->objects, &hotspot->flags);
-    hotspot->loaders.objects = &hotspot->objects;
-    threads_init(&hotspot->threads, &hotspot->activity, &hotspot->objects);
-    if (sites_init(&hotspot->sites, &hotspot->activity, &hotspot->loaders)) {
+    bool has_code_cache = code_cache_init(&hotspot->code_cache, &hotspot->jvm);
+    staleness_init(&hotspot->staleness, &hotspot->objects, &hotspot->code_cache, target);
+    threads_init(&hotspot->threads, &hotspot->staleness, &hotspot->objects);
+    placements_init(&hotspot->placements, &hotspot->sites.blobs, &hotspot->sites.methods);
+    if (sites_init(&hotspot->sites, &hotspot->staleness) && has_code_cache) {
         *out = hotspot;
         return 0;
     }
@@ -73,6 +79,7 @@ void hotspot_free(struct hotspot *hotspot)
 {
     if (!hotspot)
         return;
+    placements_clear(&hotspot->placements);
     sites_free(&hotspot->sites);
     threads_free(&hotspot->threads);
     flags_free(&hotspot->flags);
@@ -84,13 +91,24 @@ void hotspot_free(struct hotspot *hotspot)
 
 bool hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns)
 {
-    activity_begin_batch(&hotspot->activity, now_ns);
-    return !hotspot->jvm.gone && sites_trim(&hotspot->sites);
+    staleness_begin_batch(&hotspot->staleness, now_ns);
+    if (hotspot->jvm.gone || !sites_trim(&hotspot->sites))
+        return false;
+    placements_clear(&hotspot->placements);
+    return true;
+}
+
+void hotspot_evict(struct hotspot *hotspot)
+{
+    if (hotspot->jvm.gone)
+        return;
+    placements_clear(&hotspot->placements);
+    sites_clear(&hotspot->sites);
 }
 
 void hotspot_ignore_clock(struct hotspot *hotspot)
 {
-    activity_ignore_clock(&hotspot->activity);
+    staleness_ignore_clock(&hotspot->staleness);
 }
 
 bool hotspot_owns(const struct hotspot *hotspot, uint64_t pc)
@@ -100,7 +118,8 @@ bool hotspot_owns(const struct hotspot *hotspot, uint64_t pc)
 
 bool hotspot_walk(struct hotspot *hotspot, struct hotspot_walk *walk, size_t max_depth)
 {
-    activity_refresh(&hotspot->activity);
+    staleness_begin_sample(&hotspot->staleness, walk->snapshot->time_ns,
+                           &walk->snapshot->jvm_counts);
     return walk_generated_code(&hotspot->sites, &hotspot->threads, walk, max_depth);
 }
 
@@ -109,15 +128,46 @@ bool hotspot_skip_to_java(struct hotspot *hotspot, struct hotspot_walk *walk)
     return walk_skip_to_java(&hotspot->sites, &hotspot->threads, walk);
 }
 
+void hotspot_place(struct hotspot *hotspot, struct walked_stack *stack, uint64_t time_ns)
+{
+    placements_apply(&hotspot->placements, stack, time_ns);
+}
+
 bool hotspot_thread_capture(struct hotspot *hotspot, struct hotspot_thread_capture *capture)
 {
     return threads_capture(&hotspot->threads, capture);
+}
+
+uint64_t hotspot_count_address(const struct hotspot *hotspot, size_t index)
+{
+    return hotspot->staleness.counters.addresses[index];
 }
 
 bool hotspot_find_thread(struct hotspot *hotspot, const struct snapshot *snapshot,
                          uint32_t inner_tid, struct hotspot_thread *thread)
 {
     return threads_find(&hotspot->threads, snapshot, inner_tid, thread);
+}
+
+bool hotspot_list_waits(struct hotspot *hotspot, struct hotspot_waits *waits)
+{
+    return waits_list(&hotspot->threads, waits);
+}
+
+bool hotspot_copy_waiter(struct hotspot *hotspot, const struct hotspot_wait *wait,
+                         struct buffer *bytes, struct snapshot *snapshot)
+{
+    return waits_copy_stack(&hotspot->threads, wait, bytes, snapshot);
+}
+
+void hotspot_list_unsampled_tlabs(struct hotspot *hotspot, hotspot_tlabs *tlabs)
+{
+    tlabs_list_unsampled(&hotspot->threads, tlabs);
+}
+
+uint64_t hotspot_follow_tlab(struct hotspot *hotspot, struct hotspot_tlab *tlab)
+{
+    return tlabs_follow(&hotspot->jvm, tlab);
 }
 
 const char *hotspot_version(const struct hotspot *hotspot)
@@ -143,6 +193,26 @@ const char *hotspot_java_command(struct hotspot *hotspot)
 bool hotspot_flag(struct hotspot *hotspot, const char *name, bool *value)
 {
     return flags_find(&hotspot->flags, name, value);
+}
+
+bool hotspot_flag_number(struct hotspot *hotspot, const char *name, uint64_t *value)
+{
+    return flags_number(&hotspot->flags, name, value);
+}
+
+uint64_t hotspot_flag_address(struct hotspot *hotspot, const char *name, bool *is_default)
+{
+    return flags_address(&hotspot->flags, name, is_default);
+}
+
+bool hotspot_heap(struct hotspot *hotspot, struct hotspot_heap *heap)
+{
+    return heap_read(&hotspot->flags, heap);
+}
+
+bool hotspot_metaspace(struct hotspot *hotspot, uint64_t *committed_bytes)
+{
+    return heap_read_metaspace(&hotspot->jvm, &hotspot->target, committed_bytes);
 }
 
 bool hotspot_object_layout(struct hotspot *hotspot, struct hotspot_object_layout *layout)

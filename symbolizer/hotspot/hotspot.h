@@ -4,8 +4,9 @@
  * may use a `struct hotspot`. */
 #pragma once
 
+#include "symbolizer/arch/snapshot.h"
+#include "symbolizer/base/buffer.h"
 #include "symbolizer/base/error.h"
-#include "symbolizer/base/snapshot.h"
 #include "symbolizer/profile/walked_stack.h"
 
 struct hotspot;
@@ -25,6 +26,8 @@ void hotspot_free(struct hotspot *hotspot);
  * checked against the JVM at most once a batch. Returns true if the cache has been emptied, so that
  * no earlier walk's methods will come again. */
 bool hotspot_begin_batch(struct hotspot *hotspot, uint64_t now_ns);
+/* Between batches: empties the cache, unless the JVM has exited and nothing can be read again. */
+void hotspot_evict(struct hotspot *hotspot);
 
 /* For a replay: from now on, the times of the batches are the only ones. */
 void hotspot_ignore_clock(struct hotspot *hotspot);
@@ -56,6 +59,11 @@ bool hotspot_walk(struct hotspot *hotspot, struct hotspot_walk *walk, size_t max
  * lie beyond them. */
 bool hotspot_skip_to_java(struct hotspot *hotspot, struct hotspot_walk *walk);
 
+/* Without DebugNonSafepoints, a walk gives compiled code the inlined methods of its next safepoint,
+ * as AsyncGetCallTrace does. This puts a better estimate in their place, and sets `is_approximate`
+ * and the suspects, which hold until the next call. */
+void hotspot_place(struct hotspot *hotspot, struct walked_stack *stack, uint64_t time_ns);
+
 /* What a sampler should copy into `snapshot.java_thread`: the JavaThread's address is the word at
  * `slot_offset` from the thread pointer, and `size` bytes at `offset` in it are wanted. */
 struct hotspot_thread_capture {
@@ -63,9 +71,14 @@ struct hotspot_thread_capture {
     uint32_t offset;
     /* At most 2048. */
     uint32_t size;
+    /* Of the last Java frame's stack pointer, for `snapshot.java_stack`. */
+    uint32_t anchor_sp_offset;
 };
 /* False while that is not known yet. */
 bool hotspot_thread_capture(struct hotspot *hotspot, struct hotspot_thread_capture *capture);
+
+/* Where a sampler finds `snapshot.jvm_counts.values[index]`, or 0 if this JVM lacks it. */
+uint64_t hotspot_count_address(const struct hotspot *hotspot, size_t index);
 
 struct hotspot_thread {
     /* The whole name, in UTF-8: as the snapshot has it, or else as it is now. It holds until the
@@ -78,6 +91,47 @@ struct hotspot_thread {
 bool hotspot_find_thread(struct hotspot *hotspot, const struct snapshot *snapshot,
                          uint32_t inner_tid, struct hotspot_thread *thread);
 
+/* A thread that is blocked on a monitor, or parked on some object. */
+struct hotspot_wait {
+    /* The JavaThread, and the stack pointer of its last Java frame. */
+    uint64_t thread;
+    uint64_t java_sp;
+    /* The ObjectMonitor, or 0 for a park. */
+    uint64_t monitor;
+    /* Of the object that it waits for, as hotspot_class_name takes them. */
+    uint64_t class_bits;
+    uint32_t inner_tid;
+};
+struct hotspot_waits {
+    VECTOR(struct hotspot_wait) list;
+    /* Set once a carrier of virtual threads has been seen. */
+    bool has_carriers;
+};
+/* Replaces the list with the waits of this moment. False if the JVM has exited. */
+bool hotspot_list_waits(struct hotspot *hotspot, struct hotspot_waits *waits);
+/* Makes a snapshot of the thread's Java frames, which points into `bytes` and has no time, tid or
+ * pc. A walk must begin with hotspot_skip_to_java. False if the wait has ended. */
+bool hotspot_copy_waiter(struct hotspot *hotspot, const struct hotspot_wait *wait,
+                         struct buffer *bytes, struct snapshot *snapshot);
+
+/* The buffer from which a thread allocates. */
+struct hotspot_tlab {
+    uint32_t inner_tid;
+    /* Some address in the thread's stack. */
+    uint64_t stack_address;
+    /* The thread has left this TLAB, or is sampled in it by now. */
+    bool is_over;
+
+    /* Private. */
+    uint64_t thread, start, top, end, allocated_bytes;
+};
+typedef VECTOR(struct hotspot_tlab) hotspot_tlabs;
+/* While JVMTI's heap sampling is on: adds the TLABs from before, in which it takes no samples. */
+void hotspot_list_unsampled_tlabs(struct hotspot *hotspot, hotspot_tlabs *tlabs);
+/* The bytes that have gone into it since the last look. If a collection has ended it meanwhile,
+ * they can include what the thread has allocated since. */
+uint64_t hotspot_follow_tlab(struct hotspot *hotspot, struct hotspot_tlab *tlab);
+
 /* Such as `17.0.15+6`. */
 const char *hotspot_version(const struct hotspot *hotspot);
 /* 8, 11, 17… */
@@ -86,6 +140,23 @@ unsigned hotspot_feature_version(const struct hotspot *hotspot);
 const char *hotspot_java_command(struct hotspot *hotspot);
 /* The current value of a boolean -XX flag, however it was given. False if there is no such flag. */
 bool hotspot_flag(struct hotspot *hotspot, const char *name, bool *value);
+/* The value of a flag of type intx, uintx or size_t, or of another integer type, as some flags
+ * change theirs between versions. False if there is no such flag. */
+bool hotspot_flag_number(struct hotspot *hotspot, const char *name, uint64_t *value);
+/* The address of any -XX flag's value in the JVM, or 0 if there is no such flag. `*is_default` is
+ * false if the user, or the JVM's ergonomics, set it. */
+uint64_t hotspot_flag_address(struct hotspot *hotspot, const char *name, bool *is_default);
+
+struct hotspot_heap {
+    uint64_t max_bytes;
+    /* A lower bound of what can be allocated now, without a collection having to free anything. */
+    uint64_t free_bytes;
+};
+/* False if this collector's state cannot be read. */
+bool hotspot_heap(struct hotspot *hotspot, struct hotspot_heap *heap);
+/* What Metaspace has committed, which is what -XX:MaxMetaspaceSize limits. False if libjvm is
+ * stripped. */
+bool hotspot_metaspace(struct hotspot *hotspot, uint64_t *committed_bytes);
 
 /* What a sampler needs to read an object's class at the instant of an event. */
 struct hotspot_object_layout {

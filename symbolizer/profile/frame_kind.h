@@ -26,6 +26,8 @@ enum frame_kind {
     FRAME_MARKER,
     /* Code of another JIT runtime, named by its perf map. */
     FRAME_FOREIGN_JIT,
+    /* A Java method that may have been running; see suspects.h. */
+    FRAME_SUSPECT,
     FRAME_KIND_COUNT,
 };
 

@@ -1,6 +1,7 @@
 #include "symbolizer/profile/frame_name.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -52,11 +53,6 @@ static void add_class(struct buffer *out, const char *name, size_t length, bool 
         start--;
     buffer_add(out, name + start, end - start);
     buffer_add(out, name + element, length - element);
-}
-
-void frame_name_add_stable_class(struct buffer *out, const char *name)
-{
-    add_class(out, name, strlen(name), false);
 }
 
 void frame_name_use_dots(struct buffer *name, size_t start)
@@ -137,6 +133,11 @@ static void add_native(struct buffer *out, const struct profile *profile,
     const struct profile_function *function = &profile->functions.items[frame->function];
     const char *name = profile_text(profile, function->name);
     const char *library = profile_text(profile, function->owner);
+    const char *address = profile_text(profile, function->signature);
+    if (options->lines && text_starts_with(address, "0x")) {
+        buffer_format(out, "%s+%s", library, address);
+        return;
+    }
     size_t length = strlen(library);
     bool names_library = strncmp(name, library, length) == 0 && strchr("+", name[length]);
     if (options->libraries && *library && !names_library)
@@ -154,7 +155,8 @@ void frame_name_add(struct buffer *out, const struct profile *profile, uint32_t 
 {
     const struct profile_frame *entry = &profile->frames.items[frame];
     size_t start = out->count;
-    if (frame_kind_is_java(entry->kind) || entry->kind == FRAME_CLASS)
+    if (frame_kind_is_java(entry->kind) || entry->kind == FRAME_CLASS ||
+        entry->kind == FRAME_SUSPECT)
         add_java(out, profile, entry, options);
     else
         add_native(out, profile, entry, options);

@@ -17,9 +17,9 @@ struct naming_options {
     /* libc.so.6`write */
     bool libraries;
     bool dotted;
-    /* `Main.run:17` */
+    /* `Main.run:17`, and the exact address of native code that has no symbol. */
     bool lines;
-    /* `worker-1` and `worker-2` both become `[worker-#]`. */
+    /* `worker-1` and `worker-2` both become `[worker-#]`, and processes of one name are one. */
     bool pools;
     /* Threads and processes without their ids, for comparing two runs. */
     bool without_ids;
@@ -30,10 +30,6 @@ void frame_name_add(struct buffer *out, const struct profile *profile, uint32_t 
                     const struct naming_options *options);
 /* `_[k]` and the like, or the empty string. */
 const char *frame_name_annotation(enum frame_kind kind, const struct naming_options *options);
-
-/* Adds a Java class's name less what differs from run to run: `Main$$Lambda$14/0x0000000800c03000`
- * becomes `Main$$Lambda`. */
-void frame_name_add_stable_class(struct buffer *out, const char *name);
 
 /* The length of a demangled name without its arguments and what follows them. */
 size_t frame_name_length_without_arguments(const char *name);

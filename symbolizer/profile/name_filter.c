@@ -73,7 +73,8 @@ void name_filter_mark_stacks(const struct profile *profile, const pattern_list *
     }
     bool *matches = memory_zeroed(profile->frames.count, sizeof(*matches));
     for (uint32_t frame = 0; frame < profile->frames.count; frame++)
-        matches[frame] = frame_matches(&matcher, frame, shown);
+        matches[frame] = profile->frames.items[frame].kind != FRAME_SUSPECT &&
+                         frame_matches(&matcher, frame, shown);
 
     for (size_t id = 1; id < profile->stacks.count; id++) {
         const struct profile_stack *stack = &profile->stacks.items[id];

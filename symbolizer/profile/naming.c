@@ -84,17 +84,17 @@ static void add_pool_name(struct buffer *out, const char *name)
 }
 
 static uint32_t make_label(struct naming *naming, uint32_t name, const char *id_name, uint32_t id,
-                           bool is_pool)
+                           bool hides_numbers)
 {
     if (!name && !id)
         return 0;
     const char *text = profile_text(naming->profile, name);
     buffer_add_u8(&naming->raw, '[');
-    if (is_pool)
+    if (hides_numbers)
         add_pool_name(&naming->raw, text);
     else
         buffer_add_text(&naming->raw, text);
-    if (id && !is_pool && !naming->options.without_ids)
+    if (id && !naming->options.pools && !naming->options.without_ids)
         buffer_format(&naming->raw, "%s%s=%u", name ? " " : "", id_name, id);
     else if (!name)
         buffer_add_text(&naming->raw, "unnamed");

@@ -160,5 +160,7 @@ void profile_warn(struct profile *profile, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
-    vector_push(&profile->warnings, profile_add_text(profile, text));
+    uint32_t id = profile_add_text(profile, text);
+    if (!profile->warnings.count || profile->warnings.items[profile->warnings.count - 1] != id)
+        vector_push(&profile->warnings, id);
 }

@@ -16,7 +16,8 @@ struct profile_function {
     uint32_t name;
     /* A Java method's class, with slashes, as the JVM names it; else the library's file name. */
     uint32_t owner;
-    /* A Java method's descriptor: `(I)V`. */
+    /* A Java method's descriptor: `(I)V`. For native code without a symbol, whose name tells where
+     * its function starts, the frame's own address in the file: `0x1a2b`. */
     uint32_t signature;
     uint32_t source_file;
     /* Java access flags. */
@@ -84,6 +85,9 @@ struct profile_event {
     enum weight_unit unit;
     /* In `unit`; 0 if unknown. */
     uint64_t interval;
+    /* 0, or which occurrences the recorder kept, if it left out others that no weight stands for:
+     * `throttled to 100/s`. Only JFR files have this. */
+    uint32_t caveat;
 };
 
 /* A count that describes the profile's quality; profile/quality.h has the names. */

@@ -13,7 +13,11 @@
 /* Samples for which both sources gave a whole stack, and those where the methods were the same. */
 #define COUNTER_JAVA_COMPARED "java.compared"
 #define COUNTER_JAVA_AGREED "java.agreed"
+/* Stacks that were checked for approximate inlining. Where there are none, no stack is flagged. */
+#define COUNTER_JAVA_PLACED "java.placed"
 #define COUNTER_TRUNCATED "truncated"
+/* Stacks with a frame that has no name because its file could not be read or parsed. */
+#define COUNTER_UNNAMED "unnamed"
 
 /* Each of these is followed by a cause. */
 /* Samples that were dropped. Their weight is in the profile as `[lost]`. */

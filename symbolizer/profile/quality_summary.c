@@ -18,6 +18,7 @@ static const struct field totals[] = {
     {COUNTER_JAVA_COMPARED, offsetof(struct quality_summary, java_compared)},
     {COUNTER_JAVA_AGREED, offsetof(struct quality_summary, java_agreed)},
     {COUNTER_TRUNCATED, offsetof(struct quality_summary, truncated)},
+    {COUNTER_UNNAMED, offsetof(struct quality_summary, unnamed)},
 };
 
 static const struct field groups[] = {

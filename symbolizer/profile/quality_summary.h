@@ -22,6 +22,7 @@ struct quality_summary {
     uint64_t java_compared;
     uint64_t java_agreed;
     uint64_t truncated;
+    uint64_t unnamed;
     struct quality_causes lost;
     struct quality_causes incomplete;
     struct quality_causes agent_failed;

@@ -1,6 +1,7 @@
 #include "symbolizer/profile/selection.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/profile/known_events.h"
 #include "symbolizer/profile/selection_filter.h"
 
 #include <errno.h>
@@ -9,22 +10,11 @@
 /* Far above any real profile. Events are looked up by a search. */
 enum { MOST_EVENTS = 4096 };
 
-/* JFR's events that are disjoint parts of a wider one. */
-static const struct {
-    const char *part;
-    const char *whole;
-} event_parts[] = {
-    {"allocation-tlab", "alloc"}, {"allocation-outside-tlab", "alloc"},
-    {"monitor-blocked", "lock"},  {"park", "lock"},
-    {"file-read", "io"},          {"file-write", "io"},
-    {"socket-read", "io"},        {"socket-write", "io"},
-};
-
 /* The indexes in `selection->events` that one of the profile's events counts in. */
 struct membership {
-    uint32_t own;
-    /* The same as `own` unless it is a part. */
-    uint32_t whole;
+    /* At most two wholes, and its own. */
+    uint32_t indexes[3];
+    size_t count;
 };
 
 /* The state of a pass over the samples that fills in a selection's totals. */
@@ -51,8 +41,10 @@ void selection_free(struct selection *selection)
 {
     if (!selection)
         return;
-    for (size_t i = 0; i < selection->events.count; i++)
+    for (size_t i = 0; i < selection->events.count; i++) {
         vector_free(&selection->events.items[i].members);
+        free(selection->events.items[i].title);
+    }
     vector_free(&selection->events);
     selection_filter_free(selection->filter);
     sample_log_free(selection->own_samples);
@@ -78,7 +70,7 @@ static int find_named(const struct selection *selection, const char *name)
 
 int selection_find_event(const struct selection *selection, const char *name)
 {
-    int found = find_named(selection, name ? name : "cpu");
+    int found = find_named(selection, name ? name : DEFAULT_EVENT);
     if (name || (found >= 0 && selection->events.items[found].unfiltered_count > 0))
         return found;
     for (size_t i = 0; i < selection->events.count; i++) {
@@ -99,7 +91,14 @@ static uint32_t join_event(struct selection *selection, const char *name, uint32
                                                                  .unit = event->unit,
                                                                  .interval = event->interval});
     }
-    vector_push(&selection->events.items[index].members, member);
+    struct selection_event *joined = &selection->events.items[index];
+    vector_push(&joined->members, member);
+    if (event->caveat && !joined->caveat)
+        joined->caveat = profile_text(selection->profile, event->caveat);
+    const char *words = known_event_find(name)->title ?: name;
+    free(joined->title);
+    joined->title = joined->caveat ? memory_format("%s (%s)", words, joined->caveat)
+                                   : memory_format("%s", words);
     return (uint32_t)index;
 }
 
@@ -112,15 +111,12 @@ static struct census census_start(const struct profile *profile)
     census.selection->profile = profile;
     for (uint32_t id = 0; id < profile->events.count; id++) {
         const char *name = profile_text(profile, profile->events.items[id].name);
-        const char *whole = name;
-        for (size_t i = 0; i < ARRAY_COUNT(event_parts); i++) {
-            if (strcmp(name, event_parts[i].part) == 0)
-                whole = event_parts[i].whole;
-        }
         struct membership *membership = &census.memberships[id];
-        membership->whole = join_event(census.selection, whole, id);
-        membership->own =
-            whole == name ? membership->whole : join_event(census.selection, name, id);
+        const struct known_event *known = known_event_find(name);
+        for (size_t i = 0; i < ARRAY_COUNT(known->wholes) && known->wholes[i]; i++)
+            membership->indexes[membership->count++] =
+                join_event(census.selection, known->wholes[i], id);
+        membership->indexes[membership->count++] = join_event(census.selection, name, id);
     }
     return census;
 }
@@ -162,10 +158,9 @@ static int take_census(void *context, const struct profile_sample *sample)
     const struct profile_sample *selected =
         !filter || selection_filter_apply(filter, &cut) ? &cut : NULL;
     struct selection_event *events = census->selection->events.items;
-    struct membership membership = census->memberships[sample->event];
-    count_in(&events[membership.own], sample->count, selected);
-    if (membership.whole != membership.own)
-        count_in(&events[membership.whole], sample->count, selected);
+    const struct membership *membership = &census->memberships[sample->event];
+    for (size_t i = 0; i < membership->count; i++)
+        count_in(&events[membership->indexes[i]], sample->count, selected);
     return 0;
 }
 

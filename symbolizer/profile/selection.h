@@ -37,6 +37,10 @@ struct selection_event {
     enum weight_unit unit;
     /* In `unit`; 0 if unknown. */
     uint64_t interval;
+    /* The first `profile_event.caveat` among the members, or NULL. */
+    const char *caveat;
+    /* What a heading calls the event, with the caveat. */
+    char *title;
     /* Ids in `profile->events`. */
     VECTOR(uint32_t) members;
     /* Of the selected samples; 0 if the filters left none. */

@@ -2,6 +2,7 @@
 
 #include "symbolizer/base/hash_map.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/search.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/base/vector.h"
 
@@ -14,6 +15,7 @@ struct address_space {
     /* In order of address, and disjoint. */
     VECTOR(struct mapping) mappings;
     uint64_t generation;
+    uint64_t retried_ns;
     /* From frame_rule_key() to struct frame_rule. Holds only mapped addresses. */
     struct hash_map rules;
     /* The entry that was found last, or NULL. A step checks its caller's rule, and the next step
@@ -66,21 +68,20 @@ void address_space_free(struct address_space *space)
 /* The index of the first mapping that ends above `address`. */
 static size_t first_ending_above(const struct address_space *space, uint64_t address)
 {
-    size_t low = 0;
-    for (size_t high = space->mappings.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (space->mappings.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return search_first(i, space->mappings.count, space->mappings.items[i].end > address);
 }
 
 static void forget_rules(struct address_space *space)
 {
     hash_map_free(&space->rules);
     space->last_rule = NULL;
+}
+
+void address_space_evict(struct address_space *space)
+{
+    forget_rules(space);
+    for (size_t i = 0; i < space->mappings.count; i++)
+        elf_module_evict(space->mappings.items[i].module);
 }
 
 static bool holds_same_code(const struct mapping *one, const struct mapping *other)
@@ -152,6 +153,26 @@ const struct mapping *address_space_find(const struct address_space *space, uint
     return &space->mappings.items[index];
 }
 
+int address_space_shortage(const struct address_space *space)
+{
+    int shortage = 0;
+    for (size_t i = 0; i < space->mappings.count && !shortage; i++)
+        shortage = elf_module_shortage(space->mappings.items[i].module);
+    return shortage;
+}
+
+void address_space_retry(struct address_space *space, uint64_t now_ns)
+{
+    for (size_t i = 0; i < space->mappings.count; i++) {
+        uint64_t retry_ns = elf_module_retry_ns(space->mappings.items[i].module);
+        if (space->retried_ns < retry_ns && retry_ns <= now_ns) {
+            space->retried_ns = now_ns;
+            space->generation++;
+            forget_rules(space);
+        }
+    }
+}
+
 uint64_t address_space_generation(const struct address_space *space)
 {
     return space->generation;
@@ -193,21 +214,4 @@ const struct frame_rule *address_space_rule(struct address_space *space, uint64_
     struct frame_rule *rule = hash_map_put(&space->rules, &key, NULL);
     *rule = elf_module_frame_rule(mapping->module, pc - mapping->load_bias, interrupted);
     return rule;
-}
-
-const struct frame_rule *address_space_next_rule(const struct address_space *space,
-                                                 size_t *position, uint64_t *key)
-{
-    const void *stored_key = NULL;
-    const struct frame_rule *rule = hash_map_next(&space->rules, position, &stored_key);
-    if (rule)
-        memcpy(key, stored_key, sizeof(*key));
-    return rule;
-}
-
-void address_space_set_rule(struct address_space *space, uint64_t key,
-                            const struct frame_rule *rule)
-{
-    space->last_rule = NULL;
-    *(struct frame_rule *)hash_map_put(&space->rules, &key, NULL) = *rule;
 }

@@ -24,12 +24,19 @@ struct address_space *address_space_new(void);
 /* What a forked child starts with. */
 struct address_space *address_space_copy(const struct address_space *space);
 void address_space_free(struct address_space *space);
+/* Frees the cached rules, and what its modules have cached. */
+void address_space_evict(struct address_space *space);
 
 /* Adds a mapping in place of whatever it overlaps. Copies the path and retains the module. */
 void address_space_map(struct address_space *space, const struct mapping *mapping);
 
 /* The mapping that holds `address`, or NULL. It holds until the next change. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
+
+/* The elf_module_shortage of any of its modules, or 0. */
+int address_space_shortage(const struct address_space *space);
+/* Once a module's elf_module_retry_ns has come, forgets what was cached while it failed. */
+void address_space_retry(struct address_space *space, uint64_t now_ns);
 
 /* Changes whenever an address may have come to mean other code: caches by address depend on it. */
 uint64_t address_space_generation(const struct address_space *space);
@@ -39,11 +46,3 @@ uint64_t address_space_generation(const struct address_space *space);
  * call with `space`. */
 const struct frame_rule *address_space_rule(struct address_space *space, uint64_t pc,
                                             bool interrupted);
-
-/* For replaying a walk without the files that it used. Visiting gives the rules that were looked
- * up, each under its frame_rule_key(): start with `*position` at 0, and go on until NULL. Set rules
- * after the last mapping. */
-const struct frame_rule *address_space_next_rule(const struct address_space *space,
-                                                 size_t *position, uint64_t *key);
-void address_space_set_rule(struct address_space *space, uint64_t key,
-                            const struct frame_rule *rule);

@@ -1,7 +1,6 @@
 #include "symbolizer/unwind/merge.h"
 
 #include "symbolizer/base/text.h"
-#include "symbolizer/hotspot/causes.h"
 
 #include <string.h>
 
@@ -110,7 +109,7 @@ static void continue_walk(struct walked_stack *walk, const struct walked_stack *
         vector_push(&walk->frames, agent->frames.items[next]);
     }
     walk->truncated = agent->truncated || next < agent->frames.count;
-    walk->incomplete = NULL;
+    walk->incomplete = CAUSE_NONE;
 }
 
 enum merge_outcome merge_stacks(struct walked_stack *walk, bool ends_in_generated_code,
@@ -135,11 +134,11 @@ enum merge_outcome merge_stacks(struct walked_stack *walk, bool ends_in_generate
     if (found.walk_has_more || !found.agent_has_more || ends_in_native)
         return MERGE_UNJOINABLE;
     /* AsyncGetCallTrace steps over the frames that a virtual thread has left in the heap. */
-    if (walk->incomplete && strcmp(walk->incomplete, CAUSE_FROZEN_FRAMES) == 0)
+    if (walk->incomplete == CAUSE_FROZEN_FRAMES)
         return MERGE_UNJOINABLE;
     walk->frames.count -= ends_in_generated_code;
     continue_walk(walk, agent, found.equal, max_depth);
     if (!walk->truncated && !walk->incomplete && !ends_at_root(agent, snapshot->tid, roots))
-        walk->incomplete = "unverified root";
+        walk->incomplete = CAUSE_UNVERIFIED_ROOT;
     return MERGE_CONTINUED;
 }

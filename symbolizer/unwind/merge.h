@@ -1,7 +1,7 @@
 /* Makes one stack of the unwinder's and the agent's for the same sample. */
 #pragma once
 
-#include "symbolizer/base/snapshot.h"
+#include "symbolizer/arch/snapshot.h"
 #include "symbolizer/base/thread_map.h"
 #include "symbolizer/profile/walked_stack.h"
 

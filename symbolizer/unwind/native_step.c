@@ -1,62 +1,45 @@
 #include "symbolizer/unwind/native_step.h"
 
-#include <sys/ucontext.h>
-
 enum {
     WORD_BYTES = sizeof(uint64_t),
-    LOWEST_CODE_ADDRESS = 4096,
+    LOWEST_CODE_ADDRESS = CPU_SMALLEST_PAGE_BYTES,
     /* An address further than this above the stack pointer is not on the same stack. */
     MAX_FRAME_BYTES = 64 << 20,
     /* A frame pointer is only a guess, and gets less credit. */
     MAX_GUESSED_FRAME_BYTES = 1 << 20,
 };
 
-static const char no_information[] = "no unwind information";
-static const char bad_frame[] = "bad native frame";
-static const char lost_register[] = "lost register";
-static const char stack_switch[] = "stack switch";
-
-static enum native_step_result fail(const char **cause, const char *why)
+static enum native_step_result fail(enum cause *cause, enum cause why)
 {
     *cause = why;
     return NATIVE_FAILED;
 }
 
-static bool is_known(const struct registers *registers, unsigned number)
-{
-    return number < REGISTER_COUNT && (registers->known >> number & 1);
-}
-
 /* The result of needing the word at `address`, which the snapshot lacks. */
 static enum native_step_result missing(const struct snapshot *snapshot, uint64_t address,
-                                       const char **cause)
+                                       enum cause *cause)
 {
     uint64_t offset = address - snapshot->stack.address;
     if (offset < snapshot->stack.size + MAX_FRAME_BYTES)
         return NATIVE_BEYOND_COPY;
-    return fail(cause, bad_frame);
+    return fail(cause, CAUSE_BAD_NATIVE_FRAME);
 }
 
 static enum native_step_result leave_signal_frame(const struct snapshot *snapshot,
-                                                  struct walk_position *position,
-                                                  const char **cause)
+                                                  struct walk_position *position, enum cause *cause)
 {
-    static const uint8_t slots[REGISTER_COUNT] = {
-        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
-    };
     uint64_t stack_pointer = position->registers.value[REGISTER_SP];
-    uint64_t address = stack_pointer + offsetof(ucontext_t, uc_mcontext.gregs);
+    uint64_t address = stack_pointer + CPU_SIGNAL_REGISTERS_OFFSET;
     uint64_t saved[REGISTER_COUNT];
     if (!memory_copy_read(&snapshot->stack, address, saved, sizeof(saved)))
         return missing(snapshot, address, cause);
+    struct registers interrupted;
+    registers_from_signal(saved, &interrupted);
+    uint64_t interrupted_sp = interrupted.value[REGISTER_SP];
     /* The handler ran on an alternate stack, and only that one was copied. */
-    if (saved[REG_RSP] <= stack_pointer || saved[REG_RSP] - stack_pointer > MAX_FRAME_BYTES)
-        return fail(cause, stack_switch);
-    for (size_t i = 0; i < REGISTER_COUNT; i++)
-        position->registers.value[i] = saved[slots[i]];
-    position->registers.known = REGISTERS_ALL_KNOWN;
-    position->interrupted = true;
+    if (interrupted_sp <= stack_pointer || interrupted_sp - stack_pointer > MAX_FRAME_BYTES)
+        return fail(cause, CAUSE_STACK_SWITCH);
+    *position = (struct walk_position){interrupted, .interrupted = true};
     return NATIVE_STEPPED;
 }
 
@@ -74,12 +57,12 @@ static bool recover(struct saved_register saved, unsigned number, uint64_t cfa,
         break;
     case SAVED_AT_REGISTER:
         /* Nor the pop of the frame pointer that a realigned frame's registers are found by. */
-        if (saved.base == REGISTER_FP && is_known(registers, REGISTER_FP) &&
+        if (saved.base == REGISTER_FP && registers_know(registers, REGISTER_FP) &&
             registers->value[REGISTER_FP] - registers->value[REGISTER_SP] >=
                 cfa - registers->value[REGISTER_SP] &&
             number != REGISTER_PC)
             break;
-        return is_known(registers, saved.base) &&
+        return registers_know(registers, saved.base) &&
                snapshot_stack_word(snapshot, registers->value[saved.base] + (uint64_t)saved.offset,
                                    value);
     case SAVED_IN_REGISTER:
@@ -88,7 +71,7 @@ static bool recover(struct saved_register saved, unsigned number, uint64_t cfa,
     default:
         return false;
     }
-    if (!is_known(registers, number))
+    if (!registers_know(registers, number))
         return false;
     *value = registers->value[number];
     return true;
@@ -96,11 +79,11 @@ static bool recover(struct saved_register saved, unsigned number, uint64_t cfa,
 
 static enum native_step_result leave_frame(const struct frame_rule *rule,
                                            const struct snapshot *snapshot,
-                                           struct walk_position *position, const char **cause)
+                                           struct walk_position *position, enum cause *cause)
 {
     struct registers *registers = &position->registers;
-    if (!is_known(registers, rule->cfa_register))
-        return fail(cause, lost_register);
+    if (!registers_know(registers, rule->cfa_register))
+        return fail(cause, CAUSE_LOST_REGISTER);
     uint64_t cfa = registers->value[rule->cfa_register] + (uint64_t)rule->cfa_offset;
     if (rule->kind == FRAME_RULE_INDIRECT) {
         uint64_t address = cfa;
@@ -108,48 +91,50 @@ static enum native_step_result leave_frame(const struct frame_rule *rule,
             return missing(snapshot, address, cause);
         cfa += (uint64_t)rule->cfa_addend;
     }
-    /* Every step goes up the stack, so every walk ends. Only a leaf may have no frame at all: vfork
-     * keeps its return address in a register. */
+    /* Every step goes up the stack, so every walk ends. Only a leaf may have no frame at all: its
+     * return address can be in a register, as vfork's always is. */
     uint64_t lowest =
         registers->value[REGISTER_SP] +
         (position->interrupted && !(rule->flags & FRAME_RULE_CALLER_INTERRUPTED) ? 0 : WORD_BYTES);
     if (cfa - lowest > MAX_FRAME_BYTES)
-        return fail(cause, bad_frame);
+        return fail(cause, CAUSE_BAD_NATIVE_FRAME);
 
     uint64_t values[FRAME_RULE_SAVED_COUNT];
-    uint32_t known = 0;
-#pragma GCC unroll 7
+    uint64_t known = 0;
+#pragma GCC unroll 16
     for (size_t i = 0; i < FRAME_RULE_SAVED_COUNT; i++) {
         unsigned number = frame_rule_registers[i];
         struct saved_register saved = rule->saved[i];
         values[i] = registers->value[number];
         if (saved.place == SAVED_UNCHANGED && number != REGISTER_PC)
-            known |= registers->known & 1U << number;
+            known |= registers->known & REGISTER_BIT(number);
         else if ((saved.place == SAVED_AT_CFA &&
                   snapshot_stack_word(snapshot, cfa + (uint64_t)saved.offset, &values[i])) ||
                  recover(saved, number, cfa, snapshot, registers, &values[i]))
-            known |= 1U << number;
+            known |= REGISTER_BIT(number);
     }
-    if (!(known & 1U << REGISTER_PC)) {
+    if (!(known & REGISTER_BIT(REGISTER_PC))) {
         return rule->saved[FRAME_RULE_SAVED_PC].place == SAVED_AT_CFA
                    ? missing(snapshot, cfa, cause)
-                   : fail(cause, lost_register);
+                   : fail(cause, CAUSE_LOST_REGISTER);
     }
-#pragma GCC unroll 7
+#pragma GCC unroll 16
     for (size_t i = 0; i < FRAME_RULE_SAVED_COUNT; i++)
         registers->value[frame_rule_registers[i]] = values[i];
+    registers->value[REGISTER_PC] = CPU_RETURN_ADDRESS(values[FRAME_RULE_SAVED_PC]);
     registers->value[REGISTER_SP] = cfa;
-    registers->known = known | 1U << REGISTER_SP;
+    registers->known = known | REGISTER_BIT(REGISTER_SP);
     position->interrupted = rule->flags & FRAME_RULE_CALLER_INTERRUPTED;
     return NATIVE_STEPPED;
 }
 
 enum native_step_result native_step_by_rule(const struct frame_rule *rule,
                                             const struct snapshot *snapshot,
-                                            struct walk_position *position, const char **cause)
+                                            struct walk_position *position, enum cause *cause)
 {
-    if ((rule->flags & FRAME_RULE_AFTER_CLONE) && is_known(&position->registers, REGISTER_RAX) &&
-        position->registers.value[REGISTER_RAX] == 0)
+    if ((rule->flags & FRAME_RULE_AFTER_CLONE) &&
+        registers_know(&position->registers, REGISTER_RESULT) &&
+        position->registers.value[REGISTER_RESULT] == 0)
         return NATIVE_ROOT;
     switch (rule->kind) {
     case FRAME_RULE_OFFSET:
@@ -160,11 +145,11 @@ enum native_step_result native_step_by_rule(const struct frame_rule *rule,
     case FRAME_RULE_SIGNAL:
         return leave_signal_frame(snapshot, position, cause);
     case FRAME_RULE_STACK_SWITCH:
-        return fail(cause, stack_switch);
+        return fail(cause, CAUSE_STACK_SWITCH);
     case FRAME_RULE_NO_CODE:
-        return fail(cause, "unknown code");
+        return fail(cause, CAUSE_UNKNOWN_CODE);
     default:
-        return fail(cause, no_information);
+        return fail(cause, CAUSE_NO_UNWIND_INFORMATION);
     }
 }
 
@@ -174,7 +159,7 @@ enum native_step_result native_step_by_rule(const struct frame_rule *rule,
 static enum native_step_result step_checked(struct address_space *space,
                                             const struct frame_rule *rule,
                                             const struct snapshot *snapshot,
-                                            struct walk_position *position, const char **cause)
+                                            struct walk_position *position, enum cause *cause)
 {
     bool guessed = rule->flags & FRAME_RULE_INFERRED;
     const struct walk_position callee = *position;
@@ -185,18 +170,46 @@ static enum native_step_result step_checked(struct address_space *space,
         if (kind == FRAME_RULE_NO_CALL || (kind == FRAME_RULE_NO_CODE && guessed) ||
             pc < LOWEST_CODE_ADDRESS || pc > INT64_MAX) {
             *position = callee;
-            return fail(cause, guessed ? no_information : bad_frame);
+            return fail(cause, guessed ? CAUSE_NO_UNWIND_INFORMATION : CAUSE_BAD_NATIVE_FRAME);
         }
     }
     if (result == NATIVE_BEYOND_COPY && guessed && !snapshot->stack_cut)
-        return fail(cause, no_information);
+        return fail(cause, CAUSE_NO_UNWIND_INFORMATION);
     return result;
 }
 
 static bool may_be_return_address(struct address_space *space, uint64_t address)
 {
-    unsigned kind = address_space_rule(space, address, false)->kind;
+    unsigned kind = address_space_rule(space, CPU_RETURN_ADDRESS(address), false)->kind;
     return kind != FRAME_RULE_NO_CODE && kind != FRAME_RULE_NO_CALL;
+}
+
+/* Whether a word from `start` up to `end` is a return address in code that has unwind tables.
+ * Others do not count, since a JIT's frames are full of stale ones into its own code and built-ins.
+ */
+static bool holds_caller_in_file(struct address_space *space, const struct snapshot *snapshot,
+                                 uint64_t start, uint64_t end)
+{
+    uint64_t word = 0;
+    for (uint64_t address = start; address < end && snapshot_stack_word(snapshot, address, &word);
+         address += WORD_BYTES) {
+        const struct frame_rule *rule = address_space_rule(space, CPU_RETURN_ADDRESS(word), false);
+        if ((rule->kind == FRAME_RULE_OFFSET || rule->kind == FRAME_RULE_INDIRECT) &&
+            !(rule->flags & FRAME_RULE_INFERRED))
+            return true;
+    }
+    return false;
+}
+
+/* Where the return address is if the code has no frame yet or any more, given the word on top of
+ * the stack. */
+static uint64_t frameless_return_address(const struct registers *registers, uint64_t top)
+{
+    if (!CPU_HAS_LINK_REGISTER)
+        return top;
+    return registers_know(registers, REGISTER_RETURN_ADDRESS)
+               ? registers->value[REGISTER_RETURN_ADDRESS]
+               : 0;
 }
 
 /* The caller's frame pointer and the return address lie where `base` points. */
@@ -213,26 +226,30 @@ static struct frame_rule frame_record_at(uint8_t base)
 static enum native_step_result follow_frame_pointer(struct address_space *space,
                                                     const struct snapshot *snapshot,
                                                     struct walk_position *position,
-                                                    const char **cause)
+                                                    enum cause *cause)
 {
     uint64_t frame_pointer = position->registers.value[REGISTER_FP];
     uint64_t stack_pointer = position->registers.value[REGISTER_SP];
     uint64_t top = 0;
     if (!snapshot_stack_word(snapshot, stack_pointer, &top) && snapshot->stack_cut)
         return missing(snapshot, stack_pointer, cause);
-    /* A return address on top means that there is no frame yet or any more, and the frame pointer
-     * would skip the caller. Or it is a stale word in a frame: there is no telling. */
-    if (!is_known(&position->registers, REGISTER_FP) || frame_pointer % WORD_BYTES != 0 ||
+    /* Without a frame, the frame pointer would skip the caller. The return address that suggests
+     * so may also be a stale one: there is no telling. */
+    if (!registers_know(&position->registers, REGISTER_FP) || frame_pointer % WORD_BYTES != 0 ||
         frame_pointer - stack_pointer > MAX_GUESSED_FRAME_BYTES ||
-        may_be_return_address(space, top))
-        return fail(cause, no_information);
+        may_be_return_address(space, frameless_return_address(&position->registers, top)))
+        return fail(cause, CAUSE_NO_UNWIND_INFORMATION);
     bool just_pushed = position->interrupted && top == frame_pointer;
+    /* Then the frame pointer is likely that caller's, or an earlier one's, and the code has none.
+     */
+    if (!just_pushed && holds_caller_in_file(space, snapshot, stack_pointer, frame_pointer))
+        return fail(cause, CAUSE_NO_UNWIND_INFORMATION);
     struct frame_rule rule = frame_record_at(just_pushed ? REGISTER_SP : REGISTER_FP);
     return step_checked(space, &rule, snapshot, position, cause);
 }
 
 enum native_step_result native_step(struct address_space *space, const struct snapshot *snapshot,
-                                    struct walk_position *position, const char **cause)
+                                    struct walk_position *position, enum cause *cause)
 {
     const struct frame_rule *rule =
         address_space_rule(space, position->registers.value[REGISTER_PC], position->interrupted);

@@ -1,4 +1,4 @@
-#include "symbolizer/unwind/replay.h"
+#include "symbolizer/unwind/replay_capture.h"
 
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
@@ -103,7 +103,7 @@ static void keep_mapping(struct replay_capture *capture, uint64_t address)
 }
 
 static enum native_step_result step_and_keep(void *context, const struct snapshot *snapshot,
-                                             struct walk_position *position, const char **cause)
+                                             struct walk_position *position, enum cause *cause)
 {
     struct replay_capture *capture = context;
     struct buffer *record = &capture->record;
@@ -114,7 +114,7 @@ static enum native_step_result step_and_keep(void *context, const struct snapsho
     buffer_add_varint(record, result);
     buffer_add_varint(record, position->interrupted);
     add_registers(record, &position->registers);
-    add_name(record, result == NATIVE_FAILED ? *cause : "");
+    add_name(record, cause_words(result == NATIVE_FAILED ? *cause : CAUSE_NONE));
     end_record(capture, REPLAY_NATIVE_STEP);
     return result;
 }
@@ -193,6 +193,7 @@ bool replay_capture_add(struct replay_capture *capture, const struct snapshot *s
 
     struct hotspot_thread thread;
     unwind(&capture->view, &blanked, DEPTH_LIMIT, &capture->walked);
+    hotspot_place(capture->view.hotspot, &capture->walked, blanked.time_ns);
     hotspot_find_thread(capture->view.hotspot, &blanked, 0, &thread);
 
     struct buffer *record = &capture->record;
@@ -205,6 +206,9 @@ bool replay_capture_add(struct replay_capture *capture, const struct snapshot *s
     add_copy(record, &blanked.java_thread);
     add_copy(record, &blanked.name_string);
     add_copy(record, &blanked.name_array);
+    buffer_add_varint(record, blanked.jvm_counts.copied);
+    for (size_t i = 0; i < SNAPSHOT_JVM_COUNTS; i++)
+        buffer_add_varint(record, blanked.jvm_counts.values[i]);
     end_record(capture, REPLAY_SNAPSHOT);
     return true;
 }

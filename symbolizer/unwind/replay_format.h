@@ -25,7 +25,8 @@ enum replay_tag {
     REPLAY_MAPPING,
     /* The pc and stack pointer before it; result; interrupted, registers after it; cause. */
     REPLAY_NATIVE_STEP,
-    /* Time, thread id, thread pointer, cut, registers; address, size and bytes of each copy. */
+    /* Time, thread id, thread pointer, cut, registers; address, size and bytes of each copy;
+     * optionally a bit for each of the JVM's counts that was copied, and their values. */
     REPLAY_SNAPSHOT,
 };
 

@@ -1,7 +1,38 @@
 #include "symbolizer/unwind/unwinder.h"
 
-/* Returns whether the walk goes on. */
-static bool step_native_frame(const struct process_view *view, struct hotspot_walk *walk)
+#include "symbolizer/unwind/merge.h"
+
+static void mark_skipped_frames(struct walked_stack *stack)
+{
+    vector_push(&stack->frames,
+                (struct walked_frame){.kind = FRAME_STUB, .stub_name = UNWIND_SKIPPED_FRAMES});
+}
+
+/* A fiber's frames end without reaching the Java code that runs it. That code's frames are in the
+ * snapshot's second copy, or else above the fiber's root, where a thread's true root has none.
+ * Returns whether the walk goes on there, in `*rest`. */
+static bool leave_fiber(const struct process_view *view, struct hotspot_walk *walk,
+                        struct snapshot *rest)
+{
+    const struct snapshot *snapshot = walk->snapshot;
+    if (!view->hotspot || !snapshot->java_thread.size || snapshot == rest ||
+        walked_stack_has_java(walk->stack))
+        return false;
+    *rest = *snapshot;
+    rest->stack = snapshot->java_stack.size ? snapshot->java_stack : snapshot->stack;
+    rest->registers.value[REGISTER_SP] =
+        snapshot->java_stack.address ?: walk->position.registers.value[REGISTER_SP];
+    struct hotspot_walk resumed = {.snapshot = rest, .stack = walk->stack};
+    if (!hotspot_skip_to_java(view->hotspot, &resumed))
+        return false;
+    *walk = resumed;
+    mark_skipped_frames(walk->stack);
+    return true;
+}
+
+/* Returns whether the walk goes on. `*rest` is for leave_fiber. */
+static bool step_native_frame(const struct process_view *view, struct hotspot_walk *walk,
+                              struct snapshot *rest)
 {
     struct walk_position *position = &walk->position;
     struct walked_stack *stack = walk->stack;
@@ -9,7 +40,7 @@ static bool step_native_frame(const struct process_view *view, struct hotspot_wa
     uint64_t address = position->registers.value[REGISTER_PC] - !position->interrupted;
     vector_push(&stack->frames, (struct walked_frame){.kind = FRAME_NATIVE, .address = address});
 
-    const char *cause = NULL;
+    enum cause cause = CAUSE_NONE;
     enum native_step_result result =
         view->stepper
             ? view->stepper->step(view->stepper->context, walk->snapshot, position, &cause)
@@ -17,19 +48,27 @@ static bool step_native_frame(const struct process_view *view, struct hotspot_wa
     uint64_t java_sp = walk->anchor.sp;
     if (result == NATIVE_STEPPED && (!java_sp || position->registers.value[REGISTER_SP] <= java_sp))
         return true;
-    if (result == NATIVE_ROOT && !java_sp)
+    bool is_root = result == NATIVE_ROOT && !java_sp;
+    if ((is_root || walk->snapshot->java_stack.size) && leave_fiber(view, walk, rest))
+        return true;
+    /* A fiber's root, in a sample from before BPF knew the JVM: a thread's own is within an uncut
+     * copy. */
+    const struct snapshot *snapshot = walk->snapshot;
+    if (is_root && view->hotspot && snapshot->thread_pointer && snapshot->stack_cut &&
+        !walked_stack_has_java(stack))
+        stack->incomplete = CAUSE_STACK_NOT_COPIED;
+    if (is_root)
         return false;
 
     if (result == NATIVE_BEYOND_COPY && walk->snapshot->stack_cut) {
         stack->truncated = true;
     } else if (view->hotspot && hotspot_skip_to_java(view->hotspot, walk)) {
-        vector_push(&stack->frames,
-                    (struct walked_frame){.kind = FRAME_STUB, .stub_name = UNWIND_SKIPPED_FRAMES});
+        mark_skipped_frames(stack);
         return true;
     } else {
-        stack->incomplete = result == NATIVE_BEYOND_COPY ? "stack not copied"
+        stack->incomplete = result == NATIVE_BEYOND_COPY ? CAUSE_STACK_NOT_COPIED
                             : cause                      ? cause
-                                                         : "entry frame";
+                                                         : CAUSE_ENTRY_FRAME;
     }
     return false;
 }
@@ -53,18 +92,19 @@ void unwind(const struct process_view *view, const struct snapshot *snapshot, si
         .stack = stack,
         .position = {.registers = snapshot->registers, .interrupted = true},
     };
+    struct snapshot rest;
     walked_stack_clear(stack);
     for (bool more = true; more && stack->frames.count <= max_depth;) {
         uint64_t pc = walk.position.registers.value[REGISTER_PC];
         more = view->hotspot && hotspot_owns(view->hotspot, pc)
                    ? hotspot_walk(view->hotspot, &walk, max_depth)
-                   : step_native_frame(view, &walk);
+                   : step_native_frame(view, &walk, &rest);
     }
 
     if (stack->frames.count > max_depth) {
         stack->frames.count = max_depth;
         stack->truncated = true;
-        stack->incomplete = NULL;
+        stack->incomplete = CAUSE_NONE;
     } else if (view->hotspot && !stack->truncated && !stack->incomplete) {
         drop_frames_below_java(stack);
     }

@@ -1,7 +1,7 @@
 /* The one unwinder: from a snapshot and a view of its process to a stack. */
 #pragma once
 
-#include "symbolizer/base/snapshot.h"
+#include "symbolizer/arch/snapshot.h"
 #include "symbolizer/hotspot/hotspot.h"
 #include "symbolizer/profile/walked_stack.h"
 #include "symbolizer/unwind/address_space.h"
@@ -10,7 +10,7 @@
 /* Stands in for `native_step`, to capture or replay what it does. */
 struct native_stepper {
     enum native_step_result (*step)(void *context, const struct snapshot *snapshot,
-                                    struct walk_position *position, const char **cause);
+                                    struct walk_position *position, enum cause *cause);
     void *context;
 };
 

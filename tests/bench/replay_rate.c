@@ -4,13 +4,14 @@
  * names and records them in one go. No snapshot is used twice, and the walker reads the live JVM.
  * After some rounds for warming, each prints a line of JSON. The linker sends the calls that hold
  * the recorder's lock through the wrappers below. */
-#include "collector/cli/message.h"
+#include "collector/cli/commands.h"
 #include "collector/cli/record_options.h"
 #include "collector/kernel/sampler.h"
-#include "collector/session/image_recorder.h"
+#include "collector/pipeline/image_pipeline.h"
+#include "collector/user/message.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/profile/recording_writer.h"
+#include "symbolizer/formats/recording/recording_writer.h"
 
 #include <inttypes.h>
 #include <malloc.h>
@@ -74,7 +75,7 @@ static int discard(void *context, const void *bytes, size_t size, struct error *
 struct bench {
     struct sampler *sampler;
     struct session_shared shared;
-    struct image_recorder *image_recorder;
+    struct image_pipeline *image_pipeline;
     observation_list kept;
 };
 
@@ -111,11 +112,11 @@ static uint64_t record_snapshots(struct bench *bench)
     for (size_t i = 0; i < bench->kept.count; i++) {
         struct observation *observation = bench->kept.items[i];
         if (observation->kind <= OBSERVED_LOSS)
-            image_recorder_add(bench->image_recorder, observation);
+            image_pipeline_take(bench->image_pipeline, observation);
         samples += observation->kind == OBSERVED_SAMPLE;
         free(observation);
     }
-    image_recorder_end_batch(bench->image_recorder, 0);
+    image_pipeline_end_batch(bench->image_pipeline, 0);
     return samples;
 }
 
@@ -153,6 +154,7 @@ static void run_round(struct bench *bench, bool prints)
 
 int main(int argc, char **argv)
 {
+    elf_become_parser_if_asked();
     if (argc != 3) {
         fputs("usage: replay_rate PID ROUNDS\n", stderr);
         return 2;
@@ -162,8 +164,8 @@ int main(int argc, char **argv)
     char *arguments[] = {"record", "--java", "outside", "-i", "200us", "-p", argv[1], NULL};
     struct record_options options = {0};
     int status;
-    if (!record_options_parse(&options, &(struct command_syntax){.command = "record"},
-                              ARRAY_COUNT(arguments) - 1, arguments, &status))
+    if (!record_options_parse(&options, &command_record, ARRAY_COUNT(arguments) - 1, arguments,
+                              &status))
         return status;
     options.settings.sink.write = discard;
 
@@ -177,7 +179,7 @@ int main(int argc, char **argv)
     bench.shared.bpf = sampler_bpf(bench.sampler);
     struct image *image =
         image_find(options.settings.plan.targets.pids.items[0], bench.shared.modules);
-    bench.image_recorder = image_recorder_new(&bench.shared, image);
+    bench.image_pipeline = image_pipeline_new(&bench.shared, image, NULL);
     image_reload(image);
     for (long round = -WARMING_ROUNDS; round < strtol(argv[2], NULL, 10); round++)
         run_round(&bench, round >= 0);

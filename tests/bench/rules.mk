@@ -11,10 +11,15 @@ TEST_PROGRAMS += $(BENCH_PROGRAMS)
 bench: $(PROGRAM) $(BENCH_PROGRAMS)
 	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
-# How many stacks of real programs are whole; docs/walker.md has the figures.
+# How many stacks of real programs are whole; docs/performance.md has the figures.
 .PHONY: completeness
 completeness: $(PROGRAM) $(BUILD)/workloads/classes.stamp
 	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/completeness.py $(BENCH_FLAGS)
+
+# How well warm code without DebugNonSafepoints is placed; docs/performance.md has the figures.
+.PHONY: bench-inlining
+bench-inlining: $(PROGRAM) $(BUILD)/workloads/classes.stamp
+	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/inlining.py $(BENCH_FLAGS)
 
 $(BENCH)/classes.stamp: $(wildcard tests/bench/*.java) tests/workloads/JavacLoop.java \
 	tests/workloads/DeepRecursion.java

@@ -30,11 +30,19 @@ def median_added_gap(profiled, quiet):
     return next(length for length, count in zip(lengths, added) if count >= added[-1] / 2)
 
 
+def added_share(profiled, quiet, seconds):
+    """The percentage of the time in added gaps. Longer ones are other threads at work."""
+    added_ns = sum(length * (profiled[length] - quiet[length])
+                   for length in {*profiled, *quiet} if length < 250_000)
+    return 100 * added_ns / 1e9 / seconds
+
+
 def pause(rounds):
     row = Row("Pause of a thread per sample, 100 Java frames deep, 2 kHz", "µs",
               Goal(OUTSIDE.name, "≤", 0.45, ASYNC_PROFILER.name),
               Goal(OUTSIDE.name, "≤", 1.3, BARE_TICK.name),
               Goal(AGENT.name, "≤", 1.1, ASYNC_PROFILER.name))
+    lost = Row("… all pauses, with interrupts that take no sample", "% of the time")
     with java("Gaps") as process:
         work(process, 2)
         for profiler in interleaved(rounds, OUTSIDE, AGENT, ASYNC_PROFILER, BARE_TICK, PERF,
@@ -44,7 +52,8 @@ def pause(rounds):
                 work(process, 0.4)
                 profiled = gaps(process, 0.4)
             row.add(profiler.name, median_added_gap(profiled, quiet) / 1000, recording.whole())
-    return [row]
+            lost.add(profiler.name, added_share(profiled, quiet, 0.4))
+    return [row, lost]
 
 
 def compile_for(process, seconds, helpers=()):

@@ -2,6 +2,7 @@
 
 import atexit
 import contextlib
+import os
 import re
 import time
 from pathlib import Path
@@ -72,9 +73,19 @@ def work(process, seconds):
     return process.expect("done(.*)", timeout=seconds + 90)[1].split()
 
 
+def children(pid):
+    return list(map(int, Path(f"/proc/{pid}/task/{pid}/children").read_text().split()))
+
+
 def cpu_seconds(*pids):
-    """Of all threads, to the nanosecond: the clock of clock_getcpuclockid(3)."""
-    return sum(time.clock_gettime(~pid << 3 | 2) for pid in pids)
+    """Of all threads and children. For those that live it is to the nanosecond: the clock of
+    clock_getcpuclockid(3)."""
+    total = 0
+    for pid in pids:
+        reaped_ticks = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[13:15]
+        total += sum(map(int, reaped_ticks)) / os.sysconf("SC_CLK_TCK")
+        total += sum(time.clock_gettime(~each << 3 | 2) for each in (pid, *children(pid)))
+    return total
 
 
 def jit_cpu_seconds(pid):
@@ -84,8 +95,12 @@ def jit_cpu_seconds(pid):
 
 
 def peak_megabytes(pid):
-    """The peak resident size, and the kernel's memory for the process's BPF maps and programs."""
+    """The peak resident size, that of its children without the files that they share with it, and
+    the kernel's memory for its BPF maps and programs."""
     total = int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) * 1024
+    for child in children(pid):
+        sizes = dict(re.findall(r"(\w+):\s*(\d+) kB", Path(f"/proc/{child}/status").read_text()))
+        total += (int(sizes.get("VmHWM", 0)) - int(sizes.get("RssFile", 0))) * 1024
     # A ring is mapped twice, and counted below.
     for mapped in re.findall(r"anon_inode:bpf-map\n(?:.*\n)*?Rss:\s*(\d+)",
                              Path(f"/proc/{pid}/smaps").read_text()):

@@ -41,3 +41,10 @@ export const EXAMPLE_BASE = [
     { frames: [MAIN, WALK], count: 120, tid: 7 },
     { frames: [MAIN, 'gone'], count: 40, tid: 7 },
 ];
+
+/** The example in two processes, and an event besides. In the second, walk has a fifth as much. */
+export const TWO_PROCESSES = [
+    ...EXAMPLE,
+    { frames: [MAIN, WALK], count: 6, pid: 200, process: 'other', tid: 201, ms: 990 },
+    { frames: [MAIN, 'grow'], event: 'alloc', count: 3, weight: 3 << 20 },
+];

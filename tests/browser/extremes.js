@@ -2,10 +2,11 @@
 
 import assert from 'node:assert/strict';
 import { readFileSync, statSync } from 'node:fs';
+import { pathToFileURL } from 'node:url';
 import { inflateSync } from 'node:zlib';
 import { browserTest, record, report, seededRandom, writeFile } from './harness.js';
 import { hoverFrame, listRows, numberIn, press, search } from './reading.js';
-import { selectedText, svgBoxes, tooltip } from './reading.js';
+import { eventually, selectedText, svgBoxes, tooltip, whereabouts } from './reading.js';
 
 /** Like a large program's: each stack shares a start with an earlier one, then goes its own way. */
 function branchingStacks(count) {
@@ -62,7 +63,7 @@ browserTest(
         const share = sum((line) => line.includes('/module7/')) / sum(() => true);
         assert.equal(await search(page, '/module7/'), `${(100 * share).toFixed(2)}% matched`);
         await search(page, '');
-        await press(page, 'Enter', '3');
+        await press(page, 'ArrowDown', '3');
         const [hottest, self, total] = (await listRows(page, 'methods'))[0];
         assert.equal(
             self,
@@ -84,7 +85,7 @@ browserTest('a stack 20,000 deep can be followed to its end in every view', asyn
     assert.equal(await search(page, 'bottom'), '100.00% matched');
     await press(page, 'Enter');
     assert.equal((await tooltip(page)).Self, '3 samples 100.00%');
-    await press(page, '2', 'n');
+    await press(page, 'ArrowDown', '2', 'n');
     assert.deepEqual((await listRows(page, 'tree')).at(-1), ['bottom', 20_001, 3, 3]);
     await press(page, 'Escape', '3');
     assert.deepEqual(await listRows(page, 'methods'), [
@@ -129,14 +130,56 @@ browserTest('hostile names stay text in the page', async (open) => {
     const page = await open(report('.html', '-t', '--title', MARKUP, hostile));
     const shown = [`[${MARKUP} tid=101]`, ...HOSTILE.map(([, text]) => text)];
     assert.equal(await page.title(), MARKUP);
-    assert.equal(await page.locator('#event').textContent(), MARKUP);
+    assert.equal(await page.locator('#event > button').textContent(), MARKUP);
     assert.equal((await hoverFrame(page, 0.5, 2)).name, MARKUP);
+    assert.equal(await page.locator('#findings-title').textContent(), `Findings for ${MARKUP}`);
+    assert.ok((await page.locator('.finding .name').allTextContents()).includes(MARKUP));
     await press(page, '2');
     assert.deepEqual(
         (await listRows(page, 'tree')).map(([name]) => name),
         shown,
     );
     assert.equal(await page.locator('img').count(), 0);
+});
+
+browserTest(
+    'hostile text stays text in the URL, in a saved page and in a picture',
+    async (open) => {
+        const page = await open(report('.html', '--title', MARKUP, hostile));
+        await press(page, '3', 'End', '/');
+        await page.keyboard.insertText(MARKUP);
+        await press(page, 'Enter');
+        await eventually(() => new URLSearchParams(page.url().split('#')[1]).get('method'), MARKUP);
+        const saved = writeFile('.html', (await page.content()).replaceAll(/ style="[^"]*"/g, ''));
+        for (const copy of [await open(page.url()), await open(saved)]) {
+            assert.equal(await copy.locator('#search').inputValue(), MARKUP);
+            assert.deepEqual(await whereabouts(copy), ['Methods', MARKUP]);
+            assert.equal(await copy.locator('img').count(), 0);
+        }
+        const [download] = await Promise.all([page.waitForEvent('download'), page.click('#save')]);
+        assert.match(download.suggestedFilename(), /^script-title-img[\w-]+\.png$/);
+    },
+);
+
+browserTest('a URL with nonsense in it opens the page as it is', async (open) => {
+    const keys = ['view', 'event', 'measure', 'process', 'threads', 'state', 'ms', 'side', 'theme'];
+    const url = pathToFileURL(report('.html', hostile)).href;
+    for (const value of ['__proto__', '%', '9999999-1..']) {
+        const state = [...keys, 'sort', 'method', 'zoom', 'scroll', 'row', 'open'].map(
+            (key) => `${key}=${value}`,
+        );
+        const page = await open(`${url}#${state.join('&')}`);
+        assert.deepEqual(await whereabouts(page), ['Flame graph', 'all']);
+        await press(page, '2', '3');
+        assert.equal((await listRows(page, 'methods')).length, HOSTILE.length);
+    }
+});
+
+browserTest('a URL with a huge search opens the page', async (open) => {
+    const url = pathToFileURL(report('.html', hostile)).href;
+    const page = await open(`${url}#search=${'a'.repeat(40_000)}`);
+    assert.deepEqual(await whereabouts(page), ['Flame graph', 'all']);
+    assert.ok(await page.locator('#failure').isHidden());
 });
 
 browserTest('hostile names stay text in the SVG', async (open) => {
@@ -180,4 +223,11 @@ browserTest('a damaged page says so', async (open, { complaints }) => {
     const page = await open(writeFile('.html', html.replace(/(id="data"[^>]*>.{40}).{40}/, '$1')));
     assert.match(await page.locator('#failure').textContent(), /may be damaged/);
     assert.equal(complaints.splice(0).length, 1);
+});
+
+browserTest('a page without samples opens in every view, and says so', async (open) => {
+    const page = await open(report('.html', record([{ frames: [], count: 0 }])));
+    await press(page, '2', 'End', '*', 'M', '3', 'End', 'F', '4');
+    assert.ok(await page.locator('#empty').isVisible());
+    assert.match(await page.locator('#verdict').textContent(), /There are no samples/);
 });

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import { EXAMPLE, EXAMPLE_BASE, MAIN, PARSE, WALK } from './example.js';
 import { browserTest, record, report } from './harness.js';
 import { clickFrame, frameColour, hoverFrame, listRows, press } from './reading.js';
-import { search, selectedText, svgBoxes, tooltip } from './reading.js';
+import { listRow, search, selectedText, svgBoxes, tooltip, watchCanvasTexts } from './reading.js';
 
 const example = record(EXAMPLE);
 const base = record(EXAMPLE_BASE);
@@ -67,11 +67,11 @@ browserTest('a search counts each stack once, and steps through its matches', as
     assert.notDeepEqual(await frameColour(page, 0.69, 2), unmarked);
     assert.equal(await search(page, 'app.Parser'), '40.00% matched');
     assert.equal(await search(page, 'write_[k]'), '10.00% matched');
-    assert.equal(await search(page, 'WALK('), '0.00% matched');
+    assert.equal(await search(page, 'WALK('), 'No match');
     assert.equal(await search(page, 'parse$|^write'), '65.00% matched');
     await press(page, 'Enter');
     assert.equal((await tooltip(page)).name, PARSE);
-    await press(page, 'n');
+    await press(page, 'ArrowDown', 'n');
     assert.equal((await tooltip(page)).name, 'write');
 });
 
@@ -97,8 +97,11 @@ browserTest('the theme follows the system, and a key changes it', async (open) =
 browserTest('a comparison colours by the change in share, and shows what went', async (open) => {
     const page = await open(report('.html', '--diff', base, example));
     assert.equal(await selectedText(page), '200 samples before, 100 samples after');
-    const { Before, Change } = await hoverFrame(page, 0.39, 2);
-    assert.deepEqual([Before, Change], ['40 samples 20.00%', '+20.00 pp']);
+    const { Before, After, Change } = await hoverFrame(page, 0.39, 2);
+    assert.deepEqual(
+        [Before, After, Change],
+        ['40 samples 20.00%', '40 samples 40.00%', '+20.00 pp'],
+    );
     const [grown, shrunk] = [await frameColour(page, 0.39, 2), await frameColour(page, 0.69, 2)];
     assert.ok(grown[0] > grown[2] + 40 && shrunk[2] > shrunk[0] + 40);
     const boxes = await svgBoxes(await open(report('.svg', '--diff', base, example)));
@@ -110,8 +113,8 @@ browserTest('a comparison colours by the change in share, and shows what went', 
     await press(page, 'b', '3');
     await page.locator('[value=totalChange]').dblclick();
     assert.deepEqual((await listRows(page, 'methods')).slice(0, 2), [
-        [WALK, 30, 30],
-        ['gone', 0, 0],
+        [WALK, 120, 30, 120, 30],
+        ['gone', 40, 0, 40, 0],
     ]);
 });
 
@@ -149,4 +152,29 @@ browserTest('a reversed SVG keeps the threads at its root', async (open) => {
             'write (150000000 ns, 15.00%)',
         ],
     );
+});
+
+browserTest('a comparison names its runs, and shows before and after together', async (open) => {
+    const earlier = record(EXAMPLE_BASE.map((one) => ({ ...one, process: 'old', ms: -60_000 })));
+    const page = await open(report('.html', '--diff', earlier, example));
+    const [before, after] = await page.locator('#run-names > span').allTextContents();
+    assert.match(before, /^Before[^/]+\.data, old, .* from 2026-03-01 11:59:00 UTC$/);
+    assert.match(after, /^After[^/]+\.data, app\.Main, .* from 2026-03-01 12:00:00 UTC$/);
+
+    const compared = await open(report('.html', '--diff', base, example));
+    const takeTexts = await watchCanvasTexts(compared);
+    await clickFrame(compared, 0.2, 2);
+    assert.ok((await takeTexts()).includes('20.00% → 40.00%'));
+    await press(compared, '2');
+    assert.equal(
+        await listRow(compared, 'tree', WALK).locator('.total').textContent(),
+        '60.00%→30.00%',
+    );
+    await listRow(compared, 'tree', 'gone').click();
+    await press(compared, 'F');
+    assert.equal((await hoverFrame(compared, 0.5, 2)).name, 'gone');
+    await press(compared, 'M', 'b', 'F');
+    assert.equal((await hoverFrame(compared, 0.5, 2)).name, 'gone');
+    await press(compared, 'b');
+    assert.equal(await compared.locator('#matched').textContent(), 'No match after');
 });

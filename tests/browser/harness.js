@@ -28,11 +28,14 @@ const CHROMIUM_FLAGS = [
 /** The numbers of frame_kind.h and sample_log.h. */
 export const KINDS = { native: 1, kernel: 2, interpreted: 5, compiled: 7, inlined: 8 };
 const STATES = { running: 1, runnable: 2, sleeping: 3 };
+export const SMALL_WINDOW = { viewport: { width: 1100, height: 650 } };
 const START_NS = 1_772_366_400n * 10n ** 9n;
 
 const folder = mkdtempSync(join(tmpdir(), 'asprof-browser-'));
 let fileCount = 0;
 let browser;
+/** Blank, and left by earlier tests. */
+const sparePages = [];
 
 after(async () => {
     await browser?.close();
@@ -75,7 +78,8 @@ export function record(samples) {
             return [method, owner, '', '', 0, kind ?? (owner ? KINDS.compiled : KINDS.native)];
         });
         const who = [pid, process, tid, thread, STATES[state]];
-        return [event, unit, ...who, ...times, count, weight, frames.length, ...frameFields];
+        const amounts = [count, weight, 0];
+        return [event, unit, ...who, ...times, ...amounts, frames.length, ...frameFields];
     });
     const input = fields.map((field) => `${field}\0`).join('');
     return writeFile(
@@ -100,16 +104,25 @@ export function seededRandom(seed) {
     };
 }
 
-/** One context serves all pages, because a new one costs as much as a short test. */
+/** The context and its pages are used again, because a new one costs as much as a short test. */
 async function newPage(settings) {
     const { viewport = { width: 1200, height: 800 }, ...media } = settings;
     browser ??= await chromium.launch({ executablePath: CHROMIUM, args: CHROMIUM_FLAGS });
-    const page = await (
-        browser.contexts()[0] ?? (await browser.newContext({ offline: true }))
-    ).newPage();
+    const context = browser.contexts()[0] ?? (await browser.newContext({ offline: true }));
+    const page = sparePages.pop() ?? (await context.newPage());
+    // A page behind another gets one animation frame a second.
+    await page.bringToFront();
     await page.setViewportSize(viewport);
-    await page.emulateMedia({ reducedMotion: 'reduce', ...media });
+    await page.emulateMedia({ reducedMotion: 'reduce', colorScheme: 'light', ...media });
     return page;
+}
+
+async function releasePage(page) {
+    await page.unrouteAll();
+    await page.goto('about:blank');
+    await page.mouse.move(0, 0);
+    ['pageerror', 'console', 'dialog', 'request'].forEach((name) => page.removeAllListeners(name));
+    sparePages.push(page);
 }
 
 /** Notes errors (a breach of the security policy is one), dialogs, and any use of the network. */
@@ -124,8 +137,9 @@ function collectComplaints(page, complaints) {
 }
 
 /**
- * A test that gets `open(path, settings)`, which returns the page of one of our files, or a blank
- * page without a path. It fails on any of the `complaints` about our files that it leaves.
+ * A test that gets `open(path, settings)`, which returns the page of one of our files, by its
+ * path or its URL, or else a blank page. It fails on any of the `complaints` about our files that
+ * it leaves.
  */
 export function browserTest(name, body) {
     const missing = !CHROMIUM && 'there is no chromium on PATH';
@@ -138,16 +152,25 @@ export function browserTest(name, body) {
             pages.push(page);
             if (path) {
                 collectComplaints(page, complaints);
-                await page.goto(pathToFileURL(path).href);
+                await page.goto(path.startsWith('file:') ? path : pathToFileURL(path).href);
                 await page.locator('#loading').waitFor({ state: 'hidden' });
+                // The views learn their sizes, and paint again, in the frame after that.
+                await page.evaluate(
+                    () =>
+                        new Promise((done) =>
+                            requestAnimationFrame(() => requestAnimationFrame(done)),
+                        ),
+                );
             }
             return page;
         };
         try {
             await body(open, { complaints, context });
-        } finally {
+        } catch (error) {
             await Promise.all(pages.map((page) => page.close()));
+            throw error;
         }
+        await Promise.all(pages.map(releasePage));
         assert.deepEqual(complaints, []);
     });
 }

@@ -2,9 +2,9 @@
 # once. Where one is missing they are skipped with the reason, unless CI is set.
 
 BROWSER_TOOLS := tests/browser/node_modules/.bin
-BROWSER_SOURCES := $(wildcard symbolizer/output/viewer/script/*.js tests/browser/*.js)
+BROWSER_SOURCES := $(wildcard symbolizer/views/viewer/script/*.js tests/browser/*.js)
 PRETTIER = $(BROWSER_TOOLS)/prettier --config tests/browser/.prettierrc.json --log-level warn \
-	$(BROWSER_SOURCES) $(wildcard symbolizer/output/viewer/style/*.css)
+	$(BROWSER_SOURCES) $(wildcard symbolizer/views/viewer/style/*.css)
 
 # Begins a recipe line whose rest needs the tools.
 NEEDING_NODE = if ! command -v node >/dev/null || ! test -d $(BROWSER_TOOLS); then \

@@ -2,8 +2,10 @@
 
 import assert from 'node:assert/strict';
 import { readFileSync } from 'node:fs';
+import { EXAMPLE, MAIN, PARSE } from './example.js';
 import { browserTest, record, report, writeFile } from './harness.js';
-import { hoverFrame, listRows, numberIn, press, selectedText } from './reading.js';
+import { clickFrame, framePoint, listRow, textOf, trail } from './reading.js';
+import { hoverFrame, listRows, numberIn, pick, press, selectedText } from './reading.js';
 
 /** Ten seconds: one sample each 10 ms in `early` for four, then in `late`, as two runs. */
 const timed = record([
@@ -101,7 +103,7 @@ browserTest(
         ]);
         await press(page, 'ArrowDown', 'ArrowDown', 'Enter');
         assert.equal((await hoverFrame(page, 0.5, 1)).name, 'accept');
-        await page.locator('#event').selectOption('alloc');
+        await pick(page, 'event', 'alloc');
         assert.ok(await page.locator('#empty').isVisible());
         await page.locator('#processes > button').click();
         await press(page, 'Enter');
@@ -109,11 +111,71 @@ browserTest(
     },
 );
 
-browserTest('a recording that was cut short raises a warning, which says why', async (open) => {
-    const whole = readFileSync(timed);
-    const page = await open(
-        report('.html', writeFile('.data', Buffer.concat([whole, whole.subarray(0, -9)]))),
-    );
-    await page.getByRole('button', { name: '1 warning' }).click();
-    assert.match(await page.locator('#facts dd.warning').innerText(), /\d+\.data/);
+browserTest('ticks in a filtered list add to the earlier ones', async (open) => {
+    const names = ['http-1', 'http-2', 'db-1', 'db-2', 'timer', 'idle'];
+    const threads = names.map((thread, i) => ({
+        frames: ['run'],
+        thread,
+        tid: i + 1,
+        count: 2 ** i,
+    }));
+    const page = await open(report('.html', record(threads)));
+    const tick = (name) => listRow(page, 'threads', name).locator('.check').click();
+    const filter = async (text) => {
+        await press(page, 'Control+a');
+        await page.keyboard.type(text);
+    };
+    await press(page, 'h');
+    await filter('http');
+    await tick('Matching');
+    assert.equal(await selectedText(page), '3 samples');
+    await filter('db');
+    await tick('Matching');
+    assert.equal(await selectedText(page), '15 samples');
+    await tick('db-1');
+    assert.equal(await selectedText(page), '11 samples');
+    await filter('timer');
+    await press(page, 'Enter');
+    assert.equal(await selectedText(page), '27 samples');
+    assert.equal(await textOf(page, '#threads > button'), '4 threads');
+});
+
+browserTest('the click that closes a picker or the menu does not zoom', async (open) => {
+    const page = await open(report('.html', record(EXAMPLE)));
+    const openers = [
+        () => press(page, 'h'),
+        async () => page.mouse.click(...(await framePoint(page, 0.9, 1)), { button: 'right' }),
+    ];
+    for (const opener of openers) {
+        await opener();
+        assert.equal(await page.locator('.popup:visible').count(), 1);
+        await clickFrame(page, 0.2, 2);
+        assert.equal(await page.locator('.popup:visible').count(), 0);
+        assert.deepEqual(await trail(page), ['all']);
+    }
+    await clickFrame(page, 0.2, 2);
+    assert.deepEqual(await trail(page), ['all', MAIN, PARSE]);
+});
+
+browserTest('each event and state is explained where it is picked', async (open) => {
+    const states = ['running', 'runnable', 'sleeping'];
+    const input = record([
+        ...['cpu', 'alloc', 'sched:sched_switch'].map((event) => ({ frames: ['f'], event })),
+        ...states.map((state) => ({ frames: ['f'], event: 'wall', state })),
+    ]);
+    const page = await open(report('.html', input));
+    const meaning = (picker, name) =>
+        listRow(page, picker, new RegExp(`^${name}`))
+            .locator('small')
+            .innerText();
+    await press(page, 'e');
+    assert.match(await meaning('event', 'cpu'), /Time on a CPU/);
+    assert.match(await meaning('event', 'alloc'), /Bytes allocated/);
+    assert.match(await meaning('event', 'sched'), /tracepoint/);
+    assert.match(await meaning('event', 'wall'), /whether it ran or waited/);
+    await page.keyboard.type('wall');
+    await press(page, 'Enter', 'w');
+    assert.match(await meaning('states', 'running'), /On a CPU/);
+    assert.match(await meaning('states', 'runnable'), /waiting for a CPU/);
+    assert.match(await meaning('states', 'sleeping'), /a lock, I\/O/);
 });

@@ -2,11 +2,14 @@
 
 import fcntl
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
 
 import harness
+from selection import ALL_VERSIONS, pytest_addoption, pytest_collection_modifyitems  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
@@ -21,8 +24,20 @@ def root():
     harness.need_root()
 
 
-@pytest.fixture(params=sorted({*harness.JDK_VERSIONS, *harness.installed_jdks()}),
-                ids=lambda version: f"jdk{version}")
+@pytest.fixture
+def users_folder(root, monkeypatch):
+    """A current folder of the user nobody, with the programs, which the checkout may hide."""
+    with tempfile.TemporaryDirectory() as name:
+        shutil.copy(harness.ASPROF, f"{name}/asprof-sys")
+        for workload in ("known_calls", "Split.class", "SmallStack.class", "libsmall_stack.so"):
+            shutil.copy(harness.WORKLOADS / workload, name)
+        os.chown(name, 65534, 65534)
+        os.chmod(name, 0o755)
+        monkeypatch.chdir(name)
+        yield Path(name)
+
+
+@pytest.fixture(params=ALL_VERSIONS, ids=lambda version: f"jdk{version}")
 def jdk(request):
     """Runs the test once for each JDK."""
     return harness.find_jdk(request.param)
@@ -31,14 +46,14 @@ def jdk(request):
 @pytest.fixture
 def any_jdk():
     """One JDK, for a test of something that does not depend on the version."""
-    found = harness.installed_jdks()
-    return found.get(17) or harness.find_jdk(max(found, default=17))
+    return harness.find_jdk(harness.usual_jdk_version())
 
 
 @pytest.fixture
 def strace_lock(tmp_path_factory):
     """Keeps a test with `strace` from running beside one with `on_cpu`. Tracing preempts the other
-    test's target so often that the kernel's account falls short: see "cpu" in docs/events.md."""
+    test's target so often that the kernel's account falls short: see "cpu" in
+    docs/reference/events.md."""
     folder = tmp_path_factory.getbasetemp()
     shared_folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder
     with open(shared_folder / "strace.lock", "w") as lock:
@@ -49,7 +64,7 @@ def strace_lock(tmp_path_factory):
 def strace(strace_lock, monkeypatch):
     fcntl.flock(strace_lock, fcntl.LOCK_EX)
     # A sanitized build's leak check cannot run under a tracer.
-    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")
+    monkeypatch.setenv("LSAN_OPTIONS", "detect_leaks=0")
     return harness.need_program("strace")
 
 

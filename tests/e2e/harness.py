@@ -22,8 +22,12 @@ ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
 ASPROF = Path(os.environ.get("ASPROF", BUILD / "asprof-sys"))
 WORKLOADS = BUILD / "workloads"
+JDKS = Path(os.environ.get("JDKS", BUILD / "jdks"))
 JDK_VERSIONS = (8, 11, 17, 21, 25)
 NEW_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child"]
+# A script for such a namespace. A JVM deletes the counters' files of all pids that it cannot see.
+OWN_COUNTERS = ("mkdir -p /tmp/hsperfdata_root && "
+                "mount -t tmpfs -o mode=755 none /tmp/hsperfdata_root")
 
 
 def cannot_run(reason):
@@ -42,6 +46,11 @@ def need_program(name):
     return shutil.which(name) or cannot_run(f"{name} is not installed; run 'sudo make setup'")
 
 
+def need_variable(name):
+    """For a test that is marked `outside`."""
+    return os.environ.get(name) or cannot_run(f"{name} is not set")
+
+
 @dataclass(frozen=True)
 class Jdk:
     version: int
@@ -50,19 +59,30 @@ class Jdk:
     def tool(self, name):
         return self.home / "bin" / name
 
+    def libjvm(self):
+        return next(self.home.glob("**/server/libjvm.so"))
+
     def java(self, *arguments):
         """The command line that runs a workload: JVM flags, then the class and its arguments."""
         access = ["--enable-native-access=ALL-UNNAMED"] if self.version >= 24 else []
         return [self.tool("java"), "-cp", WORKLOADS, f"-Djava.library.path={WORKLOADS}", *access,
                 *arguments]
 
+    def stripped(self, home):
+        """A copy without symbols. The launcher finds the JVM's other files from the folder that
+        libjvm really lies in."""
+        run(["cp", "-rs", self.home, home])
+        for path in "bin/java", "lib/libjli.so", "lib/server/libjvm.so":
+            (home / path).unlink()
+            run([need_program("strip"), "-o", home / path, self.home / path])
+        return Jdk(self.version, home)
+
 
 @functools.cache
 def installed_jdks():
     """The JDKs under $JDKS (where `make jdks` puts them) and the system's, by version."""
-    folder = os.environ.get("JDKS", BUILD / "jdks")
     found = {}
-    for pattern in (f"{folder}/*/lib/jvm", f"{folder}/*", "/usr/lib/jvm/*"):
+    for pattern in (f"{JDKS}/*/lib/jvm", f"{JDKS}/*", "/usr/lib/jvm/*"):
         for home in map(Path, sorted(glob.glob(pattern))):
             if not (home / "bin/javac").exists() or not (home / "include/jni.h").exists():
                 continue
@@ -75,8 +95,21 @@ def installed_jdks():
     return found
 
 
+def usual_jdk_version():
+    found = installed_jdks()
+    return 17 if 17 in found else max(found, default=17)
+
+
 def find_jdk(version):
     return installed_jdks().get(version) or cannot_run(f"no JDK {version}; run 'make jdks'")
+
+
+def find_old_jdk(release):
+    """An early update with a fault that later ones lack, such as `11.0.1`."""
+    home = JDKS / "old" / release
+    if not (home / "bin/java").exists():
+        cannot_run(f"no JDK {release}; run 'make jdks'")
+    return Jdk(int(release.split(".")[0]), home)
 
 
 def run(command, status=0, timeout=180, **options):

@@ -2,8 +2,9 @@
 
 import json
 import struct
+from pathlib import Path
 
-from harness import run
+from harness import Stacks, need_variable, run
 
 START = 1_700_000_000 * 10**9
 
@@ -12,6 +13,16 @@ def read_with_jdk(jdk, path):
     """The events that jdk.jfr.consumer finds, as JfrDump.java describes them."""
     output = run(jdk.java("-XX:TieredStopAtLevel=1", "JfrDump", path)).stdout
     return [json.loads(line) for line in output.splitlines()]
+
+
+def async_profiler_home():
+    home = need_variable("ASYNC_PROFILER_HOME")
+    return next(Path(home).glob("**/lib/libasyncProfiler.so")).parent.parent
+
+
+def read_with_jfrconv(path, *options):
+    run([async_profiler_home() / "bin/jfrconv", *options, path, "jfrconv.collapsed"])
+    return Stacks.parse(Path("jfrconv.collapsed").read_text())
 
 
 def varint(number):

@@ -44,6 +44,7 @@ class Host:
 
     def __init__(self, *unshare_options):
         self.shell = harness.Process([*harness.NEW_PID_NAMESPACE, *unshare_options, "bash"])
+        self.run(harness.OWN_COUNTERS)
         self.run(f"asprof-sys() {{ {words(harness.ASPROF)} \"$@\"; }}; "
                  f"export ASPROF_RUN_DIR={words(Path.cwd() / 'run')}")
 

@@ -1,6 +1,7 @@
-"""A loopback stand-in for Pyroscope's POST /ingest, with the rules that its documentation gives."""
+"""A loopback stand-in for Pyroscope's POST /ingest, with the rules that its source has."""
 
 import gzip
+import json
 import re
 import threading
 import time
@@ -14,10 +15,21 @@ from harness import Stacks, need_program, run
 
 # The server's default limits.
 BURST_BYTES = 2 << 20
+BYTES_PER_SECOND = 4 << 20
 MOST_SAMPLES = 16000
 MOST_LABELS = 30
 OLDEST_SECONDS = 3600
 NEWEST_SECONDS = 600
+
+# A profile is named after the first of its sample types that holds one of these.
+NAME_RULES = [("cpu|^samples$", "process_cpu"), ("alloc_|inuse_|^space$|^objects$", "memory"),
+              ("mutex_|^contentions$|^delay$", "mutex"), ("block_", "block")]
+
+
+def failure(cause):
+    """The answer to whatever fails behind the handler; before 2.2, to the rate limit too."""
+    message = f"pushing IngestInput-pprof failed push series with index 0 and id  failed: {cause}"
+    return 422, {}, json.dumps({"code": "unknown", "message": message}, separators=",:")
 
 
 def take_varint(data, at):
@@ -49,6 +61,16 @@ class Push:
     def field(self, number):
         return [value for key, value in top_fields(gzip.decompress(self.body)) if key == number]
 
+    def profile_types(self):
+        """Under which the server files the values, as Grafana lists them."""
+        strings = [text.decode() for text in self.field(6)]
+        *values, period = [[strings[index] for _, index in top_fields(message)]
+                           for message in self.field(1) + self.field(11)]
+        kinds = [kind for kind, _ in values]
+        names = [name for kind in kinds for rule, name in NAME_RULES if re.search(rule, kind)]
+        name = "wall" if "wall" in kinds else (names + kinds[-1:])[0]
+        return [":".join([name, *value, *period]) for value in values]
+
     def pprof(self, *options):
         Path("pushed.pb.gz").write_bytes(self.body)
         return run([need_program("go"), "tool", "pprof", "-symbolize=none", *options,
@@ -72,10 +94,9 @@ def parse(path, headers, body):
     labels = dict(pair.split("=", 1) for pair in name[2].split(",") if pair)
     if len(labels) > MOST_LABELS or not all(re.fullmatch(r"[A-Za-z_]\w*", key) for key in labels):
         raise ValueError("bad labels")
-    if not (time.time() - OLDEST_SECONDS < int(query["from"]) < int(query["until"])
-            < time.time() + NEWEST_SECONDS):
-        raise ValueError("outside of the ingestion window")
     push = Push(name[1], labels, query, headers, body)
+    if not -NEWEST_SECONDS < time.time() - push.field(9)[0] / 1e9 < OLDEST_SECONDS:
+        raise ValueError("outside of ingestion window")
     if len(gzip.decompress(body)) > BURST_BYTES or len(push.field(2)) > MOST_SAMPLES:
         raise ValueError("the profile is too large")
     return push
@@ -96,10 +117,12 @@ class Handler(BaseHTTPRequestHandler):
                 status, text = 404, "404 page not found"
             elif objection := server.objection(push):
                 status, headers, text = objection
+            elif not server.admits(len(gzip.decompress(body))):
+                status, headers, text = failure("resource_exhausted: push rate limit exceeded")
             else:
                 server.pushes.append(push)
         except ValueError as problem:
-            status, text = 400, str(problem)
+            status, headers, text = failure(f"invalid_argument: {problem}")
         self.send_response(status)
         for name, value in {**headers, "Content-Length": len(text.encode())}.items():
             self.send_header(name, str(value))
@@ -124,6 +147,14 @@ class Server(ThreadingHTTPServer):
         self.answering = threading.Event()
         self.answering.set()
         self.listening = False
+        self.allowance = BURST_BYTES, time.monotonic()
+
+    def admits(self, size):
+        """The rate limit: a token bucket of unpacked bytes."""
+        (tokens, then), now = self.allowance, time.monotonic()
+        tokens = min(BURST_BYTES, tokens + (now - then) * BYTES_PER_SECOND)
+        self.allowance = tokens - (size if size <= tokens else 0), now
+        return size <= tokens
 
     def listen(self):
         self.server_activate()

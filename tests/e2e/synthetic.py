@@ -1,5 +1,6 @@
 """Recordings whose content a test chooses, so that it knows every right answer."""
 
+import functools
 import subprocess
 from dataclasses import astuple, dataclass
 from pathlib import Path
@@ -8,6 +9,7 @@ from harness import BUILD
 
 # The numbers of frame_kind.h, profile.h and sample_log.h.
 NATIVE, KERNEL, INTERPRETED, C1, COMPILED, INLINED, CLASS, MARKER = 1, 2, 5, 6, 7, 8, 10, 11
+SUSPECT = 13
 NANOSECONDS, BYTES = 1, 2
 STATES = {"running": 1, "runnable": 2, "sleeping": 3}
 
@@ -45,14 +47,20 @@ class Sample:
     state: str = "running"
     time: int = START
     span: int = 0
+    observed: int = 0
 
     def fields(self):
-        yield from (self.event, BYTES if self.event.startswith("alloc") else NANOSECONDS,
+        yield from (self.event, BYTES if self.event.startswith(("alloc", "live")) else NANOSECONDS,
                     self.pid, self.process, self.tid, self.thread, STATES[self.state], self.time,
                     self.span, self.count,
-                    self.count * 10 * MS if self.weight is None else self.weight, len(self.frames))
-        for frame in self.frames:
-            yield from astuple(Frame(frame) if isinstance(frame, str) else frame)
+                    self.count * 10 * MS if self.weight is None else self.weight, self.observed,
+                    len(self.frames))
+        yield from map(frame_fields, self.frames)
+
+
+@functools.cache
+def frame_fields(frame):
+    return "\0".join(map(str, astuple(Frame(frame) if isinstance(frame, str) else frame)))
 
 
 def write_recording(samples, path="asprof.data"):

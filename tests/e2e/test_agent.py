@@ -4,14 +4,16 @@ import os
 import re
 import shlex
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import harness
-from agent_harness import AGENT, agent_copies, assert_unharmed, catches, java_process, use_cpu
+from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, java_process, use_cpu,
+                           wait_until)
 from harness import ASPROF, asprof, collapsed, info, run
-from recorder import agent_recording
+from recorder import agent_recording, recording
 
 
 def test_the_library_needs_only_an_old_libc_and_exports_only_its_entry_points():
@@ -20,6 +22,13 @@ def test_the_library_needs_only_an_old_libc_and_exports_only_its_entry_points():
     assert max(int(minor) for minor in re.findall(r"@GLIBC_2\.(\d+)", listing)) <= 17
     assert sorted(re.findall(r"(?:GLOBAL|WEAK) +\w+ +\d+ (\S+)", listing)) == [
         "Agent_OnAttach", "Agent_OnLoad"]
+
+
+def test_the_preloaded_library_needs_nothing_of_a_program():
+    listing = run([harness.need_program("readelf"), "-W", "--dynamic", "--dyn-syms",
+                   harness.BUILD / "libasprof-launch.so"]).stdout
+    assert "(NEEDED)" not in listing
+    assert re.findall(r"GLOBAL +\w+ +\w+ (\S+)", listing) == ["JVM_FindClassFromBootLoader"]
 
 
 def test_agentpath_is_dormant_until_a_collector_comes_and_needs_no_attach(root, start, jdk):
@@ -33,9 +42,23 @@ def test_agentpath_is_dormant_until_a_collector_comes_and_needs_no_attach(root, 
     assert_unharmed(jvm)
 
 
+def test_options_of_agentpath_get_a_warning_that_cannot_harm_the_jvm(start, any_jdk):
+    command = any_jdk.java(f"-agentpath:{AGENT}=start,file=out.html", "AgentEvents")
+    jvm = start(command, ready="asprof-sys: the agent takes no options")
+    assert "return code: -6" in run([any_jdk.tool("jcmd"), jvm.pid, "JVMTI.agent_load", AGENT,
+                                     "start"], status=None).stdout
+    assert_unharmed(jvm)
+    unread, closed = os.pipe()
+    os.close(unread)
+    with open(closed, "wb") as errors:
+        ended = subprocess.run(command, input=b"", stdout=subprocess.PIPE, stderr=errors)
+    assert (ended.returncode, ended.stdout) == (0, b"ready\n")
+
+
 def test_class_churn_and_deoptimisation_at_5_khz_harm_nothing(root, start, jdk):
     jvm = start(jdk.java("-Xcheck:jni", "-XX:ReservedCodeCacheSize=8m", "AgentChurn", 0))
-    with agent_recording(jvm, "-i", "200us", "-e", "cpu,alloc,lock"):
+    events = "cpu,alloc,lock" if jdk.version > 8 else "cpu,lock"
+    with agent_recording(jvm, "-i", "200us", "-e", events):
         use_cpu(jvm, 1.5)
         jvm.expect("round")
     assert info()["java_stacks"]["agent"] > 200
@@ -57,10 +80,31 @@ def test_the_agent_alone_names_threads_and_the_leaves_of_failed_walks(root, star
     assert stacks.holding(r"\[incomplete: in a stub\]", "(itable|vtable) stub").total() > 0
 
 
-def test_auto_spares_virtual_threads_even_without_the_walker(root, start):
+def test_by_default_an_agent_that_is_there_is_used(root, start, jdk):
+    jvm = start(jdk.java(f"-agentpath:{AGENT}", "Split", 120))
+    with recording(jvm, "-i", "1ms"):
+        wait_until(lambda: info()["java_stacks"]["agent"] > 50, "the agent has given stacks")
+    assert jvm.kill() == "ready\n"
+
+
+def test_a_default_recording_gives_the_agent_up_to_one_that_needs_it(root, start, any_jdk):
+    jvm = start(any_jdk.java(f"-agentpath:{AGENT}", "AgentEvents"))
+    with recording(jvm, path="default.data"):
+        wait_until(lambda: java_process("default.data")["java"] == "agent", "the agent serves")
+        with agent_recording(jvm, "-e", "alloc"):
+            jvm.send("buffers")
+            jvm.expect("truth")
+    assert collapsed().holding("AgentEvents.buffers").total() > 0
+    assert collapsed("default.data").holding("AgentEvents.buffers").total() > 0
+    assert "gone over to another recording" in java_process("default.data")["reason"]
+
+
+def test_auto_loads_the_agent_where_the_walker_is_off(root, start):
     jvm = start(harness.find_jdk(21).java("Split", 120))
-    run(["sh", "-c", f"{ASPROF} record -p {jvm.pid} -d 0.5 --no-walker <&- >&-"])
-    assert agent_copies(jvm.pid) == 0 and "virtual threads" in java_process()["reason"]
+    collector = start(["sh", "-c", f"exec {ASPROF} record -p {jvm.pid} --no-walker <&- >&-"],
+                      ready=".*virtual threads")
+    wait_until(lambda: info()["java_stacks"]["agent"] > 5, "the agent has given stacks")
+    assert collector.alive()
 
 
 def resident_megabytes(pid):
@@ -90,7 +134,7 @@ def test_a_jvm_that_keeps_unloading_classes_does_not_fill_with_method_ids(root, 
         sizes = [resident_megabytes(jvm.pid) for _ in range(7) if jvm.expect("loaded")]
     assert sizes[-1] - sizes[1] <= 3
     assert "never frees their method ids" in java_process()["reason"]
-    assert "inlining: approximate" in asprof("info").stdout
+    assert "inlining: exact for new code" in asprof("info").stdout
     assert collapsed().holding("ClassFlood.main").total() > 20
 
 
@@ -99,6 +143,7 @@ def read_perf_map(path):
     return [(int(address, 16), int(size, 16), name) for address, size, name in rows]
 
 
+@pytest.mark.quick
 def test_perf_map_lists_compiled_methods_and_stubs_without_overlap(start, jdk):
     jvm = start(jdk.java("-Xbatch", "Split", 120))
     messages = asprof("perf-map", "-p", jvm.pid, "-f", "map").stderr

@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import re
 import shlex
 import signal
 import sys
@@ -12,10 +13,11 @@ from types import SimpleNamespace
 import pytest
 
 import harness
-from agent_harness import (agent_copies, assert_unharmed, catches, in_session, is_serving,
-                           java_process, maps, use_cpu, wait_until)
+from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, in_session,
+                           is_serving, java_process, maps, use_cpu, wait_until)
 from harness import ASPROF, asprof, collapsed, info
 from namespace import container_script
+from jfr_files import async_profiler_home
 from recorder import agent_recording
 
 pytestmark = pytest.mark.usefixtures("root")
@@ -32,18 +34,29 @@ def assert_agent_gives_stacks(jvm):
     assert info()["java_stacks"]["agent"] > 50
 
 
-def test_a_jvm_that_has_just_started_survives_and_is_profiled_once_ready(jdk):
-    tries = 40
+def test_a_jvm_that_has_just_started_survives_and_is_profiled_once_ready(jdk, pytestconfig):
+    tries = 40 if pytestconfig.getoption("exhaustive") else 10
     java = shlex.join(map(str, jdk.java("-Xshare:auto", "-XX:TieredStopAtLevel=1", "AwaitAgent")))
-    result = asprof("record", "--java", "agent", "--", "sh", "-ec",
+    # Without the preloaded library, each of them is attached to.
+    result = asprof("record", "--java", "agent", "--", "env", "-u", "LD_PRELOAD", "sh", "-ec",
                     f"for try in $(seq {tries}); do {java}; done")
     assert result.stdout == "profiled\n" * tries
+
+
+@pytest.mark.parametrize("version", [8, 11, 17])
+def test_a_jvm_that_is_seen_while_libjvm_is_being_mapped_is_walked_and_not_attached_to(strace,
+                                                                                       version):
+    jdk = harness.find_jdk(version)
+    asprof("record", "-i", "2ms", "--", strace, "-f", "-o", "/dev/null", "-P", jdk.libjvm(),
+           "-e", "inject=mmap:delay_exit=200000", *jdk.java("Split", 0.5))
+    assert (java_process()["java"], java_process()["reason"]) == ("outside", None)
+    assert collapsed().holding("Split.main", "Split.heavy").total() > 0
 
 
 def test_a_shell_is_left_alone_until_it_becomes_a_jvm(start, any_jdk):
     java = shlex.join(map(str, any_jdk.java("AwaitAgent")))
     shell = start(["sh", "-c", f"echo ready; read line; exec {java}"])
-    collector = start([ASPROF, "record", "-p", shell.pid], ready=None)
+    collector = start([ASPROF, "record", "-p", shell.pid, "--java", "agent"], ready=None)
     wait_until(Path("asprof.data").exists, "the recording has begun")
     shell.send()
     assert shell.wait() == 0 and shell.output == "ready\nprofiled\n"
@@ -82,7 +95,6 @@ def test_a_flag_against_attaching_is_respected_and_named(start, version, flag, w
     record(jvm.pid)
     assert flag in java_process()["reason"]
     assert collapsed().holding("Split.main", "Split.heavy").total() > 0
-    # perf-map does not read the JVM's memory, and so knows less about its flags.
     asprof("perf-map", "-p", jvm.pid, "-f", "map", status=0 if flag == "-Xrs" else 1)
     assert_unharmed(jvm)
 
@@ -93,7 +105,8 @@ def test_a_stopped_jvm_is_not_signalled_and_holds_up_no_other(start, any_jdk):
     with agent_recording(running, "-p", stopped.pid, "-i", "1ms"):
         use_cpu(running, 0.3)
     assert info()["java_stacks"]["agent"] > 50
-    assert "ShdPnd:\t0000000000000000" in Path(f"/proc/{stopped.pid}/status").read_text()
+    for status in Path(f"/proc/{stopped.pid}/task").glob("*/status"):
+        assert "SigPnd:\t0000000000000000\nShdPnd:\t0000000000000000" in status.read_text()
     os.kill(stopped.pid, signal.SIGCONT)
     assert_agent_gives_stacks(stopped)
     assert_unharmed(stopped)
@@ -195,8 +208,9 @@ def test_other_users_are_turned_away_without_holding_the_agent_up(start, any_jdk
         harness.run([sys.executable, "-c", STRANGER, f"asprof-agent.{address}"], timeout=15)
 
 
+@pytest.mark.outside
 def test_async_profiler_goes_on_working_beside_the_agent(start, any_jdk):
-    home = os.environ.get("ASYNC_PROFILER_HOME") or pytest.skip("ASYNC_PROFILER_HOME is not set")
+    home = async_profiler_home()
     jvm = start(any_jdk.java(f"-agentpath:{home}/lib/libasyncProfiler.so=start,event=cpu,"
                              "interval=1ms,collapsed,file=theirs.txt", "Split", 120))
     assert_agent_gives_stacks(jvm)
@@ -205,22 +219,37 @@ def test_async_profiler_goes_on_working_beside_the_agent(start, any_jdk):
     assert harness.Stacks.parse(Path("theirs.txt").read_text()).holding("Split.heavy").total() > 100
 
 
+def as_other_version(program):
+    other, count = re.subn(rb"asprof-agent\.[1-9]\.", b"asprof-agent.0.", program)
+    assert count
+    return other
+
+
+def test_another_versions_agent_is_named_where_ours_cannot_join_it(start, any_jdk):
+    Path("other.so").write_bytes(as_other_version(AGENT.read_bytes()))
+    jvm = start(any_jdk.java(f"-agentpath:{Path('other.so').resolve()}",
+                             "-XX:+DisableAttachMechanism", "Split", 120))
+    result = asprof("record", "-p", jvm.pid, "-e", "alloc", status=1)
+    assert "the JVM's agent is of another release" in result.stderr
+    assert_unharmed(jvm)
+
+
 def test_another_versions_agent_works_beside_ours_but_keeps_heap_sampling(start, any_jdk):
     program = ASPROF.read_bytes()
-    assert b"asprof-agent.1." in program
-    Path("other").write_bytes(program.replace(b"asprof-agent.1.", b"asprof-agent.0."))
+    Path("other").write_bytes(as_other_version(program))
     Path("other").chmod(0o700)
     jvm = start(any_jdk.java("Split", 120))
     other = start(["./other", "record", "-p", jvm.pid, "-e", "cpu,alloc", "-f", "other.data"],
                   ready=None)
     wait_until(lambda: is_serving(jvm.pid), "the other agent serves")
-    with agent_recording(jvm, "-e", "cpu,alloc", "-i", "1ms"):
+    result = asprof("record", "-p", jvm.pid, "-e", "alloc", status=1)
+    assert "another agent holds" in result.stderr
+    with agent_recording(jvm, "-i", "1ms"):
         wait_until(lambda: catches(jvm.pid, signal.SIGWINCH), "our agent takes the other signal")
         use_cpu(jvm, 0.4)
     other.popen.send_signal(signal.SIGINT)
     assert other.wait() == 0
     assert info()["java_stacks"]["agent"] > 50 and info("other.data")["java_stacks"]["agent"] > 5
-    assert "another agent holds" in java_process()["reason"]
     assert agent_copies(jvm.pid) == 2
 
 
@@ -280,6 +309,7 @@ def test_a_read_only_tmp_gets_the_walker_and_the_reason(contained):
     record(pid)
     assert java_process()["java"] == "outside"
     assert "Read-only file system" in java_process()["reason"]
+    assert java_process()["reason"] in asprof("check", "-p", pid).stdout
     assert collapsed().holding("Split.main").total() > 0
     assert_unharmed(outer)
 

@@ -10,9 +10,10 @@ import pytest
 
 import agent_harness
 import harness
+from enough import takes
 from recorder import recording
 
-pytestmark = pytest.mark.usefixtures("root")
+pytestmark = [pytest.mark.quick, pytest.mark.usefixtures("root")]
 
 
 def own_frames(stack):
@@ -24,19 +25,20 @@ def varint(number):
 
 
 def test_a_capture_replays_the_recordings_stacks_without_the_jvm(any_jdk, start):
-    jvm = start(any_jdk.java("-Xint", "DeepRecursion", 20))
-    with recording(jvm, "--java", "outside", "-i", "1ms", "--capture", "walks.replay"):
-        agent_harness.use_cpu(jvm, 0.3)
-    jvm.kill()
+    for take in takes():
+        jvm = start(any_jdk.java("-Xint", "DeepRecursion", 20))
+        with recording(jvm, "--java", "outside", "-i", "1ms", "--capture", "walks.replay"):
+            agent_harness.use_cpu(jvm, 0.3 * take.scale)
+        jvm.kill()
+        lines = harness.run([harness.BUILD / "print_replay", "walks.replay"]).stdout.splitlines()
+        replayed = Counter(own_frames(line.split(";")) for line in lines
+                           if line.startswith("DeepRecursion.main"))
+        take.needs(sum(count for stack, count in replayed.items() if len(stack) == 22), 100)
     assert stat.S_IMODE(os.stat("walks.replay").st_mode) == 0o600
 
     recorded = Counter()
     for stack, count in harness.collapsed("--lines").holding("DeepRecursion.main.*").items():
         recorded[own_frames(stack)] += count
-    lines = harness.run([harness.BUILD / "print_replay", "walks.replay"]).stdout.splitlines()
-    replayed = Counter(own_frames(line.split(";")) for line in lines
-                       if line.startswith("DeepRecursion.main"))
-    assert sum(count for stack, count in replayed.items() if len(stack) == 22) >= 100
     assert set(replayed) == set(recorded)
     # A snapshot counts for several samples if the sampler had to thin them out.
     assert replayed <= recorded

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from agent_harness import use_cpu, wait_until
+from agent_harness import is_serving, use_cpu, wait_until
 from harness import asprof, collapsed, info
 from recorder import KNOWN_CALLS, now, recording
 
@@ -90,6 +90,7 @@ def test_wall_counts_a_doubted_copy_that_no_other_follows(start):
     assert summary["java_stacks"]["incomplete"] >= doubted
 
 
+@pytest.mark.threaded
 def test_wall_follows_native_programs_from_exec_to_exit():
     asprof("record", "-e", "wall", "-i", "10ms", "--", "sh", "-c", "sleep 0.5; exec sleep 0.5")
     stacks = collapsed("--total")
@@ -99,6 +100,7 @@ def test_wall_follows_native_programs_from_exec_to_exit():
     assert stacks.holding(r"\[sh pid=\d+\]", r"do_wait_\[k\]").total() / 1e9 >= 0.45
 
 
+@pytest.mark.quick
 def test_parks_on_a_lock_add_up_to_the_known_time_and_conditions_are_left_out(jdk, start):
     jvm = start(jdk.java("LockWaits"))
     with recording(jvm, "-e", "lock", "--java", "outside"):
@@ -112,6 +114,7 @@ def test_parks_on_a_lock_add_up_to_the_known_time_and_conditions_are_left_out(jd
     assert "monitors" in info()["processes"][0]["reason"]
 
 
+@pytest.mark.quick
 def test_exceptions_are_counted_by_class_and_creation_site(jdk, start):
     jvm = start(jdk.java("Throwing"))
     with recording(jvm, "-e", "exceptions,cpu", "--java", "outside"):
@@ -161,6 +164,7 @@ def test_a_flood_from_a_tracepoint_is_thinned_and_keeps_its_total(start):
 
 
 @pytest.mark.parametrize("calls, interval, tolerance", [(40, 1, 0), (300_000, 7, 0.03)])
+@pytest.mark.quick
 def test_a_uprobe_counts_calls_in_its_target_and_is_removed(start, calls, interval, tolerance):
     bystander = start([KNOWN_CALLS, "calls", 1])
     target, stacks = record_known_calls(start, "calls", calls, "-i", interval,
@@ -175,13 +179,13 @@ def test_a_uprobe_counts_calls_in_its_target_and_is_removed(start, calls, interv
                                          ("memcpy", "only picks an implementation")])
 def test_a_uprobe_on_what_is_no_plain_function_is_refused(start, name, words):
     target = start([KNOWN_CALLS, "calls", 1])
-    result = asprof("record", "-p", target.pid, "-d", "0.2s", "-e", f"uprobe:libc:{name}")
+    result = asprof("record", "-p", target.pid, "-e", f"uprobe:libc:{name}", status=1)
     assert words in result.stderr
 
 
 def test_a_constant_among_code_gets_no_breakpoint(start):
     target = start([KNOWN_CALLS, "calls", 1])
-    result = asprof("record", "-p", target.pid, "-d", "0.2s", "-e", "uprobe:known_calls:among_code")
+    result = asprof("record", "-p", target.pid, "-e", "uprobe:known_calls:among_code", status=1)
     assert "has no function among_code" in result.stderr
 
 
@@ -212,9 +216,11 @@ def test_a_hardware_counter_is_recorded_or_its_absence_explained():
         assert "offers no such counter" in result.stderr
 
 
+@pytest.mark.threaded
 def test_four_events_share_one_recording_and_one_jfr_file(any_jdk, start):
     jvm = start(any_jdk.java("LockWaits"))
-    with recording(jvm, "-e", "cpu,wall,alloc,lock", "-i", "1ms", "--alloc", "1", "-f", "all.jfr"):
+    with recording(jvm, "-e", "cpu,wall,alloc,lock", "-i", "1ms", "--alloc", "1", "-f", "all.jfr",
+                   ready=lambda: is_serving(jvm.pid)):
         jvm.send()
         jvm.expect("waited")
     for event in ("cpu", "wall", "alloc", "lock"):

@@ -104,7 +104,7 @@ def test_a_collector_in_a_time_namespace_keeps_true_times(root, any_jdk, sampler
         pid = host.start(f"exec unshare --time --monotonic=500 --fork --kill-child "
                          f"{words(*any_jdk.java('Split', 600))}")
         pid = host.child_of(pid)
-        with host.recording("-p", pid, "--sampler", sampler, "-i", "2ms"):
+        with host.recording("-p", pid, "--sampler", sampler, "--java", "agent", "-i", "2ms"):
             if sampler == "bpf":
                 host.run(f"until grep -q asprof-shared /proc/{pid}/maps; do sleep 0.05; done")
             host.use_cpu(pid, 0.5)
@@ -123,6 +123,7 @@ def test_a_proc_of_another_namespace_is_refused(root):
 
 
 @both_samplers
+@pytest.mark.threaded
 def test_a_stream_of_short_programs_is_named_and_adds_up(host, sampler):
     with host.recording("--sampler", sampler, "-i", "1ms"):
         host.run(f"for n in $(seq 50); do {spin(0.02)}; done")
@@ -135,6 +136,7 @@ def test_a_stream_of_short_programs_is_named_and_adds_up(host, sampler):
 
 
 @both_samplers
+@pytest.mark.quick
 def test_short_lived_jvms_keep_their_names_and_stacks(host, any_jdk, sampler):
     with host.recording("--sampler", sampler, "-i", "2ms"):
         host.run(f"for n in 1 2 3 4; do {words(*any_jdk.java('Split', 0.3))}; done")
@@ -148,6 +150,7 @@ def test_short_lived_jvms_keep_their_names_and_stacks(host, any_jdk, sampler):
 
 
 @both_samplers
+@pytest.mark.quick
 def test_each_program_of_an_exec_has_its_own_name_and_stacks(host, sampler):
     script = f"n=0; while [ $n -lt 50000 ]; do n=$((n+1)); done; exec {spin(0.3)}"
     with host.recording("--sampler", sampler, "-i", "2ms"):

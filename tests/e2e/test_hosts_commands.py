@@ -27,13 +27,14 @@ def start_recorder(host, options):
     return recorder_pid(host.run(f"asprof-sys start {options}"))
 
 
-def test_the_events_that_list_offers_record_and_the_absent_ones_do_not(root):
+def test_the_events_that_list_offers_record_and_the_absent_ones_do_not(root, any_jdk):
     present, _, absent = asprof("list", "--events").stdout.partition("ABSENT EVENT")
     present, absent = (re.findall(r"^([a-z-]+) ", text, re.MULTILINE) for text in (present, absent))
     assert {"cpu", "wall", "page-faults"} <= set(present)
     assert "cycles" in present + absent
     for first in range(0, len(present), 5):
-        asprof("record", "-e", ",".join(present[first:first + 5]), "--", "true")
+        asprof("record", "-e", ",".join(present[first:first + 5]), "--",
+               *any_jdk.java("-version"))
     for event in absent:
         assert event in asprof("record", "-e", event, "--", "true", status=1).stderr
 
@@ -42,6 +43,20 @@ def test_tracepoints_are_listed_as_tracefs_has_them(host):
     listed = host.run("asprof-sys list --tracepoints").split()
     known = host.run("mount -t tracefs none /mnt; cat /mnt/available_events").split()
     assert listed == sorted(known)
+
+
+def test_a_jvm_without_counters_is_named_however_it_got_its_main_class(host, any_jdk):
+    java = any_jdk.tool("java")
+    host.run(words(any_jdk.tool("jar"), "cfe", "app.jar", "Split", "-C", harness.WORKLOADS,
+                   "Split.class"))
+    Path("main").write_text(f"-XX:+PerfDisableSharedMem -cp '{harness.WORKLOADS}' Split")
+    Path("jar").write_text("-jar app.jar")
+    in_file = host.start(words("exec", java, "@main", 600))
+    host.start(words("exec", "env", "JDK_JAVA_OPTIONS=-XX:-UsePerfData", java, "@jar", 600))
+    host.run("rm main jar")
+    rows = host.run("asprof-sys list --jvms").splitlines()[1:]
+    assert [row.split()[1] for row in rows] == ["Split", "app.jar"]
+    assert f"Split (pid {in_file}) can be sampled" in host.run("asprof-sys check -p Split")
 
 
 def test_list_shows_a_hostile_name_as_text(host, any_jdk):
@@ -141,6 +156,7 @@ def test_the_recorders_messages_reach_status_and_stop(host):
     assert "can be read" in output and "inner_spin" in output
 
 
+@pytest.mark.threaded
 def test_dump_and_stop_cover_every_file_of_a_loop_and_no_others(host):
     pid = host.start(SPIN)
     host.run(f"asprof-sys record -p {pid} -d 0.2 -f asprof-20200101-000000.data")

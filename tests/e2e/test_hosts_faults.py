@@ -4,10 +4,8 @@ import ctypes
 import os
 import random
 import re
-import shutil
 import signal
 import struct
-import tempfile
 import time
 from pathlib import Path
 
@@ -53,17 +51,6 @@ def shared_memory_of(pid):
 def paused(process):
     process.popen.send_signal(signal.SIGSTOP)
     os.waitid(os.P_PID, process.pid, os.WSTOPPED)
-
-
-@pytest.fixture
-def users_folder(root, monkeypatch):
-    """The current folder, which belongs to nobody and has all that they run."""
-    with tempfile.TemporaryDirectory() as name:
-        shutil.copy(harness.ASPROF, f"{name}/asprof-sys")
-        shutil.copy(harness.WORKLOADS / "Split.class", name)
-        shutil.chown(name, 65534, 65534)
-        monkeypatch.chdir(name)
-        yield Path(name)
 
 
 @both_samplers

@@ -2,8 +2,12 @@
 
 from pathlib import Path
 
+import pytest
+
 from harness import ASPROF, asprof, info, run
 from synthetic import MS, SECOND, START, Sample, write_recording
+
+pytestmark = pytest.mark.quick
 
 
 def test_it_gives_times_events_and_processes():

@@ -4,7 +4,6 @@ import bz2
 import gzip
 import io
 import lzma
-import os
 import random
 import re
 import subprocess
@@ -13,8 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from harness import ASPROF, Stacks, asprof, collapsed, info, need_program
+from harness import ASPROF, Stacks, asprof, collapsed, info, need_program, need_variable
 from synthetic import C1, INLINED, INTERPRETED, KERNEL, MARKER, Frame, Sample, java, write_recording
+
+pytestmark = pytest.mark.quick
 
 TEXT = "main;café 😀;read 3\nmain;write(int, char) 4\nmain;café 😀;read 5\n"
 STACKS = {("main", "café 😀", "read"): 8, ("main", "write(int, char)"): 4}
@@ -58,8 +59,9 @@ VARIANTS = {
     "joined-with-boms": "".join(f"\ufeff{line}\n" for line in TEXT.splitlines()),
     "utf16-le": ("\ufeff" + TEXT.replace("\n", "\r\n")).encode("utf-16-le"),
     "utf16-be": ("\ufeff" + TEXT).encode("utf-16-be"),
-    "utf16-le-unmarked": TEXT.encode("utf-16-le"),
-    "utf16-be-unmarked": TEXT.encode("utf-16-be"),
+    "utf16-joined": "".join(f"\ufeff{line}\n" for line in TEXT.splitlines()).encode("utf-16-le"),
+    "utf16-long": ("# 😀\n" * 30_000 + TEXT).encode("utf-16"),
+    "utf32": TEXT.encode("utf-32"),
     "comments": f"# interval: 100\n\n \t\n// a;b 7\n{TEXT}  # end 1\n",
     "spacing": "  main; café 😀;read\t8 \nmain;write(int, char);   4\t\n",
     "numbers": "main;café 😀;read 7.25\nmain;café 😀;read .75\nmain;write(int, char) 0.4e+1\nz 0\n",
@@ -69,6 +71,11 @@ VARIANTS = {
 @pytest.mark.parametrize("variant", VARIANTS)
 def test_every_ordinary_spelling_gives_the_same_stacks(variant):
     assert report(VARIANTS[variant]) == (STACKS, "")
+
+
+def test_half_a_surrogate_pair_costs_one_character():
+    text = "a;b\ud83d 1\na;\ude00c 2\n".encode("utf-16", "surrogatepass")
+    assert report(text) == ({("a", "b\ufffd"): 1, ("a", "\ufffdc"): 2}, "")
 
 
 PACKERS = {
@@ -123,6 +130,17 @@ def test_a_changed_byte_in_a_zip_archive_is_noticed():
     assert "fails its checksum" in report(packed)[1]
 
 
+def test_a_zip_member_with_a_damaged_header_is_not_passed_over_in_silence():
+    first, second, rest = zipped({"é": b"a 1", "b": b"b 2", "c": b"c 3"}).split(b"PK\3\4", 2)
+    stacks, warning = report(b"PK\3\4".join([first, second]) + b"XX\3\4" + rest)
+    assert stacks == {("a",): 1} and "input (é): the zip data is damaged at offset" in warning
+
+
+def test_a_changed_byte_in_a_gzip_file_is_noticed():
+    packed = gzip.compress(TEXT.encode(), 0).replace(b"read 3", b"read 9")
+    assert "gzip data is damaged" in report(packed)[1]
+
+
 def test_lines_without_a_count_are_left_out_with_a_warning():
     wrong = "".join(f"a;b {count}\n" for count in ("1,5", "-3", "nan", "1e999", "0x10"))
     stacks, warning = report(f"Stack Samples\n{TEXT}{wrong}")
@@ -141,9 +159,34 @@ def test_a_semicolon_in_a_rust_type_or_a_java_descriptor_stays_in_its_frame():
         ("a", "<[T| 4]>::f", "B.c(Lx/Y|[Lx/Z|I)V", "[open", "g(Long", "h"): 1}
 
 
+@pytest.mark.parametrize("theirs, ours", [
+    ("app/Main$$Lambda$14.0x00007f3a18000a08.run", "app/Main$$Lambda$3+0x00007f0000001000.run"),
+    ("app/Main$$Lambda.0x00007f3a18000a08.run_[j]", "app/Main$$Lambda+0x00007f0000001000.run"),
+    ("app/Main$$Lambda$14/1831932724.run", "app/Main$$Lambda$3/99.run"),
+    ("app/Main$$Lambda$14+0x00007f3a18000a08.1831932724.run", "app/Main$$Lambda$3/99.run"),
+    ("java/lang/invoke/LambdaForm$MH.0x00007f3a18003000.invoke",
+     "java/lang/invoke/LambdaForm$MH+0x00007f0000001000.invoke"),
+    ("app/Proxy.0x00007f3a18003400.<init>", "app/Proxy+0x00007f0000001000.<init>"),
+    ("Proxy.0x00007f3a18003400.run", "Proxy+0x00007f0000001000.run"),
+])
+def test_async_profilers_hidden_classes_pair_with_ours(theirs, ours):
+    Path("theirs.txt").write_text(f"app/Main.main;{theirs} 3\n")
+    write_recording([Sample((java("app/Main.main"), java(ours)), count=5)])
+    for naming in ([], ["--dot"], ["-s"]):
+        [line] = asprof("report", "--diff", "theirs.txt", "-o", "collapsed",
+                        *naming).stdout.splitlines()
+        assert line.endswith(" 3 5") and "0x" not in line
+
+
+def test_an_allocated_hidden_class_loses_its_address_and_a_native_frame_keeps_its_own():
+    native = ("libc.so.6+0x2a1c0", "app+0x00007f3a18003400", "0x00007f3a18003400")
+    Path("in.txt").write_text(f"{';'.join(native)};app.Main$$Lambda$2.0x00007f8c48000c28_[i] 1\n")
+    assert list(collapsed("in.txt")) == [(*native, "app.Main$$Lambda")]
+
+
 def test_only_java_names_get_dots():
     names = ["java/util/HashMap.get", "net/http.Serve", "src/Main.py", "/usr/lib/libFoo.so.1"]
-    table = asprof("report", saved("".join(f"{name} 1\n" for name in names))).stdout
+    table = asprof("report", "-o", "flat", saved("".join(f"{name} 1\n" for name in names))).stdout
     assert {line.split()[-1] for line in table.splitlines()[-4:]} == {
         "java.util.HashMap.get", *names[1:]}
 
@@ -167,7 +210,9 @@ def test_our_own_collapsed_output_answers_as_the_recording_does(options):
 @pytest.mark.parametrize("make, words", [
     (lambda: b"", "is empty"),
     (lambda: "# nothing\n", "holds no stacks"),
-    (lambda: b"\x7fELF\2\1\1" + bytes(100), "unknown bytes at offset 0"),
+    (lambda: b"\x7fELF\2\1\1" + bytes(100), "zero byte at offset 7, so it is binary"),
+    (lambda: TEXT.encode("utf-16-le"), "UTF-16 without a byte order mark"),
+    (lambda: TEXT.encode("utf-16-be"), "UTF-16 without a byte order mark"),
     (lambda: "<html>\n<p>version 2\n</html>\n", "line 1 ends in '<html>'"),
     (lambda: b"\x1f\x8b\x08\0" + b"\xff" * 50, "gzip data is damaged at offset"),
     (lambda: zipped({"a": b"a 1"}, zipfile.ZIP_LZMA), "unzip it first"),
@@ -176,8 +221,8 @@ def test_our_own_collapsed_output_answers_as_the_recording_does(options):
     (lambda: gzip.compress(b"a 1\n" + b"x" * (17 << 20)), "line 2 is longer than 16 MiB"),
     (lambda: bz2.compress(b"# " + b"x" * (1 << 20) + b"\n") * 10_000, "more than 1000 times"),
     (lambda: gzip.compress(lzma.compress(bz2.compress(gzip.compress(b"a 1")))), "3 times over"),
-], ids=["empty", "comments", "binary", "prose", "damaged", "method", "header", "deep", "long",
-        "bomb", "nested"])
+], ids=["empty", "comments", "binary", "utf16-le", "utf16-be", "prose", "damaged", "method",
+        "header", "deep", "long", "bomb", "nested"])
 def test_wrong_input_gets_one_line_with_the_cause(make, words):
     assert words in refusal(saved(make()))
 
@@ -209,10 +254,9 @@ CORPUS = {
 
 
 @pytest.mark.parametrize("name", CORPUS)
+@pytest.mark.outside
 def test_other_tools_files_keep_their_totals_and_names(name):
-    if not os.environ.get("PROFILE_CORPUS"):
-        pytest.skip("PROFILE_CORPUS does not name a folder of other tools' profiles")
-    path = Path(os.environ["PROFILE_CORPUS"], "collapsed", name)
+    path = Path(need_variable("PROFILE_CORPUS"), "collapsed", name)
     stacks = collapsed("-a", path)
     assert stacks.total() == pytest.approx(CORPUS[name], abs=1e-6)
     text = path.read_text("utf-16" if "utf16" in name else "utf-8")

@@ -1,6 +1,7 @@
 """Recordings that this release did not write: earlier ones, and one made from the manual."""
 
 import json
+import re
 import struct
 import zlib
 from pathlib import Path
@@ -8,6 +9,8 @@ from pathlib import Path
 import pytest
 
 from harness import ROOT, asprof, collapsed, info, need_program, run
+
+pytestmark = pytest.mark.quick
 
 # Never write these again: they stand for the files that users have.
 KEPT = sorted((ROOT / "tests/recordings").glob("version-*.data"))
@@ -24,7 +27,8 @@ def test_a_kept_recording_gives_its_reports(recording, name):
     result = asprof("report", "-o", "collapsed", *REPORTS[name], recording)
     expected = recording.with_suffix(f".{name}").read_text()
     assert sorted(result.stdout.splitlines()) == sorted(expected.splitlines()) != []
-    assert result.stderr == ""
+    has_doubts = name == "cpu.collapsed"
+    assert re.fullmatch("asprof-sys: inlining is approximate in .*\n" * has_doubts, result.stderr)
 
 
 def holds(actual, expected):

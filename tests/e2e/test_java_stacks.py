@@ -16,6 +16,7 @@ import pytest
 import agent_harness
 import harness
 import recorder
+from enough import takes
 
 pytestmark = pytest.mark.usefixtures("root")
 both_modes = pytest.mark.parametrize("mode", ["outside", "agent"])
@@ -52,8 +53,10 @@ def profile(jvm, mode, samples, all_threads=False, interval=INTERVAL_SECONDS):
     selection = [] if all_threads else ["--filter", task.name]
     with recording(jvm, mode, *selection, "-i", f"{round(interval * 1e6)}us"):
         run_for(task, samples * interval)
-    stacks = harness.collapsed().where(lambda stack: stack != ("[lost]",))
-    assert stacks.total() >= samples / 2
+    stacks = harness.collapsed()
+    # The kernel's account may have been up to a tick behind at the start, and counts in ticks.
+    assert stacks.total() >= 0.9 * (samples - 2 / os.sysconf("SC_CLK_TCK") / interval)
+    assert stacks[("[lost]",)] <= 0.001 * stacks.total()
     return stacks
 
 
@@ -69,10 +72,15 @@ def assert_share(stacks, test, least):
         f"{others.total()} of {stacks.total()}, such as {others.most_common(5)}")
 
 
+def assert_rooted_or_marked(stacks, root):
+    assert stacks, "no samples"
+    assert_share(stacks, lambda stack: stack[0] == root or stack[0].startswith("["), 1)
+
+
 def assert_rooted(stacks, root, least=0.995):
     """Nearly all start at the root, and the others say that they do not."""
     assert_share(stacks, lambda stack: stack[0] == root, least)
-    assert_share(stacks, lambda stack: stack[0] == root or stack[0].startswith("["), 1)
+    assert_rooted_or_marked(stacks, root)
 
 
 def assert_calls_are_possible(stacks, prefix, callers):
@@ -84,17 +92,20 @@ def assert_calls_are_possible(stacks, prefix, callers):
             assert caller in callers[callee], stack
 
 
-def assert_sources_agree():
+def assert_sources_agree(take):
+    """About 1 in 50,000 differs, by an inlined leaf, so one may in any run."""
     counts = harness.info()["java_stacks"]
-    assert counts["compared"] >= 200
-    assert counts["agreed"] >= 0.995 * counts["compared"], counts
+    take.needs(counts["compared"], 500, "compared stacks")
+    assert counts["compared"] - counts["agreed"] <= max(1, counts["compared"] // 1000), counts
 
 
+@pytest.mark.quick
 def test_javac_reaches_main_and_both_sources_agree(jdk, start):
     jvm = start(jdk.java("JavacLoop"))
     assert_rooted(profile(jvm, "outside", 5000), "JavacLoop.main")
-    assert_rooted(profile(jvm, "agent", 5000), "JavacLoop.main")
-    assert_sources_agree()
+    for take in takes():
+        assert_rooted(profile(jvm, "agent", 5000 * take.scale), "JavacLoop.main")
+        assert_sources_agree(take)
 
 
 STUB_LOOP_CALLERS = {
@@ -118,17 +129,20 @@ STUB_LOOP_LEAVES = {
 
 
 @both_modes
+@pytest.mark.checkered
 def test_stubs_and_intrinsics_stand_above_their_true_callers(jdk, start, mode):
     jvm = start(jdk.java("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "StubLoop"))
-    stacks = profile(jvm, mode, 6000)
-    assert_rooted(stacks, "StubLoop.main")
-    assert_calls_are_possible(stacks, "StubLoop", STUB_LOOP_CALLERS)
-    for leaf, callers in STUB_LOOP_LEAVES.items():
-        found = stacks.holding("StubLoop.main", leaf)
-        assert found.total() >= 5, leaf
-        assert found.share(rf"StubLoop\.({callers})", leaf) >= 0.99, found.most_common(5)
-    if mode == "agent":
-        assert_sources_agree()
+    for take in takes():
+        stacks = profile(jvm, mode, 6000 * take.scale)
+        assert_rooted(stacks, "StubLoop.main")
+        assert_calls_are_possible(stacks, "StubLoop", STUB_LOOP_CALLERS)
+        for leaf, callers in STUB_LOOP_LEAVES.items():
+            found = stacks.holding("StubLoop.main", leaf)
+            if take.needs(found.total(), 5, leaf):
+                assert found.share(rf"StubLoop\.({callers})", leaf) >= 0.99, (
+                    found.most_common(5))
+        if mode == "agent":
+            assert_sources_agree(take)
 
 
 def test_inlined_methods_split_their_work_three_to_one(jdk, start):
@@ -143,6 +157,7 @@ def test_inlined_methods_split_their_work_three_to_one(jdk, start):
 
 
 @pytest.mark.parametrize("flag, mark", [("-Xint", "0"), ("-XX:TieredStopAtLevel=1", "1")])
+@pytest.mark.quick
 def test_frames_have_their_tier_and_their_lines(jdk, start, flag, mark):
     source = (harness.ROOT / "tests/workloads/DeepRecursion.java").read_text().splitlines()
 
@@ -161,40 +176,46 @@ def test_frames_have_their_tier_and_their_lines(jdk, start, flag, mark):
 
 
 def test_the_agent_leaves_a_frame_with_a_moved_stack_pointer_to_the_walker(jdk, start):
-    stacks = profile(start(jdk.java("TextSearch")), "agent", 2000)
-    assert_rooted(stacks, "TextSearch.main")
-    assert harness.info()["agent_failed_by_cause"]["partial frame"] >= 1000
+    jvm = start(jdk.java("TextSearch"))
+    for take in takes():
+        stacks = profile(jvm, "agent", 2000 * take.scale)
+        assert_rooted(stacks, "TextSearch.main")
+        take.needs(harness.info()["agent_failed_by_cause"].get("partial frame", 0), 1000)
 
 
 @both_modes
+@pytest.mark.checkered
 def test_intrinsics_that_push_registers_keep_their_true_callers(jdk, start, mode):
     callers = {".text": {".main"}, ".numbers": {".main"},
                **dict.fromkeys((".compare", ".search", ".convert"), {".text"}),
                **dict.fromkeys((".multiply", ".approximate", ".hash"), {".numbers"})}
     jvm = start(jdk.java("-XX:+UnlockDiagnosticVMOptions", "-XX:+DebugNonSafepoints", "Intrinsics"))
-    stacks = profile(jvm, mode, 4000)
-    assert_rooted(stacks, "Intrinsics.main")
-    assert_calls_are_possible(stacks, "Intrinsics", callers)
-    if mode == "agent":
-        assert_sources_agree()
-    assert stacks.holding(r"Intrinsics\.compare").total() >= 20
+    for take in takes():
+        stacks = profile(jvm, mode, 4000 * take.scale)
+        assert_rooted(stacks, "Intrinsics.main")
+        assert_calls_are_possible(stacks, "Intrinsics", callers)
+        if mode == "agent":
+            assert_sources_agree(take)
+        take.needs(stacks.holding(r"Intrinsics\.compare").total(), 20)
 
 
 def test_the_agent_is_not_misled_by_the_pushes_of_c1s_type_checks(jdk, start):
     jvm = start(jdk.java("-XX:TieredStopAtLevel=3", "TypeChecks"))
-    assert_rooted(profile(jvm, "agent", 3000), "TypeChecks.main")
-    assert_sources_agree()
+    for take in takes():
+        assert_rooted(profile(jvm, "agent", 3000 * take.scale), "TypeChecks.main")
+        assert_sources_agree(take)
     counts = harness.info()
     assert counts["agent_failed_by_cause"]["partial frame"] < counts["java_stacks"]["agent"]
 
-    with recording(jvm, "agent", "--no-walker", "-i", "250us"):
-        run_for(main_thread(jvm), 0.5)
-    stacks = harness.collapsed("--thread", "main").where(lambda stack: stack[0][0] != "[")
-    assert stacks.total() >= 100
-    assert_rooted(stacks, "TypeChecks.main", least=1)
-    assert_calls_are_possible(stacks, "TypeChecks", {
-        ".checks": {".main"}, ".test": {".checks"}, ".store": {".checks"},
-        ".others": {".main"}, ".copy": {".others"}, ".convert": {".others"}})
+    for take in takes():
+        with recording(jvm, "agent", "--no-walker", "-i", "250us"):
+            run_for(main_thread(jvm), 0.5 * take.scale)
+        stacks = harness.collapsed("--thread", "main").where(lambda stack: stack[0][0] != "[")
+        take.needs(stacks.total(), 100)
+        assert_rooted(stacks, "TypeChecks.main", least=1)
+        assert_calls_are_possible(stacks, "TypeChecks", {
+            ".checks": {".main"}, ".test": {".checks"}, ".store": {".checks"},
+            ".others": {".main"}, ".copy": {".others"}, ".convert": {".others"}})
 
 
 def test_stacks_are_complete_without_the_jvms_counters(any_jdk, start):
@@ -203,6 +224,7 @@ def test_stacks_are_complete_without_the_jvms_counters(any_jdk, start):
 
 
 @pytest.mark.parametrize("flag", ["-Xint", "-XX:TieredStopAtLevel=1"])
+@pytest.mark.checkered
 def test_stacks_are_complete_without_the_optimising_compiler(jdk, start, flag):
     stacks = profile(start(jdk.java(flag, "StubLoop")), "outside", 2500)
     assert_rooted(stacks, "StubLoop.main")
@@ -210,9 +232,12 @@ def test_stacks_are_complete_without_the_optimising_compiler(jdk, start, flag):
 
 
 def test_both_sources_agree_to_the_last_instruction_of_an_interpreted_method(jdk, start):
-    profile(start(jdk.java("-Xint", "AgentChurn", 0)), "agent", 4000)
-    counts = harness.info()["java_stacks"]
-    assert counts["agreed"] == counts["compared"] >= 1000
+    jvm = start(jdk.java("-Xint", "AgentChurn", 0))
+    for take in takes():
+        profile(jvm, "agent", 4000 * take.scale)
+        counts = harness.info()["java_stacks"]
+        assert counts["agreed"] == counts["compared"]
+        take.needs(counts["compared"], 1000, "compared stacks")
 
 
 def test_stacks_are_complete_in_a_storm_of_deoptimisation_and_replacement(jdk, start):
@@ -227,15 +252,18 @@ def test_stacks_are_complete_in_a_storm_of_deoptimisation_and_replacement(jdk, s
             "outer": {"applyAsInt"}, "inner": {"outer"}})
 
 
+@pytest.mark.quick
 def test_names_are_of_the_samples_time_while_classes_and_code_are_replaced(jdk, start):
     jvm = start(jdk.java("-XX:ReservedCodeCacheSize=4m", "-Xmx32m", "ClassRelay"))
     for mode in ("outside", "agent"):
-        stacks = profile(jvm, mode, 3000)
-        for stack in stacks:
-            lanes = re.findall(r"(?:lane|Runner|spin)(\d)", ";".join(java_frames(stack)))
-            assert len(set(lanes)) <= 1, stack
-        named = stacks.holding("ClassRelay.main", r"ClassRelay.lane\d", r".*Runner\d+.run")
-        assert len({frame for stack in named for frame in stack if frame.endswith(".run")}) >= 5
+        for take in takes():
+            stacks = profile(jvm, mode, 3000 * take.scale)
+            for stack in stacks:
+                lanes = re.findall(r"(?:lane|Runner|spin)(\d)", ";".join(java_frames(stack)))
+                assert len(set(lanes)) <= 1, stack
+            named = stacks.holding("ClassRelay.main", r"ClassRelay.lane\d", r".*Runner\d+.run")
+            runners = {frame for stack in named for frame in stack if frame.endswith(".run")}
+            take.needs(len(runners), 5, "classes")
         assert named.total() >= 0.25 * stacks.total()
 
 
@@ -282,6 +310,7 @@ def test_new_methods_are_named_in_a_jvm_that_has_retransformed_classes_and_has_n
 
 @pytest.mark.parametrize("flag, steps, editions", [
     ("-Xint", 19999, 7), ("-Xmixed", 19999, 7), ("-Xint", 1, 7), ("-Xint", 1, 1)])
+@pytest.mark.checkered
 def test_names_are_of_the_samples_time_while_classes_are_redefined(jdk, start, flag, steps,
                                                                    editions):
     """From JDK 12 on, old methods are freed without a collection too."""
@@ -289,32 +318,52 @@ def test_names_are_of_the_samples_time_while_classes_are_redefined(jdk, start, f
     jvm = start(jdk.java(java_agent("Redefined"), "-Xmx32m", flag, "Redefined", steps, 60000,
                          rounds_per_collection, editions))
     for mode in ("outside", "agent"):
-        stacks = profile(jvm, mode, 3000)
-        assert_sides_are_apart(stacks, "Redefined")
-        assert_calls_are_possible(stacks, "Redefined", {
-            ".left": {".main"}, ".right": {".main"}, ".redefine": {".main"}, ".read": {".redefine"},
-            "$Left.run": {".left"}, "$Left.step": {"$Left.run"},
-            "$Right.run": {".right"}, "$Right.step": {"$Right.run"}})
-        assert stacks.holding("Redefined.main", r"Redefined\$\w+.run").total() >= 100
+        for take in takes():
+            stacks = profile(jvm, mode, 3000 * take.scale)
+            assert_sides_are_apart(stacks, "Redefined")
+            assert_calls_are_possible(stacks, "Redefined", {
+                ".left": {".main"}, ".right": {".main"}, ".redefine": {".main"},
+                ".read": {".redefine"}, "$Left.run": {".left"}, "$Left.step": {"$Left.run"},
+                "$Right.run": {".right"}, "$Right.step": {"$Right.run"}})
+            take.needs(stacks.holding("Redefined.main", r"Redefined\$\w+.run").total(), 100)
 
 
 @pytest.mark.parametrize("flag", ["-Xint", "-Xmixed"])
+@pytest.mark.checkered
 def test_a_class_that_comes_back_does_not_name_the_one_that_was_there_meanwhile(jdk, start, flag):
     """Several collections unload classes between two looks."""
     jvm = start(jdk.java("-Xmx32m", "-XX:+UseSerialGC", flag, "Reloaded", 20000))
     for mode in ("outside", "agent"):
-        stacks = profile(jvm, mode, 1000)
-        assert_sides_are_apart(stacks, "Reloaded")
-        assert stacks.holding("Reloaded.main", r"Reloaded.(left|right)")
+        for take in takes():
+            stacks = profile(jvm, mode, 1000 * take.scale)
+            assert_sides_are_apart(stacks, "Reloaded")
+            take.needs(stacks.holding("Reloaded.main", r"Reloaded.(left|right)").total(), 1)
 
 
-def test_classes_of_the_built_in_loaders_are_named_while_others_come_and_go(jdk, start):
-    jvm = start(jdk.java("-Xmx32m", "-XX:+UseSerialGC", "-Xint", "Reloaded", 20000, "bystander"))
-    with recording(jvm, "outside", "-i", "500us"):
-        run_for(Path(f"/proc/{jvm.pid}"), 2)
-    stacks = harness.collapsed("-t").where(lambda stack: stack[0].startswith("[Bystander "))
-    named = stacks.holding(r"Reloaded\$Bystander.run", "java/util/Random.nextInt")
-    assert named.total() >= max(50, 0.5 * stacks.total())
+@pytest.mark.parametrize("references", ["-XX:+UseCompressedOops", "-XX:-UseCompressedOops"])
+@pytest.mark.checkered
+def test_classes_of_the_built_in_loaders_are_named_while_others_come_and_go(jdk, start, references):
+    jvm = start(jdk.java("-Xmx32m", "-XX:+UseSerialGC", references, "-Xint", "Reloaded", 20000,
+                         "bystander"))
+    for take in takes():
+        with recorder.recording(jvm, "--java", "outside", "-i", "500us"):
+            begin = recorder.now()
+            run_for(Path(f"/proc/{jvm.pid}"), 1.5 * take.scale)
+        stacks = harness.collapsed("-t", "--from", begin)
+        stacks = stacks.where(lambda stack: stack[0].startswith("[Bystander "))
+        take.needs(stacks.total(), 200)
+    assert_share(stacks, lambda stack: stack[1] == "Reloaded$Bystander.run", 0.9)
+
+
+def test_a_stripped_jvm_that_frees_code_in_one_collection_gives_no_wrong_name(start, tmp_path):
+    jvm = start(harness.find_jdk(21).stripped(tmp_path / "jdk").java(
+        "-Xmx32m", "-Xbatch", "-XX:-TieredCompilation", "-XX:CompileThreshold=500",
+        "-XX:CompileCommand=dontinline,Retargeted::step*", "Retargeted"))
+    for take in takes():
+        stacks = profile(jvm, "outside", 3000 * take.scale, interval=0.001)
+        assert not stacks.holding("Retargeted.left", "Retargeted.stepRight")
+        assert not stacks.holding("Retargeted.right", "Retargeted.stepLeft")
+        take.needs(stacks.holding("Retargeted.right", "Retargeted.stepRight").total(), 10)
 
 
 def test_classes_that_keep_coming_back_are_named_if_each_stays_a_while(jdk, start):
@@ -334,21 +383,43 @@ def test_an_unloading_before_the_recording_spoils_none_of_its_first_samples(vers
 
 
 @pytest.mark.parametrize("cache", ["8m", "32m"])
+@pytest.mark.checkered
 def test_a_stalled_collector_does_not_name_the_code_that_came_after_a_sample(jdk, start, cache):
     """No class is unloaded, but the JVM frees code and puts the same of a later class there."""
     jvm = start(jdk.java("-Xnoclassgc", f"-XX:ReservedCodeCacheSize={cache}", "-Xbatch",
                          "AgentChurn", 0))
     task = main_thread(jvm)
-    with recording(jvm, "outside", "--filter", task.name, "-i", "500us") as collector:
-        run_for(task, 0.1)
+    for take in takes():
+        with recording(jvm, "outside", "--filter", task.name, "-i", "500us") as collector:
+            run_for(task, 0.1 * take.scale)
+            collector.popen.send_signal(signal.SIGSTOP)
+            run_for(task, 0.4)
+            collector.popen.send_signal(signal.SIGCONT)
+            run_for(task, 0.1 * take.scale)
+        stacks = harness.collapsed("-a")
+        take.needs(stacks.holding("AgentChurn.main.*", r"AgentChurn\$.*").total(), 10)
+        assert_share(stacks, lambda stack: len(set(
+            re.findall(r"AgentChurn\$([0-9a-f]{5})\.", ";".join(stack)))) <= 1, 1)
+
+
+@pytest.mark.parametrize("sampler, root_frame", [
+    ("bpf", "DeepRecursion.main"), ("perf", "[incomplete: exited]")])
+def test_only_a_samples_counts_let_the_caches_name_it_after_the_jvms_exit(
+        any_jdk, start, sampler, root_frame):
+    jvm = start(any_jdk.java("-Xbatch", "-XX:TieredStopAtLevel=1", "-XX:-Inline",
+                             "DeepRecursion", 1))
+    task = main_thread(jvm)
+    with recorder.recording(jvm, "--java", "outside", "--sampler", sampler, "--filter", task.name,
+                            "-i", "10ms") as collector:
+        run_for(task, 0.3)
         collector.popen.send_signal(signal.SIGSTOP)
-        run_for(task, 0.4)
+        begin = recorder.now()
+        run_for(task, 0.2)
+        jvm.kill()
         collector.popen.send_signal(signal.SIGCONT)
-        run_for(task, 0.1)
-    stacks = harness.collapsed("-a")
-    assert stacks.holding("AgentChurn.main.*", r"AgentChurn\$.*").total() >= 10
-    assert_share(stacks, lambda stack: len(set(
-        re.findall(r"AgentChurn\$([0-9a-f]{5})\.", ";".join(stack)))) <= 1, 1)
+    stacks = harness.collapsed("--from", begin)
+    assert stacks.total() >= 5
+    assert_share(stacks, lambda stack: stack[0] == root_frame, 0.8)
 
 
 @pytest.mark.parametrize("depth", [200, 1500, 5000])
@@ -357,24 +428,28 @@ def test_recursion_is_whole_up_to_the_limit_and_then_truncated(any_jdk, start, d
     jvm = start(any_jdk.java("-XX:CompileCommand=dontinline,DeepRecursion::spin",
                              "DeepRecursion", depth))
     for mode in ("outside", "agent"):
-        stacks = profile(jvm, mode, 200, interval=0.002).holding("DeepRecursion.spin")
-        assert stacks.total() >= 50
-        for stack in stacks:
-            if depth < 2048:
-                assert stack[:depth + 2] == (
-                    "DeepRecursion.main", *["DeepRecursion.descend"] * depth, "DeepRecursion.spin")
-            else:
-                assert stack[0] == "[truncated]"
-                assert 2000 <= stack.count("DeepRecursion.descend") < 2048
+        for take in takes():
+            stacks = profile(jvm, mode, 200 * take.scale, interval=0.002)
+            stacks = stacks.holding("DeepRecursion.spin")
+            take.needs(stacks.total(), 50)
+            for stack in stacks:
+                if depth < 2048:
+                    assert stack[:depth + 2] == (
+                        "DeepRecursion.main", *["DeepRecursion.descend"] * depth,
+                        "DeepRecursion.spin")
+                else:
+                    assert stack[0] == "[truncated]"
+                    assert 2000 <= stack.count("DeepRecursion.descend") < 2048
 
 
 def test_java_that_calls_jni_that_calls_java_is_one_stack_in_order(jdk, start):
     jvm = start(jdk.java("JniRoundTrip"))
     for mode in ("outside", "agent"):
-        stacks = profile(jvm, mode, 1500)
-        assert_rooted(stacks, "JniRoundTrip.main")
-        inside = stacks.holding("Java_JniRoundTrip_spinOutside")
-        assert inside.total() >= 100
+        for take in takes():
+            stacks = profile(jvm, mode, 1500 * take.scale)
+            assert_rooted(stacks, "JniRoundTrip.main")
+            inside = stacks.holding("Java_JniRoundTrip_spinOutside")
+            take.needs(inside.total(), 100)
         assert inside.share("JniRoundTrip.main", "JniRoundTrip.goOut", "Java_JniRoundTrip_goOut",
                             "call_back", "call_stub", "JniRoundTrip.comeBack",
                             "JniRoundTrip.spinOutside", "Java_JniRoundTrip_spinOutside") >= 0.995
@@ -382,21 +457,30 @@ def test_java_that_calls_jni_that_calls_java_is_one_stack_in_order(jdk, start):
 
 @both_modes
 @pytest.mark.parametrize("version", [21, 25])
-@pytest.mark.parametrize("steps, least_whole", [(50_000_000, 0.3), (100_000, 0)],
-                         ids=["long mounts", "short mounts"])
-def test_a_remounted_virtual_thread_is_whole_or_marked(version, start, mode, steps, least_whole):
+@pytest.mark.parametrize("mounts", ["long", "short"])
+def test_a_remounted_virtual_thread_is_whole_or_marked(version, start, mode, mounts):
+    """Its frames in the heap can be read only until it yields, which a short mount does at once."""
+    steps = 50_000_000 if mounts == "long" else 100_000
     jvm = start(harness.find_jdk(version).java(
         "-Djdk.virtualThreadScheduler.parallelism=1", "Remounted", steps))
-    stacks = profile(jvm, mode, 1000, all_threads=True, interval=0.001)
-    working = stacks.holding("Remounted.work(Left|Right)")
-    whole = working.where(lambda stack: not stack[0].startswith("[incomplete: "))
-    assert working.total() >= 100
-    assert whole.total() >= least_whole * working.total()
-    for stack in whole:
-        assert "Remounted.takeTurns" in stack
-        side, depth = ("Left", 150) if "Remounted.workLeft" in stack else ("Right", 100)
-        assert stack[stack.index("Remounted.takeTurns") + 1:][:depth + 2] == (
-            f"Remounted.{side.lower()}", *["Remounted.descend"] * depth, f"Remounted.work{side}")
+    for take in takes():
+        stacks = profile(jvm, mode, 1000 * take.scale, all_threads=True, interval=0.001)
+        working = stacks.holding("Remounted.work(Left|Right)")
+        whole = working.where(lambda stack: not stack[0].startswith("[incomplete: "))
+        take.needs(working.total(), 100)
+        for stack in working:
+            side, depth = ("Left", 150) if "Remounted.workLeft" in stack else ("Right", 100)
+            chain = ("Remounted.takeTurns", f"Remounted.{side.lower()}",
+                     *["Remounted.descend"] * depth, f"Remounted.work{side}")
+            found = stack[:stack.index(chain[-1]) + 1]
+            if stack in whole:
+                assert found[-len(chain):] == chain
+            else:
+                assert found[1:][-len(chain):] == chain[-len(found[1:]):]
+        assert_share(working, lambda stack: stack in whole
+                     or stack[0] == "[incomplete: frozen frames]", 0.95)
+    if mounts == "long":
+        assert whole.total() >= 0.3 * working.total()
 
 
 COLLECTORS = [
@@ -410,24 +494,25 @@ COLLECTORS = [
 
 @pytest.mark.parametrize("version, flags", COLLECTORS)
 def test_stacks_and_whole_thread_names_with_every_collector(version, start, flags):
-    jvm = start(harness.find_jdk(version).java("-Xmx64m", *flags.split(), "LongNames"))
-    with recorder.recording(jvm, "--java", "outside", "-i", "250us"):
-        # Samples from before the walker's first look are marked if a class was ever unloaded.
-        agent_harness.use_cpu(jvm, 0.1)
-        begin = recorder.now()
-        agent_harness.use_cpu(jvm, 0.5)
-        jvm.send()
-        jvm.expect("renamed")
-        agent_harness.use_cpu(jvm, 0.5)
-    assert_share(harness.collapsed("--thread", "*name*"),
-                 lambda stack: stack[0] == "java/lang/Thread.run" or stack[0].startswith("["), 1)
-    threads = harness.collapsed("-t", "--from", begin)
-    for name in ("a name far longer than the kernel keeps", "renamed from another thread, round 1",
-                 "größer als fünfzehn Bytes 🔥"):
-        stacks = harness.Stacks({stack[1:]: count for stack, count in threads.items()
-                                 if stack[0].startswith(f"[{name} tid=")})
-        assert stacks.total() >= 20, {stack[0] for stack in threads}
-        assert_rooted(stacks, "java/lang/Thread.run", least=0.98)
+    for take in takes():
+        jvm = start(harness.find_jdk(version).java("-Xmx64m", *flags.split(), "LongNames"))
+        with recorder.recording(jvm, "--java", "outside", "-i", "250us"):
+            # Samples from before the walker's first look are marked if a class was ever unloaded.
+            agent_harness.use_cpu(jvm, 0.1)
+            begin = recorder.now()
+            agent_harness.use_cpu(jvm, 0.5 * take.scale)
+            jvm.send()
+            jvm.expect("renamed")
+            agent_harness.use_cpu(jvm, 0.5 * take.scale)
+        jvm.kill()
+        assert_rooted_or_marked(harness.collapsed("--thread", "*name*"), "java/lang/Thread.run")
+        threads = harness.collapsed("-t", "--from", begin)
+        for name in ("a name far longer than the kernel keeps",
+                     "renamed from another thread, round 1", "größer als fünfzehn Bytes 🔥"):
+            stacks = harness.Stacks({stack[1:]: count for stack, count in threads.items()
+                                     if stack[0].startswith(f"[{name} tid=")})
+            if take.needs(stacks.total(), 20, f"samples of '{name}'"):
+                assert_rooted(stacks, "java/lang/Thread.run", least=0.98)
     assert_rooted(harness.collapsed("--from", begin, "--thread", "*name*", "--thread", "größer*"),
                   "java/lang/Thread.run")
 
@@ -436,7 +521,9 @@ def test_a_jvm_that_is_not_hotspot_gets_one_message_and_keeps_its_other_frames(s
     shutil.copy(harness.WORKLOADS / "libroundtrip.so", "libjvm.so")
     program = start([recorder.KNOWN_CALLS, "spin", 600],
                     env={**os.environ, "LD_PRELOAD": os.path.abspath("libjvm.so")})
-    said = harness.asprof("record", "-p", program.pid, "-d", 1, "-i", "1ms").stderr
-    assert said.count("does not export HotSpot's structure tables") == 1
-    assert program.alive()
+    for take in takes():
+        said = harness.asprof("record", "-p", program.pid, "-d", take.scale, "-i", "1ms").stderr
+        if take.needs(harness.collapsed().total(), 100):
+            assert said.count("does not export HotSpot's structure tables") == 1
+        assert program.alive()
     assert harness.collapsed().share("_start", "main", r"outer_\w+", "inner_spin") > 0.9

@@ -2,15 +2,16 @@
 
 import collections
 import csv
-import os
 import re
 import time
 from pathlib import Path
 
 import pytest
 
-from harness import Stacks, asprof, collapsed, find_jdk, run
-from jfr_files import Chunk, read_with_jdk
+from harness import Stacks, asprof, collapsed, find_jdk, info, need_root, need_variable, run
+from jfr_files import Chunk, async_profiler_home, read_with_jdk, read_with_jfrconv
+
+pytestmark = pytest.mark.quick
 
 MS = 10**6
 NO_STACK = "[incomplete: no stack]"
@@ -34,7 +35,6 @@ EVENTS = {
 }
 UNIONS = {
     "alloc": ("allocation-tlab", "allocation-outside-tlab"),
-    "lock": ("monitor-blocked", "park"),
     "io": ("file-read", "file-write", "socket-read", "socket-write"),
 }
 
@@ -57,10 +57,10 @@ def check_totals(path, expected):
 
 
 def corpus():
-    folder = os.environ.get("PROFILE_CORPUS")
-    return Path(folder) if folder else pytest.skip("PROFILE_CORPUS names no folder of recordings")
+    return Path(need_variable("PROFILE_CORPUS"))
 
 
+@pytest.mark.outside
 def test_public_recordings_give_the_totals_that_the_jdk_finds():
     with open(corpus() / "jfr-expected.tsv") as table:
         rows = [row for row in csv.DictReader(table, delimiter="\t") if "JDK 8" in row["reader"]]
@@ -119,10 +119,12 @@ def test_a_fresh_recording_gives_the_stacks_and_totals_that_the_jdk_finds(jdk):
     totals = collections.Counter()
     for event in read_with_jdk(jdk, "fresh.jfr"):
         name, field = EVENTS.get(event["type"].removeprefix("jdk."), (None, None))
-        if name:
+        is_repeat = name == "exceptions" and event["frames"][0][:2] == ["java.lang.Error", "<init>"]
+        if name and not is_repeat:
             stacks[name][expected_stack(event)] += 1
             totals[name] += event[field] if field else 2 * MS if name in ("cpu", "native") else 1
-    assert set(stacks) >= {"cpu", "exceptions", "errors", *sum(UNIONS.values(), ())}
+    assert set(stacks) >= {"cpu", "exceptions", "errors", "monitor-blocked", "park",
+                           *sum(UNIONS.values(), ())}
     assert ("cpu-time" in stacks) == (jdk.version >= 25)
     assert stacks["exceptions"].holding(r"\[truncated\]")
 
@@ -131,6 +133,12 @@ def test_a_fresh_recording_gives_the_stacks_and_totals_that_the_jdk_finds(jdk):
         assert (found - expected, expected - found) == ({}, {}), name
     check_totals("fresh.jfr", {name: (stacks[name].total(), totals[name]) for name in stacks})
     assert asprof("info", "fresh.jfr").stderr == ""
+    Path("cut.jfr").write_bytes(Path("fresh.jfr").read_bytes()[:-1])
+    # The JDK may refer to a stack that it never writes. In a cut chunk, that looks like a loss.
+    left_out = re.search(r"left out: (\d+)|$", asprof("info", "cut.jfr").stdout)[1] or 0
+    assert info("cut.jfr")["samples"] + int(left_out) == info("fresh.jfr")["samples"]
+    assert int(left_out) <= sum(each.where(lambda stack: NO_STACK in stack).total()
+                                for each in stacks.values())
 
 
 def test_the_chunk_of_a_killed_jvm_gives_what_was_flushed(start):
@@ -139,7 +147,7 @@ def test_the_chunk_of_a_killed_jvm_gives_what_was_flushed(start):
                          "-XX:FlightRecorderOptions=repository=repository", "JfrEvents"))
     [chunk] = Path("repository").glob("*/*.jfr")
     deadline = time.monotonic() + 60
-    while "recurse" not in asprof("report", chunk, status=None).stdout:
+    while "recurse" not in asprof("report", "-o", "flat", chunk, status=None).stdout:
         assert time.monotonic() < deadline
         jvm.expect("ready")
     jvm.kill()
@@ -153,14 +161,23 @@ def test_the_chunk_of_a_killed_jvm_gives_what_was_flushed(start):
     ("event=itimer,wall=7ms,nobatch", {"cpu": 10 * MS, "wall": 7 * MS}),
     ("event=wall,interval=4ms", {"wall": 4 * MS}),
 ])
+@pytest.mark.outside
 def test_async_profilers_samples_are_those_that_its_converter_finds(any_jdk, options, events):
-    home = os.environ.get("ASYNC_PROFILER_HOME") or pytest.skip("ASYNC_PROFILER_HOME is not set")
-    library = next(Path(home).glob("**/lib/libasyncProfiler.so"))
+    library = async_profiler_home() / "lib/libasyncProfiler.so"
     run(any_jdk.java(f"-agentpath:{library}=start,{options},file=peer.jfr", "JfrEvents", "own.jfr"))
     for event, interval in events.items():
-        run([library.parent.parent / "bin/jfrconv", f"--{event}", "peer.jfr", "peer.collapsed"])
-        count = Stacks.parse(Path("peer.collapsed").read_text()).total()
+        count = read_with_jfrconv("peer.jfr", f"--{event}").total()
         assert count_and_total("peer.jfr", event) == (count, count * interval)
+
+
+@pytest.mark.outside
+def test_async_profilers_context_switches_weigh_its_default_interval(any_jdk):
+    library = async_profiler_home() / "lib/libasyncProfiler.so"
+    need_root()
+    run(any_jdk.java(f"-agentpath:{library}=start,event=context-switches,file=peer.jfr",
+                     "JfrEvents", "own.jfr"))
+    count, total = count_and_total("peer.jfr", "context-switches")
+    assert count and total == 2 * count
 
 
 def sampler_chunk():
@@ -181,7 +198,10 @@ def test_batched_wall_samples_are_spread_over_their_time():
 
 @pytest.mark.parametrize("sampled, interval, event, weight", [
     ("cpu", "0", "cpu", 10 * MS), ("ctimer", "500", "cpu", 500), ("wall", "0", "wall", 50 * MS),
-    ("cache-misses", "1000", "cache-misses", 1000),
+    ("cache-misses", "50", "cache-misses", 50), ("cache-misses", "0", "cache-misses", 1000),
+    ("cycles", "0", "cycles", 10**6), ("context-switches", "0", "context-switches", 2),
+    ("r01c2", "0", "r01c2", 1000), ("cpu/event=0xc2/", "0", "cpu/event=0xc2/", 1000),
+    ("page-faults", "0", "page-faults", 1), ("malloc", "0", "malloc", 1),
 ])
 def test_settings_say_what_an_execution_sample_is(sampled, interval, event, weight):
     chunk = sampler_chunk()
@@ -246,6 +266,18 @@ def test_events_whose_stack_was_cut_off_are_left_out_and_counted():
     assert result.stdout == "App.whole 1\n" and "left out: 1" in result.stderr
 
 
+def test_a_cut_among_the_constants_leaves_out_only_the_events_that_need_the_rest():
+    """async-profiler ends a chunk with one record of all constants, the names last."""
+    chunk = Chunk(jdk_JavaExceptionThrow="")
+    chunk.add("jdk.JavaExceptionThrow", "whole")
+    chunk.add("jdk.JavaExceptionThrow", [chunk.frame("App", "whole", "(J)V")])
+    chunk.pools["Text"] = chunk.pools.pop("Text")
+    Path("cut.jfr").write_bytes(chunk.bytes()[:-1])
+    result = asprof("report", "-o", "collapsed", "cut.jfr")
+    assert result.stdout == "App.whole 1\n"
+    assert "bytes missing: 1; events without their stack or thread, left out: 1" in result.stderr
+
+
 def test_the_same_bytes_are_never_added_twice():
     types = dict(jdk_ObjectAllocationInNewTLAB="allocationSize:long tlabSize:long",
                  jdk_ObjectAllocationSample="weight:long")
@@ -269,7 +301,7 @@ def test_ids_fields_and_constants_may_differ_between_chunks():
 
 
 @pytest.mark.parametrize("middle, flaw", [
-    (chunk_of("lost")[:-20], "cut short"),
+    (chunk_of("lost")[:-40], "cut short"),
     (chunk_of("lost")[:100], "cut short"),
     (b"rubbish" * 20000, "damaged"),
     (chunk_of("lost")[:80] + bytes(40) + chunk_of("lost")[120:], "damaged"),

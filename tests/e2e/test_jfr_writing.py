@@ -37,6 +37,7 @@ SAMPLES = [
     Sample((marker("[lost]"),), count=5),
     Sample((MAIN, *(replace(WORK, kind=kind) for kind in range(13))), event="kinds"),
     Sample((Frame("__vdso_time", "[vdso]"), Frame("f(int, char (*) [2])", "libx.so"),
+            Frame("libx.so+0x1280", "libx.so", "0x12a0"),
             java("app/Bad.signature", "(Lbroken")), pid=200, process="native", tid=200),
     Sample((MAIN, PARK), event="wall", count=4, weight=200 * MS, span=150 * MS, state="sleeping"),
     Sample((MAIN,), event="wall", weight=50 * MS, state="runnable"),
@@ -74,7 +75,7 @@ def test_the_jdk_reads_each_event_as_its_own_type(jdk):
                                      ["libc.so.6", "write", -1, "Native"]]
     assert cpu[30]["thread"] == ODD_THREAD
     assert [index for index, event in enumerate(cpu) if event["truncated"]] == [32]
-    assert values("jdk.NativeMethodSample", "time", "state") == [
+    assert values("profiler.WallClockSample", "time", "state") == [
         *((START + step * 50 * MS, "STATE_SLEEPING") for step in range(4)),
         (START, "STATE_WAITING_FOR_CPU")]
     assert values("jdk.ObjectAllocationSample", "class", "weight") == [

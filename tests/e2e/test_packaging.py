@@ -1,5 +1,6 @@
 """`make install`, the Debian package, and the unit that they carry."""
 
+import fcntl
 import os
 import re
 import shlex
@@ -11,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
-from agent_harness import agent_copies, java_process, wait_until
+from agent_harness import agent_copies, is_serving, java_process, wait_until
 from harness import BUILD, NEW_PID_NAMESPACE, ROOT, collapsed, need_program, run
 from namespace import container_script
 from recorder import AS_NOBODY
@@ -43,10 +44,13 @@ def outside():
 
 
 @pytest.fixture(scope="module")
-def deb():
+def deb(outside):
     need_program("dpkg-shlibdeps")
-    make("deb")
-    return BUILD / f"asprof-sys_{VERSION}_amd64.deb"
+    # Each worker of pytest makes it, in the same place.
+    with open(BUILD / "deb.lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        make("deb")
+        return Path(shutil.copy(BUILD / f"asprof-sys_{VERSION}_amd64.deb", outside))
 
 
 @pytest.fixture(scope="module")
@@ -98,6 +102,7 @@ def test_install_stays_under_destdir_and_uninstall_leaves_nothing(tmp_path):
         "etc/default/asprof-sys", "usr/bin/asprof-sys", f"usr/{AGENT}", f"usr/{UNIT}",
         "usr/share/man/man1/asprof-sys.1", "usr/share/bash-completion/completions/asprof-sys",
         "usr/share/zsh/site-functions/_asprof-sys"}
+    assert files_under(stage / "usr/share/doc/asprof-sys/docs") == files_under(ROOT / "docs")
     assert "\nExecStart=/usr/bin/asprof-sys " in (stage / "usr" / UNIT).read_text()
     make("uninstall", f"DESTDIR={stage}", "PREFIX=/usr")
     assert not files_under(stage) and not list(stage.rglob("*asprof*"))
@@ -188,9 +193,14 @@ def test_the_unit_allows_every_system_call_of_a_recording(root, start, any_jdk, 
                 for call in (expand(members[name]) if name in members else [name])}
 
     jvm = start(any_jdk.java("Split", 120))
-    run([strace, "-f", "-c", "-U", "name", "-o", "calls", harness.ASPROF, "record",
-         "-p", jvm.pid, "--java", "agent", "-e", "cpu,wall,alloc,lock,sched:sched_switch", "-d", 2,
-         "--loop", "1s", "--keep", "1k"])
+    tracer = start([strace, "-f", "-c", "-U", "name", "-o", "calls", harness.ASPROF, "record",
+                    "-p", jvm.pid, "--java", "agent", "--loop", "1s", "--keep", "1k",
+                    "-e", "cpu,wall,alloc,lock,sched:sched_switch"], ready=None)
+    wait_until(lambda: is_serving(jvm.pid), "the agent serves")
+    earlier = set(Path().glob("*.data"))
+    wait_until(lambda: not any(path.exists() for path in earlier), "a file has been deleted")
+    jvm.kill()
+    assert tracer.wait() == 0, tracer.output
     used = set(re.findall(r"^[a-z]\w+", Path("calls").read_text(), re.M)) - {"syscall", "total"}
     assert {"bpf", "chroot"} <= used
     assert used - expand(unit_setting(installed, "SystemCallFilter").split()) == set()

@@ -107,7 +107,7 @@ def test_completion_offers_each_command_and_its_options(shell):
 def test_completion_offers_the_values_that_a_refusal_lists(shell, line, one):
     refusal = asprof(*line.split(), "wrong", status=2).stderr
     listed = re.search(r".*(?:one of|are|give|use) (.*) \(see", refusal)[1]
-    values = set(re.findall(r"[a-z]+", listed)) - {"or", "and"}
+    values = set(re.findall(r"[a-z-]+", listed)) - {"or", "and"}
     assert one in values and shell.offers(f"{line} ") == values
 
 

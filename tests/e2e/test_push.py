@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import random
+import re
 import signal
 import ssl
 import time
@@ -11,8 +12,8 @@ from pathlib import Path
 
 import pytest
 
-from harness import ASPROF, BUILD, Stacks, info, need_program, run
-from pyroscope import Server
+from harness import ASPROF, BUILD, Stacks, collapsed, info, need_program, run
+from pyroscope import Server, failure
 from synthetic import SECOND, Sample, java, write_recording
 
 
@@ -46,6 +47,7 @@ def finish(process):
     return json.loads(process.output.splitlines()[-1])
 
 
+@pytest.mark.quick
 def test_each_service_and_event_gets_a_body_that_pprof_opens(server):
     now = time.time_ns()
     main = java("shop/Main.main")
@@ -70,17 +72,52 @@ def test_each_service_and_event_gets_a_body_that_pprof_opens(server):
     assert "alloc_space/bytes" in alloc.pprof("-raw")
 
 
+def test_events_go_under_the_server_s_standard_types(server):
+    events = ["cpu", "wall", "alloc", "live", "lock", "page-faults"]
+    write_recording([Sample(("main",), 2, weight=9000, event=event, time=time.time_ns(),
+                            observed=100 if event in ("alloc", "live", "lock") else 0)
+                     for event in events])
+    assert push(driver(server.listen().url), "asprof.data")[0] == {"sent": 12}
+    assert [sent.profile_types() for sent in server.pushes] == [
+        ["process_cpu:samples:count:cpu:nanoseconds",
+         "process_cpu:cpu:nanoseconds:cpu:nanoseconds"],
+        ["wall:samples:count:wall:nanoseconds", "wall:wall:nanoseconds:wall:nanoseconds"],
+        ["memory:alloc_objects:count:space:bytes", "memory:alloc_space:bytes:space:bytes"],
+        ["memory:inuse_objects:count:space:bytes", "memory:inuse_space:bytes:space:bytes"],
+        ["mutex:contentions:count:contentions:count", "mutex:delay:nanoseconds:contentions:count"],
+        ["page_faults:page_faults:nanoseconds:page_faults:nanoseconds"]]
+    values = [re.search(r"^([ \d]+): 1 $", sent.pprof("-raw"), re.M)[1].split()
+              for sent in server.pushes]
+    assert values == [["2", "9000"]] * 2 + [["90", "9000"]] * 3 + [["9000"]]
+
+
+def test_a_stack_too_deep_for_the_server_keeps_its_leaf_and_is_marked(server):
+    frames = tuple(f"f{depth}" for depth in range(1001))
+    write_recording([Sample(frames, 2, time=time.time_ns()),
+                     Sample(frames[:1000], 3, time=time.time_ns())])
+    push(driver(server.listen().url), "asprof.data")
+    assert server.pushes[0].stacks() == {("[truncated]", *frames[2:]): 2, frames[:1000]: 3}
+
+
+def test_samples_from_hours_ago_go_with_the_period_that_holds_them(server):
+    now = time.time_ns()
+    write_recording([Sample(("main",), 2, event="live", time=now - 7200 * SECOND),
+                     Sample(("main",), 3, time=now)])
+    assert push(driver(server.listen().url), "asprof.data")[0] == {"sent": 5}
+
+
 def test_a_given_service_name_keeps_the_process_as_a_label(server):
     push(driver(server.listen().url, "service_name=shop"), period())
     assert [(sent.service, sent.labels) for sent in server.pushes] == [
         ("shop", {"process": "app.Main"})]
 
 
-@pytest.mark.parametrize("stacks, name_bytes", [(17_000, 4), (1500, 2000)], ids=["many", "large"])
+@pytest.mark.parametrize("stacks, name_bytes", [(17_000, 4), (1500, 2400)], ids=["many", "large"])
 def test_a_profile_beyond_the_server_s_limits_goes_in_parts(server, stacks, name_bytes):
     Path("big.txt").write_text("".join(f"a;{i:0{name_bytes}x} 2\n" for i in range(stacks)))
     counts, _ = push(driver(server.listen().url), "big.txt")
     assert counts == {"sent": 2 * stacks} and len(server.pushes) == 2
+    assert len(server.attempts) == 2  # None has met the rate limit.
     assert sum(len(sent.field(2)) for sent in server.pushes) == stacks
     assert server.pushes[0].field(9) != server.pushes[1].field(9)
 
@@ -108,6 +145,16 @@ def test_a_server_that_hangs_holds_up_neither_the_caller_nor_the_end(server):
     assert time.monotonic() - began < 20  # A request's own limit is 30 s.
 
 
+def test_a_name_lookup_that_hangs_does_not_hold_up_the_end(server, start):
+    sender = start(["env", f"LD_PRELOAD={BUILD}/workloads/libslow_lookup.so",
+                    *driver("http://pyroscope.invalid", wait_ms=1)], ready=None)
+    sender.send(period())
+    sender.expect("looking up")
+    began = time.monotonic()
+    assert finish(sender) == {"sent": 0, "refused": 0, "dropped": 5, "periods": 0}
+    assert time.monotonic() - began < 20
+
+
 def test_a_full_queue_drops_the_oldest_and_counts_it(server, start):
     noise = random.Random(1)
     sender = start(driver(server.url, queue_bytes=25_000), ready=None)
@@ -121,9 +168,9 @@ def test_a_full_queue_drops_the_oldest_and_counts_it(server, start):
 
 def test_what_is_too_old_or_unreadable_is_counted_and_not_sent(server):
     Path("junk.data").write_bytes(bytes(100))
-    counts, messages = push(driver(server.listen().url), period(age=4000), "junk.data", "absent")
-    assert counts == {"dropped": 5, "periods": 2} and not server.attempts
-    assert "an hour old" in messages and "cannot push junk.data" in messages
+    counts, messages = push(driver(server.listen().url), period(age=4000), "junk.data")
+    assert counts == {"dropped": 5, "periods": 1} and not server.attempts
+    assert "an hour old" in messages and "cannot push: a period" in messages
 
 
 def test_a_busy_server_is_asked_again_no_sooner_than_it_says(server):
@@ -132,6 +179,15 @@ def test_a_busy_server_is_asked_again_no_sooner_than_it_says(server):
     counts, messages = push(driver(server.listen().url), period())
     assert counts == {"sent": 5} and "answered 429 (rate limit); trying again" in messages
     assert server.attempts[1] - server.attempts[0] >= 1
+
+
+def test_a_422_is_final_only_if_the_request_is_at_fault(server):
+    answers = [failure("unavailable: no ingester"), failure("resource_exhausted: push rate limit"),
+               None, failure("invalid_argument: label value too long")]
+    server.objection = lambda _: answers.pop(0)
+    assert push(driver(server.listen().url), period())[0] == {"sent": 5}
+    counts, messages = push(driver(server.url), period())
+    assert counts == {"refused": 5} and "too long" in messages and "server's limits" in messages
 
 
 def test_one_series_that_always_fails_holds_up_no_other(server, start):
@@ -143,7 +199,7 @@ def test_one_series_that_always_fails_holds_up_no_other(server, start):
     assert finish(sender) == {"sent": 2, "refused": 0, "dropped": 1, "periods": 0}
 
 
-@pytest.mark.parametrize("status, remedy", [(401, "ASPROF_PUSH_USER"), (422, "limits"),
+@pytest.mark.parametrize("status, remedy", [(401, "ASPROF_PUSH_USER"), (413, "limits"),
                                             (307, "check the URL")])
 def test_a_refusal_is_final_and_explained(server, status, remedy):
     server.objection = lambda _: (status, {"Location": f"{server.url}/ingest"}, "no\x1b[2J\nmore")
@@ -227,10 +283,29 @@ def test_ten_rotations_with_an_outage_lose_nothing_and_stay_within_keep(root, se
 
     pushed = sum((sent.stacks() for sent in server.pushes), Stacks()).total()
     assert pushed * 0.002 == on_cpu(used, rel=0.03 + 4 * (0.002 / used) ** 0.5)
-    assert f"Recorded {pushed} samples" in recorder.output
     assert f"pushed {pushed} samples; 0 refused, 0 dropped, 0 periods" in recorder.output
     assert {sent.service for sent in server.pushes} == {"sh"}
     assert server.pushes[0].labels.items() >= {"host": os.uname().nodename, "env": "test"}.items()
     kept = sorted(Path().glob("run-*.data"))
     assert sum(path.stat().st_size for path in kept) <= 5 << 10 and min(seen) not in kept
     assert [info(path)["warnings"] for path in kept] == [[]] * len(kept) != []
+    left = collapsed(*kept).total()
+    summary = re.search(r"Recorded (\d+) samples in (\S+) s to .*\nRemoved: \d+ more files, with "
+                        r"(\d+) samples", recorder.output)
+    assert (int(summary[1]), int(summary[3])) == (left, pushed - left)
+    assert float(summary[2]) == pytest.approx(info(*kept)["duration_seconds"], abs=0.5)
+
+
+@pytest.mark.threaded
+def test_a_long_period_is_sent_while_it_is_recorded(root, server, start):
+    busy = start(["sh", "-c", "echo ready; while :; do :; done"])
+    recorder = start([ASPROF, "record", "-p", busy.pid, "--loop", "2h", "-f", "run-%t.data",
+                      "--push", server.listen().url, "--push-every", "1s"], ready=None)
+    while len(server.pushes) < 2:
+        assert recorder.alive(), recorder.kill()
+        time.sleep(0.05)
+    recorder.popen.send_signal(signal.SIGINT)
+    assert recorder.wait() == 0
+    [path] = Path().glob("run-*.data")
+    assert sum(sent.stacks().total() for sent in server.pushes) == collapsed(path).total()
+    assert info(path)["warnings"] == []

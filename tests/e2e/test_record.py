@@ -7,6 +7,7 @@ import pytest
 
 import harness
 from agent_harness import is_serving, use_cpu, wait_until
+from enough import takes
 from harness import asprof, collapsed, info
 from recorder import KNOWN_CALLS, now, recording
 
@@ -15,6 +16,7 @@ pytestmark = pytest.mark.usefixtures("root")
 THREAD_START = "(__)?clone3?"
 
 
+@pytest.mark.quick
 def test_a_three_to_one_split_shows_and_adds_up_to_the_kernels_account(jdk, start, on_cpu):
     jvm = start(jdk.java("Split", 600))
     with recording(jvm, "--java", "agent", "-i", "500us"):
@@ -33,80 +35,94 @@ def test_a_three_to_one_split_shows_and_adds_up_to_the_kernels_account(jdk, star
     assert [(each["name"], each["java"]) for each in summary["processes"]] == [("Split", "agent")]
 
 
+@pytest.mark.quick
 def test_the_agent_alone_gives_the_split_too(jdk, start):
     jvm = start(jdk.java("Split", 600))
-    with recording(jvm, "--java", "agent", "--no-walker", "-i", "250us"):
-        wait_until(lambda: is_serving(jvm.pid), "the agent serves")
-        use_cpu(jvm, 1.5)
-    assert info()["java_stacks"]["walker"] == 0
-    main = collapsed().where(lambda stack: stack[0] == "Split.main")
-    assert main.total() > 3000
+    for take in takes():
+        with recording(jvm, "--java", "agent", "--no-walker", "-i", "250us"):
+            wait_until(lambda: is_serving(jvm.pid), "the agent serves")
+            use_cpu(jvm, 1.5 * take.scale)
+        assert info()["java_stacks"]["walker"] == 0
+        main = collapsed().where(lambda stack: stack[0] == "Split.main")
+        take.needs(main.total(), 3001)
     assert main.share("Split.heavy") == pytest.approx(0.75, abs=0.03)
 
 
+@pytest.mark.quick
 def test_java_jni_libc_and_kernel_frames_make_one_stack(jdk, start):
-    jvm = start(jdk.java("ZeroReader"))
-    with recording(jvm, "-i", "1ms"):
-        jvm.send()
-        jvm.expect("done")
+    """The workload's work is fixed, so a later take samples it more often."""
+    for take in takes():
+        jvm = start(jdk.java("ZeroReader"))
+        with recording(jvm, "-i", f"{1000 // take.scale}us"):
+            jvm.send()
+            jvm.expect("done")
+        jvm.kill()
 
-    reader = collapsed("--thread", "reader of zeros, with a long name")
-    in_read = reader.holding(r"(ksys_read|vfs_read)_\[k\]")
-    assert in_read.total() > 20
-    assert in_read.share(r"java/lang/Thread\.run", r"ZeroReader\.readZeros",
-                         r"java/io/FileInputStream\.readBytes", "readBytes", "read",
-                         r"do_syscall_64_\[k\]", r"(ksys_read|vfs_read)_\[k\]") > 0.99
-    for stack in in_read:
-        in_kernel = [frame.endswith("_[k]") for frame in stack]
-        assert in_kernel == sorted(in_kernel)
+        reader = collapsed("--thread", "reader of zeros, with a long name")
+        in_read = reader.holding(r"(ksys_read|vfs_read)_\[k\]")
+        if take.needs(in_read.total(), 21, "samples in read"):
+            assert in_read.share(r"java/lang/Thread\.run", r"ZeroReader\.readZeros",
+                                 r"java/io/FileInputStream\.readBytes", "readBytes", "read",
+                                 r"do_syscall_64_\[k\]", r"(ksys_read|vfs_read)_\[k\]") > 0.99
+        for stack in in_read:
+            in_kernel = [frame.endswith("_[k]") for frame in stack]
+            assert in_kernel == sorted(in_kernel)
 
-    everything = collapsed()
-    for work in (r"CompileBroker::compiler_thread_loop", r"VMThread::run|\w+::(run|loop)"):
-        native = everything.holding(work)
-        assert native.total() > 5
-        assert native.where(lambda stack: re.fullmatch(THREAD_START, stack[0])).share(
-            "start_thread", "(java_start|thread_native_entry)", work) > 0.99
-        assert native.share(THREAD_START) > 0.98
-    assert everything.holding(THREAD_START, r".*(GC|Collect|G1|PS|Mark).*").total() > 5
+        everything = collapsed()
+        for work in (r"CompileBroker::compiler_thread_loop", r"VMThread::run|\w+::(run|loop)"):
+            native = everything.holding(work)
+            if not take.needs(native.total(), 6, work):
+                continue
+            assert native.where(lambda stack: re.fullmatch(THREAD_START, stack[0])).share(
+                "start_thread", "(java_start|thread_native_entry)", work) > 0.99
+            assert native.share(THREAD_START) > 0.98
+        take.needs(everything.holding(THREAD_START, r".*(GC|Collect|G1|PS|Mark).*").total(), 6)
 
 
+@pytest.mark.threaded
 def test_a_whole_namespace_keeps_its_processes_apart():
     old, new = harness.find_jdk(8), harness.find_jdk(21)
     programs = [old.java("Split", 600), new.java("ZeroReader"), [KNOWN_CALLS, "spin", 600]]
     script = "".join(f"sleep 600 | {shlex.join(map(str, program))} >{number}.out & "
                      for number, program in enumerate(programs))
     script += "for n in 0 1 2; do until grep -q ready $n.out; do sleep 0.05; done; done; "
-    script += f"{harness.ASPROF} record -d 4 -i 1ms --java agent"
-    harness.run([*harness.NEW_PID_NAMESPACE, "sh", "-c", script])
+    for take in takes():
+        record = f"rm ?.out; {harness.ASPROF} record -d {4 * take.scale} -i 1ms --java agent"
+        harness.run([*harness.NEW_PID_NAMESPACE, "sh", "-c",
+                     f"{harness.OWN_COUNTERS}; {script}{record}"])
+        stacks = collapsed()
+        for name in ("Split", "ZeroReader", "known_calls"):
+            take.needs(stacks.holding(rf"\[{name} pid=\d+\]").total(), 101, f"samples of {name}")
+        take.needs(sum(each["java"] == "agent" for each in info()["processes"]), 2, "agents")
 
     processes = {each["name"]: each for each in info()["processes"]}
-    assert set(processes) <= {"Split", "ZeroReader", "known_calls", "sh", "sleep",
-                              harness.ASPROF.name}
+    # The collector's own children have the names of its threads until they get theirs.
+    assert {name for name in processes if not name.startswith("asprof-")} <= {
+        "Split", "ZeroReader", "known_calls", "sh", "sleep"}
     assert processes["Split"]["java"] == processes["ZeroReader"]["java"] == "agent"
     assert processes["known_calls"]["java"] is None
-    stacks = collapsed()
     expected = {"Split": ("Split.main", "Split.(heavy|light)"),
                 "ZeroReader": ("java/lang/Thread.run", "ZeroReader.readZeros"),
                 "known_calls": ("_start", "main", "outer_(heavy|light)", "inner_spin")}
     for name, frames in expected.items():
         own = stacks.holding(re.escape(f"[{name} pid={processes[name]['pid']}]"))
-        assert own.total() > 100
         assert own.holding(*frames) == stacks.holding(*frames)
         assert own.share(*frames) > 0.6
 
 
 def test_a_failure_of_the_agent_is_kept_marked_and_named_from_the_jit_map(any_jdk, start):
     jvm = start(any_jdk.java("StubLoop", 600))
-    with recording(jvm, "--java", "agent", "--no-walker", "-i", "500us"):
-        wait_until(lambda: is_serving(jvm.pid), "the agent serves")
-        use_cpu(jvm, 0.5)
-        begin = now()
-        use_cpu(jvm, 1.5)
+    for take in takes():
+        with recording(jvm, "--java", "agent", "--no-walker", "-i", "500us"):
+            wait_until(lambda: is_serving(jvm.pid), "the agent serves")
+            use_cpu(jvm, 0.5)
+            begin = now()
+            use_cpu(jvm, 1.5 * take.scale)
 
-    failed = collapsed("--from", begin).where(lambda stack: stack[0].startswith("[incomplete: "))
-    assert failed.total() > 50
-    assert failed.share(r"\[generated code\]") < 0.05
-    assert failed.holding(r"StubLoop.*\..*").total() > 0
+        failed = collapsed("--from", begin).where(lambda stack: stack[0].startswith("[incomplete:"))
+        if take.needs(failed.total(), 51):
+            assert failed.share(r"\[generated code\]") < 0.05
+        take.needs(failed.holding(r"StubLoop.*\..*").total(), 1, "named samples")
     assert info()["java_stacks"]["incomplete"] >= failed.holding(r".*\..*").total()
 
 
@@ -119,19 +135,13 @@ def test_a_program_without_frame_pointers_is_recorded_from_its_exec(on_cpu):
     assert [each["name"] for each in info()["processes"]] == ["known_calls"]
 
 
-@pytest.mark.parametrize("options, work", [
-    (("--sampler", "bpf", "-i", "500us"), ("spin", 500, 4000)),
-    (("--sampler", "perf", "-i", "500us"), ("spin", 500, 4000)),
-    (("-e", "wall", "-i", "20ms"), ("sleep", 20000, 202))], ids=["bpf", "perf", "wall"])
-def test_work_that_repeats_with_the_interval_is_sampled_in_every_phase(options, work):
-    asprof("record", *options, "--", harness.WORKLOADS / "in_step", *work)
-    assert collapsed().share("first_quarter") == pytest.approx(0.25, abs=0.08)
-
-
+@pytest.mark.threaded
 def test_a_commands_children_are_recorded_and_a_pids_are_not(start):
-    script = f"echo ready; read line; {KNOWN_CALLS} spin 0.3; echo done; read line"
-    asprof("record", "-f", "command.data", "--", "sh", "-c", script, input="\n\n")
-    assert collapsed("command.data").holding("inner_spin").total() > 10
+    for take in takes():
+        work = f"{KNOWN_CALLS} spin {0.3 * take.scale}"
+        script = f"echo ready; read line; {work}; echo done; read line"
+        asprof("record", "-f", "command.data", "--", "sh", "-c", script, input="\n\n")
+        take.needs(collapsed("command.data").holding("inner_spin").total(), 11)
 
     shell = start(["sh", "-c", script])
     with recording(shell):
@@ -148,14 +158,3 @@ def test_java_off_shows_no_java_frames_and_guesses_none(any_jdk, start):
     assert stacks.share(r"\[incomplete: Java frames are off\]", r"\[generated code\]") > 0.7
     assert not stacks.holding("Split.*")
     assert info()["processes"][0]["java"] == "off"
-
-
-def test_auto_loads_the_agent_only_where_it_leaves_no_cost(jdk, start):
-    jvm = start(jdk.java("Split", 600))
-    with recording(jvm):
-        if jdk.version < 21:
-            wait_until(lambda: is_serving(jvm.pid), "the agent serves")
-        use_cpu(jvm, 0.3)
-    [process] = info()["processes"]
-    assert process["java"] == ("agent" if jdk.version < 21 else "outside")
-    assert ("virtual threads" in (process["reason"] or "")) == (jdk.version >= 21)

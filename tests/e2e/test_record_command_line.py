@@ -2,12 +2,10 @@
 
 import os
 import pty
-import shutil
 import signal
 import stat
 import subprocess
 import time
-import tempfile
 from pathlib import Path
 
 import pytest
@@ -17,19 +15,10 @@ from agent_harness import wait_until
 from harness import asprof, collapsed, info
 from recorder import AS_NOBODY, KNOWN_CALLS
 
+pytestmark = pytest.mark.quick
+
 SUDO = {**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"}
 COMMANDS = "record report info list check start status dump stop perf-map".split()
-
-
-@pytest.fixture
-def public_folder(root, monkeypatch):
-    """A current folder of user nobody, with the programs, which the checkout may hide."""
-    with tempfile.TemporaryDirectory() as name:
-        shutil.copy(harness.ASPROF, f"{name}/asprof-sys")
-        shutil.copy(KNOWN_CALLS, name)
-        os.chown(name, 65534, 65534)
-        monkeypatch.chdir(name)
-        yield Path(name)
 
 
 @pytest.mark.parametrize("command", COMMANDS)
@@ -67,7 +56,7 @@ def test_bad_input_gets_one_line_and_leaves_the_earlier_recording(root, argument
     assert os.listdir() == ["asprof.data"] and Path("asprof.data").read_text() == "earlier"
 
 
-def test_without_privileges_another_users_process_is_refused_with_the_remedy(public_folder, start):
+def test_without_privileges_another_users_process_is_refused_with_the_remedy(users_folder, start):
     target = start([KNOWN_CALLS, "calls", 0])
     Path("asprof.data").write_text("earlier")
     message = harness.run([*AS_NOBODY, "./asprof-sys", "record", "-p", target.pid], status=1).stderr
@@ -75,7 +64,7 @@ def test_without_privileges_another_users_process_is_refused_with_the_remedy(pub
     assert Path("asprof.data").read_text() == "earlier"
 
 
-def test_under_sudo_all_is_the_users_and_report_needs_no_root(public_folder):
+def test_under_sudo_all_is_the_users_and_report_needs_no_root(users_folder):
     result = asprof("record", "-f", "flame.html", "--", "sh", "-c",
                     "id -u; exec ./known_calls spin 0.3", env=SUDO)
     assert result.stdout.startswith("65534\n")
@@ -86,7 +75,8 @@ def test_under_sudo_all_is_the_users_and_report_needs_no_root(public_folder):
     os.remove("known_calls")
     next_command = result.stderr.split("Next: ")[1].strip()
     report = harness.run([*AS_NOBODY, "sh", "-c", f"./{next_command}"]).stdout
-    assert report.index("inner_spin") < report.index("outer_heavy") < report.index("outer_light")
+    paths = report.split("Hot paths")[1]
+    assert paths.index("outer_heavy") < paths.index("inner_spin") < paths.index("outer_light")
 
 
 @pytest.mark.parametrize("plant", [os.mkfifo, lambda path: os.symlink("../victim", path)])
@@ -163,3 +153,24 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_in_order(root, start):
         os.close(ours)
     assert f"Recorded {collapsed().total():.0f} samples" in shown
     assert not info()["warnings"]
+
+
+def test_each_event_gets_a_suggestion_that_works(root):
+    result = asprof("record", "-e", "cpu,wall", "-f", "two events.data", "--", KNOWN_CALLS, "spin",
+                    0.2)
+    commands = result.stderr.split("Next: ")[1].splitlines()
+    for command, event in zip(commands, ("cpu", "wall"), strict=True):
+        report = harness.run(["sh", "-c", command.replace("asprof-sys", str(harness.ASPROF), 1)])
+        assert report.stdout.startswith(f"{event}: ")
+
+
+def test_a_note_on_several_processes_is_said_once_and_counted(root, any_jdk, start):
+    jvms = [start(any_jdk.java("-XX:+DisableAttachMechanism", "Split", 600)) for _ in range(3)]
+    collector = start([harness.ASPROF, "record", "--java", "agent", "-p",
+                       ",".join(str(jvm.pid) for jvm in jvms)], ready=None)
+    text = collector.expect(r"asprof-sys: Split \(pid \d+\): (.*)")[1]
+    wait_until(lambda: sum(each["reason"] == text for each in harness.info()["processes"]) == 3,
+               "all are declined")
+    collector.popen.send_signal(signal.SIGINT)
+    assert collector.wait() == 0
+    assert collector.output.count(text) == 2 and f"3 processes in all: {text}\n" in collector.output

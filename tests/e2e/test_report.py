@@ -13,6 +13,8 @@ from harness import ASPROF, asprof, collapsed, need_program, run
 from synthetic import (C1, CLASS, INLINED, INTERPRETED, KERNEL, MS, SECOND, START, Frame, Sample,
                        java, write_recording)
 
+pytestmark = pytest.mark.quick
+
 MIXED = (
     java("app/Main.main", "([Ljava/lang/String;)V", 7, INTERPRETED),
     java("app/Main$$Lambda$14/0x0000000800c03000.run", kind=C1),
@@ -30,8 +32,9 @@ def lines(*arguments):
 
 def table(*arguments):
     """What follows flat's column names, with single spaces between the columns."""
-    body = asprof("report", *arguments).stdout.split("---\n", 1)[1]
-    return [re.sub(r"^ *(\d+) +(\S+%) +(\S+)  ", r"\1 \2 \3 ", line) for line in body.splitlines()]
+    text = asprof("report", *([] if "-o" in arguments else ["-o", "flat"]), *arguments).stdout
+    return [re.sub(r"^ *(\d\S*(?: \w+)?) +(\S+%) +(\S+)  ", r"\1 \2 \3 ", line)
+            for line in re.split("---\n|its callers\n", text, maxsplit=1)[1].splitlines()]
 
 
 def failure(*arguments, status=1):
@@ -115,11 +118,11 @@ def test_two_busy_threads_among_200_idle_ones_keep_their_own_leaves():
     stacks = collapsed("-t", "--reverse")
     assert len(stacks) == 203 and stacks["[one tid=1]", "park", "run"] == 10
     assert table("-t", "--reverse")[:11] == [
-        "", "[two tid=2]: 1400000000 ns (35.00%), 140 samples",
-        "1400000000 35.00% 140 hash", "1400000000 35.00% 140   run",
-        "", "[one tid=1]: 600000000 ns (15.00%), 60 samples",
-        "500000000 12.50% 50 sort", "500000000 12.50% 50   run",
-        "", "100000000 2.50% 10 park", "100000000 2.50% 10   run"]
+        "", "[two tid=2]: 1.40 s (35.00%), 140 samples",
+        "1.40 s 35.00% 140 hash", "1.40 s 35.00% 140   run",
+        "", "[one tid=1]: 600 ms (15.00%), 60 samples",
+        "500 ms 12.50% 50 sort", "500 ms 12.50% 50   run",
+        "", "100 ms 2.50% 10 park", "100 ms 2.50% 10   run"]
 
 
 @pytest.mark.parametrize("name, shown", [
@@ -130,7 +133,7 @@ def test_two_busy_threads_among_200_idle_ones_keep_their_own_leaves():
 def test_odd_names_stay_text_on_one_line(name, shown):
     write_recording([Sample((name, name), 5, thread=name, process=name), Sample(("f",), pid=7)])
     assert lines("-t", "-I", name) == [f"[{shown} pid=100];[{shown} tid=101];{shown};{shown} 5"]
-    for form in ("flat", "traces"):
+    for form in ("flat", "traces", "top-down"):
         text = asprof("report", "-t", "-o", form, "--title", name).stdout
         assert "\x1b" not in text and text.count(shown.replace("|", ";")) >= 4
 
@@ -138,7 +141,8 @@ def test_odd_names_stay_text_on_one_line(name, shown):
 def test_flat_ranks_methods_by_self_weight():
     write_recording([Sample((java("a/Main.main"), java("a/B.often")), 3, 100, "lock"),
                      Sample((java("a/Main.main"), java("a/B.long")), 1, 300, "lock")])
-    assert re.search(r"^ +ns  percent  samples  top$", asprof("report").stdout, re.MULTILINE)
+    assert re.search(r"^ +ns  percent  samples  top$", asprof("report", "-o", "flat").stdout,
+                     re.MULTILINE)
     assert table() == ["300 75.00% 1 a.B.long", "100 25.00% 3 a.B.often"]
     assert table("--samples", "-o", "flat=1") == ["100 75.00% 3 a.B.often",
                                                   "(and 1 more; -o flat=0 shows all)"]
@@ -148,11 +152,12 @@ def test_flat_reverse_lists_callers_and_counts_recursion_once():
     write_recording([Sample(("main", "fib", "fib", "fib"), 6, 6), Sample(("main", "fib"), 2, 2),
                      Sample(("main", "fib", "add"), 2, 2)])
     assert table("--reverse") == [
-        "8 80.00% 8 fib", "6 60.00% 6   fib", "6 60.00% 6     fib", "6 60.00% 6       main",
-        "2 20.00% 2   main", "", "2 20.00% 2 add", "2 20.00% 2   fib", "2 20.00% 2     main"]
+        "8 ns 80.00% 8 fib", "6 ns 60.00% 6   fib", "6 ns 60.00% 6     fib",
+        "6 ns 60.00% 6       main", "2 ns 20.00% 2   main",
+        "", "2 ns 20.00% 2 add", "2 ns 20.00% 2   fib", "2 ns 20.00% 2     main"]
     assert table("--reverse", "--depth", "1", "--minwidth", "30") == [
-        "8 80.00% 8 fib", "6 60.00% 6   fib", "2 20.00% 2   (other callers)",
-        "", "2 20.00% 2 add", "2 20.00% 2   (other callers)"]
+        "8 ns 80.00% 8 fib", "6 ns 60.00% 6   fib", "2 ns 20.00% 2   (other callers)",
+        "", "2 ns 20.00% 2 add", "2 ns 20.00% 2   (other callers)"]
     assert collapsed("-I", "fib").total() == 10
 
 
@@ -160,8 +165,8 @@ def test_flat_reverse_sums_a_method_s_small_callers_in_one_row():
     write_recording([Sample(("big", "hot"), 990, 990), Sample(("x", "only", "rare"), 1, 1),
                      *(Sample((f"small{i}", "hot"), 3, 3) for i in range(3))])
     assert table("--reverse") == [
-        "999 99.90% 999 hot", "990 99.00% 990   big", "9 0.90% 9   (other callers)",
-        "", "1 0.10% 1 rare", "1 0.10% 1   only"]
+        "999 ns 99.90% 999 hot", "990 ns 99.00% 990   big", "9 ns 0.90% 9   (other callers)",
+        "", "1 ns 0.10% 1 rare", "1 ns 0.10% 1   only"]
 
 
 def test_traces_list_the_heaviest_stacks_leaf_first():
@@ -179,7 +184,7 @@ def test_only_a_terminal_gets_a_shortened_table():
         binary = subprocess.run([ASPROF, "report", "-o", "pprof"], stdout=out,
                                 stderr=subprocess.PIPE, text=True)
         assert binary.returncode == 2 and "terminal" in binary.stderr
-        subprocess.run([ASPROF, "report"], stdout=out, check=True)
+        subprocess.run([ASPROF, "report", "-o", "flat"], stdout=out, check=True)
         out.write(b"end\n")
         assert b"(and 5 more;" in b"".join(iter(screen.readline, b"end\r\n"))
 
@@ -191,7 +196,7 @@ def test_allocations_weigh_their_bytes_and_each_byte_counts_once():
     assert lines() == lines("-e", "alloc") == ["a/B.c;java/lang/String[] 4196"]
     assert lines("--samples", "-s") == ["B.c;String[] 3"]
     assert collapsed("-e", "allocation-tlab").total() == 4096
-    assert re.search(r" bytes  percent  samples  top\n", asprof("report").stdout)
+    assert re.search(r" bytes  percent  samples  top\n", asprof("report", "-o", "flat").stdout)
 
 
 def test_the_default_event_is_cpu_and_an_absent_one_lists_those_present():

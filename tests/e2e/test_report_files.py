@@ -15,6 +15,8 @@ import pytest
 from harness import ASPROF, asprof, run
 from synthetic import Sample, write_recording
 
+pytestmark = pytest.mark.quick
+
 NOBODY = 65534
 COLLAPSED = "main;work 3\n"
 

@@ -133,7 +133,12 @@ def test_totals_are_equal_across_formats_under_any_filter(seed, any_jdk):
         assert Stacks.parse(Path("all.folded").read_text()).total() == value, options
         assert value == sum(Stacks.parse(path.read_text()).total()
                             for path in Path().glob(f"{number}-*.folded")), options
-        assert summed(r"^ +(\d+) +\S+% +(\d+)  \S", "flat") == (weight, count), options
+        if "--reverse" in options:
+            entries = re.findall(r"(?m)^ *\S+ \w+ +\S+% +(\d+)  (?: *(?:-|\d+%)  )*[^\s\d]",
+                                 Path("flat").read_text())
+            assert sum(map(int, entries)) == count, options
+        else:
+            assert summed(r"^ +(\d+) +\S+% +(\d+)  \S", "flat") == (weight, count), options
         assert summed(r"^--- (\d+) .*, (\d+) sample", "traces") == (weight, count), options
         assert pprof_totals("all.pb.gz") == (count, weight), options
         assert f"<title>all ({value} " in Path("all.svg").read_text(), options

@@ -2,13 +2,15 @@
 
 import sys
 import time
+from datetime import datetime
 
 import pytest
 
+from enough import takes
 from harness import collapsed
 from recorder import now, recording
 
-pytestmark = pytest.mark.usefixtures("root")
+pytestmark = [pytest.mark.quick, pytest.mark.usefixtures("root")]
 
 # At each line of input, a new thread sleeps until the next line.
 SLEEPERS = """
@@ -30,19 +32,23 @@ for line in sys.stdin:
 
 def test_a_thread_that_comes_and_goes_among_sleepers_counts_while_it_lives(start):
     sleepers = start([sys.executable, "-c", SLEEPERS])
-    with recording(sleepers, "-e", "wall", "-i", "10ms"):
-        time.sleep(0.5)
-        sleepers.send()
-        tid = sleepers.expect(r"born (\d+)")[1]
-        born = now()
-        time.sleep(1)
-        leaving = now()
-        sleepers.send()
-        sleepers.expect("gone")
-        time.sleep(0.5)
-        gone = now()
-        time.sleep(0.5)
+    for take in takes():
+        with recording(sleepers, "-e", "wall", "-i", "10ms"):
+            time.sleep(0.5)
+            sleepers.send()
+            tid = sleepers.expect(r"born (\d+)")[1]
+            born = now()
+            time.sleep(1)
+            leaving = now()
+            sleepers.send()
+            sleepers.expect("gone")
+            time.sleep(0.5)
+            gone = now()
+            time.sleep(0.5 * take.scale)
 
-    alive = collapsed("--filter", tid, "--total", "--from", born, "--to", leaving)
-    assert alive.total() / 1e9 == pytest.approx(1, abs=0.3)
-    assert len(collapsed("-t", "--from", gone)) == 101
+        alive = collapsed("--filter", tid, "--total", "--from", born, "--to", leaving)
+        lifetime = datetime.fromisoformat(leaving) - datetime.fromisoformat(born)
+        assert alive.total() / 1e9 == pytest.approx(lifetime.total_seconds(), abs=0.3)
+        later_threads = len(collapsed("-t", "--from", gone))
+        assert later_threads <= 101
+        take.needs(later_threads, 101, "threads")

@@ -66,15 +66,13 @@ void fuzz_check_walked_stack(const struct walked_stack *stack)
     buffer_free(&names);
 }
 
-int fuzz_reader(struct input_reader reader, const uint8_t *bytes, size_t size)
+int fuzz_reader(format_reader *read, const uint8_t *bytes, size_t size)
 {
     struct stream *stream = stream_open_memory("fuzz", bytes, size);
     struct profile *profile = profile_new();
     struct error error = {""};
-    if (reader.recognises(stream_peek(stream, INPUT_SNIFF_BYTES))) {
-        int result = reader.read(stream, profile, &error);
-        assert(!result || *error.message);
-    }
+    int result = read(stream, profile, &error);
+    assert(!result || *error.message);
     fuzz_check_profile(profile);
     profile_free(profile);
     stream_close(stream);

@@ -2,7 +2,7 @@
 #include "tests/fuzz/fuzz_agent.h"
 #include "tests/fuzz/fuzz.h"
 
-#include "collector/jvm/agent_reader.h"
+#include "collector/jvm/agent/agent_reader.h"
 #include "symbolizer/base/memory.h"
 
 enum { RING_BYTES = 8192, MAX_DEPTH = 4 };
@@ -21,14 +21,13 @@ static void ask_about_everything(struct agent_reader *reader)
         code_map_find(reader->code, SEED_CODE_ADDRESS + offset, SEED_TIME_NS * offset, &stack);
         fuzz_check_walked_stack(&stack);
     }
+    agent_reader_release_live(reader);
     for (struct agent_event event; agent_reader_next_event(reader, &event);) {
         if (!event.stack)
             continue;
         fuzz_check_walked_stack(event.stack);
         buffer_format(&text, "%s %s", event.thread_name, event.class_name);
     }
-    const char *name = agent_threads_name(reader->threads, SEED_TID);
-    buffer_add_text(&text, name ? name : "");
     code_map_write_perf(reader->code, &text);
     buffer_free(&text);
     vector_free(&stack.frames);
@@ -47,6 +46,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     for (size_t i = 0; i < size - sizeof(struct agent_shared); i++)
         memory[AGENT_RING_OFFSET + (ring.read_bytes + i) % RING_BYTES] =
             bytes[sizeof(struct agent_shared) + i];
+    memory[AGENT_LIVE_OFFSET] = 1;
     struct agent_reader *reader = agent_reader_new(&ring, MAX_DEPTH);
     while (agent_reader_drain(reader) == 0)
         continue;

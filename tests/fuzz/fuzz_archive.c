@@ -1,7 +1,7 @@
 /* Compression, zip archives, and telling formats apart. */
 #include "tests/fuzz/fuzz.h"
 
-#include "symbolizer/input/input.h"
+#include "symbolizer/formats/input.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {

@@ -1,8 +1,8 @@
 #include "tests/fuzz/fuzz.h"
 
-#include "symbolizer/input/collapsed_reader.h"
+#include "symbolizer/formats/collapsed/collapsed.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    return fuzz_reader((struct input_reader){collapsed_recognises, collapsed_read}, bytes, size);
+    return fuzz_reader(collapsed_read, bytes, size);
 }

@@ -2,7 +2,7 @@
 #include "tests/fuzz/fuzz.h"
 
 #include "symbolizer/base/buffer.h"
-#include "symbolizer/unwind/replay.h"
+#include "tests/replay/replay.h"
 
 enum { MAX_DEPTH = 2048 };
 
@@ -29,11 +29,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     for (const struct snapshot *snapshot; (snapshot = replay_next(replay));) {
         const struct process_view *view = replay_view(replay);
         unwind(view, snapshot, MAX_DEPTH, &stack);
+        if (view->hotspot)
+            hotspot_place(view->hotspot, &stack, snapshot->time_ns);
         fuzz_check_walked_stack(&stack);
         struct hotspot_thread thread;
         if (view->hotspot && hotspot_find_thread(view->hotspot, snapshot, 0, &thread))
             buffer_add_text(&names, thread.name);
     }
+    struct hotspot *hotspot = replay_view(replay)->hotspot;
+    uint64_t number;
+    if (hotspot && hotspot_flag_number(hotspot, "MaxHeapSize", &number))
+        hotspot_heap(hotspot, &(struct hotspot_heap){0});
     buffer_free(&names);
     vector_free(&stack.frames);
     replay_free(replay);

@@ -2,8 +2,8 @@
  * changes or drops one block, and packs it again: each finding is a file for `asprof-sys info`. */
 #include "tests/fuzz/fuzz.h"
 
-#include "symbolizer/input/recording/recording_reader.h"
-#include "symbolizer/profile/recording_block.h"
+#include "symbolizer/formats/recording/recording_block.h"
+#include "symbolizer/formats/recording/recording_reader.h"
 
 #include <stdlib.h>
 
@@ -11,7 +11,7 @@ enum { GROWTH_BYTES = 64 };
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    return fuzz_reader((struct input_reader){recording_recognises, recording_read}, bytes, size);
+    return fuzz_reader(recording_read, bytes, size);
 }
 
 static bool next_block(struct cursor *file, struct recording_header *header, struct cursor *payload)

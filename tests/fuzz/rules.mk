@@ -11,15 +11,14 @@ FUZZ_NAMES := $(patsubst tests/fuzz/fuzz_%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-recover=all
 
 # What the targets may need; the linker takes from it what each does need.
-FUZZ_SOURCES := tests/fuzz/fuzz.c $(filter $(addprefix symbolizer/,base/% elf/% input/% unwind/% \
-	hotspot/% profile/%),$(SOURCES)) \
-	$(patsubst %,collector/jvm/%.c,agent_methods agent_reader agent_ring agent_threads code_map \
-	live_objects)
+FUZZ_SOURCES := tests/fuzz/fuzz.c tests/replay/replay.c $(filter symbolizer/%,$(SOURCES)) \
+	$(patsubst %,collector/jvm/agent/%.c,agent_answers agent_methods agent_reader agent_ring \
+	code_map live_objects)
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/%.o)
 
 $(FUZZ)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CLANG) $(SOURCE_FLAGS) -MMD -MP $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
+	$(CLANG) $(SOURCE_FLAGS) -I$(BUILD) -MMD -MP $(FUZZ_FLAGS) -fsanitize=fuzzer-no-link -c -o $@ $<
 
 $(FUZZ)/parsers.a: $(FUZZ_OBJECTS)
 	@rm -f $@

@@ -23,24 +23,25 @@ static void print_record(uint64_t kind, const void *head, size_t head_bytes, con
 
 int main(void)
 {
-    const struct agent_shared shared = {.lost = {{1, 4096}, {2, 1000}}};
+    const struct agent_shared shared = {.lost = {{1, 4096}, {2, 1000}},
+                                        .census = {SEED_TIME_NS, 1, 1}};
     const struct agent_method_record method = {.method = 1, .modifiers = 9};
-    const struct agent_thread_record thread = {.thread_address = 0x5000, .tid = SEED_TID};
     const struct agent_code_record code = {1, SEED_CODE_ADDRESS, SEED_CODE_BYTES, 1};
     const struct agent_code_record stub = {1, SEED_CODE_ADDRESS + SEED_CODE_BYTES, 16, 0};
     const struct agent_code_record gone = {40 * SEED_TIME_NS, SEED_CODE_ADDRESS, 0, 1};
     const struct agent_stack_record stack = {SEED_TIME_NS, SEED_CODE_ADDRESS, SEED_STACK_POINTER,
-                                             0x5000,       SEED_TID,          0};
-    const struct agent_event_record event = {SEED_TIME_NS, 24, 4096, SEED_TID};
+                                             SEED_TID, 0};
+    const struct agent_event_record event = {SEED_TIME_NS, 24, 4096, SEED_TID, 0, 0};
+    const struct agent_event_record live = {SEED_TIME_NS, 24, 4096, SEED_TID, 0, AGENT_LIVE_SLOTS};
 
     fwrite(&shared, sizeof(shared), 1, stdout);
     PRINT_RECORD(AGENT_RECORD_METHOD, method,
-                 "Lshop/Cart;\0add\0(I)V\0Cart.java\0\0\0\0\0\7\0\0\0");
-    PRINT_RECORD(AGENT_RECORD_THREAD, thread, "main\0");
+                 "Lshop/Cart;\0add\0(I)V\0Cart.java\0\0\0\0\0\0\0\0\0\7\0\0\0\0\0\0\0");
     PRINT_RECORD(AGENT_RECORD_COMPILED, code, "\10\0\2\1\4\1\1\20\1\1\1\2");
     PRINT_RECORD(AGENT_RECORD_STUB, stub, "arraycopy\0");
     PRINT_RECORD(AGENT_RECORD_STACK, stack, FRAME FRAME);
     PRINT_RECORD(AGENT_RECORD_ALLOCATION, event, "[[I\0main\0" FRAME);
+    PRINT_RECORD(AGENT_RECORD_ALLOCATION, live, "[J\0main\0" FRAME);
     PRINT_RECORD(AGENT_RECORD_MONITOR, event, "Lshop/Cart;\0main\0" FRAME);
     PRINT_RECORD(AGENT_RECORD_UNLOADED, gone, "");
     print_record(AGENT_RECORD_METHODS_FORGOTTEN, "", 0, "", 0);

@@ -1,8 +1,8 @@
 /* print_replay FILE: walks each snapshot of a capture, and prints its Java frames from the root. */
-#include "collector/cli/message.h"
+#include "collector/user/message.h"
 #include "symbolizer/base/file.h"
-#include "symbolizer/unwind/replay.h"
 #include "symbolizer/unwind/replay_format.h"
+#include "tests/replay/replay.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -12,7 +12,7 @@ enum { DEPTH = 2048 };
 static void print_stack(const struct walked_stack *stack)
 {
     if (stack->incomplete)
-        printf("[incomplete: %s];", stack->incomplete);
+        printf("[incomplete: %s];", cause_words(stack->incomplete));
     if (stack->truncated)
         printf("[truncated];");
     for (size_t i = stack->frames.count; i-- > 0;) {

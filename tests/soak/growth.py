@@ -1,5 +1,6 @@
 """Watches a process's private memory, descriptors and threads for steady growth."""
 
+import contextlib
 import os
 import re
 from pathlib import Path
@@ -15,7 +16,13 @@ class Growth:
 
     def measure(self):
         status = (self.folder / "status").read_text()
-        self.series["memory MB"].append(int(re.search(r"RssAnon:\s+(\d+)", status)[1]) / 1024)
+        # A collector's symbol tables are in its children.
+        everyones = status
+        for child in (self.folder / "task" / self.folder.name / "children").read_text().split():
+            with contextlib.suppress(OSError):
+                everyones += Path(f"/proc/{child}/status").read_text()
+        kilobytes = sum(map(int, re.findall(r"RssAnon:\s+(\d+)", everyones)))
+        self.series["memory MB"].append(kilobytes / 1024)
         self.series["descriptors"].append(len(os.listdir(self.folder / "fd")))
         self.series["threads"].append(int(re.search(r"Threads:\s+(\d+)", status)[1]))
 

@@ -78,10 +78,12 @@ def judge_leaf(leaf, files):
 def check_leaves(files):
     counts, missed = collections.Counter(), collections.Counter()
     for stack, count in harness.collapsed().items():
-        verdict = judge_leaf(stack[-1], files)
+        # That marker is no frame: it follows the leaf, and names other methods that it may be.
+        leaf = stack[-2] if stack[-1].startswith("[approximate: ") else stack[-1]
+        verdict = judge_leaf(leaf, files)
         counts[verdict] += count
         if verdict == "missed":
-            missed[stack[-1]] += count
+            missed[leaf] += count
     share = counts["named"] / (counts["named"] + counts["missed"])
     print(f"leaves: {dict(counts)}; {share:.2%} named; most missed: {missed.most_common(5)}")
     return [] if share >= LEAST_NAMED_SHARE else [f"only {share:.2%} of leaves are named"]
@@ -116,7 +118,8 @@ def main():
     arguments = parser.parse_args()
     if not arguments.inside:
         # The shell is pid 1, and reaps what the workloads leave behind.
-        os.execvp("unshare", [*harness.NEW_PID_NAMESPACE, "sh", "-c", '"$@"; exit', "sh",
+        os.execvp("unshare", [*harness.NEW_PID_NAMESPACE, "sh", "-c",
+                              f'{harness.OWN_COUNTERS} && "$@"; exit', "sh",
                               sys.executable, *sys.argv, "--inside"])
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)

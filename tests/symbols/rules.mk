@@ -59,4 +59,5 @@ SYMBOL_SUBJECTS := $(FRAMES_VARIANTS:%=$(SYMBOLS)/frames-%) \
 	$(addprefix $(SYMBOLS)/library-,full.stripped full.linked full.mini no_id.linked)
 
 TEST_PROGRAMS += $(SYMBOL_SUBJECTS) $(SPINNER_VARIANTS:%=$(SYMBOLS)/spinner-%)
-$(addprefix $(BUILD)/unit/test_,address_space elf_damage elf_module native_step): | $(SYMBOL_SUBJECTS)
+$(addprefix $(BUILD)/unit/test_,address_space elf_damage elf_module elf_parser function_ranges native_step): \
+	| $(SYMBOL_SUBJECTS)

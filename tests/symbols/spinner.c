@@ -1,6 +1,6 @@
 /* Spends a fixed CPU time in one kind of place:
  *
- *     spinner sort | vdso | plt | signal
+ *     spinner sort | vdso | plt | signal | frameless
  *     spinner library PATH [delete | REPLACEMENT] */
 #include <dlfcn.h>
 #include <pthread.h>
@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -82,6 +83,19 @@ SEPARATE static void raise_a_signal(void)
     raise(SIGUSR1);
 }
 
+/* Asking for its frame makes it keep a frame pointer, which the generated code leaves alone. */
+SEPARATE static void call_generated_code(void)
+{
+    /* push %rdi; again: dec %rdi; jnz again; pop %rdi; ret */
+    static const char code[] = "\x57\x48\xff\xcf\x75\xfb\x5f\xc3";
+    void (*count_down)(long) = memcpy(mmap(NULL, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC,
+                                           MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+                                      code, sizeof(code));
+    sink = (long)__builtin_frame_address(0);
+    while (has_time_left())
+        count_down(1000000);
+}
+
 SEPARATE static void run_library(const char *path, const char *fate)
 {
     void *library = dlopen(path, RTLD_NOW);
@@ -103,6 +117,8 @@ int main(int argc, char **argv)
         call_through_the_plt();
     else if (strcmp(place, "signal") == 0)
         raise_a_signal();
+    else if (strcmp(place, "frameless") == 0)
+        call_generated_code();
     else if (argc > 2)
         run_library(argv[2], argv[3]);
     else

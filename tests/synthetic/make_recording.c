@@ -3,7 +3,7 @@
  * Every field ends in NUL, so that names may hold anything else. tests/e2e/synthetic.py writes the
  * fields in the order in which add_sample takes them. */
 #include "symbolizer/base/file.h"
-#include "symbolizer/profile/recording_writer.h"
+#include "symbolizer/formats/recording/recording_writer.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -67,7 +67,8 @@ static void add_sample(struct fields *fields)
     sample.span_ns = take_number(fields);
     sample.count = (double)take_number(fields);
     sample.weight = take_number(fields);
-    for (uint64_t depth = take_number(fields); depth > 0; depth--)
+    sample.observed = take_number(fields);
+    for (uint64_t depth = take_number(fields); depth > 0 && fields->next < fields->end; depth--)
         sample.stack = profile_add_stack(fields->profile, sample.stack, take_frame(fields));
     if (sample.count > 0)
         profile_add_sample(fields->profile, &sample);

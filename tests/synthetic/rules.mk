@@ -3,7 +3,7 @@
 TEST_PROGRAMS += $(BUILD)/make_recording
 
 $(BUILD)/make_recording: $(BUILD)/objects/tests/synthetic/make_recording.o \
-	$(filter $(BUILD)/objects/symbolizer/base/% $(BUILD)/objects/symbolizer/profile/%,$(OBJECTS))
+	$(filter $(BUILD)/objects/symbolizer/%,$(OBJECTS))
 	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
 
 -include $(BUILD)/objects/tests/synthetic/make_recording.d

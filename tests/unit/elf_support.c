@@ -1,6 +1,7 @@
 #include "tests/unit/elf_support.h"
 
 #include "symbolizer/base/file.h"
+#include "symbolizer/elf/parser_process.h"
 #include "tests/unit/unit.h"
 
 #include <dlfcn.h>
@@ -8,6 +9,7 @@
 #include <gnu/libc-version.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -19,7 +21,11 @@ int set_up_cache(void **state)
 
 int tear_down_cache(void **state)
 {
+    /* A sanitizer's finding in a parser shows only as this note. */
+    char *note = elf_cache_take_note(*state);
     elf_cache_free(*state);
+    if (note)
+        fail_msg("%s", note);
     return 0;
 }
 
@@ -35,11 +41,36 @@ struct elf_module *open_module(struct elf_cache *cache, const char *path)
     return module;
 }
 
+const struct parser_answer *ask_parser(struct parser *parser, int fd, enum question_kind kind,
+                                       uint64_t file_address)
+{
+    static struct parser_answer answer;
+    const struct parser_question question = {.kind = kind,
+                                             .file_id = (uint64_t)fd,
+                                             .address = file_address,
+                                             .interrupted = true,
+                                             .is_vdso = true,
+                                             .symbol = "absent"};
+    parser_answer(parser, &question, fd, -1, &answer);
+    assert_true(parser_answer_check(kind, &answer));
+    return &answer;
+}
+
 struct buffer read_whole_file(const char *path)
 {
     struct buffer bytes = {0};
     assert_int_equal(file_read_at(AT_FDCWD, path, SIZE_MAX, &bytes), 0);
     return bytes;
+}
+
+Elf64_Shdr *find_section(const struct buffer *bytes, const char *name)
+{
+    const Elf64_Ehdr *header = (Elf64_Ehdr *)bytes->items;
+    Elf64_Shdr *section = (Elf64_Shdr *)(bytes->items + header->e_shoff);
+    const char *names = (char *)bytes->items + section[header->e_shstrndx].sh_offset;
+    while (strcmp(names + section->sh_name, name) != 0)
+        section++;
+    return section;
 }
 
 int file_holding(const void *bytes, size_t size)

@@ -1,7 +1,7 @@
 /* The layout of a made-up JVM. */
 #pragma once
 
-#include "symbolizer/hotspot/layout.h"
+#include "symbolizer/hotspot/layout/layout.h"
 
 struct made_field {
     enum field field;

@@ -2,9 +2,9 @@
 
 SANITIZERS := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all -fno-omit-frame-pointer
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c))
+UNIT_HELPERS := $(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)) tests/replay/replay.c
 UNIT_PROGRAMS := $(UNIT_SOURCES:tests/unit/%.c=$(BUILD)/unit/%)
-AGENT_PARTS := jvmagent/frame_x86_64.c
+AGENT_PARTS := $(wildcard $(CPU_FOLDER)/agent/*.c)
 SANITIZED := $(patsubst %.c,$(BUILD)/sanitized/%.o,$(filter-out %/main.c,$(SOURCES)))
 
 $(BUILD)/sanitized/%.o: %.c
@@ -19,10 +19,6 @@ $(BUILD)/sanitized/all.a: $(SANITIZED) \
 $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.a
 	@mkdir -p $(@D)
 	$(CC) $(SANITIZERS) -o $@ $< $(BUILD)/sanitized/all.a -lcmocka $(LDLIBS)
-
-# The whole program with the sanitizers; the end-to-end tests use it if ASPROF names it.
-$(BUILD)/asprof-sys-sanitized: $(SANITIZED) $(BUILD)/sanitized/collector/cli/main.o
-	$(CC) $(SANITIZERS) -o $@ $^ $(LDLIBS)
 
 .PHONY: test-unit
 test-unit: $(UNIT_PROGRAMS)

@@ -57,24 +57,16 @@ static struct address_space *library_and_jit(struct elf_cache *cache)
     return space;
 }
 
-static void rules_go_with_their_mapping_and_can_be_replayed_without_it(void **state)
+static void rules_go_with_their_mapping(void **state)
 {
     struct address_space *space = library_and_jit(*state);
     uint64_t pc = LIBRARY + address_of_symbol(FULL, "library_run");
     struct frame_rule at_entry = frame_rule_at_offset(REGISTER_SP, 8);
     assert_memory_equal(address_space_rule(space, pc, true), &at_entry, sizeof(at_entry));
 
-    struct address_space *replayed = address_space_new();
-    uint64_t key = 0;
-    size_t position = 0;
-    for (const struct frame_rule *rule; (rule = address_space_next_rule(space, &position, &key));)
-        address_space_set_rule(replayed, key, rule);
-    assert_memory_equal(address_space_rule(replayed, pc, true), &at_entry, sizeof(at_entry));
-
     assert_int_equal(address_space_rule(space, pc, true)->kind, FRAME_RULE_OFFSET);
     address_space_map(space, &(struct mapping){.start = LIBRARY, .end = JIT, .path = ""});
     assert_int_equal(address_space_rule(space, pc, true)->kind, FRAME_RULE_NONE);
-    address_space_free(replayed);
     address_space_free(space);
 }
 
@@ -95,9 +87,9 @@ static enum native_step_result step_from(struct address_space *space,
     position->registers.value[REGISTER_PC] = stack->pc;
     position->registers.value[REGISTER_SP] = STACK;
     position->registers.value[REGISTER_FP] = stack->frame_pointer;
-    const char *cause = NULL;
+    enum cause cause = CAUSE_NONE;
     enum native_step_result result = native_step(space, &snapshot, position, &cause);
-    assert_int_equal(cause != NULL, result == NATIVE_FAILED);
+    assert_int_equal(cause != CAUSE_NONE, result == NATIVE_FAILED);
     return result;
 }
 
@@ -153,9 +145,10 @@ static void a_doubtful_step_fails_and_names_no_caller(void **state)
 
 int main(void)
 {
+    elf_become_parser_if_asked();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(new_mappings_cut_those_under_them),
-        cmocka_unit_test(rules_go_with_their_mapping_and_can_be_replayed_without_it),
+        cmocka_unit_test(rules_go_with_their_mapping),
         cmocka_unit_test(generated_code_is_left_by_its_frame_pointer),
         cmocka_unit_test(a_doubtful_step_fails_and_names_no_caller),
     };

@@ -1,5 +1,5 @@
 /* The states of a compiled frame in which the agent must not call AsyncGetCallTrace. */
-#include "jvmagent/frame_x86_64.h"
+#include "symbolizer/arch/agent_frame.h"
 #include "tests/unit/unit.h"
 
 #include <stdalign.h>
@@ -119,14 +119,14 @@ static void a_frame_is_covered_while_its_top_is_unaligned_or_kept_elsewhere(void
     static const char code[] = JUMP JUMP;
     uintptr_t pc = (uintptr_t)&code[2], true_sp = (uintptr_t)&stack[FRAME_START];
     assert_true(
-        frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = true_sp, .rcx = true_sp}));
+        frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = true_sp, .other = true_sp}));
 
     for (size_t top = 0; top < FRAME_START; top++) {
         uintptr_t sp = (uintptr_t)&stack[top];
         assert_int_equal(frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = sp}),
                          top % 2 == 0);
         assert_false(
-            frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = sp, .rcx = true_sp}));
+            frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = sp, .other = true_sp}));
         stack[top] = true_sp;
         assert_false(frame_is_whole_compiled(&(struct interrupted){.pc = pc, .sp = sp}));
     }

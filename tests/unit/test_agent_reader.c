@@ -1,5 +1,5 @@
 /* The agent's own ring writer against the collector's reader, and the reader against garbage. */
-#include "collector/jvm/agent_reader.h"
+#include "collector/jvm/agent/agent_reader.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
@@ -27,7 +27,7 @@ struct fixture {
 static void write_method(uint64_t id, const char *class_signature, const char *name)
 {
     const struct agent_method_record record = {id, 0};
-    const struct agent_line lines[] = {{10, 21}, {0, 20}, {30, 25}};
+    const struct agent_line lines[] = {{10, 21, 0}, {0, 20, 0}, {30, 25, 0}};
     assert_true(RING_WRITE(AGENT_RECORD_METHOD, {&record, sizeof(record)},
                            ring_text(class_signature), ring_text(name), ring_text("()V"),
                            ring_text("App.java"), {lines, sizeof(lines)}));
@@ -70,7 +70,7 @@ static void drain(struct fixture *fixture)
 static void write_answer(uint64_t time_ns, int result, const struct agent_frame *frames,
                          size_t count)
 {
-    const struct agent_stack_record record = {time_ns, PC, SP, 0xabc0, TID, result};
+    const struct agent_stack_record record = {time_ns, PC, SP, TID, result};
     assert_true(RING_WRITE(AGENT_RECORD_STACK, {&record, sizeof(record)},
                            {frames, count * sizeof(*frames)}));
 }
@@ -124,29 +124,89 @@ static void failed_unnamed_and_deep_stacks_say_so(void **state)
     write_answer(SOME_TIME_NS + 20, 0, frames + 1, 4);
     drain(fixture);
     assert_int_equal(take(fixture, SOME_TIME_NS, PC, SP), AGENT_FAILED);
-    assert_string_equal(fixture->stack.incomplete, "unknown Java frame");
+    assert_string_equal(cause_words(fixture->stack.incomplete), "unknown Java frame");
     assert_int_equal(take(fixture, SOME_TIME_NS + 10, PC, SP), AGENT_FAILED);
-    assert_string_equal(fixture->stack.incomplete, "unnamed method");
+    assert_string_equal(cause_words(fixture->stack.incomplete), "unnamed method");
     assert_int_equal(take(fixture, SOME_TIME_NS + 20, PC, SP), AGENT_ANSWERED);
     assert_true(fixture->stack.truncated);
     assert_int_equal(fixture->stack.frames.count, MAX_DEPTH);
 }
 
-static void an_older_thread_gets_its_name_with_its_first_answer(void **state)
+static void a_frame_has_no_line_of_another_version_of_its_class(void **state)
 {
     struct fixture *fixture = *state;
-    const struct agent_thread_record thread = {0xabc0, 0};
-    /* An emoji in modified UTF-8. */
-    RING_WRITE(AGENT_RECORD_THREAD, {&thread, sizeof(thread)},
-               ring_text("go \xed\xa0\xbd\xed\xb8\x80"));
+    const uint64_t old = WORK | UINT64_C(1) << AGENT_METHOD_ID_BITS;
+    const uint64_t new = WORK | UINT64_C(2) << AGENT_METHOD_ID_BITS;
+    write_method(old, "La/App;", "work");
+    const struct agent_method_record record = {new, 0};
+    const struct agent_line line = {0, 90, 0};
+    RING_WRITE(AGENT_RECORD_METHOD, {&record, sizeof(record)}, ring_text("La/App;"),
+               ring_text("work"), ring_text("()V"), ring_text("App.java"), {&line, sizeof(line)});
+    const struct agent_frame frames[] = {{old, 10}, {new, 10}, {WORK, 10}};
+    write_answer(SOME_TIME_NS, 0, frames, 3);
     drain(fixture);
-    assert_null(agent_threads_name(fixture->reader->threads, TID));
-    write_answer(SOME_TIME_NS, 0, NULL, 0);
+    assert_int_equal(take(fixture, SOME_TIME_NS, PC, SP), AGENT_ANSWERED);
+    assert_string_equal(describe(fixture, &fixture->stack),
+                        "a/App.work:0 a/App.work:90 a/App.work:90 ");
+}
+
+static void write_watched(uint32_t slot, uint8_t tag, uint64_t time_ns, uint64_t weight,
+                          const char *thread_name)
+{
+    const struct agent_event_record record = {time_ns, 24, weight,
+                                              TID,     0,  (uint64_t)tag * AGENT_LIVE_SLOTS + slot};
+    const struct agent_frame frame = {WORK, 0};
+    ring_set_live_tag(slot, tag);
+    assert_true(RING_WRITE(AGENT_RECORD_ALLOCATION, {&record, sizeof(record)}, ring_text("[I"),
+                           ring_text(thread_name), {&frame, sizeof(frame)}));
+}
+
+static uint64_t weigh_events(struct fixture *fixture)
+{
+    uint64_t weight = 0;
+    for (struct agent_event event; agent_reader_next_event(fixture->reader, &event);) {
+        assert_string_equal(describe(fixture, event.stack), "a/App.work:20 ");
+        weight += event.weight;
+    }
+    return weight;
+}
+
+static void live_objects_are_those_still_watched_that_outlived_a_collection(void **state)
+{
+    struct fixture *fixture = *state;
+    enum { SURVIVOR = 1, DEAD = 10, REPLACED = 100, YOUNG = 1000, THINNING = 2 };
+    write_watched(0, 1, SOME_TIME_NS, SURVIVOR, "main");
+    write_watched(1, 2, SOME_TIME_NS, DEAD, "main");
+    write_watched(2, 3, SOME_TIME_NS, REPLACED, "main");
+    write_watched(3, 4, SOME_TIME_NS + 2, YOUNG, "main");
+    ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0);
+    ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0);
     drain(fixture);
-    assert_string_equal(agent_threads_name(fixture->reader->threads, TID), "go \U0001f600");
-    RING_WRITE(AGENT_RECORD_THREAD, {&thread, sizeof(thread)}, ring_text("renamed"));
-    drain(fixture);
-    assert_string_equal(agent_threads_name(fixture->reader->threads, TID), "renamed");
+    assert_int_equal(weigh_events(fixture), 0);
+    ring_set_live_tag(1, 0);
+    /* By an object whose record found no room. */
+    ring_set_live_tag(2, 5);
+    ring_set_census(&(struct agent_census){SOME_TIME_NS + 1, THINNING, false});
+    struct live_verdict verdict = agent_reader_release_live(fixture->reader);
+    assert_false(verdict.is_final || verdict.lacks_collection);
+    assert_int_equal(verdict.young_bytes, YOUNG * THINNING);
+    assert_int_equal(weigh_events(fixture), SURVIVOR * THINNING);
+}
+
+static void too_many_live_objects_are_thinned_and_keep_their_weight(void **state)
+{
+    struct fixture *fixture = *state;
+    enum { COUNT = 20000, NAME_BYTES = 4000 };
+    char name[NAME_BYTES + 1] = "";
+    memset(name, 'x', NAME_BYTES);
+    for (uint32_t slot = 0; slot < COUNT; slot++) {
+        write_watched(slot, 1, SOME_TIME_NS + slot, 1, name);
+        drain(fixture);
+        assert_in_range(fixture->reader->live.bytes, 0, 34 << 20);
+    }
+    ring_set_census(&(struct agent_census){2 * SOME_TIME_NS, 1, true});
+    agent_reader_release_live(fixture->reader);
+    assert_in_range(weigh_events(fixture), COUNT * 95 / 100, COUNT * 105 / 100);
 }
 
 static void write_code(enum agent_record_kind kind, uint64_t seconds, uint64_t size,
@@ -219,7 +279,7 @@ enum { WRITERS = 3, EVENTS_PER_WRITER = 20000, EVENT_WEIGHT = 7 };
 
 static void *write_events(void *unused)
 {
-    const struct agent_event_record record = {0, 24, EVENT_WEIGHT, TID};
+    const struct agent_event_record record = {0, 24, EVENT_WEIGHT, TID, 0, 0};
     const struct agent_frame frames[] = {{WORK, 0}, {MAIN, 0}};
     for (int i = 0; i < EVENTS_PER_WRITER; i++) {
         if (!RING_WRITE(AGENT_RECORD_ALLOCATION, {&record, sizeof(record)}, ring_text("[[I"),
@@ -300,6 +360,8 @@ static void garbage_in_well_framed_records_does_no_harm(void **state)
         drain(fixture);
         use_everything(fixture, &random);
     }
+    agent_reader_release_live(fixture->reader);
+    use_everything(fixture, &random);
     code_map_write_perf(fixture->reader->code, &fixture->text);
 }
 
@@ -327,7 +389,9 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(an_answer_joins_one_sample_with_its_registers_and_time),
         TEST(failed_unnamed_and_deep_stacks_say_so),
-        TEST(an_older_thread_gets_its_name_with_its_first_answer),
+        TEST(a_frame_has_no_line_of_another_version_of_its_class),
+        TEST(live_objects_are_those_still_watched_that_outlived_a_collection),
+        TEST(too_many_live_objects_are_thinned_and_keep_their_weight),
         TEST(compiled_code_names_what_is_inlined_at_each_address),
         TEST(reused_code_has_the_name_of_the_time_or_none),
         TEST(a_lost_code_record_voids_the_methods),

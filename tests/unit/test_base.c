@@ -4,6 +4,7 @@
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/hash_map.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/search.h"
 #include "symbolizer/base/string_table.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/base/thread_map.h"
@@ -243,6 +244,20 @@ static void an_error_may_quote_its_own_message(void **state)
     assert_string_equal(error.message, "outer: inner");
 }
 
+static void a_binary_search_finds_what_a_linear_one_does(void **state)
+{
+    (void)state;
+    static const int sorted[] = {1, 1, 3, 4, 4, 4, 7, 9, 9};
+    for (size_t count = 0; count <= ARRAY_COUNT(sorted); count++) {
+        for (int wanted = 0; wanted <= 10; wanted++) {
+            size_t expected = 0;
+            while (expected < count && sorted[expected] < wanted)
+                expected++;
+            assert_int_equal(search_first(i, count, sorted[i] >= wanted), expected);
+        }
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -258,6 +273,7 @@ int main(void)
         cmocka_unit_test(amounts_are_read_with_their_units),
         cmocka_unit_test(lists_of_ids_hold_their_ranges),
         cmocka_unit_test(a_file_that_never_ends_stops_at_the_limit),
+        cmocka_unit_test(a_binary_search_finds_what_a_linear_one_does),
         cmocka_unit_test(an_error_may_quote_its_own_message),
     };
     return cmocka_run_group_tests_name("base", tests, NULL, NULL);

@@ -1,7 +1,7 @@
 /* Damaged and hostile ELF files must cost neither a crash nor much memory. */
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/elf/elf_file.h"
+#include "symbolizer/elf/parser_process.h"
 #include "tests/unit/elf_support.h"
 #include "tests/unit/unit.h"
 
@@ -17,16 +17,33 @@ const char *__asan_default_options(void)
     return "max_allocation_size_mb=200";
 }
 
-static void use_everything(struct elf_module *module, uint64_t *seed)
+/* Takes over `bytes`, and returns whether they pass for an ELF file. */
+static bool use_everything(struct buffer *bytes, off_t size, uint64_t *seed)
 {
-    uint64_t address = 0;
-    elf_module_find_symbol(module, "absent", &address);
-    elf_module_address_of_offset(module, 0x1000, &address);
-    for (uint64_t end = address + 0x300; address < end; address += 1 + unit_random(seed) % 32) {
-        elf_module_locate(module, address, true);
-        assert_int_not_equal(elf_module_frame_rule(module, address, address % 2).kind,
-                             FRAME_RULE_NONE);
+    int fd = file_holding(bytes->items, bytes->count);
+    assert_int_equal(ftruncate(fd, size), 0);
+    struct parser *parser = parser_new();
+    const struct parser_answer *answer = ask_parser(parser, fd, QUESTION_HEADERS, 0);
+    bool is_elf = answer->found;
+    /* The second segment holds the code. */
+    uint64_t address = answer->headers.segments[1].p_vaddr;
+    ask_parser(parser, fd, QUESTION_SYMBOL, 0);
+    for (uint64_t end = address + 0x300; is_elf && address < end;
+         address += 1 + unit_random(seed) % 32) {
+        ask_parser(parser, fd, QUESTION_NAME, address);
+        ask_parser(parser, fd, QUESTION_LINE, address);
+        const struct parser_question question = {.kind = QUESTION_RULE,
+                                                 .file_id = (uint64_t)fd,
+                                                 .address = address,
+                                                 .interrupted = address % 2};
+        struct parser_answer rule;
+        parser_answer(parser, &question, fd, -1, &rule);
+        assert_true(parser_answer_check(QUESTION_RULE, &rule));
     }
+    parser_free(parser);
+    file_close(&fd);
+    buffer_free(bytes);
+    return is_elf;
 }
 
 /* Changes a few bytes in the headers or in one section, so that small sections get their share. */
@@ -52,6 +69,7 @@ static void damage(struct buffer *bytes, uint64_t *seed)
 
 static void damaged_files_are_survived(void **state)
 {
+    (void)state;
     static const char *const paths[] = {SUBJECT("library-full.so"), SUBJECT("library-marked.so"),
                                         SUBJECT("library-full.mini"), SUBJECT("frames-dynamic"),
                                         SUBJECT("library-debug_frame.so")};
@@ -62,34 +80,14 @@ static void damaged_files_are_survived(void **state)
     for (size_t round = 0; round < rounds; round++) {
         struct buffer bytes = read_whole_file(paths[round % ARRAY_COUNT(paths)]);
         damage(&bytes, &seed);
-        int fd = file_holding(bytes.items, bytes.count);
-        struct elf_module *module = round % 2
-                                        ? elf_cache_open(*state, fd, "/library.so", -1)
-                                        : elf_cache_open_image(*state, bytes.items, bytes.count);
-        if (module)
-            use_everything(module, &seed);
-        opened += module != NULL;
-        elf_module_release(module);
-        file_close(&fd);
-        buffer_free(&bytes);
+        opened += use_everything(&bytes, (off_t)bytes.count, &seed);
     }
     assert_in_range(opened, rounds / 2, rounds - 1);
 }
 
-static Elf64_Shdr *find_section(const struct buffer *bytes, const char *name)
-{
-    const Elf64_Ehdr *header = (Elf64_Ehdr *)bytes->items;
-    Elf64_Shdr *section = (Elf64_Shdr *)(bytes->items + header->e_shoff);
-    const char *names = (char *)bytes->items + section[header->e_shstrndx].sh_offset;
-    while (strcmp(names + section->sh_name, name) != 0)
-        section++;
-    return section;
-}
-
-static struct elf_module *open_and_free(struct elf_cache *cache, struct buffer *bytes, off_t size)
+static struct elf_module *open_and_free(struct elf_cache *cache, struct buffer *bytes)
 {
     int fd = file_holding(bytes->items, bytes->count);
-    assert_int_equal(ftruncate(fd, size), 0);
     struct elf_module *module = elf_cache_open(cache, fd, "/library.so", -1);
     file_close(&fd);
     buffer_free(bytes);
@@ -103,7 +101,7 @@ static void a_huge_register_number_is_kept_from_libdw(void **state)
     struct buffer bytes = read_whole_file(SUBJECT("library-full.so"));
     memcpy(bytes.items + find_section(&bytes, ".eh_frame")->sh_offset + CIE_INSTRUCTIONS_OFFSET,
            undefine_register_80_million, sizeof(undefine_register_80_million));
-    struct elf_module *module = open_and_free(*state, &bytes, (off_t)bytes.count);
+    struct elf_module *module = open_and_free(*state, &bytes);
     uint64_t address = address_of_symbol(SUBJECT("library-full.so"), "library_run");
     assert_int_equal(elf_module_frame_rule(module, address, true).flags, FRAME_RULE_INFERRED);
     elf_module_release(module);
@@ -111,15 +109,14 @@ static void a_huge_register_number_is_kept_from_libdw(void **state)
 
 static void sections_that_claim_gigabytes_of_a_sparse_file_are_not_read(void **state)
 {
+    (void)state;
     static const char *const names[] = {".symtab",     ".strtab",   ".shstrtab", ".eh_frame",
                                         ".debug_line", ".rela.plt", ".plt",      ".dynstr"};
     uint64_t seed = 1;
     for (size_t i = 0; i < ARRAY_COUNT(names); i++) {
         struct buffer bytes = read_whole_file(SUBJECT("library-full.so"));
         find_section(&bytes, names[i])->sh_size = UINT64_C(3) << 30;
-        struct elf_module *module = open_and_free(*state, &bytes, (off_t)4 << 30);
-        use_everything(module, &seed);
-        elf_module_release(module);
+        assert_true(use_everything(&bytes, (off_t)4 << 30, &seed));
     }
 }
 
@@ -128,7 +125,7 @@ static void a_file_without_section_headers_still_unwinds(void **state)
     struct buffer bytes = read_whole_file(SUBJECT("library-full.so"));
     Elf64_Ehdr *header = (Elf64_Ehdr *)bytes.items;
     header->e_shoff = header->e_shnum = header->e_shstrndx = 0;
-    struct elf_module *module = open_and_free(*state, &bytes, (off_t)bytes.count);
+    struct elf_module *module = open_and_free(*state, &bytes);
     struct frame_rule rule = elf_module_frame_rule(
         module, address_of_symbol(SUBJECT("library-full.so"), "library_run"), true);
     assert_int_equal(rule.kind, FRAME_RULE_OFFSET);
@@ -150,6 +147,7 @@ static void what_is_no_elf_file_is_no_module(void **state)
 
 int main(void)
 {
+    elf_become_parser_if_asked();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(damaged_files_are_survived),
         cmocka_unit_test(a_huge_register_number_is_kept_from_libdw),

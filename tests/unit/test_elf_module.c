@@ -1,17 +1,19 @@
 /* Names from ELF files, held against nm, objdump, addr2line and c++filt. */
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/elf/demangle.h"
+#include "symbolizer/elf/parser/demangle.h"
 #include "tests/unit/elf_support.h"
 #include "tests/unit/unit.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -186,6 +188,25 @@ static void debug_files_that_are_wrong_or_outside_the_root_are_not_used(void **s
         assert_hidden_name(open_in_root(*state, scripts[i]), "(none)");
 }
 
+static void a_debug_file_that_was_missed_for_want_of_descriptors_is_found_later(void **state)
+{
+    const char *path = SUBJECT("library-full.linked");
+    uint64_t address = address_of_symbol(FULL, "hidden_work");
+    elf_cache_trim(*state);
+    struct elf_module *first = open_module(*state, path);
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){0, limit.rlim_max});
+    const char *name = elf_module_locate(first, address, false).function;
+    setrlimit(RLIMIT_NOFILE, &limit);
+    assert_null(name);
+    assert_int_equal(elf_module_shortage(first), -EMFILE);
+
+    struct elf_module *second = open_module(*state, path);
+    elf_module_release(first);
+    assert_hidden_name(second, "hidden_work");
+}
+
 static struct elf_module *open_bytes(struct elf_cache *cache, const struct buffer *bytes)
 {
     int fd = file_holding(bytes->items, bytes->count);
@@ -210,18 +231,23 @@ static void files_with_one_build_id_keep_their_own_names(void **state)
 
 static void copies_of_a_file_share_their_tables(void **state)
 {
+    (void)state;
     struct buffer bytes = read_whole_file(own_libc_path());
     uint64_t address = address_of_symbol(own_libc_path(), "qsort");
     size_t costs[2];
-    elf_cache_trim(*state);
+    int fds[2];
+    struct parser *parser = parser_new();
     for (size_t i = 0; i < ARRAY_COUNT(costs); i++) {
         size_t before = __sanitizer_get_current_allocated_bytes();
-        struct elf_module *module = open_bytes(*state, &bytes);
-        assert_string_equal(function_at(module, address), "qsort");
-        assert_int_equal(elf_module_frame_rule(module, address, true).kind, FRAME_RULE_OFFSET);
+        fds[i] = file_holding(bytes.items, bytes.count);
+        assert_string_equal(ask_parser(parser, fds[i], QUESTION_NAME, address)->text, "qsort");
+        assert_int_equal(ask_parser(parser, fds[i], QUESTION_RULE, address)->rule.kind,
+                         FRAME_RULE_OFFSET);
         costs[i] = __sanitizer_get_current_allocated_bytes() - before;
-        elf_module_release(module);
     }
+    parser_free(parser);
+    file_close(&fds[0]);
+    file_close(&fds[1]);
     assert_in_range(costs[1], 0, costs[0] / 3);
     buffer_free(&bytes);
 }
@@ -355,17 +381,20 @@ static void lines_are_found_among_the_c_librarys_thousands_of_units(void **state
 /* Without the index, libdw keeps every entry up to the one that is asked for. */
 static void an_unwind_rule_is_found_through_the_index(void **state)
 {
-    struct elf_module *module = open_module(*state, own_libc_path());
+    (void)state;
+    struct parser *parser = parser_new();
+    int fd = open(own_libc_path(), O_RDONLY | O_CLOEXEC);
     char *functions =
         output_of("nm -Dn %s | sed -n 's/ T .*//p' | sed -n '1p;$p'", own_libc_path());
     char *last = NULL;
-    elf_module_frame_rule(module, strtoull(functions, &last, 16), true);
+    ask_parser(parser, fd, QUESTION_RULE, strtoull(functions, &last, 16));
     size_t before = __sanitizer_get_current_allocated_bytes();
-    assert_int_equal(elf_module_frame_rule(module, strtoull(last, NULL, 16), true).kind,
+    assert_int_equal(ask_parser(parser, fd, QUESTION_RULE, strtoull(last, NULL, 16))->rule.kind,
                      FRAME_RULE_OFFSET);
     assert_in_range(__sanitizer_get_current_allocated_bytes(), 0, before + 16384);
     free(functions);
-    elf_module_release(module);
+    parser_free(parser);
+    file_close(&fd);
 }
 
 static void assert_demangled(const char *symbol, const char *expected)
@@ -425,6 +454,7 @@ static void a_name_that_would_demangle_to_gigabytes_stays_mangled(void **state)
 
 int main(void)
 {
+    elf_become_parser_if_asked();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_function_is_named_from_its_first_byte_to_its_last),
         cmocka_unit_test(the_public_name_is_chosen_among_aliases),
@@ -434,6 +464,7 @@ int main(void)
         cmocka_unit_test(the_vdsos_jump_targets_are_named),
         cmocka_unit_test(debug_files_are_found_under_the_targets_root),
         cmocka_unit_test(debug_files_that_are_wrong_or_outside_the_root_are_not_used),
+        cmocka_unit_test(a_debug_file_that_was_missed_for_want_of_descriptors_is_found_later),
         cmocka_unit_test(files_with_one_build_id_keep_their_own_names),
         cmocka_unit_test(copies_of_a_file_share_their_tables),
         cmocka_unit_test(a_file_that_was_overwritten_lends_no_names),

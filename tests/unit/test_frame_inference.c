@@ -1,6 +1,7 @@
 /* Holds our reading of machine code against objdump's, and the rules inferred from it against the
  * compiler's own, over the whole of the C library. */
-#include "symbolizer/elf/frame_inference.h"
+#include "symbolizer/arch/native_code.h"
+#include "symbolizer/elf/parser/elf_file.h"
 #include "tests/unit/elf_support.h"
 #include "tests/unit/unit.h"
 
@@ -32,8 +33,9 @@ static int open_library(void **state)
     const char *path = own_libc_path();
     library->file.fd = open(path, O_RDONLY | O_CLOEXEC);
     library->elf = elf_file_begin(&library->file);
-    library->code.file = &library->file;
-    library->code.segments = elf_file_segments(library->elf, &library->code.segment_count);
+    size_t count = 0;
+    const Elf64_Phdr *segments = elf_file_segments(library->elf, &count);
+    library->code = elf_file_code(&library->file, segments, count);
     library->listing = output_of("objdump -d -j .text --insn-width=15 %s", path);
     library->rest = library->listing;
     *state = library;
@@ -131,6 +133,7 @@ static void inferred_frames_are_those_that_the_compiler_describes(void **state)
 
 int main(void)
 {
+    elf_become_parser_if_asked();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(instructions_have_the_lengths_and_kinds_that_objdump_gives),
         cmocka_unit_test(inferred_frames_are_those_that_the_compiler_describes),

@@ -90,18 +90,21 @@ static void no_spelling_is_longer_than_a_random_name(void **state)
     uint64_t seed = 1;
     struct buffer text = {0};
     struct buffer stable = {0};
+    struct profile *profile = profile_new();
     for (int round = 0; round < 50000; round++) {
         text.count = stable.count = 0;
         for (uint64_t left = unit_random(&seed) % 7; left > 0; left--)
             buffer_add_text(&text, pieces[unit_random(&seed) % ARRAY_COUNT(pieces)]);
         char *name = memory_copy_text(buffer_text(&text));
-        frame_name_add_stable_class(&stable, name);
-        assert_true(stable.count <= strlen(name));
+        frame_name_add(&stable, profile, profile_add_named_frame(profile, name, FRAME_CLASS),
+                       &(struct naming_options){0});
+        assert_true(stable.count <= strlen(name) || strcmp(buffer_text(&stable), "[unknown]") == 0);
         assert_in_range(frame_name_length_without_arguments(name), *name ? 1 : 0, strlen(name));
         free(name);
     }
     buffer_free(&text);
     buffer_free(&stable);
+    profile_free(profile);
 }
 
 int main(void)

@@ -1,10 +1,10 @@
 /* Walks of real JVMs, replayed. The expected stacks come from the workloads' sources, and
- * docs/walker.md says how the captures are made. */
+ * docs/internals/walker.md says how the captures are made. */
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/base/units.h"
-#include "symbolizer/unwind/replay.h"
+#include "tests/replay/replay.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>
@@ -85,7 +85,10 @@ static int open_walker(struct fixture *fixture, struct error *error)
     const struct hotspot_target target = {{read_with_faults, fixture}, find_symbol};
     hotspot_free(fixture->view.hotspot);
     fixture->view.hotspot = NULL;
-    return hotspot_open(&target, &fixture->view.hotspot, error);
+    int result = hotspot_open(&target, &fixture->view.hotspot, error);
+    if (!result)
+        hotspot_ignore_clock(fixture->view.hotspot);
+    return result;
 }
 
 static void set_up(struct fixture *fixture, const char *name)
@@ -127,7 +130,8 @@ static const char *walk_with(struct fixture *fixture, const struct process_view 
     unwind(view, snapshot, depth, &fixture->stack);
     fixture->text.count = 0;
     if (stack->incomplete || stack->truncated)
-        buffer_format(&fixture->text, "[%s];", stack->incomplete ? stack->incomplete : "truncated");
+        buffer_format(&fixture->text, "[%s];",
+                      stack->incomplete ? cause_words(stack->incomplete) : "truncated");
     for (size_t i = stack->frames.count; i-- > 0;) {
         const struct walked_frame *frame = &stack->frames.items[i];
         const struct mapping *mapping = address_space_find(view->space, frame->address);
@@ -203,6 +207,31 @@ static void every_jdk_tells_its_version_flags_and_thread_names(void **state)
     }
 }
 
+static void warm_code_is_placed_in_a_method_that_no_scope_names(void **state)
+{
+    (void)state;
+    static const char *const captures[] = {"warm-17", "warm-25"};
+    for (size_t i = 0; i < ARRAY_COUNT(captures); i++) {
+        struct fixture fixture;
+        size_t walks = 0, placed = 0;
+        for (set_up(&fixture, captures[i]); next(&fixture); walks++) {
+            const struct walked_stack *stack = &fixture.stack;
+            assert_null(strstr(walk_as_captured(&fixture), ".mix;"));
+            hotspot_place(replay_view(fixture.replay)->hotspot, &fixture.stack,
+                          fixture.snapshot->time_ns);
+            const struct walked_frame *frames = stack->frames.items;
+            if (!frames[0].method || strcmp(frames[0].method->name, "mix") != 0)
+                continue;
+            assert_string_equal(frames[1].method->name, "apply");
+            assert_string_equal(frames[2].method->name, "roundInterface");
+            assert_true(stack->is_approximate && stack->suspect_count > 0);
+            placed++;
+        }
+        assert_true(walks >= 10 && placed >= walks * 2 / 3);
+        tear_down(&fixture);
+    }
+}
+
 static void jni_is_crossed_in_both_directions(void **state)
 {
     (void)state;
@@ -224,10 +253,10 @@ static void jni_is_crossed_in_both_directions(void **state)
 
 /* Gives up in every native frame below the leaf. */
 static enum native_step_result step_leaf_alone(void *context, const struct snapshot *snapshot,
-                                               struct walk_position *position, const char **cause)
+                                               struct walk_position *position, enum cause *cause)
 {
     const struct native_stepper *stepper = context;
-    *cause = "no unwind information";
+    *cause = CAUSE_NO_UNWIND_INFORMATION;
     return position->interrupted ? stepper->step(stepper->context, snapshot, position, cause)
                                  : NATIVE_FAILED;
 }
@@ -420,7 +449,8 @@ static size_t walk_through_garbage(const char *name, uint64_t seed)
         for (int round = 0; round < 6; round++) {
             walk_with(&fixture, &fixture.view, &spoiled, DEPTH);
             assert_in_range(fixture.stack.frames.count, 0, DEPTH);
-            broken += fixture.stack.incomplete != NULL;
+            hotspot_place(fixture.view.hotspot, &fixture.stack, spoiled.time_ns);
+            broken += fixture.stack.incomplete != CAUSE_NONE;
             hotspot_find_thread(fixture.view.hotspot, &spoiled, 0, &thread);
             spoil(bytes, spoiled.stack.size < 512 ? spoiled.stack.size : 512, &fixture.seed);
             spoil((uint8_t *)spoiled.registers.value, sizeof(spoiled.registers.value),
@@ -441,6 +471,7 @@ static void garbage_in_the_jvm_or_its_stack_ends_walks_and_does_no_harm(void **s
     for (uint64_t seed = 1; seed <= 12; seed++) {
         for (size_t i = 0; i < ARRAY_COUNT(STUB_CAPTURES); i++)
             broken += walk_through_garbage(STUB_CAPTURES[i].name, seed);
+        broken += walk_through_garbage("warm-17", seed) + walk_through_garbage("warm-25", seed);
         broken += walk_through_garbage("jni-17", seed) + walk_through_garbage("remounted-25", seed);
     }
     assert_true(broken >= 1000);
@@ -460,6 +491,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_jdk_leads_from_stubs_to_their_callers_and_to_main),
         cmocka_unit_test(every_jdk_tells_its_version_flags_and_thread_names),
+        cmocka_unit_test(warm_code_is_placed_in_a_method_that_no_scope_names),
         cmocka_unit_test(jni_is_crossed_in_both_directions),
         cmocka_unit_test(native_frames_between_java_frames_are_skipped_if_they_cannot_be_walked),
         cmocka_unit_test(a_virtual_thread_gets_its_frozen_frames),

@@ -1,8 +1,8 @@
 /* Small compressed files that stand for a great deal of work. */
 #include "tests/unit/unit.h"
 
-#include "symbolizer/input/input.h"
-#include "symbolizer/profile/recording_block.h"
+#include "symbolizer/formats/input.h"
+#include "symbolizer/formats/recording/recording_block.h"
 
 #include <errno.h>
 #include <zstd.h>
@@ -63,11 +63,13 @@ static void many_zip_members_count_by_their_number(void **state)
     buffer_add_text(&folders, "d/");
     repeat(&folders, 20000);
 
-    /* A member "ab" comes first. Its checksum, from Python's zlib.crc32, and its size follow. */
+    /* A member "ab" comes first. Its checksum, from Python's zlib.crc32, and its two sizes
+     * follow. */
     buffer_add(&file, header, 14);
     buffer_add_little_endian(&file, 0xbc1be736, 4);
     buffer_add_little_endian(&file, 4, 4);
-    buffer_add(&file, header + 22, 8);
+    buffer_add_little_endian(&file, 4, 4);
+    buffer_add(&file, header + 26, 4);
     buffer_add_text(&file, "aba 1\n");
     buffer_add(&file, folders.items, folders.count);
     buffer_free(&folders);

@@ -3,8 +3,9 @@
  * A stack is written leaf first: `Class.method` is a Java frame, `native` a native one. */
 #include "tests/unit/unit.h"
 
-#include "collector/session/java_events.h"
+#include "collector/events/java_trimming.h"
 #include "symbolizer/base/buffer.h"
+#include "symbolizer/profile/lock_class.h"
 #include "symbolizer/unwind/merge.h"
 
 #include <stdio.h>
@@ -18,7 +19,7 @@ struct written_stack {
     struct java_method methods[MOST_FRAMES];
 };
 
-static void parse(struct written_stack *stack, const char *text, const char *incomplete)
+static void parse(struct written_stack *stack, const char *text, enum cause incomplete)
 {
     *stack = (struct written_stack){.walk.incomplete = incomplete};
     snprintf(stack->text, sizeof(stack->text), "%s", text);
@@ -50,14 +51,15 @@ static void assert_frames(const struct walked_stack *walk, const char *expected)
             buffer_format(&text, "%s.%s", frame->method->class_name, frame->method->name);
     }
     if (walk->incomplete || walk->truncated)
-        buffer_format(&text, " [%s]", walk->incomplete ? walk->incomplete : "truncated");
+        buffer_format(&text, " [%s]",
+                      walk->incomplete ? cause_words(walk->incomplete) : "truncated");
     assert_string_equal(buffer_text(&text), expected);
     buffer_free(&text);
 }
 
 struct merge_case {
     const char *walk;
-    const char *incomplete;
+    enum cause incomplete;
     bool ends_in_generated_code;
     const char *agent;
     enum merge_outcome outcome;
@@ -70,7 +72,7 @@ static void check_merges(const struct merge_case *cases, size_t max_depth)
     for (const struct merge_case *each = cases; each->walk; each++) {
         struct written_stack walked, agent;
         parse(&walked, each->walk, each->incomplete);
-        parse(&agent, each->agent, NULL);
+        parse(&agent, each->agent, CAUSE_NONE);
         assert_int_equal(merge_stacks(&walked.walk, each->ends_in_generated_code, &agent.walk,
                                       max_depth, &(struct snapshot){.tid = TID}, &roots),
                          each->outcome);
@@ -87,11 +89,11 @@ static void a_whole_walk_is_kept_whatever_the_agent_says(void **state)
     const char *walk = "native A.leaf native B.call C.main";
     check_merges(
         (const struct merge_case[]){
-            {walk, NULL, false, "A.leaf B.call C.main", MERGE_AGREED, walk},
-            {walk, NULL, false, "A.leaf B.call", MERGE_AGENT_STOPPED_SHORT, walk},
-            {walk, NULL, false, "A.leaf C.main", MERGE_DIFFERED, walk},
-            {walk, NULL, false, "A.leaf B1.call C.main", MERGE_DIFFERED, walk},
-            {"A$$Lambda$1.run", NULL, false, "A$$Lambda$1/0x0800.run", MERGE_AGREED,
+            {walk, CAUSE_NONE, false, "A.leaf B.call C.main", MERGE_AGREED, walk},
+            {walk, CAUSE_NONE, false, "A.leaf B.call", MERGE_AGENT_STOPPED_SHORT, walk},
+            {walk, CAUSE_NONE, false, "A.leaf C.main", MERGE_DIFFERED, walk},
+            {walk, CAUSE_NONE, false, "A.leaf B1.call C.main", MERGE_DIFFERED, walk},
+            {"A$$Lambda$1.run", CAUSE_NONE, false, "A$$Lambda$1/0x0800.run", MERGE_AGREED,
              "A$$Lambda$1.run"},
             {0}},
         MOST_FRAMES);
@@ -101,16 +103,17 @@ static void the_agent_continues_a_broken_walk_only_without_a_gap(void **state)
 {
     (void)state;
     check_merges(
-        (const struct merge_case[]){
-            {"native A.leaf", "broken", false, "A.leaf C.main", MERGE_CONTINUED,
-             "native A.leaf C.main"},
-            {"native native", "broken", true, "A.leaf C.main", MERGE_CONTINUED,
-             "native A.leaf C.main"},
-            {"native", "broken", false, "A.leaf C.main", MERGE_UNJOINABLE, "native [broken]"},
-            {"B.other", "broken", false, "A.leaf C.main", MERGE_UNJOINABLE, "B.other [broken]"},
-            {0}},
+        (const struct merge_case[]){{"native A.leaf", CAUSE_STUB_FRAME, false, "A.leaf C.main",
+                                     MERGE_CONTINUED, "native A.leaf C.main"},
+                                    {"native native", CAUSE_STUB_FRAME, true, "A.leaf C.main",
+                                     MERGE_CONTINUED, "native A.leaf C.main"},
+                                    {"native", CAUSE_STUB_FRAME, false, "A.leaf C.main",
+                                     MERGE_UNJOINABLE, "native [stub frame]"},
+                                    {"B.other", CAUSE_STUB_FRAME, false, "A.leaf C.main",
+                                     MERGE_UNJOINABLE, "B.other [stub frame]"},
+                                    {0}},
         MOST_FRAMES);
-    check_merges((const struct merge_case[]){{"", "broken", false, "A.leaf B.call C.main",
+    check_merges((const struct merge_case[]){{"", CAUSE_STUB_FRAME, false, "A.leaf B.call C.main",
                                               MERGE_CONTINUED, "A.leaf B.call [truncated]"},
                                              {0}},
                  2);
@@ -121,11 +124,11 @@ static void the_agents_last_frame_is_a_root_only_if_it_is_known_to_be(void **sta
     (void)state;
     check_merges(
         (const struct merge_case[]){
-            {"", "broken", false, "A.leaf Job.run", MERGE_CONTINUED,
+            {"", CAUSE_STUB_FRAME, false, "A.leaf Job.run", MERGE_CONTINUED,
              "A.leaf Job.run [unverified root]"},
-            {"Job.run", NULL, false, "Job.run", MERGE_AGREED, "Job.run"},
-            {"", "broken", false, "A.leaf Job.run", MERGE_CONTINUED, "A.leaf Job.run"},
-            {"", "broken", false, "A.leaf C.main", MERGE_CONTINUED,
+            {"Job.run", CAUSE_NONE, false, "Job.run", MERGE_AGREED, "Job.run"},
+            {"", CAUSE_STUB_FRAME, false, "A.leaf Job.run", MERGE_CONTINUED, "A.leaf Job.run"},
+            {"", CAUSE_STUB_FRAME, false, "A.leaf C.main", MERGE_CONTINUED,
              "A.leaf C.main [unverified root]"},
             {0}},
         MOST_FRAMES);
@@ -139,9 +142,10 @@ static void the_agent_is_not_followed_over_a_virtual_threads_frozen_frames(void 
     const char *gapped = "A.leaf" CONTINUATION "enterSpecial CarrierThread.run";
     check_merges(
         (const struct merge_case[]){
-            {"", "broken", false, WHOLE, MERGE_CONTINUED, WHOLE},
-            {"", "broken", false, gapped, MERGE_CONTINUED, "A.leaf [frozen frames]"},
-            {"A.leaf", "frozen frames", false, gapped, MERGE_UNJOINABLE, "A.leaf [frozen frames]"},
+            {"", CAUSE_STUB_FRAME, false, WHOLE, MERGE_CONTINUED, WHOLE},
+            {"", CAUSE_STUB_FRAME, false, gapped, MERGE_CONTINUED, "A.leaf [frozen frames]"},
+            {"A.leaf", CAUSE_FROZEN_FRAMES, false, gapped, MERGE_UNJOINABLE,
+             "A.leaf [frozen frames]"},
             {0}},
         MOST_FRAMES);
 }
@@ -150,8 +154,8 @@ static void the_agent_is_not_followed_over_a_virtual_threads_frozen_frames(void 
 static void check_exception(const char *walk, const char *class_name, const char *expected)
 {
     struct written_stack stack;
-    parse(&stack, walk, NULL);
-    assert_int_equal(java_events_trim_exception(&stack.walk, class_name), expected != NULL);
+    parse(&stack, walk, CAUSE_NONE);
+    assert_int_equal(java_trim_exception(&stack.walk, class_name), expected != NULL);
     if (expected)
         assert_frames(&stack.walk, expected);
     vector_free(&stack.walk.frames);
@@ -172,23 +176,23 @@ static void an_exceptions_class_needs_its_constructor_unless_it_is_the_jdks(void
 {
     (void)state;
     struct written_stack stack;
-    parse(&stack, "native T.fillInStackTrace T.<init> E.<init> Site.make C.main", NULL);
-    assert_true(java_events_confirm_exception(&stack.walk, "E"));
-    assert_true(java_events_confirm_exception(&stack.walk, "java/io/IOException"));
-    assert_false(java_events_confirm_exception(&stack.walk, "Site"));
-    assert_false(java_events_confirm_exception(&stack.walk, "java/lang/invoke/LambdaForm$MH"));
+    parse(&stack, "native T.fillInStackTrace T.<init> E.<init> Site.make C.main", CAUSE_NONE);
+    assert_true(java_confirm_exception(&stack.walk, "E"));
+    assert_true(java_confirm_exception(&stack.walk, "java/io/IOException"));
+    assert_false(java_confirm_exception(&stack.walk, "Site"));
+    assert_false(java_confirm_exception(&stack.walk, "java/lang/invoke/LambdaForm$MH"));
     vector_free(&stack.walk.frames);
 }
 
 static void only_locks_and_semaphores_count_as_locks(void **state)
 {
     (void)state;
-    assert_true(java_events_is_lock("java/util/concurrent/locks/ReentrantLock$FairSync"));
-    assert_true(java_events_is_lock("java/util/concurrent/locks/StampedLock"));
-    assert_true(java_events_is_lock("java/util/concurrent/Semaphore$NonfairSync"));
-    assert_false(java_events_is_lock(
+    assert_true(lock_class_is_lock("java/util/concurrent/locks/ReentrantLock$FairSync"));
+    assert_true(lock_class_is_lock("java/util/concurrent/locks/StampedLock"));
+    assert_true(lock_class_is_lock("java/util/concurrent/Semaphore$NonfairSync"));
+    assert_false(lock_class_is_lock(
         "java/util/concurrent/locks/AbstractQueuedSynchronizer$ConditionObject"));
-    assert_false(java_events_is_lock("java/util/concurrent/ForkJoinPool"));
+    assert_false(lock_class_is_lock("java/util/concurrent/ForkJoinPool"));
 }
 
 int main(void)

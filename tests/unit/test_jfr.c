@@ -3,10 +3,10 @@
 
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/input/input.h"
-#include "symbolizer/input/jfr/encoding.h"
-#include "symbolizer/output/jfr/encoding.h"
-#include "symbolizer/output/jfr/jfr_writer.h"
+#include "symbolizer/formats/input.h"
+#include "symbolizer/formats/jfr/reader/encoding.h"
+#include "symbolizer/formats/jfr/writer/encoding.h"
+#include "symbolizer/formats/jfr/writer/jfr_writer.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -194,7 +194,7 @@ static struct outcome read_soundly(const uint8_t *bytes, size_t size)
     return outcome;
 }
 
-static void test_a_cut_anywhere_is_told_and_spares_the_chunks_before(void **state)
+static void test_a_cut_anywhere_is_told_and_spares_the_events_before(void **state)
 {
     (void)state;
     size_t first_size;
@@ -202,10 +202,15 @@ static void test_a_cut_anywhere_is_told_and_spares_the_chunks_before(void **stat
     struct outcome whole = read_soundly(file.items, file.count);
     assert_int_equal(whole.samples, 2 * SAMPLES);
     assert_false(whole.complained);
+    assert_int_equal(read_soundly(file.items, file.count - 1).samples, 2 * SAMPLES - 1);
+    uint64_t samples_before = 0;
     for (size_t size = sizeof(JFR_MAGIC); size < file.count; size += 97) {
         struct outcome cut = read_soundly(file.items, size);
         assert_int_equal(cut.complained, size != first_size);
-        assert_int_equal(cut.samples, size < first_size ? 0 : SAMPLES);
+        /* An event has at least 6 bytes. */
+        assert_in_range(cut.samples, samples_before, samples_before + 97 / 6 + 1);
+        assert_int_equal(cut.samples >= SAMPLES, size >= first_size);
+        samples_before = cut.samples;
     }
     buffer_free(&file);
 }
@@ -245,12 +250,7 @@ static void test_damage_to_one_chunk_spares_the_one_before(void **state)
 
 static void test_damaged_public_recordings_give_sound_profiles(void **state)
 {
-    (void)state;
-    const char *folder = getenv("PROFILE_CORPUS");
-    if (!folder) {
-        print_message("PROFILE_CORPUS names no folder of recordings\n");
-        skip();
-    }
+    const char *folder = *state;
     char *pattern = memory_format("%s/jfr/*.jfr", folder);
     glob_t paths;
     assert_int_equal(glob(pattern, 0, NULL, &paths), 0);
@@ -269,16 +269,21 @@ static void test_damaged_public_recordings_give_sound_profiles(void **state)
     free(pattern);
 }
 
-int main(void)
+/* With a folder of other tools' files, it tests those instead. */
+int main(int argc, char **argv)
 {
+    const struct CMUnitTest outside_tests[] = {
+        cmocka_unit_test_prestate(test_damaged_public_recordings_give_sound_profiles, argv[1]),
+    };
+    if (argc > 1)
+        return cmocka_run_group_tests(outside_tests, NULL, NULL);
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_a_varint_ends_with_its_ninth_byte),
         cmocka_unit_test(test_skipping_varints_ends_where_reading_them_does),
         cmocka_unit_test(test_a_record_counts_the_bytes_of_its_size),
         cmocka_unit_test(test_every_form_of_string_becomes_utf8),
-        cmocka_unit_test(test_a_cut_anywhere_is_told_and_spares_the_chunks_before),
+        cmocka_unit_test(test_a_cut_anywhere_is_told_and_spares_the_events_before),
         cmocka_unit_test(test_damage_to_one_chunk_spares_the_one_before),
-        cmocka_unit_test(test_damaged_public_recordings_give_sound_profiles),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

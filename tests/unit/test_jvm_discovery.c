@@ -1,7 +1,10 @@
-#include "collector/jvm/attach_guard.h"
 #include "collector/jvm/discovery.h"
+#include "collector/jvm/guard/attach_flags.h"
+#include "collector/jvm/guard/attach_guard.h"
+#include "collector/jvm/jvm_list.h"
 #include "collector/jvm/perf_data.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/elf/module.h"
 #include "tests/unit/unit.h"
 
 #include <errno.h>
@@ -40,6 +43,7 @@ static void a_command_line_gives_the_first_word_that_is_no_option(void **state)
     assert_name(NAME_OF("java\0@options\0-jar\0my dir/app.jar\0word"), "app.jar");
     assert_name(NAME_OF("java\0-p\0mods\0-m\0shop/shop.Main"), "shop.Main");
     assert_name(NAME_OF("java\0--module=shop/shop.Main"), "shop.Main");
+    assert_name(NAME_OF("java\0@options\0-v\0word"), "(none)");
     assert_name(NAME_OF("java\0-version"), "(none)");
     assert_name(NAME_OF("python\0script.py"), "(none)");
 }
@@ -102,32 +106,35 @@ static void the_last_mention_of_a_flag_wins(void **state)
 static void a_status_gives_the_innermost_pid_and_the_effective_user(void **state)
 {
     (void)state;
-    struct target_status status =
-        target_parse_status("Name:\tjava\nState:\tT (stopped)\nTgid:\t900\nUid:\t1\t2\t3\t4\n"
-                            "Gid:\t5\t6\t7\t8\nNStgid:\t900\t40\t1\nSigCgt:\t2000000101005ccc\n");
+    struct proc_status status =
+        proc_parse_status("Name:\tjava\nState:\tT (stopped)\nTgid:\t900\nUid:\t1\t2\t3\t4\n"
+                          "Gid:\t5\t6\t7\t8\nNStgid:\t900\t40\t1\nSigCgt:\t2000000101005ccc\n");
     assert_int_equal(status.pid, 900);
     assert_int_equal(status.inner_pid, 1);
     assert_int_equal(status.uid, 2);
     assert_int_equal(status.gid, 6);
     assert_int_equal(status.state, 'T');
-    assert_true(target_catches(&status, SIGQUIT));
-    assert_false(target_catches(&status, SIGINT));
+    assert_true(proc_catches(&status, SIGQUIT));
+    assert_false(proc_catches(&status, SIGINT));
 }
 
 static void a_jvm_on_musl_and_a_process_without_one_are_not_attached_to(void **state)
 {
     (void)state;
-    struct target_mappings mappings;
-    const char *reason;
-    assert_int_equal(target_read_mappings(getpid(), &mappings), 0);
-    assert_int_equal(attach_guard_check(getpid(), &mappings, NULL, &reason), ATTACH_NOT_YET);
-    mappings = (struct target_mappings){.libjvm = "/lib/server/libjvm.so", .musl = true};
-    assert_int_equal(attach_guard_check(getpid(), &mappings, NULL, &reason), ATTACH_NEVER);
-    assert_non_null(strstr(reason, "musl"));
+    struct jvm_mappings mappings;
+    struct attach_subject subject = {.pid = getpid(), .mappings = &mappings};
+    struct attach_plan plan;
+    struct error reason;
+    assert_int_equal(jvm_read_mappings(getpid(), &mappings), 0);
+    assert_int_equal(attach_guard_check(&subject, &plan, &reason), ATTACH_NOT_YET);
+    mappings = (struct jvm_mappings){.libjvm = "/lib/server/libjvm.so", .musl = true};
+    assert_int_equal(attach_guard_check(&subject, &plan, &reason), ATTACH_NEVER);
+    assert_non_null(strstr(reason.message, "musl"));
 }
 
 int main(void)
 {
+    elf_become_parser_if_asked();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_java_command_gives_its_main_class_or_jar),
         cmocka_unit_test(a_command_line_gives_the_first_word_that_is_no_option),

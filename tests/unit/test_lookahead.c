@@ -1,7 +1,7 @@
 /* From every instruction of frames as HotSpot builds them, the look ahead finds the return address
  * and the caller's rbp. The expected places are counted by hand from the instructions before. */
+#include "symbolizer/arch/lookahead.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/hotspot/lookahead_x86_64.h"
 #include "tests/unit/unit.h"
 
 enum { CODE_ADDRESS = 0x10000, IN_REGISTER = -1 };

@@ -127,7 +127,7 @@ static void check_walk(struct trace *trace, const struct thread *thread,
 {
     struct walk_position position = {snapshot->registers, true};
     for (size_t depth = thread->callers.count;; depth--) {
-        const char *cause = NULL;
+        enum cause cause = CAUSE_NONE;
         uint64_t pc = position.registers.value[REGISTER_PC];
         enum native_step_result result = native_step(trace->space, snapshot, &position, &cause);
         if (result == NATIVE_ROOT && depth == 0)
@@ -178,6 +178,8 @@ static void start_traced(struct trace *trace, const char *path)
     sched_setaffinity(0, sizeof(one_cpu), &one_cpu);
     trace->pid = fork();
     if (trace->pid == 0) {
+        /* Its threads are waited for as a group, apart from the parsers. */
+        setpgid(0, 0);
         ptrace(PTRACE_TRACEME, 0, NULL, NULL);
         execve(path, (char *[]){(char *)path, NULL}, (char *[]){NULL});
         _exit(1);
@@ -199,7 +201,7 @@ static struct outcome step_through(struct elf_cache *cache, const char *path)
     inspect(&trace, &trace.threads[0], trace.pid);
     ptrace(PTRACE_SINGLESTEP, trace.pid, NULL, NULL);
     int status = 0;
-    for (pid_t tid = 0; (tid = waitpid(-1, &status, __WALL)) > 0;) {
+    for (pid_t tid = 0; (tid = waitpid(-trace.pid, &status, __WALL)) > 0;) {
         if (!WIFSTOPPED(status))
             continue;
         struct thread *thread = &trace.threads[tid != trace.pid];
@@ -269,6 +271,7 @@ static void a_stripped_musl_unwinds_or_says_that_it_cannot(void **state)
 
 int main(void)
 {
+    elf_become_parser_if_asked();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dynamic_program_unwinds_from_the_loaders_first_instruction),
         cmocka_unit_test(a_static_program_unwinds_at_every_instruction),

@@ -1,4 +1,4 @@
-#include "collector/cli/output_file.h"
+#include "collector/export/output_file.h"
 #include "symbolizer/base/file.h"
 #include "tests/unit/unit.h"
 

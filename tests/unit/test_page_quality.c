@@ -1,8 +1,8 @@
 #include "tests/unit/unit.h"
 
-#include "symbolizer/output/report_source.h"
-#include "symbolizer/output/viewer/page_quality.h"
 #include "symbolizer/profile/quality.h"
+#include "symbolizer/report/report_source.h"
+#include "symbolizer/views/viewer/page_quality.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Reading what /proc and uname say of processes and of the kernel. */
 #include "collector/kernel/kernel_facts.h"
-#include "collector/process/cgroup_name.h"
-#include "collector/process/maps.h"
+#include "collector/procfs/cgroup_name.h"
+#include "collector/procfs/maps.h"
 #include "symbolizer/base/buffer.h"
 #include "symbolizer/base/memory.h"
 #include "tests/unit/unit.h"

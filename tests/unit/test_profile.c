@@ -1,7 +1,7 @@
 #include "tests/unit/unit.h"
 
-#include "symbolizer/output/overview.h"
 #include "symbolizer/profile/quality.h"
+#include "symbolizer/views/overview.h"
 
 #include <string.h>
 

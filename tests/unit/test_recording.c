@@ -3,10 +3,10 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/input/input.h"
+#include "symbolizer/formats/input.h"
+#include "symbolizer/formats/recording/recording_block.h"
+#include "symbolizer/formats/recording/recording_writer.h"
 #include "symbolizer/profile/quality_summary.h"
-#include "symbolizer/profile/recording_block.h"
-#include "symbolizer/profile/recording_writer.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -319,15 +319,15 @@ static void a_newer_version_is_refused_by_name(void **state)
 {
     (void)state;
     struct recorded written = record(6);
-    written.file.items[8] = 2;
+    written.file.items[8] = 3;
     uint32_t checksum = (uint32_t)crc32(0, written.file.items, 40);
     memcpy(written.file.items + 40, &checksum, sizeof(checksum));
     struct error error;
     assert_int_equal(input_read_memory("new.data", written.file.items, written.file.count,
                                        written.profile, &error),
                      -EPROTONOSUPPORT);
-    assert_string_equal(error.message, "new.data has recording format 2, and this asprof-sys reads "
-                                       "formats up to 1; open it with a newer asprof-sys");
+    assert_string_equal(error.message, "new.data has recording format 3, and this asprof-sys reads "
+                                       "formats up to 2; open it with a newer asprof-sys");
     recorded_free(&written);
 }
 

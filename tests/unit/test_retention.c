@@ -1,9 +1,9 @@
 #include "tests/unit/unit.h"
 
-#include "collector/fleet/retention.h"
+#include "collector/export/retention.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/profile/recording_writer.h"
+#include "symbolizer/formats/recording/recording_writer.h"
 
 #include <dirent.h>
 #include <fcntl.h>

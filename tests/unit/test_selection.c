@@ -79,7 +79,8 @@ static void a_run_is_cut_as_its_single_samples_would_be(void **state)
 static void a_union_holds_its_parts_and_all_events_hold_each_sample_once(void **state)
 {
     (void)state;
-    static const char *const stored[] = {"park", "lock", "monitor-blocked", "socket-read", "wall"};
+    static const char *const stored[] = {"lock-park",   "lock", "monitor-blocked",
+                                         "socket-read", "wall", "idle-park"};
     struct profile *profile = profile_with_thread();
     for (size_t i = 0; i < ARRAY_COUNT(stored); i++) {
         uint32_t event = profile_add_event(profile, stored[i], WEIGHT_NANOSECONDS, 0);
@@ -90,13 +91,13 @@ static void a_union_holds_its_parts_and_all_events_hold_each_sample_once(void **
     const struct selection_event *events = selection->events.items;
     assert_string_equal(events[selection_find_event(selection, NULL)].name, "lock");
     assert_int_equal(events[selection_find_event(selection, "lock")].weight, 1 + 2 + 4);
-    assert_int_equal(events[selection_find_event(selection, "park")].weight, 1);
+    assert_int_equal(events[selection_find_event(selection, "park")].weight, 1 + 32);
     assert_int_equal(events[selection_find_event(selection, "io")].weight, 8);
     assert_int_equal(selection_find_event(selection, "alloc"), -1);
     struct profile_sample all = {0};
     assert_int_equal(selection_visit(selection, SELECTION_ALL_EVENTS, add_up, &all), 0);
-    assert_int_equal(all.weight, 31);
-    assert_int_equal(selection->profile_count, 5);
+    assert_int_equal(all.weight, 63);
+    assert_int_equal(selection->profile_count, 6);
     selection_free(selection);
     profile_free(profile);
 }

@@ -20,9 +20,10 @@ static const char kallsyms[] = "0000000000000000 A fixed_percpu_data\n"
                                "ffffffffc0001000 t ext4_readdir\t[ext4]\n"
                                "ffffffffc0002100 d ext4_counter\t[ext4]\n"
                                "garbage\n"
+                               "ffffffffc0001800 t xfs_readdir\t[xfs]\n"
                                "ffffffffc0100000 t bpf_prog_6deef7357e7b4530_sample\t[bpf]";
 
-static int parse(const char *text, struct kernel_symbols **symbols)
+static int parse(const char *text, struct kernel_symbols *symbols)
 {
     FILE *stream = fmemopen((char *)text, strlen(text), "r");
     int result = kernel_symbols_parse(stream, symbols);
@@ -35,44 +36,52 @@ static const char *or_none(const char *text)
     return text ? text : "(none)";
 }
 
-static void kernel_addresses_get_their_function_and_module(void **state)
+static void kernel_addresses_get_their_owners_function(void **state)
 {
     (void)state;
-    static const struct {
+    struct kernel_symbols symbols;
+    assert_int_equal(parse(kallsyms, &symbols), 0);
+    assert_int_equal(symbols.modules.count, 2);
+    assert_string_equal(symbols.modules.items[0].module, "ext4");
+    assert_string_equal(symbols.modules.items[1].module, "xfs");
+    assert_int_equal(symbols.generated.count, 1);
+    assert_int_equal(symbols.generated.items[0].start, 0xffffffffc0100000);
+    assert_string_equal(symbols.generated.items[0].name, "bpf_prog_6deef7357e7b4530_sample");
+    const struct buffer *kernel = &symbols.table, *ext4 = &symbols.modules.items[0].table,
+                        *xfs = &symbols.modules.items[1].table;
+    const struct {
+        const struct buffer *table;
         uint64_t address;
         const char *function;
-        const char *module;
     } cases[] = {
-        {0xffffffff81000000, "startup_64", NULL},
-        {0xffffffff810001ff, "vfs_read", NULL},
-        {0xffffffff81000200, "rw_verify_area", NULL},
-        {0xffffffffc0001010, "ext4_readdir", "ext4"},
-        {0xffffffffc00020ff, "ext4_sync_file", "ext4"},
-        {0xffffffffc0100040, "bpf_prog_6deef7357e7b4530_sample", "bpf"},
-        {0x10, NULL, NULL},
-        {0xffffffff81000310, NULL, NULL},
-        {0xffffffff81001000, NULL, NULL},
-        {0xffffffffc0002100, NULL, NULL},
-        {0xffffffffc0200000, NULL, NULL},
+        {kernel, 0xffffffff81000000, "startup_64"},
+        {kernel, 0xffffffff810001ff, "vfs_read"},
+        {kernel, 0xffffffff81000200, "rw_verify_area"},
+        {ext4, 0xffffffffc0001010, "ext4_readdir"},
+        {ext4, 0xffffffffc00020ff, "ext4_sync_file"},
+        {xfs, 0xffffffffc0001fff, "xfs_readdir"},
+        {kernel, 0x10, NULL},
+        {kernel, 0xffffffff81000310, NULL},
+        {kernel, 0xffffffff81001000, NULL},
+        {kernel, 0xffffffffc0001010, NULL},
+        {kernel, 0xffffffffc0100040, NULL},
+        {ext4, 0xffffffffc0002100, NULL},
+        {xfs, 0xffffffffc0002000, NULL},
     };
-    struct kernel_symbols *symbols = NULL;
-    assert_int_equal(parse(kallsyms, &symbols), 0);
-    for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++) {
-        const char *module = "unset";
-        assert_string_equal(or_none(kernel_symbols_find(symbols, cases[i].address, &module)),
+    for (size_t i = 0; i < sizeof(cases) / sizeof(cases[0]); i++)
+        assert_string_equal(or_none(kernel_symbols_find(cases[i].table, cases[i].address)),
                             or_none(cases[i].function));
-        assert_string_equal(or_none(module), or_none(cases[i].module));
-    }
-    kernel_symbols_free(symbols);
+    kernel_symbols_free(&symbols);
 }
 
 static void hidden_kernel_addresses_are_refused(void **state)
 {
     (void)state;
-    struct kernel_symbols *symbols = NULL;
+    struct kernel_symbols symbols;
     assert_int_equal(parse("0000000000000000 T _text\n0000000000000000 T vfs_read\n", &symbols),
                      -EPERM);
-    assert_null(symbols);
+    assert_null(kernel_symbols_find(&symbols.table, 0));
+    kernel_symbols_free(&symbols);
 }
 
 static void a_perf_map_line_counts_once_it_is_whole_and_sensible(void **state)
@@ -141,7 +150,7 @@ static void an_endless_perf_map_stops_growing_and_says_so(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {
-        cmocka_unit_test(kernel_addresses_get_their_function_and_module),
+        cmocka_unit_test(kernel_addresses_get_their_owners_function),
         cmocka_unit_test(hidden_kernel_addresses_are_refused),
         cmocka_unit_test(a_perf_map_line_counts_once_it_is_whole_and_sensible),
         cmocka_unit_test(later_lines_void_those_they_overlap_however_the_text_is_cut),

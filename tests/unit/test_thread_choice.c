@@ -1,5 +1,5 @@
 /* Which threads `--filter` and `--thread` take, when a name may have been cut by the kernel. */
-#include "collector/session/thread_choice.h"
+#include "collector/pipeline/thread_choice.h"
 #include "tests/unit/unit.h"
 
 #define WHOLE_NAME "http-nio-8080-exec-12"

@@ -6,12 +6,15 @@ build=$1 file=$2
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 chmod 755 "$root"
-mkdir -p "$root"/{bin,classes,dev,proc,run,sys,tmp}
+mkdir -p "$root"/{bin,classes,dev,proc,run,scenarios,sys,tmp}
 cp "$(dirname "$0")/init.sh" "$root/init"
-cp "$(command -v busybox)" "$build"/{asprof-sys,libasprof-agent.so,workloads/known_calls} "$root/bin"
+cp "$(dirname "$0")"/{host,modules,preemption}.sh "$root/scenarios"
+cp "$(command -v busybox)" "$(command -v nice)" "$(command -v prlimit)" "$build"/{asprof-sys,libasprof-agent.so} "$root/bin"
+cp "$build"/workloads/{known_calls,crowd,confined} "$root/bin"
 cp "$(command -v setpriv)" "$root/bin/with-rights"
-cp "$build"/workloads/Quarrel*.class "$root/classes"
+cp "$build"/workloads/{FullHeap*,Quarrel*,ThrowingCrowd}.class "$root/classes"
 cp -rL "$build/vm/java" "$root/java"
+[ ! -d "$build/vm/modules" ] || cp -r "$build/vm/modules" "$root"
 
 # ldd fails on a static program.
 { ldd "$root"/bin/* "$root"/java/{bin/java,lib/*.so,lib/server/libjvm.so} 2>/dev/null || true; } |

@@ -4,10 +4,13 @@
 
 VM := $(BUILD)/vm
 VM_KERNELS ?= 6.1 6.12
+# Booted with preempt=full. On 6.1 a BPF program cannot turn preemption off.
+VM_PREEMPTIBLE_KERNELS ?= 6.1 backports
 
 .PHONY: test-vm
-test-vm: $(VM_KERNELS:%=$(VM)/vmlinuz-%) $(VM)/initramfs.cpio
+test-vm: $(addprefix $(VM)/vmlinuz-,$(VM_KERNELS) $(VM_PREEMPTIBLE_KERNELS)) $(VM)/initramfs.cpio
 	BUILD=$(abspath $(BUILD)) VM_KERNELS='$(VM_KERNELS)' PYTHONPATH=tests/e2e \
+		VM_PREEMPTIBLE_KERNELS='$(VM_PREEMPTIBLE_KERNELS)' \
 		$(PYTHON) -m pytest -c tests/e2e/pytest.ini --rootdir tests/vm tests/vm $(PYTEST_FLAGS)
 
 $(VM)/vmlinuz-%:
@@ -18,6 +21,7 @@ $(VM)/java/release:
 	rm -rf $(@D)
 	$(JDK)/bin/jlink --add-modules java.base --no-header-files --no-man-pages --output $(@D)
 
-$(VM)/initramfs.cpio: tests/vm/make_initramfs.sh tests/vm/init.sh $(PROGRAM) $(VM)/java/release \
-		$(BUILD)/workloads/known_calls $(BUILD)/workloads/classes.stamp
+$(VM)/initramfs.cpio: $(wildcard tests/vm/*.sh) $(PROGRAM) $(VM)/java/release \
+		$(VM_KERNELS:%=$(VM)/vmlinuz-%) \
+		$(addprefix $(BUILD)/workloads/,known_calls crowd confined classes.stamp)
 	tests/vm/make_initramfs.sh $(BUILD) $@

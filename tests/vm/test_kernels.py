@@ -1,72 +1,26 @@
-"""Judges what init.sh recorded on each kernel under QEMU."""
+"""Judges what host.sh recorded on each kernel under QEMU."""
 
 import os
 import re
-import shutil
-import tarfile
 
 import pytest
 
-import harness
+import guests
 
-VM = harness.BUILD / "vm"
 KERNELS = os.environ.get("VM_KERNELS", "6.1 6.12").split()
 SPIN = ("_start", "main", "outer_(heavy|light)", "inner_spin")
 both_samplers = pytest.mark.parametrize("sampler", ["bpf", "perf"])
 
 
-class Guest:
-    """What the scenarios left, by their names."""
-
-    def __init__(self, folder):
-        self.folder = folder
-
-    def output(self, name, status=0):
-        text = (self.folder / f"{name}.out").read_text()
-        assert int((self.folder / f"{name}.status").read_text()) == status, text
-        return text
-
-    def recording(self, name):
-        self.output(name)
-        return self.folder / f"{name}.data"
-
-    def stacks(self, name, *options):
-        return harness.collapsed(self.recording(name), *options)
-
-    def info(self, name):
-        return harness.info(self.recording(name))
-
-    def sampler(self, name):
-        return {each["name"]: each["value"] for each in self.info(name)["properties"]}["sampler"]
-
-
 @pytest.fixture(scope="module")
 def machines():
-    """The kernels run side by side."""
-    started = {}
-    for kernel in KERNELS:
-        folder = VM / f"results-{kernel}"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        started[kernel] = harness.Process([
-            harness.need_program("qemu-system-x86_64"), "-accel", "tcg", "-smp", 2, "-m", 1024,
-            "-nic", "none", "-display", "none", "-no-reboot",
-            "-serial", f"file:{folder}/console.txt", "-serial", f"file:{folder}/results.tgz",
-            "-kernel", VM / f"vmlinuz-{kernel}", "-initrd", VM / "initramfs.cpio",
-            "-append", "console=ttyS0 quiet panic=-1 mitigations=off cryptomgr.notests"])
-    yield started
-    for machine in started.values():
-        machine.kill()
+    with guests.booted(KERNELS, "host") as started:
+        yield started
 
 
 @pytest.fixture(scope="module", params=KERNELS)
 def guest(request, machines):
-    folder, machine = VM / f"results-{request.param}", machines[request.param]
-    assert machine.wait(timeout=900) == 0, machine.output
-    assert (folder / "results.tgz").stat().st_size, (folder / "console.txt").read_text()
-    with tarfile.open(folder / "results.tgz") as results:
-        results.extractall(folder)
-    return Guest(folder)
+    return machines[request.param].finished()
 
 
 def test_check_finds_the_hidden_addresses_and_nothing_else(guest):
@@ -75,7 +29,7 @@ def test_check_finds_the_hidden_addresses_and_nothing_else(guest):
 
 
 def test_the_kernel_comes_to_no_harm(guest):
-    assert not re.search("WARNING:|BUG:|Oops|segfault", (guest.folder / "dmesg.out").read_text())
+    assert not guest.kernel_faults()
 
 
 @both_samplers
@@ -103,6 +57,19 @@ def test_a_cpu_that_was_offline_is_sampled_once_it_is_back(guest, sampler):
     assert guest.stacks(f"hotplug-{sampler}").holding(*SPIN)
 
 
+@both_samplers
+def test_a_cpu_that_left_and_returned_unseen_is_sampled_again(guest, sampler):
+    assert guest.stacks(f"hotplug-{sampler}").holding("main", "make_syscalls")
+
+
+@both_samplers
+def test_the_time_that_a_returning_cpu_goes_unsampled_is_told(guest, sampler):
+    notes = str(guest.info(f"hotplug-{sampler}")["properties"])
+    assert "a CPU that came online is not sampled" in notes
+    assert "first two seconds are not sampled" in notes
+    assert "came online" not in str(guest.info(f"host-{sampler}")["properties"])
+
+
 def test_wall_shows_threads_that_sleep_and_that_run(guest):
     wall = guest.stacks("host-bpf", "-e", "wall", "-t")
     assert wall.holding(r"\[dozer .*").share("Quarrel.doze", r".*_\[k\]") > 0.5
@@ -118,6 +85,17 @@ def test_parks_and_exceptions_are_recorded(guest):
 
 def test_the_agent_answers_the_samplers_signal(guest):
     assert guest.info("events")["java_stacks"]["agreed"] > 0
+
+
+def test_the_guard_knows_version_2_limits_and_reads_filters_and_handlers(guest):
+    assert "pids.max is" in guest.output("few-threads", 1)
+    assert "memory.max is" in guest.output("little-memory", 1)
+    assert "methods and stubs" in guest.output("attach")
+    assert (guest.folder / "confined.out").read_text() == "ready\n"
+
+
+def test_the_end_of_another_parents_child_is_told(guest):
+    assert re.search(r"sleep \(pid \d+\) was killed by SIGSYS", guest.output("death"))
 
 
 def test_a_cgroup_holds_its_own_processes_only(guest):
@@ -143,3 +121,11 @@ def test_throttling_is_reported(guest, name, sampler):
 def test_a_user_records_only_where_the_kernel_allows_it(guest):
     assert re.search(r"FAILS +perf events .*paranoid is 3", guest.output("check-forbidden", 1))
     assert guest.stacks("user").holding(*SPIN)
+
+
+def test_lockdown_is_named_and_plain_perf_events_stand_in(guest):
+    for name in ("check-locked", "locked"):
+        assert "lockdown mode is confidentiality" in guest.output(name)
+        assert not re.search("needs Linux|current kernel", guest.output(name))
+    assert guest.sampler("locked") == "perf"
+    assert guest.stacks("locked").holding(*SPIN)

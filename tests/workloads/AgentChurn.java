@@ -9,7 +9,8 @@ import java.util.function.LongUnaryOperator;
 /**
  * Keeps a JVM in the states that are hardest to walk: it loads classes, runs them hot through one
  * call site, deoptimises them and unloads them, while threads come and go and overflow their
- * stacks. It first loads args[0] classes that stay, and with a second argument does no more.
+ * stacks. It first loads args[0] classes that stay, and then only spins if args[1] is
+ * "busy", or sleeps if it is "idle".
  */
 public final class AgentChurn {
     static volatile long sink;
@@ -90,6 +91,9 @@ public final class AgentChurn {
         MethodHandle handle = MethodHandles.lookup().findVirtual(LongUnaryOperator.class,
                 "applyAsLong", MethodType.methodType(long.class, long.class));
         System.out.println("ready");
+        while (args.length > 1 && args[1].equals("busy")) {
+            sink = Split.spin(sink | 1, 20_011);
+        }
         if (args.length > 1) {
             Thread.sleep(Long.MAX_VALUE);
         }

@@ -47,6 +47,14 @@ public final class AgentEvents {
         return allocatedBytes() - before;
     }
 
+    static long few() {
+        long before = allocatedBytes();
+        for (int i = 0; i < 2000; i++) {
+            discard();
+        }
+        return allocatedBytes() - before;
+    }
+
     static void keep() {
         kept.add(new long[126]);
     }
@@ -65,6 +73,13 @@ public final class AgentEvents {
         System.gc();
         for (int i = 0; i < 2560; i++) {
             discard();
+        }
+        return kept.size() * 1024L;
+    }
+
+    static long hoard() {
+        for (int i = 0; i < 100_000; i++) {
+            keep();
         }
         return kept.size() * 1024L;
     }

@@ -1,6 +1,6 @@
 # Programs for the tests to profile, built into $(BUILD)/workloads:
 #   NAME.c      a program, without frame pointers
-#   libNAME.c   a JNI library
+#   libNAME.c   a library, for JNI or to preload
 #   NAME.java   a class for Java 8. A test compiles those in subfolders with the JDK that they need.
 
 WORKLOADS := $(BUILD)/workloads
@@ -17,7 +17,7 @@ $(WORKLOADS)/lib%.so: tests/workloads/lib%.c
 
 $(WORKLOADS)/%: tests/workloads/%.c
 	@mkdir -p $(@D)
-	$(CC) $(WORKLOAD_FLAGS) -o $@ $< -lm -ldl
+	$(CC) $(WORKLOAD_FLAGS) $(JNI_INCLUDES) -o $@ $< -lm -ldl
 
 $(WORKLOADS)/classes.stamp: $(wildcard tests/workloads/*.java)
 	@mkdir -p $(@D)

@@ -1,0 +1,309 @@
+/* `wall`: elapsed time of every thread, as one sample for each thread and tick of the wall clock.
+ *
+ * A waiting thread's stack holds until its next record, so a run of ticks becomes one sample. A
+ * tick on a CPU is owed a stack, which the thread's next sample on a CPU pays. */
+#include "collector/events/events.h"
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/profile/quality.h"
+
+/* How often the runs so far are written, and how soon a process that sleeps is looked at for that.
+ */
+#define FLUSH_PERIOD_NS (500 * NS_PER_MS)
+#define LOOK_PERIOD_NS (600 * NS_PER_MS)
+
+/* In one sleep. Each costs a pass over all threads, and may get only one frame further. */
+enum { MOST_RETAKES = 32 };
+
+struct run {
+    /* Owns its name. */
+    struct sampled_thread thread;
+    bool has_stack;
+    enum thread_state state;
+    named_stack stack;
+    uint64_t switches;
+    uint32_t retakes;
+    /* The stack is in doubt, and no tick has been written with it. */
+    bool is_provisional;
+    /* The first tick that has not been accounted for. */
+    uint64_t next_tick;
+    uint64_t owed_ticks;
+    uint64_t last_owed_tick;
+};
+
+struct wall_runs {
+    struct image_stages *stages;
+    uint32_t event;
+    uint64_t interval_ns;
+    uint64_t flushed_ns;
+    struct hash_map by_tid;
+};
+
+static void *begin(struct image_stages *stages, uint32_t index)
+{
+    const struct wall_runs runs = {.stages = stages,
+                                   .event = index,
+                                   .interval_ns =
+                                       stages->shared->settings->plan.events.items[index].interval,
+                                   .by_tid = HASH_MAP_OF(uint32_t, struct run)};
+    return memory_copy(&runs, sizeof(runs));
+}
+
+static void write_ticks(struct wall_runs *runs, const struct run *run, const named_stack *stack,
+                        enum thread_state state, uint64_t first_tick, uint64_t count)
+{
+    struct profile_sample sample = {.time_ns = runs->stages->shared->wall_start_ns +
+                                               first_tick * runs->interval_ns,
+                                    .span_ns = (count - 1) * runs->interval_ns,
+                                    .count = (double)count,
+                                    .weight = count * runs->interval_ns,
+                                    .event = runs->event,
+                                    .state = state};
+    sample_writer_add(runs->stages->writer, runs->stages->namer, &run->thread, stack, sample);
+}
+
+/* Accounts for the ticks before `tick` by the thread's last state. */
+static void advance(struct wall_runs *runs, struct run *run, uint64_t tick)
+{
+    if (tick <= run->next_tick)
+        return;
+    if (run->is_provisional) {
+        sample_writer_count(runs->stages->writer, COUNTER_INCOMPLETE_PREFIX,
+                            cause_words(CAUSE_CODE_REPLACED), 1);
+        sample_writer_count(runs->stages->writer, COUNTER_JAVA_INCOMPLETE, "", 1);
+        run->is_provisional = false;
+    }
+    if (run->has_stack) {
+        write_ticks(runs, run, &run->stack, run->state, run->next_tick, tick - run->next_tick);
+    } else {
+        run->owed_ticks += tick - run->next_tick;
+        run->last_owed_tick = tick - 1;
+    }
+    run->next_tick = tick;
+}
+
+static void pay(struct wall_runs *runs, struct run *run, const named_stack *stack)
+{
+    if (run->owed_ticks)
+        write_ticks(runs, run, stack, THREAD_RUNNING, run->last_owed_tick + 1 - run->owed_ticks,
+                    run->owed_ticks);
+    run->owed_ticks = 0;
+}
+
+static void end_run(struct wall_runs *runs, struct run *run, uint64_t tick)
+{
+    advance(runs, run, tick);
+    /* A thread that was only ever seen running has not been held against the user's choice. */
+    if (run->owed_ticks && thread_choice_may_take(runs->stages->choice, &run->thread)) {
+        run->stack.count = 0;
+        frame_namer_add_walk(runs->stages->namer,
+                             &(struct walked_stack){.incomplete = CAUSE_LEFT_CPU_UNSAMPLED}, 0,
+                             &run->stack);
+        sample_writer_count(runs->stages->writer, COUNTER_INCOMPLETE_PREFIX,
+                            cause_words(CAUSE_LEFT_CPU_UNSAMPLED), run->owed_ticks);
+        pay(runs, run, &run->stack);
+    }
+    free((char *)run->thread.name);
+    vector_free(&run->stack);
+}
+
+static void finish(void *state, const struct image_end *end)
+{
+    struct wall_runs *runs = state;
+    uint64_t start_ns = runs->stages->shared->wall_start_ns;
+    uint64_t ticks_done = end->replaced_ns >= start_ns
+                              ? wall_clock_ticks_due(end->replaced_ns - start_ns, runs->interval_ns)
+                              : end->wall_ticks_done;
+    struct run *run;
+    for (size_t position = 0; (run = hash_map_next(&runs->by_tid, &position, NULL));)
+        end_run(runs, run, ticks_done);
+    hash_map_free(&runs->by_tid);
+    free(runs);
+}
+
+static void end_thread(struct wall_runs *runs, uint32_t tid, uint64_t tick)
+{
+    struct run *run = hash_map_find(&runs->by_tid, &tid);
+    if (run)
+        end_run(runs, run, tick);
+    hash_map_remove(&runs->by_tid, &tid);
+}
+
+static void thread_gone(void *state, const struct observation *observation)
+{
+    end_thread(state, observation->tid, observation->sample.tick);
+}
+
+/* What the thread is owed is dropped. */
+static void thread_unwanted(void *state, const struct observation *observation)
+{
+    struct wall_runs *runs = state;
+    uint32_t tid = observation->tid;
+    struct run *run = hash_map_find(&runs->by_tid, &tid);
+    if (run) {
+        advance(runs, run, observation->sample.tick);
+        run->owed_ticks = 0;
+    }
+    end_thread(runs, tid, 0);
+}
+
+static void set_thread(struct run *run, const struct sampled_thread *thread)
+{
+    free((char *)run->thread.name);
+    run->thread = *thread;
+    run->thread.name = memory_copy_text(thread->name);
+}
+
+/* `stack` is empty unless the observation has a snapshot. */
+static void observe(struct wall_runs *runs, const struct observation *observation,
+                    const struct sampled_thread *thread, const named_stack *stack)
+{
+    uint64_t tick = observation->sample.tick;
+    bool is_new = false;
+    struct run *run = observation->kind == OBSERVED_SAMPLE
+                          ? hash_map_find(&runs->by_tid, &thread->tid)
+                          : hash_map_put(&runs->by_tid, &thread->tid, &is_new);
+    if (observation->kind == OBSERVED_SAMPLE) {
+        if (run) {
+            set_thread(run, thread);
+            pay(runs, run, stack);
+        }
+        return;
+    }
+    if (is_new)
+        run->next_tick = tick;
+    bool is_waiting = observation->kind == OBSERVED_WALL_WAITING;
+    bool has_slept_on = is_waiting && run->has_stack && run->state == observation->sample.state &&
+                        run->switches == observation->sample.switches;
+    if (!has_slept_on || !run->is_provisional)
+        advance(runs, run, tick);
+    run->is_provisional = false;
+    run->retakes = has_slept_on ? run->retakes + 1 : 0;
+    run->switches = observation->sample.switches;
+    run->has_stack = is_waiting;
+    /* Without a snapshot, a Java thread's name may not have been found. */
+    if (is_new || run->has_stack || thread->is_java)
+        set_thread(run, thread);
+    run->state = observation->sample.state;
+    run->stack.count = 0;
+    for (size_t i = 0; i < stack->count; i++)
+        vector_push(&run->stack, stack->items[i]);
+    if (!run->has_stack)
+        advance(runs, run, tick + 1);
+}
+
+static bool awaits_retake(const struct run *run)
+{
+    return run->is_provisional && run->retakes < MOST_RETAKES;
+}
+
+/* A thread on a CPU has no snapshot yet. */
+static bool intercept(void *state, struct sample_draft *draft)
+{
+    bool is_running = draft->observation->kind == OBSERVED_WALL_RUNNING;
+    if (is_running)
+        observe(state, draft->observation, &draft->thread, &draft->stack);
+    return is_running;
+}
+
+/* The counters of quality count walks, not the ticks that each stands for. A waiting thread's stack
+ * that is `code replaced` is in doubt and not counted yet: it would stand for as long as the thread
+ * sleeps, and a later copy may be named. */
+static bool weigh_walk(void *state, struct sample_draft *draft)
+{
+    (void)state;
+    draft->count = draft->observation->kind != OBSERVED_WALL_WAITING ||
+                   draft->walk.incomplete != CAUSE_CODE_REPLACED;
+    return true;
+}
+
+/* If a thread whose stack is in doubt sleeps on, its next copy takes this one's ticks. */
+static void keep(void *state, struct sample_draft *draft)
+{
+    struct wall_runs *runs = state;
+    observe(runs, draft->observation, &draft->thread, &draft->stack);
+    if (draft->count)
+        return;
+    struct run *run = hash_map_find(&runs->by_tid, &draft->thread.tid);
+    run->is_provisional = true;
+    if (awaits_retake(run))
+        bpf_sampler_copy_thread_again(runs->stages->shared->bpf, draft->thread.tid);
+}
+
+static uint64_t flush(void *state, uint64_t ticks_done)
+{
+    struct wall_runs *runs = state;
+    uint64_t now_ns = clock_monotonic_ns();
+    if (now_ns - runs->flushed_ns > FLUSH_PERIOD_NS) {
+        runs->flushed_ns = now_ns;
+        struct run *run;
+        for (size_t position = 0; (run = hash_map_next(&runs->by_tid, &position, NULL));) {
+            if (!awaits_retake(run))
+                advance(runs, run, ticks_done);
+        }
+    }
+    return now_ns + LOOK_PERIOD_NS;
+}
+
+static void rename_stacks(void *state, const struct frame_namer *earlier)
+{
+    struct wall_runs *runs = state;
+    struct run *run;
+    for (size_t position = 0; (run = hash_map_next(&runs->by_tid, &position, NULL));)
+        frame_namer_adopt(runs->stages->namer, earlier, &run->stack);
+}
+
+static const struct event_program programs[] = {
+    {.name = "sample_wall"},
+    {.name = "scan_wall"},
+    {.name = "sample_running"},
+    {.name = "begin_wall_thread"},
+    {.name = "move_wall_thread", .is_only_for_cgroups = true},
+    {.name = "end_wall_thread"},
+    {0},
+};
+
+static const struct event_map maps[] = {
+    {"wall_threads", SAMPLER_MOST_THREADS},
+    {"wall_slots", SAMPLER_MOST_THREADS},
+    {0},
+};
+
+static void configure(struct sampler_settings *settings, uint32_t index)
+{
+    settings->wall_event = index;
+}
+
+const struct event_kind wall_kinds[] = {
+    {
+        .name = "wall",
+        .description = "Elapsed time of every thread, running or not",
+        .default_interval = 50 * NS_PER_MS,
+        .least_interval = NS_PER_MS,
+        .option_help = "Add wall, with this interval",
+        .source = {.trigger = TRIGGER_CLOCK,
+                   .perf_type = PERF_TYPE_SOFTWARE,
+                   .perf_config = PERF_COUNT_SW_CPU_CLOCK,
+                   .trigger_program = "sample_perf_event",
+                   .role = SAMPLER_ROLE_WALL,
+                   .programs = programs,
+                   .maps = maps,
+                   .configure = configure,
+                   .uses_wall_clock = true,
+                   .needs_bpf = true,
+                   .oldest_linux = "5.18",
+                   .skipped_hits = "starts, moves and ends of threads",
+                   .skip_effect = "event wall may count a thread for too short or too long"},
+        .probe = event_probe_counter,
+        .hooks = {.begin = begin,
+                  .end = finish,
+                  .intercept = intercept,
+                  .trim = weigh_walk,
+                  .keep = keep,
+                  .thread_gone = thread_gone,
+                  .thread_unwanted = thread_unwanted,
+                  .end_batch = flush,
+                  .rename = rename_stacks},
+    },
+    {0},
+};

@@ -1,0 +1,413 @@
+#include "collector/jvm/agent/agent_link.h"
+
+#include "collector/jvm/agent/agent_entry.h"
+#include "collector/jvm/agent/agent_reader.h"
+#include "collector/jvm/agent/agent_settings.h"
+#include "collector/jvm/guard/attach_needs.h"
+#include "collector/process/memory_budget.h"
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/descriptor_message.h"
+#include "symbolizer/base/file.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/units.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { STATUS_LIMIT_PER_POLL = 16 };
+
+#define FINISH_LIMIT_NS (5 * NS_PER_SECOND)
+#define MEMORY_CHECK_PERIOD_NS (250 * NS_PER_MS)
+#define FIRST_RETRY_PAUSE_NS (2 * NS_PER_SECOND)
+#define LONGEST_RETRY_PAUSE_NS (60 * NS_PER_SECOND)
+
+enum step { STEP_ENTERING, STEP_GREETING, STEP_READY, STEP_REFUSED };
+
+struct agent_link {
+    pid_t pid;
+    struct agent_settings settings;
+    enum step step;
+    struct agent_entry *entry;
+    uint64_t memory_checked_ns;
+    struct error reason;
+    bool is_warning;
+    /* A JVM that was refused before its agent was ready, or evicted, is tried again. Until that
+     * succeeds, the link counts as refused, for the first reason. `retry_ns` is 0 if no try is
+     * planned. */
+    bool was_refused;
+    struct error first_refusal;
+    uint64_t retry_ns;
+    uint64_t retry_pause_ns;
+
+    struct memory_budget *budget;
+    uint64_t wanted_ring_bytes;
+    /* The agent was let go for the budget's sake, and has not been ready since. */
+    bool is_evicted;
+    bool was_evicted;
+
+    int connection;
+    struct agent_ring ring;
+    struct agent_reader *reader;
+    struct agent_status status;
+    /* The last drain read all that the agent had written when it sent `status`. */
+    bool caught_up;
+    uint64_t finish_deadline_ns;
+    /* The last events are ready to be taken. */
+    bool has_ended;
+};
+
+static const char *const problem_texts[AGENT_PROBLEM_COUNT] = {
+    [AGENT_PROBLEM_BUSY] = "the agent is serving another recording",
+    [AGENT_PROBLEM_NO_JVMTI] = "the JVM has no JVMTI",
+    [AGENT_PROBLEM_NO_MEMORY] = "the JVM has no memory or descriptors left for the agent",
+    [AGENT_PROBLEM_UNKNOWN_VM] = "the agent cannot take stacks in this kind of JVM",
+    [AGENT_PROBLEM_NO_SIGNAL] =
+        "the application uses the signals that the agent needs for stacks (SIGURG, SIGWINCH)",
+    [AGENT_PROBLEM_SLOW_METHOD_IDS] =
+        "this JVM is too slow at making method ids (JDK-8062116), so the agent knows only some",
+    [AGENT_PROBLEM_UNSAFE_CODE_MAP] =
+        "listing compiled methods can crash this JVM; update it to 8u382, 11.0.10 or 15",
+    [AGENT_PROBLEM_NO_HEAP_SAMPLING] = AGENT_NO_HEAP_SAMPLING,
+    [AGENT_PROBLEM_HEAP_SAMPLING_TAKEN] =
+        "another agent holds JVMTI heap sampling, which alloc needs",
+    [AGENT_PROBLEM_NO_MONITORS] = "the JVM gives no monitor events",
+    [AGENT_PROBLEM_STRANDED_METHOD_IDS] =
+        "this JVM unloads many classes and never frees their method ids; the agent makes no more",
+    [AGENT_PROBLEM_YIELDED] = "the agent has gone over to another recording",
+    [AGENT_PROBLEM_MEMORY_BUDGET] =
+        "the JVM has too little memory left for the agent to know all its classes",
+};
+
+struct agent_link *agent_link_new(const struct agent_request *request)
+{
+    struct agent_link *link = memory_zeroed(1, sizeof(*link));
+    link->pid = request->pid;
+    link->settings = agent_settings_for(request);
+    link->entry = agent_entry_new(request, &link->settings);
+    link->budget = request->budget;
+    link->wanted_ring_bytes = link->settings.ring_bytes;
+    link->connection = -1;
+    if (request->may_load)
+        error_format(&link->reason, "the JVM has not finished starting");
+    return link;
+}
+
+static void free_reader(struct agent_link *link)
+{
+    if (link->reader)
+        memory_budget_return_ring(link->budget, link->settings.ring_bytes);
+    agent_reader_free(link->reader);
+    link->reader = NULL;
+    agent_ring_unmap(&link->ring);
+}
+
+void agent_link_free(struct agent_link *link)
+{
+    if (!link)
+        return;
+    file_close(&link->connection);
+    agent_entry_free(link->entry);
+    free_reader(link);
+    free(link);
+}
+
+static void plan_retry(struct agent_link *link)
+{
+    if (!link->was_refused)
+        link->first_refusal = link->reason;
+    link->was_refused = true;
+    link->retry_pause_ns =
+        MIN(2 * link->retry_pause_ns ?: FIRST_RETRY_PAUSE_NS, LONGEST_RETRY_PAUSE_NS);
+    link->retry_ns = clock_monotonic_ns() + link->retry_pause_ns;
+}
+
+static void retry_if_due(struct agent_link *link)
+{
+    if (!link->retry_ns || clock_monotonic_ns() < link->retry_ns)
+        return;
+    link->retry_ns = 0;
+    link->step = STEP_ENTERING;
+    link->status = (struct agent_status){0};
+    agent_entry_restart(link->entry);
+}
+
+/* An empty reason means that no agent is wanted. */
+static void refuse(struct agent_link *link, const char *reason)
+{
+    error_format(&link->reason, "%s", reason);
+    if (link->step != STEP_READY) {
+        free_reader(link);
+        if (link->reason.message[0])
+            plan_retry(link);
+    }
+    link->step = STEP_REFUSED;
+    link->status.signal.number = 0;
+    file_close(&link->connection);
+    agent_entry_release(link->entry);
+}
+
+static void greet(struct agent_link *link)
+{
+    link->settings.ring_bytes = memory_budget_take_ring(link->budget, link->wanted_ring_bytes);
+    if (!link->settings.ring_bytes) {
+        refuse(link, "the collector's memory budget has no room for another agent");
+        return;
+    }
+    int memory_fd = agent_ring_create(link->settings.ring_bytes, &link->ring);
+    if (memory_fd < 0) {
+        memory_budget_return_ring(link->budget, link->settings.ring_bytes);
+        error_format(&link->reason, "cannot make memory to share: %s", strerror(-memory_fd));
+        refuse(link, link->reason.message);
+        return;
+    }
+    link->reader = agent_reader_new(&link->ring, link->settings.max_depth);
+    link->step = STEP_GREETING;
+    link->settings.memory_budget_bytes = agent_entry_plan(link->entry)->memory_budget_bytes;
+    /* This fails if the agent has already said that it is busy, which is still there to read. */
+    descriptor_message_send(link->connection, &link->settings, sizeof(link->settings), memory_fd);
+    close(memory_fd);
+}
+
+static void explain_problems(struct agent_link *link)
+{
+    struct buffer text = {0};
+    for (size_t i = 0; i < AGENT_PROBLEM_COUNT; i++) {
+        if (link->status.problems >> i & 1)
+            buffer_format(&text, "%s%s", text.count ? "; " : "", problem_texts[i]);
+    }
+    if (link->was_evicted && link->status.progress != AGENT_PROGRESS_REFUSED)
+        buffer_format(&text,
+                      "%sthe agent stopped for a while, as the collector's memory budget was spent",
+                      text.count ? "; " : "");
+    else if (link->retry_pause_ns && link->status.progress != AGENT_PROGRESS_REFUSED)
+        buffer_format(&text, "%sthe agent came late (at first: %s)", text.count ? "; " : "",
+                      link->first_refusal.message);
+    const char *note = agent_entry_plan(link->entry)->note ?: "";
+    error_format(&link->reason, "%s", text.count ? buffer_text(&text) : note);
+    buffer_free(&text);
+}
+
+static void take_status(struct agent_link *link, const struct agent_status *status)
+{
+    link->status = *status;
+    /* The collector is root, and sends no signal merely because the target names it. */
+    if (status->signal.number != SIGURG && status->signal.number != SIGWINCH)
+        link->status.signal.number = 0;
+    if (!link->has_ended)
+        explain_problems(link);
+    if (status->progress == AGENT_PROGRESS_REFUSED) {
+        refuse(link, link->reason.message);
+    } else if (link->step == STEP_GREETING) {
+        link->step = STEP_READY;
+        link->was_refused = link->is_evicted = false;
+        agent_entry_release(link->entry);
+    }
+}
+
+static void receive_statuses(struct agent_link *link)
+{
+    for (int i = 0; i < STATUS_LIMIT_PER_POLL && link->connection >= 0; i++) {
+        struct agent_status status;
+        ssize_t got = recv(link->connection, &status, sizeof(status), MSG_DONTWAIT);
+        if (got == sizeof(status)) {
+            take_status(link, &status);
+        } else if (got < 0 && errno == EAGAIN) {
+            return;
+        } else if (got < 0 && errno == ECONNRESET) {
+            /* Reported once, ahead of what the agent said before it closed. */
+            continue;
+        } else if (link->step == STEP_GREETING) {
+            refuse(link, "the agent hung up before it was ready; the JVM may have exited");
+        } else {
+            /* What a JVM wrote before it exited can still be read. */
+            link->status.signal.number = 0;
+            file_close(&link->connection);
+        }
+    }
+}
+
+static void add_reason(struct agent_link *link, const char *text)
+{
+    const char *before = link->reason.message;
+    error_format(&link->reason, "%s%s%s", before, *before ? "; " : "", text);
+}
+
+static void end(struct agent_link *link)
+{
+    link->has_ended = true;
+    struct live_verdict live = agent_reader_release_live(link->reader);
+    struct error note;
+    if (link->settings.features & AGENT_LIVE_ONLY && !live.is_final)
+        add_reason(link, "the JVM was killed or is stuck, so --live has the objects that had "
+                         "survived a garbage collection shortly before");
+    if (live.lacks_collection)
+        add_reason(link,
+                   "no garbage collection ran, so --live counts garbage too; record for longer");
+    if (live.young_bytes) {
+        error_format(&note,
+                     "--live leaves out %.1f MiB allocated since the last garbage collection, "
+                     "which may be garbage; run 'jcmd PID GC.run' before the end",
+                     (double)live.young_bytes / (1 << 20));
+        add_reason(link, note.message);
+    }
+    /* The code map is asked for where there is no walker, which would have counted them. */
+    if (link->status.open_waits && link->settings.features & AGENT_CODE_MAP) {
+        error_format(&note,
+                     "lock leaves out the waits of %u thread(s) still blocked on a monitor at the "
+                     "end, as their stacks need the walker; run with sudo",
+                     (unsigned)link->status.open_waits);
+        add_reason(link, note.message);
+    }
+}
+
+static void end_if_due(struct agent_link *link)
+{
+    bool agent_has_more = link->settings.features & (AGENT_LIVE_ONLY | AGENT_MONITORS) &&
+                          link->status.progress != AGENT_PROGRESS_FINISHED;
+    bool is_asked = link->finish_deadline_ns != 0;
+    if (link->has_ended || link->step != STEP_READY)
+        return;
+    if (link->caught_up && (link->connection < 0 || (is_asked && !agent_has_more))) {
+        end(link);
+    } else if (is_asked && clock_monotonic_ns() > link->finish_deadline_ns) {
+        add_reason(link, "the JVM did not hand over its last events in time");
+        end(link);
+    }
+}
+
+/* The application may grow towards its limit, and then needs what the agent holds. */
+static void leave_if_memory_is_short(struct agent_link *link)
+{
+    uint64_t now_ns = clock_monotonic_ns();
+    if (link->connection < 0 || link->finish_deadline_ns ||
+        now_ns - link->memory_checked_ns < MEMORY_CHECK_PERIOD_NS)
+        return;
+    link->memory_checked_ns = now_ns;
+    struct error cause;
+    if (!attach_needs_check_again(link->pid, &cause))
+        return;
+    error_format(&cause, "the agent has stopped, to spare the JVM's memory: %s", cause.message);
+    agent_reader_release_live(link->reader);
+    refuse(link, cause.message);
+}
+
+/* What the reader holds is freed at the next poll, when its last events have been taken. */
+static void leave_if_budget_is_spent(struct agent_link *link)
+{
+    if (link->finish_deadline_ns || !memory_budget_claims_agent(link->budget))
+        return;
+    agent_reader_release_live(link->reader);
+    refuse(link, "the agent has stopped, as the collector's memory budget is spent");
+    link->is_evicted = link->was_evicted = true;
+    plan_retry(link);
+}
+
+enum agent_state agent_link_poll(struct agent_link *link, struct hotspot *hotspot)
+{
+    if (link->is_evicted && link->step == STEP_REFUSED)
+        free_reader(link);
+    retry_if_due(link);
+    link->is_warning = false;
+    if (link->step == STEP_ENTERING) {
+        enum agent_entry_state entry =
+            agent_entry_poll(link->entry, hotspot, &link->connection, &link->reason);
+        link->is_warning = entry == ENTRY_WARNS;
+        if (link->is_warning)
+            return AGENT_WARNS;
+        if (entry == ENTRY_CONNECTED)
+            greet(link);
+        else if (entry != ENTRY_PENDING)
+            refuse(link, entry == ENTRY_DECLINED ? link->reason.message : "");
+    }
+    if (link->step == STEP_GREETING || link->step == STEP_READY)
+        receive_statuses(link);
+    if (link->step == STEP_GREETING || link->step == STEP_READY) {
+        int result = agent_reader_drain(link->reader);
+        link->caught_up = result > 0;
+        if (result < 0)
+            refuse(link, "the JVM damaged the memory that it shares with the collector");
+    }
+    if (link->step == STEP_READY)
+        leave_if_memory_is_short(link);
+    if (link->step == STEP_READY)
+        leave_if_budget_is_spent(link);
+    end_if_due(link);
+    if (link->step == STEP_REFUSED || link->was_refused)
+        return AGENT_REFUSED;
+    return link->step == STEP_READY ? AGENT_READY : AGENT_ATTACHING;
+}
+
+bool agent_link_is_restless(const struct agent_link *link)
+{
+    bool is_retry_due = link->retry_ns && clock_monotonic_ns() >= link->retry_ns;
+    return link->step != STEP_REFUSED || (link->is_evicted && (link->reader || is_retry_due));
+}
+
+const char *agent_link_reason(const struct agent_link *link)
+{
+    if (link->was_refused && !link->is_warning)
+        return link->first_refusal.message;
+    return link->reason.message[0] ? link->reason.message : NULL;
+}
+
+struct agent_signal agent_link_signal(const struct agent_link *link)
+{
+    return link->status.signal;
+}
+
+uint32_t agent_link_features(const struct agent_link *link)
+{
+    uint32_t problems = link->status.problems;
+    bool lacks_allocations =
+        problems & (1U << AGENT_PROBLEM_NO_HEAP_SAMPLING | 1U << AGENT_PROBLEM_HEAP_SAMPLING_TAKEN);
+    bool lacks_monitors = problems & 1U << AGENT_PROBLEM_NO_MONITORS;
+    return link->settings.features & ~(lacks_allocations ? AGENT_ALLOCATIONS : 0) &
+           ~(lacks_monitors ? AGENT_MONITORS : 0);
+}
+
+bool agent_link_came_at_gate(const struct agent_link *link)
+{
+    return agent_entry_plan(link->entry)->route == ATTACH_AT_GATE;
+}
+
+bool agent_link_follows_code(const struct agent_link *link)
+{
+    return !(link->status.problems >> AGENT_PROBLEM_STRANDED_METHOD_IDS & 1);
+}
+
+enum agent_answer agent_link_take_stack(struct agent_link *link, const struct snapshot *snapshot,
+                                        uint32_t inner_tid, struct walked_stack *stack)
+{
+    return link->reader ? agent_reader_take_stack(link->reader, snapshot, inner_tid, stack)
+                        : AGENT_NO_ANSWER;
+}
+
+bool agent_link_find_code(struct agent_link *link, uint64_t address, uint64_t time_ns,
+                          struct walked_stack *stack)
+{
+    return link->reader && code_map_find(link->reader->code, address, time_ns, stack);
+}
+
+const struct code_map *agent_link_whole_code_map(const struct agent_link *link)
+{
+    bool listed = link->step == STEP_READY && link->caught_up &&
+                  link->status.progress >= AGENT_PROGRESS_CODE_LISTED;
+    return listed ? link->reader->code : NULL;
+}
+
+bool agent_link_next_event(struct agent_link *link, struct agent_event *event)
+{
+    return link->reader && agent_reader_next_event(link->reader, event);
+}
+
+bool agent_link_finish(struct agent_link *link)
+{
+    if (link->step == STEP_READY && !link->finish_deadline_ns) {
+        link->finish_deadline_ns = clock_monotonic_ns() + FINISH_LIMIT_NS;
+        descriptor_message_send(link->connection, "", 1, -1);
+    }
+    return link->step != STEP_READY || link->has_ended;
+}

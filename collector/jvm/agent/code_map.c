@@ -1,0 +1,307 @@
+#include "collector/jvm/agent/code_map.h"
+
+#include "jvmagent/protocol.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/search.h"
+#include "symbolizer/base/text.h"
+#include "symbolizer/base/units.h"
+
+#include <inttypes.h>
+
+enum {
+    CODE_LIMIT_COUNT = 1 << 19,
+    TOTAL_LIMIT_BYTES = 256 << 20,
+    PAST_COUNT = 8192,
+    INLINING_DEPTH_LIMIT = 256,
+};
+
+/* The JVM tells of code from a queue: usually within the first time, and at worst the second. */
+#define USUAL_DELAY_NS (50 * NS_PER_MS)
+#define LONGEST_DELAY_NS (2 * NS_PER_SECOND)
+
+struct code {
+    struct agent_code_record record;
+    uint64_t unloaded_ns;
+    /* A stub's name, or a method's points of debug information. */
+    size_t detail_bytes;
+    uint8_t details[];
+};
+
+struct code_map {
+    struct agent_methods *methods;
+    /* In order of address, without overlaps. */
+    VECTOR(struct code *) present;
+    /* The latest to have been unloaded, as a ring. */
+    struct code *past[PAST_COUNT];
+    size_t past_total;
+    size_t bytes;
+};
+
+struct code_map *code_map_new(struct agent_methods *methods)
+{
+    struct code_map *map = memory_zeroed(1, sizeof(*map));
+    map->methods = methods;
+    return map;
+}
+
+void code_map_free(struct code_map *map)
+{
+    if (!map)
+        return;
+    for (size_t i = 0; i < map->present.count; i++)
+        free(map->present.items[i]);
+    for (size_t i = 0; i < PAST_COUNT; i++)
+        free(map->past[i]);
+    vector_free(&map->present);
+    free(map);
+}
+
+static bool is_stub(const struct code *code)
+{
+    return !code->record.method;
+}
+
+static bool covers(const struct code *code, uint64_t address)
+{
+    return address - code->record.address < code->record.size;
+}
+
+/* The index of the first present code that ends above `address`. */
+static size_t first_ending_above(const struct code_map *map, uint64_t address)
+{
+    return search_first(i, map->present.count,
+                        map->present.items[i]->record.address + map->present.items[i]->record.size >
+                            address);
+}
+
+static struct code *present_at(const struct code_map *map, uint64_t address)
+{
+    size_t index = first_ending_above(map, address);
+    struct code *code = index < map->present.count ? map->present.items[index] : NULL;
+    return code && covers(code, address) ? code : NULL;
+}
+
+static void discard(struct code_map *map, struct code *code)
+{
+    if (code)
+        map->bytes -= code->detail_bytes;
+    free(code);
+}
+
+/* Moves the present code from `first` up to `end` into the past, and puts `code` there, if any. */
+static void replace(struct code_map *map, size_t first, size_t end, uint64_t time_ns,
+                    struct code *code)
+{
+    for (size_t i = first; i < end; i++) {
+        struct code **slot = &map->past[map->past_total++ % PAST_COUNT];
+        discard(map, *slot);
+        *slot = map->present.items[i];
+        (*slot)->unloaded_ns = time_ns;
+    }
+    size_t added = code ? 1 : 0;
+    vector_reserve(&map->present, map->present.count + 1);
+    memmove(map->present.items + first + added, map->present.items + end,
+            (map->present.count - end) * sizeof(code));
+    map->present.count += added - (end - first);
+    if (code)
+        map->present.items[first] = code;
+}
+
+static bool read_record(struct cursor *cursor, struct agent_code_record *record)
+{
+    const uint8_t *bytes = cursor_bytes(cursor, sizeof(*record));
+    if (bytes)
+        memcpy(record, bytes, sizeof(*record));
+    return bytes && record->size <= UINT32_MAX && record->address <= INT64_MAX &&
+           record->time_ns <= INT64_MAX;
+}
+
+static void add(struct code_map *map, const struct agent_code_record *record, const void *details,
+                size_t detail_bytes)
+{
+    size_t first = first_ending_above(map, record->address);
+    size_t end = first;
+    while (end < map->present.count &&
+           map->present.items[end]->record.address < record->address + record->size)
+        end++;
+    if (first < end) {
+        /* Code may be listed twice, and a blob of stubs is listed after the stubs in it. */
+        const struct agent_code_record *old = &map->present.items[first]->record;
+        bool repeated = old->address == record->address && old->size == record->size;
+        bool holds_stub = !record->method && old->size < record->size;
+        if (old->method == record->method && (repeated || holds_stub))
+            return;
+    }
+    struct code *code = NULL;
+    if (map->present.count < CODE_LIMIT_COUNT && map->bytes + detail_bytes < TOTAL_LIMIT_BYTES) {
+        code = memory_zeroed(1, sizeof(*code) + detail_bytes);
+        code->record = *record;
+        code->detail_bytes = detail_bytes;
+        memcpy(code->details, details, detail_bytes);
+        map->bytes += detail_bytes;
+    }
+    replace(map, first, end, record->time_ns, code);
+}
+
+void code_map_add_compiled(struct code_map *map, struct cursor record)
+{
+    struct agent_code_record code;
+    if (read_record(&record, &code) && code.size && code.method)
+        add(map, &code, record.start + record.offset, cursor_left(&record));
+}
+
+void code_map_add_stub(struct code_map *map, struct cursor record)
+{
+    struct agent_code_record code;
+    const char *name = read_record(&record, &code) ? cursor_text(&record) : NULL;
+    if (!name || !code.size || code.method)
+        return;
+    struct buffer text = {0};
+    agent_add_text(&text, name);
+    add(map, &code, text.items, text.count);
+    buffer_free(&text);
+}
+
+void code_map_add_unloaded(struct code_map *map, struct cursor record)
+{
+    struct agent_code_record unloaded;
+    const struct code *code =
+        read_record(&record, &unloaded) ? present_at(map, unloaded.address) : NULL;
+    if (code && code->record.method == unloaded.method) {
+        size_t index = first_ending_above(map, unloaded.address);
+        replace(map, index, index + 1, unloaded.time_ns, NULL);
+    }
+}
+
+void code_map_forget_methods(struct code_map *map)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < map->present.count; i++) {
+        if (is_stub(map->present.items[i]))
+            map->present.items[kept++] = map->present.items[i];
+        else
+            discard(map, map->present.items[i]);
+    }
+    map->present.count = kept;
+}
+
+/* A point of debug information, outermost frame first. */
+struct point {
+    uint64_t offset;
+    size_t depth;
+    struct agent_frame frames[INLINING_DEPTH_LIMIT];
+};
+
+static bool next_point(struct cursor *points, struct point *point)
+{
+    point->offset = cursor_varint(points);
+    uint64_t shared = cursor_varint(points);
+    uint64_t fresh = cursor_varint(points);
+    if (shared > point->depth || fresh > INLINING_DEPTH_LIMIT - shared)
+        return false;
+    for (point->depth = shared; fresh > 0; fresh--) {
+        struct agent_frame *frame = &point->frames[point->depth++];
+        frame->method = cursor_varint(points);
+        frame->bytecode_index = (int64_t)(cursor_varint(points) - 1);
+    }
+    return !points->failed;
+}
+
+void code_map_keep_methods(const struct code_map *map)
+{
+    for (size_t i = 0; i < map->present.count; i++) {
+        const struct code *code = map->present.items[i];
+        if (is_stub(code))
+            continue;
+        agent_methods_keep(map->methods, code->record.method);
+        struct cursor points = cursor_over(code->details, code->detail_bytes);
+        for (struct point point = {0}; next_point(&points, &point);) {
+            for (size_t depth = 1; depth < point.depth; depth++)
+                agent_methods_keep(map->methods, point.frames[depth].method);
+        }
+    }
+}
+
+static const struct code *find_code(const struct code_map *map, uint64_t address, uint64_t time_ns)
+{
+    /* The code that was there is the first to have gone after that time. */
+    const struct code *present = present_at(map, address);
+    const struct code *found = present;
+    uint64_t successor_ns = UINT64_MAX;
+    for (size_t age = 1; age <= map->past_total; age++) {
+        const struct code *code = map->past[(map->past_total - age) % PAST_COUNT];
+        if (age > PAST_COUNT)
+            return NULL;
+        if (code->unloaded_ns <= time_ns)
+            break;
+        if (covers(code, address)) {
+            successor_ns = found ? found->record.time_ns : UINT64_MAX;
+            found = code;
+        }
+    }
+    if (!found || (found != present && successor_ns < time_ns + USUAL_DELAY_NS))
+        return NULL;
+    return found->record.time_ns <= time_ns + LONGEST_DELAY_NS ? found : NULL;
+}
+
+/* A point describes the instructions that lead up to it. */
+static bool add_inlined_frames(const struct code_map *map, const struct code *code,
+                               uint64_t address, struct walked_stack *stack)
+{
+    struct cursor points = cursor_over(code->details, code->detail_bytes);
+    struct point point = {0};
+    do {
+        if (!next_point(&points, &point))
+            return false;
+    } while (point.offset <= address - code->record.address || point.depth == 0);
+    size_t count_before = stack->frames.count;
+    for (size_t depth = point.depth; depth-- > 0;) {
+        const struct agent_frame *frame = &point.frames[depth];
+        if (!agent_methods_add_frame(map->methods, frame->method, frame->bytecode_index,
+                                     depth ? FRAME_INLINED : FRAME_COMPILED, stack)) {
+            stack->frames.count = count_before;
+            return false;
+        }
+    }
+    return true;
+}
+
+bool code_map_find(const struct code_map *map, uint64_t address, uint64_t time_ns,
+                   struct walked_stack *stack)
+{
+    const struct code *code = find_code(map, address, time_ns);
+    if (!code)
+        return false;
+    if (!is_stub(code))
+        return add_inlined_frames(map, code, address, stack) ||
+               agent_methods_add_frame(map->methods, code->record.method, -1, FRAME_COMPILED,
+                                       stack);
+    vector_push(&stack->frames,
+                (struct walked_frame){.kind = FRAME_STUB, .stub_name = (char *)code->details});
+    return true;
+}
+
+size_t code_map_write_perf(const struct code_map *map, struct buffer *out)
+{
+    struct walked_stack named = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < map->present.count; i++) {
+        const struct code *code = map->present.items[i];
+        walked_stack_clear(&named);
+        if (!is_stub(code) &&
+            !agent_methods_add_frame(map->methods, code->record.method, -1, FRAME_COMPILED, &named))
+            continue;
+        buffer_format(out, "%" PRIx64 " %" PRIx64 " ", code->record.address, code->record.size);
+        if (is_stub(code)) {
+            text_add_printable(out, (const char *)code->details);
+        } else {
+            text_add_printable(out, named.frames.items[0].method->class_name);
+            buffer_add_u8(out, '.');
+            text_add_printable(out, named.frames.items[0].method->name);
+        }
+        buffer_add_u8(out, '\n');
+        count++;
+    }
+    vector_free(&named.frames);
+    return count;
+}

@@ -1,0 +1,344 @@
+#include "collector/pipeline/session.h"
+
+#include "collector/kernel/sampler.h"
+#include "collector/pipeline/event_kind.h"
+#include "collector/pipeline/java_mode.h"
+#include "collector/pipeline/queue_set.h"
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/memory.h"
+
+#include <malloc.h>
+#include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+#define STEP_NS (20 * NS_PER_MS)
+#define BUDGET_CHECK_PERIOD_NS (100 * NS_PER_MS)
+/* Most caches are keyed by an instruction's address, and a busy program shows new ones for hours.
+ * Emptied this often, they follow what runs now and not how long the recording is. */
+#define EVICTION_PERIOD_NS (100 * NS_PER_SECOND)
+#define GIVE_BACK_PERIOD_NS (5 * NS_PER_SECOND)
+/* At the end, a process whose worker has done nothing for this long is given up. */
+#define LONGEST_STALL_NS (10 * NS_PER_SECOND)
+/* Workers that use CPU time are slow, not stuck: in a throttled container one large library can
+ * take longer than that. */
+#define WORKING_CPU_NS (200 * NS_PER_MS)
+#define LONGEST_STEP_CPU_NS (60 * NS_PER_SECOND)
+
+/* A process may keep every CPU busy while its worker loads symbols: its queue holds a second of
+ * that, at the default interval. */
+enum { SMALLEST_QUEUE_BYTES = 96 << 20, QUEUE_BYTES_PER_CPU = 2 << 20 };
+/* All queues together may hold this many times as much as one, if the budget allows. */
+enum { FULL_QUEUES = 4 };
+
+/* Closes the files that no process maps any longer, which can hang like a read of them; the next
+ * run then goes on with the others. It also gives back the memory that a long queue or an emptied
+ * cache has left free. */
+struct trimming {
+    struct job job;
+    struct elf_cache *modules;
+    atomic_uint_fast64_t give_back_ns;
+    atomic_bool is_queued;
+    /* Queued or under way. */
+    atomic_uint run_count;
+};
+
+struct session {
+    /* A copy, as a worker that hangs may outlive the caller's. */
+    struct session_settings settings;
+    struct session_shared shared;
+    struct queue_context queue_context;
+    struct queue_set *queues;
+    struct sampler *sampler;
+    /* NULL without the wall event. */
+    struct wall_clock *wall_clock;
+    observation_list observations;
+    uint64_t wall_ticks_done;
+    uint64_t maintained_ns;
+    uint64_t budget_checked_ns;
+    uint64_t evicted_ns;
+    bool has_noted_budget;
+    bool is_over;
+    bool has_hung_workers;
+    struct trimming trimming;
+    /* The caller's, until the recording has ended. */
+    struct capture_sink capture;
+    pthread_mutex_t capture_lock;
+};
+
+static uint64_t drain(struct session *session)
+{
+    session->observations.count = 0;
+    uint64_t horizon_ns = sampler_drain(session->sampler, &session->observations);
+    queue_set_route(session->queues, &session->observations);
+    if (session->wall_clock)
+        session->wall_ticks_done = wall_clock_ticks_done(session->wall_clock, horizon_ns);
+    for (char *note; (note = sampler_take_note(session->sampler)); free(note))
+        recorder_note(session->shared.recorder, true, "%s", note);
+    return horizon_ns;
+}
+
+static void trim(struct job *job)
+{
+    struct trimming *trimming = (struct trimming *)job;
+    trimming->is_queued = false;
+    elf_cache_trim(trimming->modules);
+    uint64_t now_ns = clock_monotonic_ns();
+    if (now_ns >= trimming->give_back_ns) {
+        trimming->give_back_ns = now_ns + GIVE_BACK_PERIOD_NS;
+        malloc_trim(0);
+    }
+    trimming->run_count--;
+}
+
+static void queue_trimming(struct session *session)
+{
+    if (atomic_exchange(&session->trimming.is_queued, true))
+        return;
+    session->trimming.run_count++;
+    workers_queue(session->queue_context.workers, &session->trimming.job);
+}
+
+static void evict(struct session *session, uint64_t now_ns)
+{
+    session->evicted_ns = now_ns;
+    session->queue_context.eviction_count++;
+    session->trimming.give_back_ns = now_ns + NS_PER_SECOND;
+    recorder_evict(session->shared.recorder);
+}
+
+static void keep_budget(struct session *session, uint64_t now_ns)
+{
+    struct queue_context *context = &session->queue_context;
+    struct memory_allowance allowance =
+        memory_budget_check(session->shared.budget, context->queued_bytes,
+                            elf_cache_parser_bytes(session->shared.modules), now_ns);
+    session->budget_checked_ns = now_ns;
+    context->most_bytes_of_all =
+        MIN(allowance.queue_bytes, FULL_QUEUES * context->most_bytes_of_one);
+    context->loss_cause = allowance.is_spent ? "memory budget" : "collector too slow";
+    elf_cache_limit_parsers(session->shared.modules, allowance.budget_bytes);
+    if (allowance.ends_parsers)
+        elf_cache_end_parsers(session->shared.modules);
+    if (allowance.evicts || now_ns >= session->evicted_ns + EVICTION_PERIOD_NS)
+        evict(session, now_ns);
+    if (context->has_overflowed && allowance.queue_bytes < context->most_bytes_of_one &&
+        !session->has_noted_budget) {
+        session->has_noted_budget = true;
+        recorder_note(session->shared.recorder, true,
+                      "samples are lost that found no room in the collector's memory budget of %zu "
+                      "MB; raise its cgroup's limit or --memory, or sample less",
+                      allowance.budget_bytes >> 20);
+    }
+    context->has_overflowed = false;
+}
+
+void session_step(struct session *session, uint64_t deadline_ns)
+{
+    uint64_t now_ns = clock_monotonic_ns();
+    uint64_t left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
+    struct epoll_event events[16];
+    epoll_wait(sampler_epoll_fd(session->sampler), events, ARRAY_COUNT(events),
+               (int)(((left_ns < STEP_NS ? left_ns : STEP_NS) + NS_PER_MS - 1) / NS_PER_MS));
+
+    uint64_t horizon_ns = drain(session);
+    queue_set_submit(session->queues, horizon_ns, session->wall_ticks_done);
+    now_ns = clock_monotonic_ns();
+    bool is_due = now_ns - session->maintained_ns > NS_PER_SECOND;
+    if (is_due)
+        queue_trimming(session);
+    workers_wake(session->queue_context.workers, now_ns);
+    if (now_ns - session->budget_checked_ns > BUDGET_CHECK_PERIOD_NS)
+        keep_budget(session, now_ns);
+    if (is_due) {
+        session->maintained_ns = now_ns;
+        sampler_maintain(session->sampler);
+    }
+}
+
+static void pass_capture(void *context, const struct replay_capture *capture)
+{
+    struct session *session = context;
+    pthread_mutex_lock(&session->capture_lock);
+    if (session->capture.take)
+        session->capture.take(session->capture.context, capture);
+    pthread_mutex_unlock(&session->capture_lock);
+}
+
+static struct session *session_new(const struct session_settings *settings)
+{
+    struct session *session = memory_zeroed(1, sizeof(*session));
+    session->settings = *settings;
+    session->capture = settings->capture;
+    if (settings->capture.take)
+        session->settings.capture = (struct capture_sink){pass_capture, session};
+    pthread_mutex_init(&session->capture_lock, NULL);
+    struct session_shared *shared = &session->shared;
+    shared->settings = &session->settings;
+    shared->start_unix_ns = clock_unix_ns();
+    shared->budget = memory_budget_new(settings->most_memory_bytes);
+    shared->modules = elf_cache_new();
+    shared->opening = opening_files_new();
+    shared->kernel_names = kernel_names_new();
+    shared->supply = event_supply_new(&session->settings.plan);
+    gethostname(shared->host, sizeof(shared->host) - 1);
+    session->trimming = (struct trimming){.job.run = trim, .modules = shared->modules};
+    session->queue_context.shared = shared;
+    session->queue_context.most_bytes_of_one =
+        MAX(SMALLEST_QUEUE_BYTES, (size_t)sysconf(_SC_NPROCESSORS_ONLN) * QUEUE_BYTES_PER_CPU);
+    return session;
+}
+
+int session_start(const struct session_settings *settings, struct session **out,
+                  struct error *error)
+{
+    struct session *session = session_new(settings);
+    struct session_shared *shared = &session->shared;
+    settings = shared->settings;
+    int result = sampler_start(&settings->plan, shared->kernel_names, &session->sampler, error);
+    if (!result) {
+        shared->bpf = sampler_bpf(session->sampler);
+        shared->start_ns = clock_monotonic_ns();
+        result = recorder_start(settings, shared->bpf ? "bpf" : "perf", &shared->recorder, error);
+    }
+    if (!result)
+        result = workers_start(memory_budget_share(settings->plan.memory_bytes, MEMORY_FOR_WORKERS),
+                               &session->queue_context.workers, error);
+    if (result) {
+        session_free(session);
+        return result;
+    }
+    session->wall_clock = shared->bpf ? bpf_sampler_wall_clock(shared->bpf) : NULL;
+    if (session->wall_clock)
+        shared->wall_start_ns = wall_clock_start_ns(session->wall_clock);
+    session->maintained_ns = session->evicted_ns = clock_monotonic_ns();
+    keep_budget(session, session->maintained_ns);
+    /* Before further workers can take what a limit on tasks has left. */
+    elf_cache_start_parser(shared->modules);
+    bool is_eager =
+        java_mode_seeks_jvms(settings) || event_list_watches_files(&settings->plan.events);
+    session->queues = queue_set_new(&session->queue_context, is_eager);
+    queue_set_submit(session->queues, 0, 0);
+    workers_wake(session->queue_context.workers, 0);
+    *out = session;
+    return 0;
+}
+
+/* Of the other threads, and of the parsers that they wait for. */
+static int64_t workers_cpu_ns(struct session *session)
+{
+    return (int64_t)(clock_read_ns(CLOCK_PROCESS_CPUTIME_ID) -
+                     clock_read_ns(CLOCK_THREAD_CPUTIME_ID) +
+                     elf_cache_parser_cpu_ns(session->shared.modules));
+}
+
+static size_t count_unfinished_queues(struct session *session, uint64_t now_ns)
+{
+    return queue_set_watch_closed(session->queues, now_ns);
+}
+
+static size_t count_trimmings(struct session *session, uint64_t now_ns)
+{
+    (void)now_ns;
+    return session->trimming.run_count;
+}
+
+/* Waits until `count_jobs` gives 0, or the workers hang. Returns its last count. */
+static size_t wait_for_workers(struct session *session,
+                               size_t (*count_jobs)(struct session *session, uint64_t now_ns))
+{
+    struct queue_context *context = &session->queue_context;
+    size_t work_left = 0;
+    int64_t moved_cpu_ns = 0, working_cpu_ns = 0;
+    for (uint64_t working_ns = 0;; usleep(1000)) {
+        uint64_t now_ns = clock_monotonic_ns();
+        size_t job_count = count_jobs(session, now_ns);
+        int64_t cpu_ns = workers_cpu_ns(session);
+        bool has_moved = work_left != job_count + context->queued_bytes;
+        if (has_moved)
+            moved_cpu_ns = cpu_ns;
+        if (has_moved || cpu_ns - working_cpu_ns > (int64_t)WORKING_CPU_NS) {
+            working_ns = now_ns;
+            working_cpu_ns = cpu_ns;
+        }
+        if (!job_count || now_ns - working_ns > LONGEST_STALL_NS ||
+            cpu_ns - moved_cpu_ns > (int64_t)LONGEST_STEP_CPU_NS) {
+            session->has_hung_workers |= job_count > 0;
+            return job_count;
+        }
+        work_left = job_count + context->queued_bytes;
+        workers_wake(context->workers, now_ns);
+    }
+}
+
+static void note_missing_ticks(struct session *session)
+{
+    char *complaint = session->wall_clock ? wall_clock_complaint(session->wall_clock) : NULL;
+    if (complaint)
+        recorder_note(session->shared.recorder, true, "%s", complaint);
+    free(complaint);
+}
+
+int session_finish(struct session *session, struct error *error)
+{
+    uint64_t end_ns = clock_monotonic_ns();
+    session->shared.end_ns = end_ns;
+    recorder_set_end(session->shared.recorder, end_ns);
+    session->is_over = true;
+    sampler_stop(session->sampler);
+    drain(session);
+    queue_set_close(session->queues, session->wall_ticks_done);
+    size_t hung_count = wait_for_workers(session, count_unfinished_queues);
+    if (hung_count) {
+        queue_set_abandon(session->queues, end_ns);
+        recorder_note(
+            session->shared.recorder, true,
+            "reading the files or memory of %zu process(es) hangs; their last samples are lost",
+            hung_count);
+    }
+    pthread_mutex_lock(&session->capture_lock);
+    session->capture = (struct capture_sink){0};
+    pthread_mutex_unlock(&session->capture_lock);
+    struct error lack;
+    if (event_supply_check(session->shared.supply, true, &lack))
+        recorder_note(session->shared.recorder, true, "%s", lack.message);
+    note_missing_ticks(session);
+    return recorder_finish(session->shared.recorder, error);
+}
+
+bool session_free(struct session *session)
+{
+    if (!session)
+        return true;
+    /* The last files are closed by a worker too. */
+    if (session->is_over && !session->has_hung_workers) {
+        queue_trimming(session);
+        workers_wake(session->queue_context.workers, 0);
+        wait_for_workers(session, count_trimmings);
+    }
+    if (session->has_hung_workers)
+        return false;
+    workers_free(session->queue_context.workers);
+    queue_set_free(session->queues);
+    recorder_free(session->shared.recorder);
+    sampler_free(session->sampler);
+    event_supply_free(session->shared.supply);
+    kernel_names_free(session->shared.kernel_names);
+    elf_cache_free(session->shared.modules);
+    opening_files_free(session->shared.opening);
+    memory_budget_free(session->shared.budget);
+    vector_free(&session->observations);
+    free(session);
+    return true;
+}
+
+bool session_lacks_event(struct session *session)
+{
+    return event_supply_check(session->shared.supply, session->is_over, NULL) != 0;
+}
+
+struct recorder *session_recorder(struct session *session)
+{
+    return session->shared.recorder;
+}

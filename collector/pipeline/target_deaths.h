@@ -1,0 +1,16 @@
+/* Tells of processes that end during a recording, and how: any end of a target of -p, a command's
+ * unless it succeeds, and the death by a signal of any other JVM in the recording. */
+#pragma once
+
+#include "collector/pipeline/recorder.h"
+
+struct target_deaths;
+
+/* Call it before the session starts, so that no target's pid can pass to another process. */
+struct target_deaths *target_deaths_new(const struct sampling_plan *plan);
+void target_deaths_free(struct target_deaths *deaths);
+
+/* Notes those that have ended, `elapsed_ns` into the recording. Returns whether there were targets
+ * with pids, and all are gone. */
+bool target_deaths_check(struct target_deaths *deaths, struct recorder *recorder,
+                         uint64_t elapsed_ns);

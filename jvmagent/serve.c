@@ -1,0 +1,130 @@
+#include "jvmagent/serve.h"
+
+#include "jvmagent/allocations.h"
+#include "jvmagent/channel.h"
+#include "jvmagent/classes.h"
+#include "jvmagent/code.h"
+#include "jvmagent/live.h"
+#include "jvmagent/methods.h"
+#include "jvmagent/monitors.h"
+#include "jvmagent/ring.h"
+#include "jvmagent/session.h"
+#include "jvmagent/stacks.h"
+#include "jvmagent/vm.h"
+
+#include <unistd.h>
+
+enum { TICK_MS = 100 };
+
+/* The one environment is kept for good: disposing of it races with callbacks under way. */
+static bool get_jvmti(JavaVM *vm)
+{
+    jvmtiPhase phase = JVMTI_PHASE_PRIMORDIAL;
+    do {
+        jint result = jvmti ? JNI_OK : (*vm)->GetEnv(vm, (void **)&jvmti, JVMTI_VERSION_1_0);
+        if (result != JNI_OK && result != JNI_EDETACHED)
+            return false;
+        if (jvmti)
+            (*jvmti)->GetPhase(jvmti, &phase);
+    } while (phase != JVMTI_PHASE_LIVE && !channel_closes_within(10));
+    return phase == JVMTI_PHASE_LIVE;
+}
+
+static bool start(JavaVM *vm, JNIEnv *jni)
+{
+    vm_read_layout(jni);
+    session_open();
+    if (!methods_start(jni))
+        return false;
+    uint32_t features = session_settings.features;
+    bool has_stacks = features & AGENT_STACKS && stacks_prepare();
+    if (has_stacks || features & AGENT_CODE_MAP)
+        code_start(vm);
+    if (has_stacks && classes_start(jni))
+        stacks_start();
+    if (features & AGENT_ALLOCATIONS)
+        allocations_start();
+    if (features & AGENT_MONITORS)
+        monitors_start();
+    return true;
+}
+
+static void stop(JNIEnv *jni)
+{
+    session_close();
+    stacks_stop();
+    allocations_stop(jni);
+    classes_stop(jni);
+    session_free();
+}
+
+/* Does what is due. Returns true if more is waiting. */
+static bool work(JNIEnv *jni, struct agent_status *status)
+{
+    bool classes_left = classes_work(jni);
+    methods_work(jni);
+    monitors_work();
+    live_work(jni);
+    if (!classes_left && code_work() && status->progress == AGENT_PROGRESS_STARTED)
+        status->progress = AGENT_PROGRESS_CODE_LISTED;
+    if (status->progress != AGENT_PROGRESS_STARTED)
+        classes_limit_stranded_ids();
+    return classes_left;
+}
+
+static void run(JNIEnv *jni)
+{
+    struct agent_status status = {.progress = AGENT_PROGRESS_STARTED};
+    struct agent_status sent = {0};
+    for (bool busy = true;; busy = work(jni, &status)) {
+        status.signal = stacks_signal();
+        status.problems = session_problems;
+        if (memcmp(&status, &sent, sizeof(sent)) != 0 && channel_send(&status))
+            sent = status;
+        enum channel_news news =
+            channel_wait(busy ? 0 : TICK_MS, session_settings.features & AGENT_YIELDS);
+        if (news == CHANNEL_CLOSED)
+            return;
+        if (news == CHANNEL_LAST_EVENTS_WANTED) {
+            live_finish(jni);
+            status.open_waits = monitors_count_open_waits(jni);
+            status.progress = AGENT_PROGRESS_FINISHED;
+        }
+    }
+}
+
+/* The thread is a Java thread only while it serves, so that a dormant agent is invisible. */
+static void serve_attached(JavaVM *vm)
+{
+    JNIEnv *jni;
+    JavaVMAttachArgs arguments = {.version = JNI_VERSION_1_6, .name = (char[]){"asprof-agent"}};
+    if ((*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &arguments) != JNI_OK) {
+        channel_refuse(AGENT_PROBLEM_NO_MEMORY);
+        return;
+    }
+    if (get_jvmti(vm)) {
+        if (start(vm, jni))
+            run(jni);
+        else
+            channel_refuse(AGENT_PROBLEM_NO_MEMORY);
+        stop(jni);
+    } else {
+        channel_refuse(AGENT_PROBLEM_NO_JVMTI);
+    }
+    (*vm)->DetachCurrentThread(vm);
+}
+
+void serve_collector(JavaVM *vm)
+{
+    int memory_fd = channel_receive_settings(&session_settings);
+    if (memory_fd < 0)
+        return;
+    bool is_mapped = ring_map(memory_fd, session_settings.ring_bytes);
+    close(memory_fd);
+    if (is_mapped && channel_allow_waking())
+        serve_attached(vm);
+    else
+        channel_refuse(AGENT_PROBLEM_NO_MEMORY);
+    if (is_mapped)
+        ring_unmap();
+}

@@ -1,0 +1,68 @@
+/* The methods that one compiled method has inlined: those that its scopes name, and those that only
+ * its bytecodes lead to, which are found when first asked for. */
+#pragma once
+
+#include "symbolizer/hotspot/inlining/callees.h"
+
+/* A bytecode in one inlined copy of a method. Node 0 is the compiled method itself. */
+struct position {
+    uint32_t node;
+    uint32_t index;
+};
+
+static inline bool position_equals(struct position one, struct position other)
+{
+    return one.node == other.node && one.index == other.index;
+}
+
+struct inline_node {
+    /* The call that it replaces. */
+    struct position call;
+    /* The next node for the same call, or 0. */
+    uint32_t sibling;
+    uint32_t depth;
+    uint64_t address;
+    /* Both NULL until needed, or if they cannot be read. */
+    const struct method *method;
+    uint8_t *bytecodes;
+    /* No scope names it. */
+    bool is_hidden;
+};
+
+struct position_facts {
+    /* The first node that is inlined here, or 0. */
+    uint32_t callee;
+    /* The machine code has a safepoint for it, and that is a call which returns. */
+    bool has_safepoint;
+    bool has_call;
+    bool is_intrinsic;
+    bool was_searched;
+};
+
+struct inline_tree {
+    struct callees *callees;
+    const struct nmethod *nmethod;
+    VECTOR(struct inline_node) nodes;
+    /* Roughly what it takes. */
+    size_t bytes;
+
+    /* Private. */
+    struct hash_map facts;
+};
+
+void inline_tree_init(struct inline_tree *tree, struct callees *callees,
+                      const struct nmethod *nmethod);
+void inline_tree_free(struct inline_tree *tree);
+
+/* Adds the methods of a safepoint's scope. False if that cannot be decoded. */
+bool inline_tree_add_safepoint(struct inline_tree *tree, uint32_t scope, bool is_call,
+                               struct position *out);
+
+/* NULL if it cannot be read. */
+const struct method *inline_tree_method(struct inline_tree *tree, uint32_t node);
+/* As bytecode_read. */
+bool inline_tree_read(struct inline_tree *tree, struct position position, struct bytecode *out,
+                      bytecode_targets *targets);
+/* `bytecode` is the one at `position`. This can add nodes. */
+struct position_facts inline_tree_facts(struct inline_tree *tree, struct position position,
+                                        const struct bytecode *bytecode);

@@ -1,0 +1,27 @@
+/* Where in its inlined methods a compiled method was, when its debug information does not say: the
+ * likeliest place, and the other methods that it may have been in. */
+#pragma once
+
+#include "symbolizer/hotspot/inlining/callees.h"
+#include "symbolizer/hotspot/walk/blobs.h"
+
+struct placements {
+    struct blobs *blobs;
+
+    /* Private. */
+    struct callees callees;
+    /* From a blob to its `struct analysis *`, or to NULL if it has exact inlining. */
+    struct hash_map analyses;
+    size_t analysis_bytes;
+    /* From a blob and an address to a `struct placement`, which points into the other two. */
+    struct hash_map by_address;
+    VECTOR(struct walked_frame) frames;
+    VECTOR(const struct java_method *) suspects;
+};
+
+void placements_init(struct placements *placements, struct blobs *blobs, struct methods *methods);
+/* Leaves `placements` empty and usable. It must be called when its blobs or methods are cleared. */
+void placements_clear(struct placements *placements);
+
+/* As hotspot_place. */
+void placements_apply(struct placements *placements, struct walked_stack *stack, uint64_t time_ns);

@@ -1,0 +1,30 @@
+/* What a summary needs to know of one stack. */
+#pragma once
+
+#include "symbolizer/report/stack_fold.h"
+#include "symbolizer/views/summary/findings.h"
+
+struct stack_facts {
+    const struct stack_total *stack;
+    /* All of it, and the part of it in which its thread was not idle. */
+    double amount;
+    double active_amount;
+    enum time_part part;
+    enum code_owner nearest_owner;
+    /* Ids in `report->names`, or 0. */
+    uint32_t marker;
+    uint32_t class;
+    /* Its innermost code, and what that folds into. */
+    uint32_t leaf;
+    uint32_t folded_leaf;
+    bool is_activity;
+    /* The innermost method of its nearest owner, and the farther one that this called. */
+    uint32_t site;
+    uint32_t call;
+    /* The nearest owner's innermost frame beyond the leaf; of Java, if it has any. */
+    uint32_t caller;
+};
+
+struct stack_facts stack_facts_find(const struct stack_fold *fold,
+                                    const struct stack_totals *totals,
+                                    const struct stack_total *stack, bool by_weight);

@@ -1,0 +1,42 @@
+"""Which of the end-to-end tests a run takes. pytest.ini describes the marks."""
+
+import collections
+
+import harness
+
+ALL_VERSIONS = sorted({*harness.JDK_VERSIONS, *harness.installed_jdks()})
+
+
+def pytest_addoption(parser):
+    parser.addoption("--exhaustive", action="store_true",
+                     help="run every variant of a test on every JDK, and every repetition")
+    parser.addoption("--one-jdk", action="store_true", help="leave out the runs on other JDKs")
+
+
+def version_of(item):
+    """The JDK that this run of a test is for, or None if it takes any."""
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    return parameters.get("jdk", parameters.get("version"))
+
+
+def checker(items):
+    """Each variant of a marked test runs on every other JDK, and the next variant on the rest."""
+    variants = collections.defaultdict(list)
+    for item in items:
+        if item.get_closest_marker("checkered"):
+            others = dict(item.callspec.params)
+            place = ALL_VERSIONS.index(others.pop("jdk"))
+            known = variants[item.function]
+            if others not in known:
+                known.append(others)
+            if (place + known.index(others)) % 2 == 0:
+                continue
+        yield item
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("one_jdk"):
+        items[:] = [item for item in items
+                    if version_of(item) in (None, harness.usual_jdk_version())]
+    elif not config.getoption("exhaustive"):
+        items[:] = checker(items)

@@ -1,0 +1,66 @@
+"""Code that was compiled without DebugNonSafepoints: samples are placed in its inlined methods."""
+
+import re
+
+import pytest
+
+import harness
+from agent_harness import use_cpu
+from enough import takes
+from harness import asprof, collapsed
+from recorder import recording
+
+pytestmark = pytest.mark.usefixtures("root")
+
+MIX = r"WarmInlining\$Slow.mix"
+COMPILER = ["-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinline,*.called",
+            "-XX:CompileCommand=inline,*Slow.*"]
+ROW = rf"^ *\d+ +([\d.]+)% +\d+  {MIX} \(approximate: (\d+)% to (\d+)%\)$"
+
+
+def record_warm(jvm, mode="outside"):
+    for take in takes():
+        with recording(jvm, "-i", "1ms", "--java", mode):
+            use_cpu(jvm, 0.25 * take.scale)
+        take.needs(collapsed("--thread", "main").total(), 150)
+
+
+def assert_mix_is_found_and_marked(*callers):
+    """With the flag, and by its divisions, it has over 90 %. Its next safepoint is not its own."""
+    assert collapsed("--thread", "main").share("WarmInlining.round.+", *callers, MIX) > 0.65
+    flat = asprof("report", "-o", "flat", "--thread", "main").stdout
+    row = re.search(ROW, flat, re.MULTILINE)
+    assert row and int(row[2]) <= 10 and int(row[3]) >= 85, flat
+    assert float(re.search(r"inlining is approximate in ([\d.]+)%", flat)[1]) > 85
+
+
+def test_a_hot_method_without_a_safepoint_is_named_behind_an_interface_call(start, jdk):
+    record_warm(start(jdk.java(*COMPILER, "WarmInlining", "interface")))
+    assert_mix_is_found_and_marked(r"WarmInlining\$Slow.apply")
+
+
+@pytest.mark.parametrize("version, way, mode", [
+    (8, "static", "outside"), (17, "virtual", "agent"), (25, "virtual", "auto")])
+def test_it_is_named_behind_other_calls_and_in_every_mode(start, version, way, mode):
+    record_warm(start(harness.find_jdk(version).java(*COMPILER, "WarmInlining", way)), mode)
+    assert_mix_is_found_and_marked()
+
+
+def test_a_method_whose_code_may_have_moved_past_a_call_is_at_least_suspected(start, any_jdk):
+    record_warm(start(any_jdk.java(*COMPILER, "WarmInlining", "late")))
+    assert collapsed("--thread", "main").share(f".*{MIX}.*") > 0.8
+
+
+@pytest.mark.parametrize("version, way", [(17, "lambda"), (21, "handle")])
+def test_a_method_that_cannot_be_told_leaves_its_caller_marked(start, version, way):
+    record_warm(start(harness.find_jdk(version).java(*COMPILER, "WarmInlining", way)))
+    assert collapsed("--thread", "main").share(rf".*({MIX}|\[unknown inlined method\]).*") > 0.8
+    top_row = asprof("report", "-o", "flat", "--thread", "main").stdout.splitlines()[4]
+    assert "(approximate: " in top_row
+
+
+def test_a_jvm_with_the_flag_gets_no_mark(start, any_jdk):
+    record_warm(start(any_jdk.java(*COMPILER, "-XX:+UnlockDiagnosticVMOptions",
+                                   "-XX:+DebugNonSafepoints", "WarmInlining", "static")))
+    assert collapsed("--thread", "main").share(MIX) > 0.8
+    assert "approximate" not in asprof("report").stdout

@@ -1,0 +1,38 @@
+# shellcheck shell=dash
+# Part of init.sh, for test_preemption.py: threads preempt each other inside the BPF programs.
+
+mount -t debugfs debug /sys/kernel/debug
+mount -t tracefs trace /sys/kernel/tracing
+step release uname -r
+step preemption cat /sys/kernel/debug/sched/preempt
+step cpus cat /sys/devices/system/cpu/online
+
+calling_crowd() {
+    probe=uprobe:crowd:probed_function
+    asprof-sys start -f crowd.data -p $native \
+        -e $probe,syscalls:sys_enter_getppid,task:task_rename --wall 1s || return
+    await has_frame $probe warm_up
+    touch /tmp/call
+    wait $native
+    asprof-sys stop -o flat=1
+}
+
+throwing_crowd() {
+    asprof-sys start -f exceptions.data -p $java -e exceptions --java outside || return
+    await has_frame exceptions ThrowingCrowd.warmUp
+    touch /tmp/throw
+    until grep -q "done" java.out || ! kill -0 $java; do sleep 0.2; done
+    asprof-sys stop -o flat=1
+}
+
+# The workloads are nice, so that the collector keeps up, and preempts them whenever it wakes.
+nice -n 19 crowd 32 1200 /tmp/call &
+native=$!
+until grep -q crowd /proc/$native/comm; do sleep 0.2; done
+step crowd calling_crowd
+
+nice -n 19 /java/bin/java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx32m \
+    -cp /classes ThrowingCrowd 16 1000 /tmp/throw >java.out 2>&1 &
+java=$!
+until grep -q ready java.out || ! kill -0 $java; do sleep 0.2; done
+step exceptions throwing_crowd
