@@ -15,6 +15,8 @@
 #define LONGEST_STALL_NS (60 * NS_PER_MS)
 /* A worker that is found asleep in a job this old counts as hung, until that job ends. */
 #define HANG_NS (500 * NS_PER_MS)
+/* Workers that were not needed for this long end. */
+#define SPARE_NS (5 * NS_PER_SECOND)
 
 enum {
     MOST_LIVE_WORKERS = 64,
@@ -31,12 +33,15 @@ struct worker {
     atomic_uint_fast64_t job_ns;
     /* The waking thread's: the `job_ns` of the job in which it was found to hang. */
     uint64_t hung_job_ns;
+    atomic_bool has_ended;
 };
 
 struct workers {
     size_t cpu_count;
     size_t most_count;
+    /* The waking thread's. */
     VECTOR(struct worker *) all;
+    uint64_t retired_ns;
 
     pthread_mutex_t lock;
     pthread_cond_t job_queued;
@@ -44,6 +49,10 @@ struct workers {
     struct job **last;
     size_t job_count;
     size_t idle_count;
+    /* The lowest `idle_count` since `retired_ns`. */
+    size_t least_idle_count;
+    /* How many are still to end. */
+    size_t retiring_count;
     /* When the queue was last empty, and when it last moved. */
     uint64_t empty_ns;
     uint64_t moved_ns;
@@ -60,11 +69,16 @@ static void *work(void *argument)
         struct job *job = workers->first;
         if (!job) {
             worker->job_ns = 0;
+            if (workers->retiring_count && workers->idle_count) {
+                workers->retiring_count--;
+                break;
+            }
             workers->idle_count++;
             pthread_cond_wait(&workers->job_queued, &workers->lock);
             workers->idle_count--;
             continue;
         }
+        workers->least_idle_count = MIN(workers->least_idle_count, workers->idle_count);
         workers->first = job->next;
         workers->job_count--;
         if (!job->next)
@@ -75,6 +89,7 @@ static void *work(void *argument)
         pthread_mutex_lock(&workers->lock);
     }
     pthread_mutex_unlock(&workers->lock);
+    worker->has_ended = true;
     return NULL;
 }
 
@@ -152,8 +167,39 @@ static size_t count_asleep(struct workers *workers, uint64_t now_ns, uint64_t le
     return count;
 }
 
+static void forget_ended(struct workers *workers)
+{
+    size_t kept_count = 0;
+    for (size_t i = 0; i < workers->all.count; i++) {
+        struct worker *worker = workers->all.items[i];
+        if (worker->has_ended) {
+            pthread_join(worker->thread, NULL);
+            free(worker);
+        } else {
+            workers->all.items[kept_count++] = worker;
+        }
+    }
+    workers->all.count = kept_count;
+}
+
+/* A worker ends only while another is idle, so one always stays. */
+static void retire_spares(struct workers *workers)
+{
+    pthread_mutex_lock(&workers->lock);
+    workers->retiring_count = workers->least_idle_count;
+    workers->least_idle_count = workers->idle_count;
+    if (workers->retiring_count)
+        pthread_cond_broadcast(&workers->job_queued);
+    pthread_mutex_unlock(&workers->lock);
+}
+
 void workers_wake(struct workers *workers, uint64_t now_ns)
 {
+    forget_ended(workers);
+    if (now_ns >= workers->retired_ns + SPARE_NS) {
+        workers->retired_ns = now_ns;
+        retire_spares(workers);
+    }
     pthread_mutex_lock(&workers->lock);
     size_t job_count = workers->job_count, idle_count = workers->idle_count;
     bool is_behind = job_count && now_ns > workers->empty_ns + LONGEST_WAIT_NS;

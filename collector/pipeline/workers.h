@@ -1,6 +1,6 @@
 /* Threads that run jobs. There is one to begin with, and more start while jobs wait: up to one for
  * each CPU if they are busy, and beyond that if they are stuck. A worker that hangs in a job is
- * replaced. */
+ * replaced, and one that has been spare for some seconds ends. */
 #pragma once
 
 #include "symbolizer/base/error.h"

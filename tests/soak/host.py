@@ -93,7 +93,8 @@ def soak(seconds):
     workloads = start_workloads(seconds)
     collector = harness.Process([harness.ASPROF, "record"])
     growth = Growth(collector.pid)
-    for _ in range(seconds):
+    end = time.monotonic() + seconds
+    while time.monotonic() < end:
         time.sleep(1)
         assert collector.alive(), collector.kill()
         growth.measure()
