@@ -3,7 +3,8 @@
 public final class Shares {
     static volatile long sink = 1;
 
-    static void parse() {
+    /** Unless it is inlined, both callers run the same machine code, at the same speed. */
+    static void work() {
         long value = sink;
         for (int i = 0; i < 1000; i++) {
             value = value * 31 + (value >>> 7);
@@ -11,12 +12,12 @@ public final class Shares {
         sink = value;
     }
 
+    static void parse() {
+        work();
+    }
+
     static void render() {
-        long value = sink;
-        for (int i = 0; i < 1000; i++) {
-            value = value * 31 + (value >>> 7);
-        }
-        sink = value;
+        work();
     }
 
     public static void main(String[] arguments) {
