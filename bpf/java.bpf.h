@@ -18,14 +18,19 @@ static __always_inline __u64 uncolor(const struct sampler_jvm *jvm, __u64 refere
                                                             : reference;
 }
 
+/* `word` begins with a field. */
+static __always_inline __u64 decode_reference(const struct sampler_jvm *jvm, __u64 word)
+{
+    if (jvm->reference_form != SAMPLER_REFERENCE_COMPRESSED)
+        return uncolor(jvm, word);
+    return (__u32)word ? jvm->heap_base + ((__u64)(__u32)word << jvm->reference_shift) : 0;
+}
+
 /* The object in a field of `object`; 0 if any of the three is 0. */
 static __always_inline __u64 reference_field(const struct sampler_jvm *jvm, __u64 object,
                                              __u32 offset, struct user_memory memory)
 {
-    __u64 word = object && offset ? user_word(object + offset, memory) : 0;
-    if (jvm->reference_form != SAMPLER_REFERENCE_COMPRESSED)
-        return uncolor(jvm, word);
-    return (__u32)word ? jvm->heap_base + ((__u64)(__u32)word << jvm->reference_shift) : 0;
+    return decode_reference(jvm, object && offset ? user_word(object + offset, memory) : 0);
 }
 
 static __always_inline __u64 find_java_thread(const struct sampler_jvm *jvm,

@@ -22,6 +22,7 @@ const volatile struct sampler_settings settings;
 
 /* Each group builds on those before it. */
 #include "bpf/clock.bpf.h"
+#include "bpf/outlets.bpf.h"
 #include "bpf/preemption.bpf.h"
 #include "bpf/targets.bpf.h"
 #include "bpf/thinning.bpf.h"
@@ -29,7 +30,9 @@ const volatile struct sampler_settings settings;
 
 #include "bpf/java.bpf.h"
 
+#include "bpf/chunks.bpf.h"
 #include "bpf/signal.bpf.h"
+
 #include "bpf/snapshot.bpf.h"
 
 #include "bpf/parks.bpf.h"

@@ -23,6 +23,8 @@ enum {
     SAMPLER_NAME_STRING_BYTES = 32,
     SAMPLER_NAME_ARRAY_BYTES = 224,
     SAMPLER_JVM_COUNTS = 6,
+    SAMPLER_MOST_CHUNKS = 8,
+    SAMPLER_CHUNK_BYTES = 128 * 1024,
 };
 
 enum sampler_scope { SAMPLER_SCOPE_ALL, SAMPLER_SCOPE_PIDS, SAMPLER_SCOPE_CGROUP };
@@ -156,6 +158,10 @@ struct sampler_jvm {
     __u32 thread_object_offset, thread_object_is_handle;
     /* Of Thread.parkBlocker, Thread.name and String.value; 0 while unknown. */
     __u32 park_blocker_offset, thread_name_offset, string_value_offset;
+    /* As in `struct hotspot_object_layout`. */
+    __u32 continuation_offset, tail_offset;
+    __u32 chunk_parent_offset, chunk_sp_offset, chunk_bottom_offset, chunk_words_offset;
+    __u64 stale_mask_address, leaves_old_copies;
     /* Where a JavaThread in native code has the stack pointer of its last Java frame. */
     __u64 anchor_sp_offset;
     /* Of the 32-bit counts that show whether code or methods were replaced; 0 for none. */
@@ -225,6 +231,8 @@ enum sampler_record_kind {
     /* Tells the collector an image's key, which it needs to describe a JVM whose parks are wanted.
      */
     SAMPLER_GREETING,
+    /* A `struct sampler_chunk`. */
+    SAMPLER_CHUNK,
 };
 
 enum sampler_flag {
@@ -237,6 +245,8 @@ enum sampler_flag {
     SAMPLER_KERNEL_THREAD = 32,
     /* The kernel stack begins with the interrupt that took it. */
     SAMPLER_IN_INTERRUPT = 64,
+    /* All frames that its virtual thread has in the heap have been sent. */
+    SAMPLER_HAS_CHUNKS = 128,
 };
 
 struct sampler_header {
@@ -248,6 +258,14 @@ struct sampler_header {
     __u16 kind, event, flags, unused;
     __u64 tick;
     char name[SAMPLER_NAME_BYTES];
+};
+
+/* Frames that a mounted virtual thread has in the heap. These records come before the snapshot with
+ * the same thread and time, the newest frames first. */
+struct sampler_chunk {
+    struct sampler_header header;
+    __u64 address, size;
+    __u8 bytes[];
 };
 
 struct sampler_snapshot {

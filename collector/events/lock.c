@@ -1,11 +1,20 @@
 /* `lock`: waiting for Java locks, with the lock's class as the leaf.
  *
  * BPF reports the end of a park, and the agent that of a wait for a monitor. open_waits.h adds the
- * waits that have not ended. */
+ * waits that have not ended, and unmounted_looks.h those of virtual threads. */
 #include "collector/events/events.h"
 #include "collector/events/java_trimming.h"
 #include "collector/events/open_waits.h"
+#include "collector/events/unmounted_looks.h"
+#include "symbolizer/base/memory.h"
 #include "symbolizer/profile/lock_class.h"
+
+#include <sys/param.h>
+
+struct lock_waits {
+    struct open_waits *open;
+    struct unmounted_looks unmounted;
+};
 
 static const struct event_program programs[] = {
     {.name = "note_futex"}, {.name = "sample_park"}, {0}};
@@ -34,16 +43,56 @@ static bool is_described(const struct sampler_jvm *jvm)
     return jvm->park_blocker_offset && jvm->thread_copy_bytes;
 }
 
+static void *begin(struct image_stages *stages, uint32_t index)
+{
+    const struct lock_waits waits = {open_waits_new(stages, index),
+                                     {stages, index, .is_for_locks = true}};
+    return memory_copy(&waits, sizeof(waits));
+}
+
+static void finish(void *state, const struct image_end *end)
+{
+    struct lock_waits *waits = state;
+    open_waits_free(waits->open, end);
+    unmounted_looks_free(&waits->unmounted);
+    free(waits);
+}
+
+static uint64_t look_due_ns(void *state)
+{
+    const struct lock_waits *waits = state;
+    uint64_t open_ns = open_waits_due_ns(waits->open);
+    uint64_t unmounted_ns = unmounted_looks_due_ns(&waits->unmounted);
+    return MIN(open_ns, unmounted_ns);
+}
+
+static void look(void *state, bool is_last)
+{
+    struct lock_waits *waits = state;
+    uint64_t now_ns = waits->unmounted.stages->batch_start_ns;
+    if (is_last || now_ns >= open_waits_due_ns(waits->open))
+        open_waits_look(waits->open);
+    if (is_last || now_ns >= unmounted_looks_due_ns(&waits->unmounted))
+        unmounted_looks_take(&waits->unmounted);
+}
+
+static void rename_stacks(void *state, const struct frame_namer *earlier)
+{
+    open_waits_rename(((struct lock_waits *)state)->open, earlier);
+}
+
 static bool end_park(void *state, struct sample_draft *draft)
 {
+    const struct lock_waits *waits = state;
     const struct observation *observation = draft->observation;
-    return open_waits_end(state, draft->thread.tid, WAIT_PARK, observation->time_ns,
+    return open_waits_end(waits->open, draft->thread.tid, WAIT_PARK, observation->time_ns,
                           observation->sample.observed);
 }
 
 static bool end_monitor_wait(void *state, const struct agent_event *report, uint32_t tid)
 {
-    return open_waits_end(state, tid, WAIT_MONITOR, report->time_ns, report->observed);
+    const struct lock_waits *waits = state;
+    return open_waits_end(waits->open, tid, WAIT_MONITOR, report->time_ns, report->observed);
 }
 
 /* A park on anything but a lock is idle waiting. BPF is told to send no more for that class. */
@@ -84,14 +133,14 @@ const struct event_kind lock_kinds[] = {
                  .part_from_agent = "lock's short waits for monitors",
                  .part_from_agent_unwalked = "lock's monitors",
                  .is_described = is_described},
-        .hooks = {.begin = open_waits_new,
-                  .end = open_waits_free,
+        .hooks = {.begin = begin,
+                  .end = finish,
                   .intercept = end_park,
                   .trim = trim,
                   .intercept_report = end_monitor_wait,
-                  .look_due_ns = open_waits_due_ns,
-                  .look = open_waits_look,
-                  .rename = open_waits_rename},
+                  .look_due_ns = look_due_ns,
+                  .look = look,
+                  .rename = rename_stacks},
     },
     {0},
 };

@@ -41,14 +41,14 @@ struct open_waits {
     uint64_t looked_ns;
     uint64_t period_ns;
     bool jvm_is_gone;
-    struct hotspot_waits found;
+    hotspot_waits found;
     /* From tid to `struct wait`: those of the last look. */
     struct hash_map current;
     /* Long waits that are over, and whose end has not been reported. */
     VECTOR(struct wait) unreported;
 };
 
-void *open_waits_new(struct image_stages *stages, uint32_t event)
+struct open_waits *open_waits_new(struct image_stages *stages, uint32_t event)
 {
     const event_list *events = &stages->shared->settings->plan.events;
     struct open_waits *waits = memory_zeroed(1, sizeof(*waits));
@@ -124,13 +124,12 @@ static void retire(struct open_waits *waits, uint64_t until_ns, bool parks_alone
     hash_map_free(&waits->current);
 }
 
-void open_waits_free(void *state, const struct image_end *end)
+void open_waits_free(struct open_waits *waits, const struct image_end *end)
 {
-    struct open_waits *waits = state;
     retire(waits, waits->jvm_is_gone ? end->exit_ns : 0, false);
     settle_unreported(waits, UINT64_MAX);
     vector_free(&waits->unreported);
-    vector_free(&waits->found.list);
+    vector_free(&waits->found);
     free(waits);
 }
 
@@ -145,9 +144,8 @@ static uint64_t next_file_end_ns(const struct open_waits *waits)
     return shared->start_ns + (files + 1) * loop_ns - BEFORE_ROTATION_NS;
 }
 
-uint64_t open_waits_due_ns(void *state)
+uint64_t open_waits_due_ns(const struct open_waits *waits)
 {
-    const struct open_waits *waits = state;
     if (waits->jvm_is_gone || waits->stages->image->is_forked || !waits->stages->java->hotspot)
         return UINT64_MAX;
     return MIN(waits->looked_ns + waits->period_ns, next_file_end_ns(waits));
@@ -207,8 +205,8 @@ static void follow_all(struct open_waits *waits, struct hotspot *hotspot, uint64
     uint64_t end_ns = stages->shared->end_ns;
     bool file_ends = now_ns >= next_file_end_ns(waits);
     struct hash_map next = HASH_MAP_OF(uint32_t, struct wait);
-    for (size_t i = 0; i < waits->found.list.count; i++) {
-        const struct hotspot_wait *found = &waits->found.list.items[i];
+    for (size_t i = 0; i < waits->found.count; i++) {
+        const struct hotspot_wait *found = &waits->found.items[i];
         uint32_t tid = is_for_lock(hotspot, found)
                            ? thread_table_outer_tid(stages->threads, found->inner_tid, now_ns)
                            : 0;
@@ -227,16 +225,14 @@ static void follow_all(struct open_waits *waits, struct hotspot *hotspot, uint64
     waits->current = next;
 }
 
-void open_waits_look(void *state)
+void open_waits_look(struct open_waits *waits)
 {
-    struct open_waits *waits = state;
     uint64_t now_ns = waits->stages->batch_start_ns;
     if (open_waits_due_ns(waits) == UINT64_MAX)
         return;
     const struct image_stages *stages = waits->stages;
     struct hotspot *hotspot = stages->java->hotspot;
     uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    bool had_carriers = waits->found.has_carriers;
     waits->jvm_is_gone = !hotspot_list_waits(hotspot, &waits->found);
     if (waits->jvm_is_gone)
         return;
@@ -245,11 +241,6 @@ void open_waits_look(void *state)
     follow_all(waits, hotspot, now_ns);
     waits->looked_ns = now_ns;
     waits->period_ns = MAX(LOOK_PERIOD_NS, PERIOD_PER_COST * cpu_ns);
-    if (waits->found.has_carriers && !had_carriers)
-        recorder_note(stages->shared->recorder, true,
-                      "%s (pid %d) runs virtual threads; lock leaves out their parks, and any wait "
-                      "of theirs that has given up its carrier and does not end",
-                      stages->image->name, stages->image->pid);
 }
 
 /* The thread has ended a wait from `start_ns` to `end_ns`, so `wait` is over. Returns whether the
@@ -297,9 +288,8 @@ bool open_waits_end(struct open_waits *waits, uint32_t tid, enum wait_kind kind,
     return is_taken;
 }
 
-void open_waits_rename(void *state, const struct frame_namer *earlier)
+void open_waits_rename(struct open_waits *waits, const struct frame_namer *earlier)
 {
-    struct open_waits *waits = state;
     struct frame_namer *namer = waits->stages->namer;
     struct wait *wait;
     for (size_t position = 0; (wait = hash_map_next(&waits->current, &position, NULL));)

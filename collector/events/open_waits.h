@@ -11,13 +11,13 @@ struct open_waits;
 
 enum wait_kind { WAIT_MONITOR, WAIT_PARK };
 
-/* As in `struct event_hooks`, with a `struct open_waits` as the state. */
-void *open_waits_new(struct image_stages *stages, uint32_t event);
-void open_waits_free(void *state, const struct image_end *end);
-uint64_t open_waits_due_ns(void *state);
+/* As in `struct event_hooks`. */
+struct open_waits *open_waits_new(struct image_stages *stages, uint32_t event);
+void open_waits_free(struct open_waits *waits, const struct image_end *end);
+uint64_t open_waits_due_ns(const struct open_waits *waits);
 /* A look after the recording's end takes every wait, however short. */
-void open_waits_look(void *state);
-void open_waits_rename(void *state, const struct frame_namer *earlier);
+void open_waits_look(struct open_waits *waits);
+void open_waits_rename(struct open_waits *waits, const struct frame_namer *earlier);
 
 /* Takes the report of a wait's end. Returns true if that has been dealt with, and false if the
  * caller is to write it. */

@@ -3,6 +3,7 @@
  * A waiting thread's stack holds until its next record, so a run of ticks becomes one sample. A
  * tick on a CPU is owed a stack, which the thread's next sample on a CPU pays. */
 #include "collector/events/events.h"
+#include "collector/events/unmounted_looks.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/quality.h"
@@ -37,6 +38,7 @@ struct wall_runs {
     uint64_t interval_ns;
     uint64_t flushed_ns;
     struct hash_map by_tid;
+    struct unmounted_looks unmounted;
 };
 
 static void *begin(struct image_stages *stages, uint32_t index)
@@ -45,7 +47,8 @@ static void *begin(struct image_stages *stages, uint32_t index)
                                    .event = index,
                                    .interval_ns =
                                        stages->shared->settings->plan.events.items[index].interval,
-                                   .by_tid = HASH_MAP_OF(uint32_t, struct run)};
+                                   .by_tid = HASH_MAP_OF(uint32_t, struct run),
+                                   .unmounted = {stages, .event = index}};
     return memory_copy(&runs, sizeof(runs));
 }
 
@@ -118,6 +121,7 @@ static void finish(void *state, const struct image_end *end)
     for (size_t position = 0; (run = hash_map_next(&runs->by_tid, &position, NULL));)
         end_run(runs, run, ticks_done);
     hash_map_free(&runs->by_tid);
+    unmounted_looks_free(&runs->unmounted);
     free(runs);
 }
 
@@ -253,6 +257,17 @@ static void rename_stacks(void *state, const struct frame_namer *earlier)
         frame_namer_adopt(runs->stages->namer, earlier, &run->stack);
 }
 
+static uint64_t look_due_ns(void *state)
+{
+    return unmounted_looks_due_ns(&((struct wall_runs *)state)->unmounted);
+}
+
+static void look(void *state, bool is_last)
+{
+    (void)is_last;
+    unmounted_looks_take(&((struct wall_runs *)state)->unmounted);
+}
+
 static const struct event_program programs[] = {
     {.name = "sample_wall"},
     {.name = "scan_wall"},
@@ -302,6 +317,8 @@ const struct event_kind wall_kinds[] = {
                   .keep = keep,
                   .thread_gone = thread_gone,
                   .thread_unwanted = thread_unwanted,
+                  .look_due_ns = look_due_ns,
+                  .look = look,
                   .end_batch = flush,
                   .rename = rename_stacks},
     },

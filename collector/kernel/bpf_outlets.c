@@ -29,6 +29,7 @@ struct ring {
     bool is_awaited;
     bool is_blocked;
     observation_list *out;
+    bpf_chunks chunks;
     size_t drained_bytes;
     size_t most_drained_bytes;
 };
@@ -44,11 +45,13 @@ struct bpf_outlets {
 static int take_record(void *context, void *record, size_t size)
 {
     struct ring *ring = context;
-    struct observation *observation = bpf_records_parse(record);
-    uint64_t time_ns = observation->time_ns + (uint64_t)ring->clock_offset_ns;
+    const struct sampler_header *header = record;
+    uint64_t time_ns = header->time_ns + (uint64_t)ring->clock_offset_ns;
     if (time_ns > ring->reached_ns)
         ring->reached_ns = time_ns;
-    vector_push(ring->out, observation);
+    struct observation *observation = bpf_records_parse(record, &ring->chunks);
+    if (observation)
+        vector_push(ring->out, observation);
     ring->drained_bytes += size;
     return ring->drained_bytes > ring->most_drained_bytes ? -EAGAIN : 0;
 }
@@ -80,8 +83,10 @@ int bpf_outlets_open(const struct sampler_bpf *skeleton, struct bpf_outlets **ou
 
 void bpf_outlets_free(struct bpf_outlets *outlets)
 {
-    for (size_t i = 0; outlets && i < ARRAY_COUNT(outlets->rings); i++)
+    for (size_t i = 0; outlets && i < ARRAY_COUNT(outlets->rings); i++) {
         ring_buffer__free(outlets->rings[i].buffer);
+        bpf_records_free_chunks(&outlets->rings[i].chunks);
+    }
     free(outlets);
 }
 
@@ -116,7 +121,7 @@ static void add_loss(struct bpf_outlets *outlets, const struct sampler_loss_key 
                                       .image.pid = key->pid,
                                       .tid = key->tid,
                                       .tick = loss->weight};
-        vector_push(out, bpf_records_parse(&gone));
+        vector_push(out, bpf_records_parse(&gone, NULL));
         return;
     }
     if (!loss->count)

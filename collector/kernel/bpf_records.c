@@ -1,6 +1,10 @@
 #include "collector/kernel/bpf_records.h"
 
 #include "symbolizer/arch/registers.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/units.h"
+
+#define LONGEST_CHUNK_WAIT_NS (100 * NS_PER_MS)
 
 static struct observation *parse_header(const struct sampler_header *header, size_t data_bytes)
 {
@@ -35,19 +39,66 @@ static struct memory_copy keep_copy(struct observation *observation, size_t *use
     return (struct memory_copy){address, observation_keep(observation, used, bytes, size), size};
 }
 
-struct observation *bpf_records_parse(const void *record)
+static bool belongs_to(const struct sampler_chunk *chunk, const struct sampler_header *header)
 {
-    const struct sampler_header *header = record;
-    if (header->kind != SAMPLER_SAMPLE && header->kind != SAMPLER_WALL_WAITING)
-        return parse_header(header, 0);
+    return chunk->header.tid == header->tid && chunk->header.time_ns == header->time_ns &&
+           chunk->header.event == header->event;
+}
 
-    const struct sampler_snapshot *taken = record;
+/* Those of the snapshot, and any whose snapshot found no room in the ring. */
+static void drop_chunks(bpf_chunks *chunks, const struct sampler_header *header)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < chunks->count; i++) {
+        struct sampler_chunk *chunk = chunks->items[i];
+        if ((header->kind != SAMPLER_CHUNK && belongs_to(chunk, header)) ||
+            chunk->header.time_ns + LONGEST_CHUNK_WAIT_NS < header->time_ns)
+            free(chunk);
+        else
+            chunks->items[kept++] = chunk;
+    }
+    chunks->count = kept;
+}
+
+static size_t count_chunk_bytes(const bpf_chunks *chunks, const struct sampler_header *header)
+{
+    size_t bytes = 0;
+    for (size_t i = 0; i < chunks->count && header->flags & SAMPLER_HAS_CHUNKS; i++) {
+        if (belongs_to(chunks->items[i], header))
+            bytes += sizeof(struct memory_copy) + chunks->items[i]->size;
+    }
+    return bytes;
+}
+
+static void keep_chunks(const bpf_chunks *chunks, const struct sampler_header *header,
+                        struct observation *observation, size_t *used)
+{
+    struct memory_copy copies[SAMPLER_MOST_CHUNKS];
+    size_t count = 0;
+    for (size_t i = 0; i < chunks->count && count < SAMPLER_MOST_CHUNKS; i++) {
+        const struct sampler_chunk *chunk = chunks->items[i];
+        if (belongs_to(chunk, header))
+            copies[count++] =
+                keep_copy(observation, used, chunk->address, chunk->bytes, chunk->size);
+    }
+    struct snapshot *snapshot = &observation->sample.snapshot;
+    snapshot->frozen = observation_keep(observation, used, copies, count * sizeof(*copies));
+    snapshot->frozen_count = count;
+}
+
+static struct observation *parse_snapshot(const struct sampler_snapshot *taken,
+                                          const bpf_chunks *chunks)
+{
+    const struct sampler_header *header = &taken->header;
     size_t kernel_bytes = taken->kernel_depth * sizeof(uint64_t);
-    struct observation *observation =
-        parse_header(header, kernel_bytes + taken->stack_bytes + taken->java_thread_bytes +
-                                 sizeof(taken->name_string) + sizeof(taken->name_array));
+    size_t chunk_bytes = count_chunk_bytes(chunks, header);
+    struct observation *observation = parse_header(
+        header, kernel_bytes + chunk_bytes + taken->stack_bytes + taken->java_thread_bytes +
+                    sizeof(taken->name_string) + sizeof(taken->name_array));
     struct observed_sample *sample = &observation->sample;
     size_t used = 0;
+    if (chunk_bytes)
+        keep_chunks(chunks, header, observation, &used);
     sample->count = taken->count;
     sample->weight = taken->weight;
     sample->observed = taken->observed;
@@ -82,4 +133,27 @@ struct observation *bpf_records_parse(const void *record)
                                          taken->name_array, sizeof(taken->name_array));
     }
     return observation;
+}
+
+struct observation *bpf_records_parse(const void *record, bpf_chunks *chunks)
+{
+    const struct sampler_header *header = record;
+    struct observation *observation = NULL;
+    if (header->kind == SAMPLER_CHUNK) {
+        const struct sampler_chunk *chunk = record;
+        vector_push(chunks, memory_copy(chunk, sizeof(*chunk) + chunk->size));
+    } else if (header->kind == SAMPLER_SAMPLE || header->kind == SAMPLER_WALL_WAITING) {
+        observation = parse_snapshot(record, chunks);
+    } else {
+        return parse_header(header, 0);
+    }
+    drop_chunks(chunks, header);
+    return observation;
+}
+
+void bpf_records_free_chunks(bpf_chunks *chunks)
+{
+    for (size_t i = 0; i < chunks->count; i++)
+        free(chunks->items[i]);
+    vector_free(chunks);
 }

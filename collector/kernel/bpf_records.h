@@ -3,5 +3,10 @@
 
 #include "collector/kernel/observation.h"
 
-/* `record` starts with a header, whose kind says what follows. */
-struct observation *bpf_records_parse(const void *record);
+/* Of one ring: those whose snapshots are still to come. */
+typedef VECTOR(struct sampler_chunk *) bpf_chunks;
+
+/* `record` starts with a header, whose kind says what follows. A chunk gives NULL. `chunks` may be
+ * NULL for a record that is a header alone. */
+struct observation *bpf_records_parse(const void *record, bpf_chunks *chunks);
+void bpf_records_free_chunks(bpf_chunks *chunks);

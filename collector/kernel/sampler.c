@@ -84,7 +84,7 @@ static enum perf_scope choose_scope(const struct sampler *sampler, const pid_lis
         return PERF_SCOPE_KERNEL;
     if (targets->kind == TARGET_CGROUP)
         return PERF_SCOPE_CGROUP;
-    if (!sampler->bpf)
+    if (!sampler->bpf || sampler->plan->wants_samples_alone)
         return PERF_SCOPE_THREADS;
 
     pid_list tids = {0};
@@ -134,7 +134,8 @@ static int watch(struct sampler *sampler, pid_t pid)
     if (sampler->scope != PERF_SCOPE_THREADS || hash_map_find(&sampler->watched, &pid) ||
         (pid == getpid() && !sampler->bpf))
         return 0;
-    int result = perf_rings_add_process(sampler->lifecycle, pid);
+    int result =
+        sampler->plan->wants_samples_alone ? 0 : perf_rings_add_process(sampler->lifecycle, pid);
     for (size_t i = 0; !result && i < sampler->plain.count; i++)
         result = perf_rings_add_process(perf_sampler_rings(sampler->plain.items[i]), pid);
     if (result != -ESRCH)

@@ -70,7 +70,7 @@ struct event_hooks {
     /* For looking at a JVM from outside: `look` runs at the time that `look_due_ns` gives, and at
      * the end, each time just after the JVM has been polled and its reports taken. */
     uint64_t (*look_due_ns)(void *state);
-    void (*look)(void *state);
+    void (*look)(void *state, bool is_last);
     /* Returns when the next batch is needed at the latest: 0 for soon, or UINT64_MAX. */
     uint64_t (*end_batch)(void *state, uint64_t wall_ticks_done);
     /* The image has a new namer. Stacks that are kept must go through frame_namer_adopt(). */

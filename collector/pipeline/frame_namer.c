@@ -266,7 +266,7 @@ static uint32_t name_kernel(struct frame_namer *namer, uint64_t address, uint64_
         return known->id;
     struct kernel_name name;
     int result = kernel_names_find(namer->shared->kernel_names, address, time_ns, &name);
-    if (result == -EPERM && !namer->kernel_frames.count)
+    if (result == -EPERM && !namer->kernel_frames.count && namer->shared->recorder)
         recorder_note(namer->shared->recorder, true,
                       "kernel frames have no names, because /proc/kallsyms hides its addresses; "
                       "that needs CAP_SYSLOG, and kernel.kptr_restrict below 2");

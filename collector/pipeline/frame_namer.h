@@ -11,6 +11,7 @@ typedef VECTOR(uint32_t) named_stack;
 
 struct frame_namer;
 
+/* Of `shared` it needs `settings` and `kernel_names`, and `recorder` unless the image is a JVM. */
 struct frame_namer *frame_namer_new(struct session_shared *shared, const struct image *image);
 void frame_namer_free(struct frame_namer *namer);
 

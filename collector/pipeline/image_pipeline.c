@@ -109,6 +109,9 @@ static void begin_batch(struct image_pipeline *pipeline)
     if (java_process_poll(stages->java, stages->batch_start_ns))
         renew_namer(pipeline);
     java_status_update(&pipeline->java_status, stages->java, &pipeline->java_bpf, stages->writer);
+    /* A first batch is long, as it reads symbols. BPF's samples are the poorer until it knows. */
+    if (!pipeline->java_bpf.described.park_blocker_offset)
+        java_bpf_update(&pipeline->java_bpf, stages->java, &pipeline->key);
 }
 
 void image_pipeline_take(struct image_pipeline *pipeline, struct observation *observation)
@@ -150,7 +153,7 @@ static uint64_t look_at_jvm(struct image_pipeline *pipeline, uint64_t now_ns)
             continue;
         if (now_ns >= hooks->look_due_ns(state)) {
             catch_up(pipeline);
-            hooks->look(state);
+            hooks->look(state, now_ns == UINT64_MAX);
         }
         uint64_t next_ns = hooks->look_due_ns(state);
         due_ns = MIN(due_ns, next_ns);

@@ -17,6 +17,30 @@ static void describe_objects(struct hotspot_object_layout layout, struct sampler
     jvm->park_blocker_offset = layout.park_blocker_offset;
     jvm->thread_name_offset = layout.thread_name_offset;
     jvm->string_value_offset = layout.string_value_offset;
+    jvm->continuation_offset = layout.continuation_offset;
+    jvm->tail_offset = layout.tail_offset;
+    jvm->chunk_parent_offset = layout.chunk_parent_offset;
+    jvm->chunk_sp_offset = layout.chunk_sp_offset;
+    jvm->chunk_bottom_offset = layout.chunk_bottom_offset;
+    jvm->chunk_words_offset = layout.chunk_words_offset;
+    jvm->stale_mask_address = layout.stale_mask_address;
+    jvm->leaves_old_copies = layout.leaves_old_copies;
+}
+
+void java_bpf_describe(struct hotspot *hotspot, const struct hotspot_object_layout *objects,
+                       struct sampler_jvm *jvm)
+{
+    struct hotspot_thread_capture capture;
+    if (!jvm->thread_copy_bytes && hotspot_thread_capture(hotspot, &capture)) {
+        jvm->thread_slot = capture.slot_offset;
+        jvm->thread_copy_offset = capture.offset;
+        jvm->thread_copy_bytes = capture.size;
+        jvm->anchor_sp_offset = capture.anchor_sp_offset;
+    }
+    for (size_t i = 0; i < SAMPLER_JVM_COUNTS; i++)
+        jvm->count_addresses[i] = hotspot_count_address(hotspot, i);
+    if (objects)
+        describe_objects(*objects, jvm);
 }
 
 static struct sampler_signal describe_signal(const struct java_process *java)
@@ -41,20 +65,9 @@ void java_bpf_update(struct java_bpf *told, struct java_process *java,
         return;
     told->key = *key;
     struct sampler_jvm jvm = told->described;
-    struct hotspot_thread_capture capture;
     jvm.signal = describe_signal(java);
-    if (java->hotspot && !jvm.thread_copy_bytes &&
-        hotspot_thread_capture(java->hotspot, &capture)) {
-        jvm.thread_slot = capture.slot_offset;
-        jvm.thread_copy_offset = capture.offset;
-        jvm.thread_copy_bytes = capture.size;
-        jvm.anchor_sp_offset = capture.anchor_sp_offset;
-    }
-    for (size_t i = 0; java->hotspot && i < SAMPLER_JVM_COUNTS; i++)
-        jvm.count_addresses[i] = hotspot_count_address(java->hotspot, i);
-    const struct hotspot_object_layout *objects = java_process_objects(java);
-    if (objects)
-        describe_objects(*objects, &jvm);
+    if (java->hotspot)
+        java_bpf_describe(java->hotspot, java_process_objects(java), &jvm);
     if (memcmp(&jvm, &told->described, sizeof(jvm)) == 0)
         return;
     int result = bpf_sampler_describe_jvm(java->shared->bpf, key, &jvm);

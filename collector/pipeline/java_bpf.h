@@ -18,3 +18,7 @@ void java_bpf_update(struct java_bpf *told, struct java_process *java,
 /* Whether some event sends no samples until BPF is told more. No sample would bring us back. */
 bool java_bpf_is_awaited(const struct java_bpf *told, const struct java_process *java);
 void java_bpf_forget(const struct java_bpf *told, const struct java_process *java);
+
+/* Adds to `jvm` what is known by now, apart from the signal. `objects` may be NULL. */
+void java_bpf_describe(struct hotspot *hotspot, const struct hotspot_object_layout *objects,
+                       struct sampler_jvm *jvm);

@@ -159,5 +159,6 @@ void java_process_name_thread(struct java_process *java, const struct observed_s
     struct hotspot *view = java->view.hotspot;
     struct hotspot_thread found;
     if (view && hotspot_find_thread(view, &sample->snapshot, sample->inner_tid, &found))
-        *thread = (struct sampled_thread){thread->tid, found.name, true, found.java_id};
+        *thread = (struct sampled_thread){
+            .tid = thread->tid, .name = found.name, .is_java = true, .java_id = found.java_id};
 }

@@ -156,7 +156,8 @@ void sample_writer_add(struct sample_writer *writer, const struct frame_namer *n
                                          .is_java = thread->is_java,
                                          .java_id = thread->java_id});
     recorder_add_sample(writer->shared->recorder, sample);
-    tick_ledger_note_written(writer->ticks, &sample);
+    if (!thread->is_unmounted)
+        tick_ledger_note_written(writer->ticks, &sample);
     recorder_unlock(writer->shared->recorder);
 }
 

@@ -9,6 +9,8 @@ struct sampled_thread {
     const char *name;
     bool is_java;
     uint64_t java_id;
+    /* It stands for virtual threads without a carrier, of which the kernel knows nothing. */
+    bool is_unmounted;
 };
 
 /* As in `struct profile_process`. Any may be NULL. */

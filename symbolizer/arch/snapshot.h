@@ -39,6 +39,10 @@ struct snapshot {
     struct memory_copy java_stack;
     /* The last of those copies hit its size limit before the top of the stack. */
     bool stack_cut;
+    /* The frames that a mounted virtual thread had in the heap, the newest chunk first: all or
+     * none. Each copy begins two words above the chunk's top frame. */
+    const struct memory_copy *frozen;
+    size_t frozen_count;
     /* Part of HotSpot's JavaThread, as `hotspot_thread_capture` asked. Empty for other threads,
      * before the JVM is known, and with plain perf events. */
     struct memory_copy java_thread;

@@ -4,7 +4,11 @@
 #include "symbolizer/base/text.h"
 #include "symbolizer/hotspot/inlining/placements.h"
 #include "symbolizer/hotspot/state/heap.h"
+#include "symbolizer/hotspot/state/monitors.h"
+#include "symbolizer/hotspot/state/platform_threads.h"
 #include "symbolizer/hotspot/state/tlabs.h"
+#include "symbolizer/hotspot/state/unmounted_threads.h"
+#include "symbolizer/hotspot/state/virtual_census.h"
 #include "symbolizer/hotspot/state/waits.h"
 #include "symbolizer/hotspot/walk/walk.h"
 
@@ -25,6 +29,7 @@ struct hotspot {
     struct buffer version;
     struct buffer class_name;
     char *command;
+    size_t owner_hint;
 };
 
 static void read_version(struct hotspot *hotspot)
@@ -149,7 +154,7 @@ bool hotspot_find_thread(struct hotspot *hotspot, const struct snapshot *snapsho
     return threads_find(&hotspot->threads, snapshot, inner_tid, thread);
 }
 
-bool hotspot_list_waits(struct hotspot *hotspot, struct hotspot_waits *waits)
+bool hotspot_list_waits(struct hotspot *hotspot, hotspot_waits *waits)
 {
     return waits_list(&hotspot->threads, waits);
 }
@@ -158,6 +163,62 @@ bool hotspot_copy_waiter(struct hotspot *hotspot, const struct hotspot_wait *wai
                          struct buffer *bytes, struct snapshot *snapshot)
 {
     return waits_copy_stack(&hotspot->threads, wait, bytes, snapshot);
+}
+
+bool hotspot_thread_name(struct hotspot *hotspot, uint64_t object, struct buffer *name)
+{
+    struct objects *objects = &hotspot->objects;
+    jvm_begin_nearby_reads(&hotspot->jvm);
+    bool is_read =
+        objects_read_string(objects, objects_get(objects, object, JAVA_THREAD_NAME), name);
+    jvm_end_metadata_reads(&hotspot->jvm);
+    return is_read;
+}
+
+uint64_t hotspot_lock_owner_id(struct hotspot *hotspot, const struct hotspot_thread_state *waiter)
+{
+    struct objects *objects = &hotspot->objects;
+    if (waiter->wait == WAITS_FOR_MONITOR)
+        return monitors_owner_id(&hotspot->threads, waiter->monitor, &hotspot->owner_hint);
+    uint64_t lock = waiter->wait == WAITS_FOR_UNPARK ? waiter->lock : 0;
+    return objects_get(objects, objects_get(objects, lock, JAVA_LOCK_OWNER), JAVA_THREAD_ID);
+}
+
+void hotspot_list_platform_threads(struct hotspot *hotspot, hotspot_platform_threads *threads)
+{
+    platform_threads_list(&hotspot->threads, threads);
+}
+
+bool hotspot_read_platform_thread(struct hotspot *hotspot, uint64_t thread,
+                                  struct hotspot_thread_state *state)
+{
+    return platform_threads_read(&hotspot->threads, thread, state);
+}
+
+void hotspot_copy_platform_thread(struct hotspot *hotspot, uint64_t thread, struct buffer *bytes,
+                                  struct snapshot *snapshot)
+{
+    platform_threads_copy(&hotspot->threads, thread, bytes, snapshot);
+}
+
+bool hotspot_has_virtual_threads(struct hotspot *hotspot)
+{
+    return virtual_census_has_any(&hotspot->threads);
+}
+
+void hotspot_list_virtual_threads(struct hotspot *hotspot, size_t most_count,
+                                  struct hotspot_virtual_threads *threads)
+{
+    virtual_census_take(&hotspot->threads, most_count, threads);
+}
+
+enum virtual_place hotspot_read_virtual_thread(struct hotspot *hotspot, uint64_t object,
+                                               struct hotspot_thread_state *state, size_t max_depth,
+                                               struct walked_stack *stack)
+{
+    const struct chunk_walk walk = {&hotspot->sites, hotspot->staleness.now_ns, max_depth, stack};
+    staleness_begin_sample(&hotspot->staleness, walk.time_ns, &(struct jvm_counts_copy){0});
+    return unmounted_threads_read(&hotspot->objects, object, state, &walk);
 }
 
 void hotspot_list_unsampled_tlabs(struct hotspot *hotspot, hotspot_tlabs *tlabs)
@@ -215,6 +276,23 @@ bool hotspot_metaspace(struct hotspot *hotspot, uint64_t *committed_bytes)
     return heap_read_metaspace(&hotspot->jvm, &hotspot->target, committed_bytes);
 }
 
+static void describe_chunks(struct hotspot *hotspot, uint64_t thread,
+                            struct hotspot_object_layout *layout)
+{
+    struct java_fields *fields = &hotspot->objects.fields;
+    java_fields_find_classes(fields);
+    uint64_t chunk = fields->classes[JAVA_CHUNK_SP];
+    layout->tail_offset =
+        java_fields_offset(fields, fields->classes[JAVA_CONTINUATION_TAIL], JAVA_CONTINUATION_TAIL);
+    layout->chunk_parent_offset = java_fields_offset(fields, chunk, JAVA_CHUNK_PARENT);
+    layout->chunk_sp_offset = java_fields_offset(fields, chunk, JAVA_CHUNK_SP);
+    layout->chunk_bottom_offset = java_fields_offset(fields, chunk, JAVA_CHUNK_BOTTOM);
+    layout->chunk_words_offset = objects_instance_size(&hotspot->objects, chunk);
+    if (layout->chunk_bottom_offset)
+        layout->continuation_offset =
+            objects_field_offset(&hotspot->objects, thread, JAVA_THREAD_CONTINUATION);
+}
+
 bool hotspot_object_layout(struct hotspot *hotspot, struct hotspot_object_layout *layout)
 {
     const struct layout_entry *object = &hotspot->jvm.layout.entries[FIELD_THREAD_OBJECT];
@@ -231,6 +309,8 @@ bool hotspot_object_layout(struct hotspot *hotspot, struct hotspot_object_layout
     layout->park_blocker_offset = objects_field_offset(objects, thread, JAVA_THREAD_BLOCKER);
     layout->thread_name_offset = objects_field_offset(objects, thread, JAVA_THREAD_NAME);
     layout->string_value_offset = objects_field_offset(objects, name, JAVA_STRING_VALUE);
+    if (known && jvm_has(&hotspot->jvm, FIELD_THREAD_VIRTUAL))
+        describe_chunks(hotspot, thread, layout);
     return known && layout->park_blocker_offset;
 }
 

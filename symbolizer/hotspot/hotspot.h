@@ -102,13 +102,9 @@ struct hotspot_wait {
     uint64_t class_bits;
     uint32_t inner_tid;
 };
-struct hotspot_waits {
-    VECTOR(struct hotspot_wait) list;
-    /* Set once a carrier of virtual threads has been seen. */
-    bool has_carriers;
-};
+typedef VECTOR(struct hotspot_wait) hotspot_waits;
 /* Replaces the list with the waits of this moment. False if the JVM has exited. */
-bool hotspot_list_waits(struct hotspot *hotspot, struct hotspot_waits *waits);
+bool hotspot_list_waits(struct hotspot *hotspot, hotspot_waits *waits);
 /* Makes a snapshot of the thread's Java frames, which points into `bytes` and has no time, tid or
  * pc. A walk must begin with hotspot_skip_to_java. False if the wait has ended. */
 bool hotspot_copy_waiter(struct hotspot *hotspot, const struct hotspot_wait *wait,
@@ -172,6 +168,10 @@ struct hotspot_object_layout {
     /* Generational ZGC: one of bits 12 to 15 of a reference is set, in handles too, and the address
      * is all that lies above that bit. */
     bool colored;
+    /* ZGC: a reference with one of the bits of the word at this address may be outdated. */
+    uint64_t stale_mask_address;
+    /* Shenandoah: a reference may lead to an old copy, whose first word points to the new one. */
+    bool leaves_old_copies;
     /* Where a JavaThread has its java.lang.Thread, or a pointer to a full reference to it. */
     uint32_t thread_object_offset;
     bool thread_object_is_handle;
@@ -179,6 +179,10 @@ struct hotspot_object_layout {
     uint32_t park_blocker_offset;
     uint32_t thread_name_offset;
     uint32_t string_value_offset;
+    /* For `snapshot.frozen`, and all 0 in a JVM without virtual threads: of Thread.cont and
+     * Continuation.tail; and in a StackChunk, of three fields and of its words. */
+    uint32_t continuation_offset, tail_offset;
+    uint32_t chunk_parent_offset, chunk_sp_offset, chunk_bottom_offset, chunk_words_offset;
 };
 /* False while that is not known yet. */
 bool hotspot_object_layout(struct hotspot *hotspot, struct hotspot_object_layout *layout);

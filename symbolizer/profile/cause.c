@@ -44,6 +44,7 @@ static const char *const words[CAUSE_COUNT] = {
     [CAUSE_UNVERIFIED_ROOT] = "unverified root",
     [CAUSE_NO_STACK] = "no stack",
     [CAUSE_LEFT_CPU_UNSAMPLED] = "left the CPU unsampled",
+    [CAUSE_RUNNING] = "running",
     [CAUSE_OUT_OF_MEMORY] = "out of memory",
     [CAUSE_OUT_OF_DESCRIPTORS] = "out of descriptors",
     [CAUSE_NOT_CAPTURED] = "not captured",

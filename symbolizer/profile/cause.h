@@ -58,6 +58,7 @@ enum cause {
     /* The collector had nothing to walk, or nothing to walk it with. */
     CAUSE_NO_STACK,
     CAUSE_LEFT_CPU_UNSAMPLED,
+    CAUSE_RUNNING,
     CAUSE_OUT_OF_MEMORY,
     CAUSE_OUT_OF_DESCRIPTORS,
     CAUSE_NOT_CAPTURED,

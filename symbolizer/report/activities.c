@@ -29,7 +29,8 @@ static const struct activity user_activities[] = {
 
     {"[monitor]", ACTIVITY_WAIT, {"InterpreterRuntime::monitorenter", "Runtime1::monitorenter",
         "SharedRuntime::complete_monitor_locking_C", "SharedRuntime::monitor_enter_helper",
-        "ObjectMonitor::enter*"}},
+        "ObjectMonitor::enter*", "[waiting for a monitor]"}},
+    {"[no carrier]", ACTIVITY_WAIT, {"[waiting for a carrier]"}},
     {"[lock]", ACTIVITY_WAIT, {CONCURRENT "locks.*Lock.lock*", CONCURRENT "locks.*Lock.tryLock",
         CONCURRENT "locks.StampedLock.acquire*", "*pthread_mutex_lock", "*pthread_rwlock_*dlock",
         "*pthread_rwlock_*wrlock"}},

@@ -136,6 +136,7 @@ static struct frame_role role_of(const struct report *report, const struct profi
         .kind = entry->kind,
         .owner = owner_of(entry->kind, name, library, profile_has_java),
         .shows_job = matches_any(job_patterns, name),
+        .shows_mount = strcmp(name, "jdk.internal.vm.Continuation.enterSpecial") == 0,
         .is_guessed = entry->kind == FRAME_UNKNOWN && !*library,
         .is_known = true,
     };

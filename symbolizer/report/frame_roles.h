@@ -27,6 +27,8 @@ struct frame_role {
     enum code_owner owner : 8;
     /* A thread that is in it has a job to do, unless a frame further in says that it is idle. */
     bool shows_job;
+    /* A virtual thread is mounted here. */
+    bool shows_mount;
     /* The input tells neither its kind nor its library. */
     bool is_guessed;
     bool is_known;

@@ -71,6 +71,14 @@ static struct stack_key key_of(const struct builder *builder, const struct profi
     return key;
 }
 
+/* One virtual thread that was read from the heap can stand for thousands of ticks of others. */
+static double count_observations(const struct profile *profile, const struct profile_sample *sample)
+{
+    const struct profile_thread *thread = &profile->threads.items[sample->thread];
+    return thread->is_java && !thread->tid && sample->time_ns && !sample->span_ns ? 1
+                                                                                  : sample->count;
+}
+
 static void add_batch(struct builder *builder)
 {
     struct stack_totals *totals = builder->totals;
@@ -102,7 +110,8 @@ static void add_batch(struct builder *builder)
         tally_add(is_base ? &totals->base_total : &totals->total, tally);
         if (tally.count > 0)
             *(is_base ? &totals->base_squares : &totals->squares) +=
-                (double)tally.weight * (double)tally.weight / tally.count;
+                (double)tally.weight * (double)tally.weight /
+                count_observations(builder->source->profile, &batch[i]);
         if (totals->has_states && !is_base && batch[i].state < THREAD_STATE_COUNT) {
             vector_extend(&totals->states, totals->stacks.count);
             totals->states.items[indexes[i]].of[batch[i].state] += tally.count;

@@ -190,6 +190,7 @@ bool replay_capture_add(struct replay_capture *capture, const struct snapshot *s
     buffer_add(&capture->stack, snapshot->stack.bytes, snapshot->stack.size);
     blank_paths(capture->stack.items, capture->stack.count);
     blanked.stack.bytes = capture->stack.items;
+    blanked.frozen_count = 0;
 
     struct hotspot_thread thread;
     unwind(&capture->view, &blanked, DEPTH_LIMIT, &capture->walked);

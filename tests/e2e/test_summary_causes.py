@@ -1,25 +1,19 @@
 """On real programs, the default report names the true cause in its first 40 lines."""
 
 import contextlib
-import glob
-import http.client
 import re
-import threading
 from pathlib import Path
 
 import pytest
 
-import harness
 import limits
-from agent_harness import use_cpu, wait_until
-from harness import asprof, need_program, run
+from agent_harness import use_cpu
+from harness import asprof, need_program
 from namespace import Host, words
 from recorder import KNOWN_CALLS, recording
 
 pytestmark = pytest.mark.usefixtures("root")
-
-SERVER_JARS = ("/usr/share/tomcat10/lib/*", "/usr/share/tomcat10/bin/tomcat-juli.jar",
-               "/usr/share/java/h2.jar")
+pytest_plugins = ["shop"]
 
 
 def first_screen(*options):
@@ -36,51 +30,6 @@ def section(text, heading):
 
 def share_of(rows, pattern):
     return max((percent for percent, rest in rows if re.match(pattern, rest)), default=0)
-
-
-class Shop:
-    def __init__(self, process):
-        self.process = process
-        self.port = int(process.expect(r"ready (\d+)")[1])
-        self.statuses = []
-
-    @contextlib.contextmanager
-    def loaded(self, paths, client_count):
-        stop = threading.Event()
-
-        def fetch():
-            with contextlib.closing(http.client.HTTPConnection("127.0.0.1", self.port)) as client:
-                while not stop.is_set():
-                    for path in paths:
-                        client.request("GET", path)
-                        with client.getresponse() as response:
-                            response.read()
-                            self.statuses.append(response.status)
-
-        clients = [threading.Thread(target=fetch) for _ in range(client_count)]
-        for client in clients:
-            client.start()
-        try:
-            yield
-        finally:
-            stop.set()
-            for client in clients:
-                client.join()
-        assert set(self.statuses) == {200}
-
-    def serve(self, count):
-        goal = len(self.statuses) + count
-        wait_until(lambda: len(self.statuses) >= goal, "the requests are served")
-
-
-@pytest.fixture
-def shop(start):
-    if not all(map(glob.glob, SERVER_JARS)):
-        harness.cannot_run("it needs the packages tomcat10-common and libh2-java")
-    jdk, class_path = harness.find_jdk(17), ":".join((*SERVER_JARS, "."))
-    run([jdk.tool("javac"), "-cp", class_path, "-d", ".",
-         harness.ROOT / "tests/workloads/shop/Shop.java"])
-    return Shop(start([jdk.tool("java"), "-cp", class_path, "shop.Shop"], ready=None))
 
 
 def test_tomcat_with_a_slow_query(shop):

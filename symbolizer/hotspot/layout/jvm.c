@@ -21,6 +21,12 @@ void jvm_begin_metadata_reads(struct jvm *jvm, uint64_t batch)
     jvm->excerpts.in_use = true;
 }
 
+void jvm_begin_nearby_reads(struct jvm *jvm)
+{
+    jvm_begin_metadata_reads(jvm, UINT64_MAX);
+    jvm->excerpts.taken = 0;
+}
+
 void jvm_end_metadata_reads(struct jvm *jvm)
 {
     jvm->excerpts.in_use = false;

@@ -49,6 +49,8 @@ static inline uint64_t jvm_value(const struct jvm *jvm, enum field field)
  * sample of the batch, so it suits what a sample points to and the JVM never changes. */
 void jvm_begin_metadata_reads(struct jvm *jvm, uint64_t batch);
 void jvm_end_metadata_reads(struct jvm *jvm);
+/* The same for a few neighbouring objects: a read may give bytes from as early as this call. */
+void jvm_begin_nearby_reads(struct jvm *jvm);
 
 bool jvm_read(struct jvm *jvm, uint64_t address, void *out, size_t size);
 uint64_t jvm_word(struct jvm *jvm, uint64_t address);

@@ -136,6 +136,7 @@
     ROW(SYSTEM_THREAD_POINTER, true, "OSThread::_pthread_id") \
     ROW(SYSTEM_THREAD_ID, true, "OSThread::_thread_id") \
     LAYOUT_INLINING_ROWS(ROW) \
+    LAYOUT_THREAD_STATE_ROWS(ROW) \
     LAYOUT_HEAP_ROWS(ROW) \
     LAYOUT_ZGC_ROWS(ROW, Z) \
     LAYOUT_ZGC_ROWS(ROW, X)
@@ -151,6 +152,20 @@
     ROW(CACHE_ENTRY_BYTES, false, "ConstantPoolCacheEntry", "ResolvedMethodEntry") \
     ROW(CACHE_ENTRY_POOL_INDEX, false, "ConstantPoolCacheEntry::_indices", \
         "ResolvedMethodEntry::_cpool_index")
+
+/* For the owners of locks, and for finding virtual threads. No walk needs these. */
+#define LAYOUT_THREAD_STATE_ROWS(ROW) \
+    ROW(THREAD_WAITING_MONITOR, false, "JavaThread::_current_waiting_monitor", \
+        "Thread::_current_waiting_monitor") \
+    ROW(THREAD_LOCKS, false, "JavaThread::_lock_stack") \
+    ROW(THREAD_LOCKS_END, false, "LockStack::_top") \
+    ROW(THREAD_LOCKS_FIRST, false, "LockStack::_base[0]") \
+    ROW(THREAD_OWNER_ID, false, "JavaThread::_monitor_owner_id") \
+    ROW(MONITOR_OWNER, false, "ObjectMonitor::_owner") \
+    ROW(MONITOR_STACK_LOCKER, false, "ObjectMonitor::_stack_locker") \
+    ROW(LOADER_CLASSES, false, "ClassLoaderData::_klasses") \
+    ROW(CLASS_NEXT, false, "Klass::_next_link") \
+    ROW(CLASS_MIRROR, false, "Klass::_java_mirror")
 
 /* For the room in the Java heap. No walk needs these. */
 #define LAYOUT_HEAP_ROWS(ROW) \

@@ -1,38 +1,16 @@
 #include "symbolizer/hotspot/layout/objects.h"
 
-#include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 
-#include <stdlib.h>
 #include <sys/param.h>
 
 enum {
-    FIELD_TABLE_BYTES_LIMIT = 8192,
     STRING_OBJECT_BYTES = 32,
     STRING_ARRAY_BYTES = 1024,
     /* The low bits of a mark word when the rest is the address that the object moved to. */
     MARK_FORWARDED = 3,
     FIRST_VERSION_WITH_ONE_ZGC = 24,
     FIRST_VERSION_WITH_PACKED_ARRAYS = 23,
-};
-
-static const struct java_field_row {
-    const char *class_name;
-    const char *name;
-    /* 0 for a reference. */
-    uint8_t width;
-} JAVA_FIELDS[JAVA_FIELD_COUNT] = {
-    [JAVA_THREAD_NAME] = {"java/lang/Thread", "name", 0},
-    [JAVA_THREAD_ID] = {"java/lang/Thread", "tid", 8},
-    [JAVA_THREAD_ADDRESS] = {"java/lang/Thread", "eetop", 8},
-    [JAVA_THREAD_BLOCKER] = {"java/lang/Thread", "parkBlocker", 0},
-    [JAVA_STRING_VALUE] = {"java/lang/String", "value", 0},
-    [JAVA_STRING_CODER] = {"java/lang/String", "coder", 1},
-    [JAVA_VIRTUAL_CONTINUATION] = {"java/lang/VirtualThread", "cont", 0},
-    [JAVA_CONTINUATION_TAIL] = {"jdk/internal/vm/Continuation", "tail", 0},
-    [JAVA_CHUNK_PARENT] = {"jdk/internal/vm/StackChunk", "parent", 0},
-    [JAVA_CHUNK_SP] = {"jdk/internal/vm/StackChunk", "sp", 4},
-    [JAVA_CHUNK_BOTTOM] = {"jdk/internal/vm/StackChunk", "bottom", 4},
 };
 
 void objects_init(struct objects *objects, struct flags *flags)
@@ -42,12 +20,14 @@ void objects_init(struct objects *objects, struct flags *flags)
     bool narrow_class = compact || flags_is_on(flags, "UseCompressedClassPointers");
     *objects = (struct objects){
         .jvm = jvm,
+        .fields.jvm = jvm,
         .layout =
             {
                 .class_offset = compact ? 0 : 8,
                 .class_shift = compact ? jvm_value(jvm, FIELD_MARK_CLASS_SHIFT) % 64 : 0,
                 .class_mask = narrow_class ? UINT32_MAX : UINT64_MAX,
                 .compressed = flags_is_on(flags, "UseCompressedOops"),
+                .leaves_old_copies = flags_is_on(flags, "UseShenandoahGC"),
                 .heap_base = jvm_static(jvm, FIELD_OOP_BASE),
                 .reference_shift = jvm_static(jvm, FIELD_OOP_SHIFT) % 32,
                 .colored =
@@ -56,23 +36,30 @@ void objects_init(struct objects *objects, struct flags *flags)
             },
         .class_base = jvm_static(jvm, FIELD_CLASS_BASE),
         .class_base_shift = jvm_static(jvm, FIELD_CLASS_SHIFT) % 32,
-        .leaves_old_copies = flags_is_on(flags, "UseShenandoahGC"),
         .array_length_offset = compact        ? 8
                                : narrow_class ? 12
                                               : 16,
     };
     if (flags_is_on(flags, "UseZGC"))
         zgc_init(&objects->zgc, jvm, objects->layout.colored);
+    objects->layout.stale_mask_address = objects->zgc.stale_mask_address;
 }
 
 uint64_t objects_resolve(struct objects *objects, uint64_t reference)
 {
     if (objects->zgc.jvm)
         return zgc_resolve(&objects->zgc, reference);
-    uint64_t mark = objects->leaves_old_copies ? jvm_word(objects->jvm, reference) : 0;
+    uint64_t mark = objects->layout.leaves_old_copies ? jvm_word(objects->jvm, reference) : 0;
     return (mark & MARK_FORWARDED) == MARK_FORWARDED && mark > MARK_FORWARDED
                ? mark - MARK_FORWARDED
                : reference;
+}
+
+bool objects_is_meant(struct objects *objects, uint64_t reference, uint64_t object)
+{
+    return objects->layout.colored
+               ? reference == object || zgc_has_moved(&objects->zgc, reference, object)
+               : objects_resolve(objects, reference) == object;
 }
 
 uint64_t objects_from_field(struct objects *objects, uint64_t structure, enum field field)
@@ -89,20 +76,25 @@ uint64_t objects_decode_class(const struct objects *objects, uint64_t class_bits
     return objects->class_base + (class_bits << objects->class_base_shift);
 }
 
-static uint64_t class_in_word(const struct objects *objects, uint64_t word)
+static uint64_t class_bits_in_word(const struct objects *objects, uint64_t word)
 {
-    const struct hotspot_object_layout *layout = &objects->layout;
-    return objects_decode_class(objects, (word >> layout->class_shift) & layout->class_mask);
+    return word >> objects->layout.class_shift & objects->layout.class_mask;
+}
+
+uint64_t objects_class_bits(struct objects *objects, uint64_t object)
+{
+    return class_bits_in_word(objects,
+                              jvm_word(objects->jvm, object + objects->layout.class_offset));
 }
 
 static uint64_t class_of(struct objects *objects, uint64_t object)
 {
-    return class_in_word(objects, jvm_word(objects->jvm, object + objects->layout.class_offset));
+    return objects_decode_class(objects, objects_class_bits(objects, object));
 }
 
-uint32_t objects_instance_size(struct objects *objects, uint64_t object)
+uint32_t objects_instance_size(struct objects *objects, uint64_t class)
 {
-    return jvm_field(objects->jvm, class_of(objects, object), FIELD_CLASS_SHAPE) & ~7U;
+    return jvm_field(objects->jvm, class, FIELD_CLASS_SHAPE) & ~7U;
 }
 
 bool objects_has_class(struct objects *objects, uint64_t object, const char *class_name)
@@ -111,90 +103,36 @@ bool objects_has_class(struct objects *objects, uint64_t object, const char *cla
     return jvm_symbol_is(objects->jvm, symbol, class_name);
 }
 
-struct field_description {
-    uint32_t name_index;
-    uint32_t offset;
-};
-
-/* Up to JDK 20, six 16-bit numbers: flags, name, signature, value, and the offset with a tag. */
-static struct field_description next_in_array(struct cursor *table)
-{
-    struct cursor row = cursor_slice(table, 6 * sizeof(uint16_t));
-    cursor_seek(&row, sizeof(uint16_t));
-    uint32_t name_index = cursor_little_endian(&row, sizeof(uint16_t));
-    cursor_seek(&row, 4 * sizeof(uint16_t));
-    return (struct field_description){name_index, cursor_little_endian(&row, 4) >> 2};
-}
-
-/* Name, signature, offset, access flags and flags, of which three announce another number each. */
-static struct field_description next_in_stream(const struct jvm *jvm, struct cursor *table)
-{
-    enum { INITIALISED = 1, GENERIC = 4, CONTENDED = 16 };
-    uint32_t numbers[5];
-    for (size_t i = 0; i < ARRAY_COUNT(numbers); i++)
-        numbers[i] = jvm_next_number(jvm, table);
-    for (int i = __builtin_popcount(numbers[4] & (INITIALISED | GENERIC | CONTENDED)); i > 0; i--)
-        jvm_next_number(jvm, table);
-    return (struct field_description){numbers[0], numbers[2]};
-}
-
-static uint32_t search_fields(struct jvm *jvm, uint64_t class, const char *name)
-{
-    bool is_stream = jvm_has(jvm, FIELD_CLASS_FIELD_STREAM);
-    uint64_t array =
-        jvm_field(jvm, class, is_stream ? FIELD_CLASS_FIELD_STREAM : FIELD_CLASS_FIELD_ARRAY);
-    uint64_t constants = jvm_field(jvm, class, FIELD_CLASS_POOL) + jvm_value(jvm, FIELD_POOL_BYTES);
-    uint8_t bytes[FIELD_TABLE_BYTES_LIMIT];
-    size_t size = (uint32_t)jvm_word(jvm, array) * (is_stream ? 1 : sizeof(uint16_t));
-    if (size > sizeof(bytes) || !jvm_read(jvm, array + sizeof(uint32_t), bytes, size))
-        return 0;
-
-    struct cursor table = cursor_over(bytes, size);
-    uint32_t count =
-        is_stream ? jvm_next_number(jvm, &table) : jvm_field(jvm, class, FIELD_CLASS_FIELD_COUNT);
-    if (is_stream)
-        jvm_next_number(jvm, &table); /* The count of fields that the JVM added. */
-    for (uint32_t i = 0; i < count && !table.failed; i++) {
-        struct field_description field =
-            is_stream ? next_in_stream(jvm, &table) : next_in_array(&table);
-        if (jvm_symbol_is(jvm, jvm_word(jvm, constants + field.name_index * sizeof(uint64_t)),
-                          name))
-            return field.offset;
-    }
-    return 0;
-}
-
 uint32_t objects_field_offset(struct objects *objects, uint64_t object, enum java_field field)
 {
-    struct jvm *jvm = objects->jvm;
-    uint64_t class = class_of(objects, object);
-    for (size_t i = 0; class && i < OBJECTS_SUPERCLASS_LIMIT; i++) {
-        if (!objects->offsets[field] && jvm_symbol_is(jvm, jvm_field(jvm, class, FIELD_CLASS_NAME),
-                                                      JAVA_FIELDS[field].class_name)) {
-            objects->offsets[field] = search_fields(jvm, class, JAVA_FIELDS[field].name);
-            objects->classes[field] = class;
-        }
-        if (class == objects->classes[field])
-            return objects->offsets[field];
-        class = jvm_field(jvm, class, FIELD_CLASS_SUPER);
-    }
-    return 0;
+    return object ? java_fields_offset(&objects->fields, class_of(objects, object), field) : 0;
+}
+
+size_t objects_reference_bytes(const struct objects *objects)
+{
+    return objects->layout.compressed ? sizeof(uint32_t) : sizeof(uint64_t);
+}
+
+uint64_t objects_decode_reference(struct objects *objects, uint64_t stored)
+{
+    const struct hotspot_object_layout *layout = &objects->layout;
+    if (!stored)
+        return 0;
+    return objects_resolve(objects, layout->compressed
+                                        ? layout->heap_base + (stored << layout->reference_shift)
+                                        : stored);
 }
 
 bool objects_read_again(struct objects *objects, uint64_t object, enum java_field field,
                         uint64_t *value)
 {
-    const struct hotspot_object_layout *layout = &objects->layout;
-    size_t width = JAVA_FIELDS[field].width;
+    size_t width = java_fields_width(field);
     *value = 0;
-    if (!jvm_read(objects->jvm, object + objects->offsets[field], value,
-                  width ? width : (layout->compressed ? 4 : 8)))
+    if (!jvm_read(objects->jvm, object + objects->fields.offsets[field], value,
+                  width ?: objects_reference_bytes(objects)))
         return false;
-    if (width || !*value)
-        return true;
-    *value = objects_resolve(objects, layout->compressed
-                                          ? layout->heap_base + (*value << layout->reference_shift)
-                                          : *value);
+    if (!width)
+        *value = objects_decode_reference(objects, *value);
     return true;
 }
 
@@ -202,6 +140,28 @@ bool objects_read(struct objects *objects, uint64_t object, enum java_field fiel
 {
     return objects_field_offset(objects, object, field) &&
            objects_read_again(objects, object, field, value);
+}
+
+uint64_t objects_get(struct objects *objects, uint64_t object, enum java_field field)
+{
+    uint64_t value;
+    return objects_read(objects, object, field, &value) ? value : 0;
+}
+
+uint64_t objects_get_static(struct objects *objects, enum java_field field)
+{
+    uint64_t class = objects->fields.classes[field], value;
+    uint64_t mirror = class && java_fields_offset(&objects->fields, class, field)
+                          ? objects_from_field(objects, class, FIELD_CLASS_MIRROR)
+                          : 0;
+    return mirror && objects_read_again(objects, mirror, field, &value) ? value : 0;
+}
+
+uint32_t objects_get_constant(struct objects *objects, enum java_field field)
+{
+    if (!objects->constants[field])
+        objects->constants[field] = objects_get_static(objects, field);
+    return objects->constants[field];
 }
 
 static void add_characters(struct cursor *units, size_t unit_bytes, struct buffer *out)
@@ -229,8 +189,8 @@ static uint64_t number_in(const struct memory_copy *copy, uint32_t offset, size_
 static bool is_of_class(const struct objects *objects, const struct memory_copy *copy,
                         uint64_t class)
 {
-    return class && class_in_word(objects, number_in(copy, objects->layout.class_offset,
-                                                     sizeof(uint64_t))) == class;
+    uint64_t word = number_in(copy, objects->layout.class_offset, sizeof(uint64_t));
+    return class && objects_decode_class(objects, class_bits_in_word(objects, word)) == class;
 }
 
 static size_t elements_offset(const struct objects *objects)
@@ -239,6 +199,16 @@ static size_t elements_offset(const struct objects *objects)
     return objects->jvm->version < FIRST_VERSION_WITH_PACKED_ARRAYS
                ? roundup(offset, sizeof(uint64_t))
                : offset;
+}
+
+uint64_t objects_references_in(struct objects *objects, uint64_t array, size_t *count)
+{
+    enum { SHAPE_OF_REFERENCES = 2 };
+    uint32_t shape = jvm_field(objects->jvm, class_of(objects, array), FIELD_CLASS_SHAPE);
+    *count = shape >> 30 == SHAPE_OF_REFERENCES
+                 ? (uint32_t)jvm_word(objects->jvm, array + objects->array_length_offset)
+                 : 0;
+    return array + roundup(elements_offset(objects), objects_reference_bytes(objects));
 }
 
 /* JDK 8 has an array of UTF-16 units. Later ones have bytes, which are Latin-1 or UTF-16. */
@@ -254,11 +224,12 @@ enum string_copy objects_decode_string(const struct objects *objects,
 {
     struct cursor elements = cursor_over(array->bytes, array->size);
     cursor_seek(&elements, elements_offset(objects));
-    if (elements.failed || !is_of_class(objects, string, objects->classes[JAVA_STRING_VALUE]) ||
+    if (elements.failed ||
+        !is_of_class(objects, string, objects->fields.classes[JAVA_STRING_VALUE]) ||
         !is_of_class(objects, array, objects->text_class))
         return STRING_INVALID;
-    bool wide =
-        objects->jvm->version == 8 || number_in(string, objects->offsets[JAVA_STRING_CODER], 1);
+    bool wide = objects->jvm->version == 8 ||
+                number_in(string, objects->fields.offsets[JAVA_STRING_CODER], 1);
     size_t size = text_bytes(objects, array);
     struct cursor units = cursor_slice(&elements, MIN(size, cursor_left(&elements)));
     add_characters(&units, wide ? 2 : 1, out);

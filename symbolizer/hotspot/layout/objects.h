@@ -4,41 +4,22 @@
 #pragma once
 
 #include "symbolizer/hotspot/layout/flags.h"
+#include "symbolizer/hotspot/layout/java_fields.h"
 #include "symbolizer/hotspot/layout/zgc.h"
-
-enum { OBJECTS_SUPERCLASS_LIMIT = 32 };
-
-enum java_field {
-    JAVA_THREAD_NAME,
-    JAVA_THREAD_ID,
-    JAVA_THREAD_ADDRESS,
-    JAVA_THREAD_BLOCKER,
-    JAVA_STRING_VALUE,
-    JAVA_STRING_CODER,
-    JAVA_VIRTUAL_CONTINUATION,
-    JAVA_CONTINUATION_TAIL,
-    JAVA_CHUNK_PARENT,
-    JAVA_CHUNK_SP,
-    JAVA_CHUNK_BOTTOM,
-    JAVA_FIELD_COUNT,
-};
 
 struct objects {
     struct jvm *jvm;
     /* All but the members that are about threads. */
     struct hotspot_object_layout layout;
+    struct java_fields fields;
+    /* `zgc.jvm` is NULL with any other collector. */
+    struct zgc zgc;
 
     /* Private. */
     uint32_t array_length_offset;
     uint64_t class_base;
     unsigned class_base_shift;
-    /* Shenandoah: a reference may lead to an old copy, which points to the new one. */
-    bool leaves_old_copies;
-    /* `zgc.jvm` is NULL with any other collector. */
-    struct zgc zgc;
-    /* An offset is 0 until an object of the class has been seen. */
-    uint32_t offsets[JAVA_FIELD_COUNT];
-    uint64_t classes[JAVA_FIELD_COUNT];
+    uint32_t constants[JAVA_FIELD_COUNT];
     /* Of a String's array. */
     uint64_t text_class;
 };
@@ -47,20 +28,37 @@ void objects_init(struct objects *objects, struct flags *flags);
 
 /* The object that a full reference means. */
 uint64_t objects_resolve(struct objects *objects, uint64_t reference);
+/* Whether a reference in a thread's stack means `object`. */
+bool objects_is_meant(struct objects *objects, uint64_t reference, uint64_t object);
 /* The object that a member of a JVM structure refers to, directly or through a handle. */
 uint64_t objects_from_field(struct objects *objects, uint64_t structure, enum field field);
+/* How a field or an array stores a reference, and the object that such a one means. */
+size_t objects_reference_bytes(const struct objects *objects);
+uint64_t objects_decode_reference(struct objects *objects, uint64_t stored);
+/* The address of an array's first element. `*count` is 0 unless they are references. */
+uint64_t objects_references_in(struct objects *objects, uint64_t array, size_t *count);
+
+/* As hotspot_class_name takes them. */
+uint64_t objects_class_bits(struct objects *objects, uint64_t object);
 /* The Klass that an object header's class bits stand for. */
 uint64_t objects_decode_class(const struct objects *objects, uint64_t class_bits);
 /* Whether that is the very class of `object`. */
 bool objects_has_class(struct objects *objects, uint64_t object, const char *class_name);
-/* Without the elements or frames that follow. */
-uint32_t objects_instance_size(struct objects *objects, uint64_t object);
+/* Of an instance of that Klass, without the elements or frames that follow. */
+uint32_t objects_instance_size(struct objects *objects, uint64_t class);
 
 /* 0 if `object` has no such field. */
 uint32_t objects_field_offset(struct objects *objects, uint64_t object, enum java_field field);
 /* A number, or an object. */
 bool objects_read(struct objects *objects, uint64_t object, enum java_field field, uint64_t *value);
-/* The same without checking the class, for an object of which that field has been read before. */
+/* The same, with 0 for a failure. */
+uint64_t objects_get(struct objects *objects, uint64_t object, enum java_field field);
+/* A static field of a class that java_fields_find_classes has found; else 0. */
+uint64_t objects_get_static(struct objects *objects, enum java_field field);
+/* The same for a `static final int`, which is read only once. */
+uint32_t objects_get_constant(struct objects *objects, enum java_field field);
+/* objects_read without checking the class, for an object of which that field has been read before.
+ */
 bool objects_read_again(struct objects *objects, uint64_t object, enum java_field field,
                         uint64_t *value);
 /* Appends a String as UTF-8, cut to a few hundred characters. */

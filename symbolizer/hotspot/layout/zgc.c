@@ -116,3 +116,9 @@ uint64_t zgc_resolve(const struct zgc *zgc, uint64_t reference)
     }
     return address;
 }
+
+bool zgc_has_moved(const struct zgc *zgc, uint64_t from_address, uint64_t to_address)
+{
+    return look_up(zgc, zgc->forwarding_maps[0], from_address) == to_address ||
+           look_up(zgc, zgc->forwarding_maps[1], from_address) == to_address;
+}

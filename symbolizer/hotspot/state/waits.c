@@ -1,35 +1,11 @@
 #include "symbolizer/hotspot/state/waits.h"
 
 #include "symbolizer/arch/thread_pointer.h"
+#include "symbolizer/hotspot/state/monitors.h"
 
 #include <sys/param.h>
 
-enum {
-    WORD = 8,
-    STACK_BYTES_LIMIT = 256 * 1024,
-    /* From then on, ObjectMonitor::_object is a weak handle. The tables do not give its type. */
-    FIRST_VERSION_WITH_MONITOR_HANDLES = 16,
-};
-
-static uint64_t class_bits_of(const struct objects *objects, uint64_t object)
-{
-    const struct hotspot_object_layout *layout = &objects->layout;
-    uint64_t word = object ? jvm_word(objects->jvm, object + layout->class_offset) : 0;
-    return word >> layout->class_shift & layout->class_mask;
-}
-
-static uint64_t object_of_monitor(struct objects *objects, uint64_t monitor)
-{
-    struct jvm *jvm = objects->jvm;
-    uint64_t value = jvm_field(jvm, monitor, FIELD_MONITOR_OBJECT);
-    return objects_resolve(
-        objects, jvm->version >= FIRST_VERSION_WITH_MONITOR_HANDLES ? jvm_word(jvm, value) : value);
-}
-
-static uint64_t last_java_sp(struct jvm *jvm, uint64_t thread)
-{
-    return jvm_field(jvm, thread + jvm_value(jvm, FIELD_THREAD_ANCHOR), FIELD_ANCHOR_SP);
-}
+enum { WORD = 8, STACK_BYTES_LIMIT = 256 * 1024 };
 
 /* `object` is the thread's java.lang.Thread. The class bits are 0 if it waits for nothing. */
 static struct hotspot_wait read_wait(struct threads *threads, uint64_t thread, uint64_t object)
@@ -39,37 +15,29 @@ static struct hotspot_wait read_wait(struct threads *threads, uint64_t thread, u
                                 .monitor = jvm_field(jvm, thread, FIELD_THREAD_PENDING_MONITOR)};
     uint64_t lock = 0;
     if (wait.monitor)
-        lock = object_of_monitor(threads->objects, wait.monitor);
+        lock = monitors_object(threads->objects, wait.monitor);
     else
         objects_read(threads->objects, object, JAVA_THREAD_BLOCKER, &lock);
-    wait.class_bits = class_bits_of(threads->objects, lock);
+    wait.class_bits = objects_class_bits(threads->objects, lock);
     if (wait.class_bits) {
-        wait.java_sp = last_java_sp(jvm, thread);
+        wait.java_sp = threads_last_java_sp(jvm, thread);
         wait.inner_tid = threads_system_field(jvm, thread, FIELD_SYSTEM_THREAD_ID);
     }
     return wait;
 }
 
-bool waits_list(struct threads *threads, struct hotspot_waits *waits)
+bool waits_list(struct threads *threads, hotspot_waits *waits)
 {
     size_t count;
     const struct thread_stack *all = threads_all(threads, &count);
-    uint64_t checked_class_bits = 0;
-    waits->list.count = 0;
+    waits->count = 0;
     for (size_t i = 0; i < count; i++) {
         uint64_t object = threads_object(threads, all[i].thread);
         if (!object)
             continue;
         struct hotspot_wait wait = read_wait(threads, all[i].thread, object);
         if (wait.class_bits)
-            vector_push(&waits->list, wait);
-        if (waits->has_carriers || !jvm_has(threads->jvm, FIELD_THREAD_VIRTUAL))
-            continue;
-        uint64_t class_bits = class_bits_of(threads->objects, object);
-        waits->has_carriers =
-            class_bits != checked_class_bits &&
-            objects_has_class(threads->objects, object, "jdk/internal/misc/CarrierThread");
-        checked_class_bits = class_bits;
+            vector_push(waits, wait);
     }
     return !threads->jvm->gone;
 }
@@ -97,6 +65,6 @@ bool waits_copy_stack(struct threads *threads, const struct hotspot_wait *wait,
         .java_thread = {wait->thread + capture.offset, copy + stack_bytes, capture.size}};
     return jvm_read(jvm, snapshot->java_thread.address, copy + stack_bytes, capture.size) &&
            jvm_read(jvm, sp, copy, stack_bytes) &&
-           last_java_sp(jvm, wait->thread) == wait->java_sp &&
+           threads_last_java_sp(jvm, wait->thread) == wait->java_sp &&
            jvm_field(jvm, wait->thread, FIELD_THREAD_PENDING_MONITOR) == wait->monitor;
 }

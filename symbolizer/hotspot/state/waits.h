@@ -4,6 +4,6 @@
 
 #include "symbolizer/hotspot/walk/threads.h"
 
-bool waits_list(struct threads *threads, struct hotspot_waits *waits);
+bool waits_list(struct threads *threads, hotspot_waits *waits);
 bool waits_copy_stack(struct threads *threads, const struct hotspot_wait *wait,
                       struct buffer *bytes, struct snapshot *snapshot);

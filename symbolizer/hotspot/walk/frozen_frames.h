@@ -1,9 +1,9 @@
 /* The frames of a mounted virtual thread that are still in the heap.
  *
  * A virtual thread that is mounted again gets only its top frames back on the stack; the lowest of
- * them returns to a barrier, which thaws more. The rest lie in a list of StackChunk objects, which
- * can be read only after the sample. They are used if the thread provably has neither been
- * unmounted nor thawed anything since. */
+ * them returns to a barrier, which thaws more. The rest lie in StackChunk objects, which BPF copies
+ * with the sample. Without that copy they are read afterwards, and used if the thread provably has
+ * neither been unmounted nor thawed anything since. */
 #pragma once
 
 #include "symbolizer/hotspot/walk/sites.h"

@@ -145,6 +145,8 @@ bool threads_capture(struct threads *threads, struct hotspot_thread_capture *cap
     uint64_t top = jvm_value(jvm, FIELD_THREAD_STACK_TOP);
     uint64_t start = MIN(anchor, top);
     uint64_t end = MAX(anchor + sizeof(struct hotspot_anchor), top + WORD);
+    /* `_cont_entry` is not exported, and comes before this. */
+    end = MAX(end, MIN(jvm_value(jvm, FIELD_THREAD_LOCKS), start + CAPTURE_BYTES_LIMIT));
     *capture = (struct hotspot_thread_capture){threads->slot_offset, start, end - start,
                                                anchor + jvm_value(jvm, FIELD_ANCHOR_SP)};
     return threads->has_slot && capture->size <= CAPTURE_BYTES_LIMIT;
@@ -255,6 +257,11 @@ bool threads_find(struct threads *threads, const struct snapshot *snapshot, uint
     return thread->name != NULL;
 }
 
+uint64_t threads_last_java_sp(struct jvm *jvm, uint64_t thread)
+{
+    return jvm_field(jvm, thread + jvm_value(jvm, FIELD_THREAD_ANCHOR), FIELD_ANCHOR_SP);
+}
+
 uint64_t threads_any_object(struct threads *threads)
 {
     list_threads(threads);
@@ -270,9 +277,22 @@ uint64_t threads_mounted(struct threads *threads, const struct snapshot *snapsho
     return thread ? objects_from_field(threads->objects, thread, FIELD_THREAD_VIRTUAL) : 0;
 }
 
+/* Leaves `*word` as it is if the snapshot lacks the word at that offset in its JavaThread. */
+static bool read_copied_word(const struct jvm *jvm, const struct snapshot *snapshot,
+                             uint64_t offset, uint64_t *word)
+{
+    const struct memory_copy *copy = &snapshot->java_thread;
+    uint64_t start =
+        MIN(jvm_value(jvm, FIELD_THREAD_ANCHOR), jvm_value(jvm, FIELD_THREAD_STACK_TOP));
+    return memory_copy_read(copy, copy->address - start + offset, word, WORD);
+}
+
 uint64_t threads_continuation_entry(struct threads *threads, const struct snapshot *snapshot,
                                     uint32_t offset)
 {
+    uint64_t entry;
+    if (read_copied_word(threads->jvm, snapshot, offset, &entry))
+        return entry;
     uint64_t thread = find_known(threads, snapshot, 0)->stack.thread;
     return thread ? jvm_word(threads->jvm, thread + offset) : 0;
 }
@@ -294,13 +314,11 @@ bool threads_stack_unchanged(struct threads *threads, const struct snapshot *sna
  * their anchor's offset are anything. But those do not point into the thread's own stack. */
 static struct hotspot_anchor copied_anchor(const struct jvm *jvm, const struct snapshot *snapshot)
 {
-    const struct memory_copy *copy = &snapshot->java_thread;
     uint64_t offset = jvm_value(jvm, FIELD_THREAD_ANCHOR);
-    uint64_t address = copy->address + offset - MIN(offset, jvm_value(jvm, FIELD_THREAD_STACK_TOP));
     struct hotspot_anchor anchor = {0};
-    memory_copy_read(copy, address + jvm_value(jvm, FIELD_ANCHOR_SP), &anchor.sp, WORD);
-    memory_copy_read(copy, address + jvm_value(jvm, FIELD_ANCHOR_PC), &anchor.pc, WORD);
-    memory_copy_read(copy, address + jvm_value(jvm, FIELD_ANCHOR_FP), &anchor.fp, WORD);
+    read_copied_word(jvm, snapshot, offset + jvm_value(jvm, FIELD_ANCHOR_SP), &anchor.sp);
+    read_copied_word(jvm, snapshot, offset + jvm_value(jvm, FIELD_ANCHOR_PC), &anchor.pc);
+    read_copied_word(jvm, snapshot, offset + jvm_value(jvm, FIELD_ANCHOR_FP), &anchor.fp);
     return anchor;
 }
 

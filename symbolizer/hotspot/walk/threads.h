@@ -42,11 +42,14 @@ const struct thread_stack *threads_all(struct threads *threads, size_t *count);
 uint64_t threads_system_field(struct jvm *jvm, uint64_t thread, enum field field);
 /* A JavaThread's java.lang.Thread, if that points back to it; else 0. */
 uint64_t threads_object(struct threads *threads, uint64_t thread);
+/* The stack pointer of a JavaThread's last Java frame now, or 0 while it runs Java code. */
+uint64_t threads_last_java_sp(struct jvm *jvm, uint64_t thread);
 /* Some java.lang.Thread, or 0. */
 uint64_t threads_any_object(struct threads *threads);
 /* The java.lang.Thread that the snapshot's thread is running now, maybe a virtual one; or 0. */
 uint64_t threads_mounted(struct threads *threads, const struct snapshot *snapshot);
-/* The ContinuationEntry that the thread has now, from `offset` in its JavaThread; or 0. */
+/* The thread's ContinuationEntry, from `offset` in its JavaThread: as the snapshot has it, or else
+ * as it is now; or 0. */
 uint64_t threads_continuation_entry(struct threads *threads, const struct snapshot *snapshot,
                                     uint32_t offset);
 /* The thread's last Java frame at the snapshot's time, if it was outside Java code. */

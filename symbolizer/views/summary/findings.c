@@ -100,8 +100,10 @@ static void add_wait(struct builder *builder, const struct stack_facts *facts,
         wait.activity = facts->folded_leaf;
         wait.site = facts->site;
         wait.call = facts->call;
+        wait.is_pinned = facts->is_mounted;
     }
-    uint32_t key[] = {wait.process, wait.pool, state, wait.activity, wait.site, wait.call};
+    uint32_t key[] = {wait.process, wait.pool, state,         wait.activity,
+                      wait.site,    wait.call, wait.is_pinned};
     uint32_t index = hash_map_intern(&builder->waits, &builder->findings->waits, key, wait);
     builder->findings->waits.items[index].amount += amount;
 }
@@ -217,7 +219,7 @@ int findings_build(const struct report *report, struct findings *findings, struc
         .processes = HASH_MAP_OF(uint32_t, uint32_t),
         .leaves = HASH_MAP_OF(uint32_t, uint32_t),
         .pools = HASH_MAP_OF(uint32_t, uint32_t),
-        .waits = HASH_MAP_OF(uint32_t[6], uint32_t),
+        .waits = HASH_MAP_OF(uint32_t[7], uint32_t),
         .pairs = HASH_MAP_OF(uint32_t[3], double),
         .pids = HASH_MAP_OF(uint32_t[2], bool),
     };

@@ -53,6 +53,8 @@ struct wait_finding {
     /* The application's method, and the library's or the JDK's that it called. */
     uint32_t site;
     uint32_t call;
+    /* A virtual thread sleeps without leaving its carrier. */
+    bool is_pinned;
     double amount;
 };
 

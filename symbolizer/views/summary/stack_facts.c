@@ -36,6 +36,7 @@ static struct survey survey_frames(const struct stack_fold *fold, struct stack_f
         survey.has_java |= is_java;
         survey.has_jvm |= role.owner == OWNER_JVM;
         survey.has_job |= role.shows_job;
+        facts->is_mounted |= role.shows_mount;
     }
     return survey;
 }

@@ -107,6 +107,8 @@ static void add_wait(struct buffer *out, const struct findings *findings, size_t
     add_name(out, findings, "activity", wait->activity);
     add_name(out, findings, "call", wait->call);
     add_name(out, findings, "site", wait->site);
+    add_key(out, "pinned");
+    buffer_add_text(out, wait->is_pinned ? "true" : "false");
     add_share(out, findings, wait->amount);
 }
 

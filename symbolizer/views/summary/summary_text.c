@@ -209,7 +209,7 @@ static void print_waits(struct page *page)
         size_t used = print_row(page, wait->amount, 0, STYLE_PLAIN);
         if (wait->call)
             buffer_format(&page->text, "from %s, ", name_of(page, wait->site));
-        buffer_add_text(&page->text, "on ");
+        buffer_add_text(&page->text, wait->is_pinned ? "pinned to " : "on ");
         add_label(page, wait->pool);
         if (wait->process) {
             buffer_add_text(&page->text, " of ");

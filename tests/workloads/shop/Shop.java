@@ -8,13 +8,15 @@ import java.sql.Connection;
 import java.sql.PreparedStatement;
 import java.sql.ResultSet;
 import java.sql.SQLException;
+import java.util.concurrent.locks.ReentrantLock;
 import org.apache.catalina.Context;
 import org.apache.catalina.startup.Tomcat;
 import org.h2.jdbcx.JdbcConnectionPool;
 
 /**
  * Tomcat with H2, on loopback. Prints `ready PORT`. `/search` scans a table, `/item` uses its key,
- * and `/pay` holds one of two connections while it waits.
+ * and `/pay` holds one of two connections while it waits. `/audit` and `/export` take a lock each, and
+ * never answer.
  */
 public class Shop {
     public static void main(String[] arguments) throws Exception {
@@ -27,6 +29,8 @@ public class Shop {
         Tomcat.addServlet(context, "search", new SearchPage()).addMapping("/search");
         Tomcat.addServlet(context, "item", new ItemPage()).addMapping("/item");
         Tomcat.addServlet(context, "pay", new PayPage()).addMapping("/pay");
+        Tomcat.addServlet(context, "audit", new AuditPage()).addMapping("/audit");
+        Tomcat.addServlet(context, "export", new ExportPage()).addMapping("/export");
         tomcat.start();
         System.out.println("ready " + tomcat.getConnector().getLocalPort());
         tomcat.getServer().await();
@@ -107,5 +111,24 @@ class PayPage extends Page {
     @Override
     String render() throws SQLException, InterruptedException {
         return Orders.charge();
+    }
+}
+
+class AuditPage extends Page {
+    @Override
+    synchronized String render() throws InterruptedException {
+        Thread.sleep(Long.MAX_VALUE);
+        return "";
+    }
+}
+
+class ExportPage extends Page {
+    final ReentrantLock lock = new ReentrantLock();
+
+    @Override
+    String render() throws InterruptedException {
+        lock.lock();
+        Thread.sleep(Long.MAX_VALUE);
+        return "";
     }
 }
