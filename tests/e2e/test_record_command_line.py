@@ -18,7 +18,7 @@ from recorder import AS_NOBODY, KNOWN_CALLS
 pytestmark = pytest.mark.quick
 
 SUDO = {**os.environ, "SUDO_UID": "65534", "SUDO_GID": "65534"}
-COMMANDS = "record report info list check start status dump stop perf-map".split()
+COMMANDS = "record report info threads list check start status dump stop perf-map".split()
 
 
 @pytest.mark.parametrize("command", COMMANDS)
