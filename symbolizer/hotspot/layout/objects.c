@@ -97,6 +97,11 @@ uint32_t objects_instance_size(struct objects *objects, uint64_t class)
     return jvm_field(objects->jvm, class, FIELD_CLASS_SHAPE) & ~7U;
 }
 
+uint32_t objects_size(struct objects *objects, uint64_t object)
+{
+    return objects_instance_size(objects, class_of(objects, object));
+}
+
 bool objects_has_class(struct objects *objects, uint64_t object, const char *class_name)
 {
     uint64_t symbol = jvm_field(objects->jvm, class_of(objects, object), FIELD_CLASS_NAME);

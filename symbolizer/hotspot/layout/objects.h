@@ -46,6 +46,7 @@ uint64_t objects_decode_class(const struct objects *objects, uint64_t class_bits
 bool objects_has_class(struct objects *objects, uint64_t object, const char *class_name);
 /* Of an instance of that Klass, without the elements or frames that follow. */
 uint32_t objects_instance_size(struct objects *objects, uint64_t class);
+uint32_t objects_size(struct objects *objects, uint64_t object);
 
 /* 0 if `object` has no such field. */
 uint32_t objects_field_offset(struct objects *objects, uint64_t object, enum java_field field);

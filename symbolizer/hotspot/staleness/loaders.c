@@ -27,7 +27,7 @@ static uint64_t find_boot_loader(struct jvm *jvm, uint64_t class)
 static bool points_back(struct objects *objects, uint64_t object, uint64_t loader)
 {
     uint64_t words[64];
-    size_t count = MIN(objects_instance_size(objects, object), sizeof(words)) / sizeof(*words);
+    size_t count = MIN(objects_size(objects, object), sizeof(words)) / sizeof(*words);
     bool read = jvm_read(objects->jvm, object, words, count * sizeof(*words));
     for (size_t i = 0; read && i < count; i++)
         if (words[i] == loader)
