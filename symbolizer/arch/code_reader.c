@@ -33,6 +33,13 @@ static const uint8_t *bytes_at(struct code_reader *code, uint64_t address, size_
     return code->window + offset;
 }
 
+bool code_reader_has(struct code_reader *code, uint64_t address)
+{
+    size_t size = 0;
+    bytes_at(code, address, &size);
+    return size > 0;
+}
+
 bool code_reader_decode(struct code_reader *code, uint64_t address, struct instruction *out)
 {
     size_t size = 0;

@@ -18,6 +18,9 @@ struct code_reader {
     uint8_t window[512];
 };
 
+/* False outside the code, and where the file ends before its segment does. */
+bool code_reader_has(struct code_reader *code, uint64_t address);
+
 bool code_reader_decode(struct code_reader *code, uint64_t address, struct instruction *out);
 
 /* Whether some instruction that ends at `address` has one of the effects in the mask, in which

@@ -1,5 +1,6 @@
 /* Where functions start in stripped files, held against nm on the files before stripping. */
 #include "symbolizer/base/memory.h"
+#include "symbolizer/elf/parser/function_ranges.h"
 #include "tests/unit/elf_support.h"
 #include "tests/unit/unit.h"
 
@@ -68,6 +69,27 @@ static void an_address_outside_the_code_stands_for_itself(void **state)
     elf_module_release(module);
 }
 
+enum { FILE_BYTES = 4096 };
+
+static bool read_short_file(const void *read_count, uint64_t offset, void *out, size_t size)
+{
+    ++*(size_t *)read_count;
+    memset(out, 0, size);
+    return offset + size <= FILE_BYTES;
+}
+
+static void a_segment_that_claims_more_than_its_file_has_costs_no_more(void **state)
+{
+    (void)state;
+    const Elf64_Phdr segment = {.p_type = PT_LOAD, .p_flags = PF_X, .p_filesz = 1 << 30};
+    size_t read_count = 0;
+    struct code_reader code = {read_short_file, &read_count, &segment, .segment_count = 1};
+    struct buffer ranges = {0};
+    function_ranges_from_code(&code, NULL, &ranges);
+    assert_in_range(read_count, 1, FILE_BYTES / 100);
+    buffer_free(&ranges);
+}
+
 int main(void)
 {
     elf_become_parser_if_asked();
@@ -75,6 +97,7 @@ int main(void)
         cmocka_unit_test(unwind_tables_tell_where_functions_start),
         cmocka_unit_test(without_tables_the_instructions_tell),
         cmocka_unit_test(an_address_outside_the_code_stands_for_itself),
+        cmocka_unit_test(a_segment_that_claims_more_than_its_file_has_costs_no_more),
     };
     return cmocka_run_group_tests(tests, set_up_cache, tear_down_cache);
 }

@@ -112,7 +112,8 @@ static bool sweep_next(struct sweep *sweep)
         const Elf64_Phdr *segment = &sweep->code->segments[sweep->segment];
         uint64_t address = MAX(sweep->next_address, segment->p_vaddr);
         const struct range *described = find_range(sweep->described, address);
-        if (!(segment->p_flags & PF_X) || address - segment->p_vaddr >= segment->p_filesz) {
+        if (!(segment->p_flags & PF_X) || address - segment->p_vaddr >= segment->p_filesz ||
+            (!described && !code_reader_has(sweep->code, address))) {
             sweep->segment++;
         } else if (described) {
             sweep->next_address = described->end;
