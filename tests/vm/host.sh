@@ -56,7 +56,7 @@ java_events() {
     await grep asprof-shared /proc/$java/maps
     await has_frame lock Quarrel.queue
     await has_frame exceptions Quarrel.fail
-    sleep 2
+    await sh -c 'asprof-sys info --json events.data | grep "\"agreed\": [1-9]"'
     kill -STOP $java
     asprof-sys stop -o flat=1
 }
@@ -65,10 +65,18 @@ signal_workloads() {
     for pid in $workloads; do kill "-$1" "$pid"; done
 }
 
+has_enough_of_each() {
+    asprof-sys dump -o collapsed -e cpu | awk '
+        /Quarrel.compute/ { java += $NF }
+        /inner_spin/ { native += $NF }
+        /^.kworker/ { kernel += $NF }
+        END { exit !(java >= 60 && native >= 100 && kernel >= 10) }'
+}
+
 whole_host() {
     asprof-sys start "$@" || return
     signal_workloads CONT
-    await has_frame cpu Quarrel.compute
+    await has_enough_of_each
     signal_workloads STOP
     asprof-sys stop -o flat=1
 }
@@ -113,8 +121,8 @@ echo 2 >/proc/sys/kernel/kptr_restrict
 record hidden -i 1ms -- dd if=/dev/zero of=/dev/null bs=1M count=300
 echo "$rate" >/proc/sys/kernel/perf_event_max_sample_rate
 
-/java/bin/java -agentpath:/bin/libasprof-agent.so -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx32m \
-    -cp /classes Quarrel >java.out 2>&1 &
+nice -n 10 /java/bin/java -agentpath:/bin/libasprof-agent.so -XX:+UseSerialGC \
+    -XX:TieredStopAtLevel=1 -Xmx32m -cp /classes Quarrel >java.out 2>&1 &
 java=$!
 until grep -q ready java.out || ! kill -0 $java; do sleep 0.2; done
 kill -STOP $java
@@ -122,14 +130,15 @@ step check asprof-sys check -p Quarrel
 step events java_events
 
 mkdir /sys/fs/cgroup/service
-known_calls spin 600 >/dev/null &
+# The workloads are nice, or on a slow machine they would outrun the emulated collector.
+nice -n 10 known_calls spin 600 >/dev/null &
 native=$!
 echo $native >/sys/fs/cgroup/service/cgroup.procs
 record cgroup -d 1 --cgroup /service
 
 echo 0 >/proc/sys/kernel/kptr_restrict
 # Each write makes a kernel thread work on every CPU.
-while :; do echo 1 >/proc/sys/vm/stat_refresh; done &
+nice -n 10 sh -c 'while :; do echo 1 >/proc/sys/vm/stat_refresh; done' &
 workloads="$java $native $!"
 signal_workloads STOP
 step host-bpf whole_host -f host-bpf.data --wall 200ms

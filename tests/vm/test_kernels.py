@@ -14,7 +14,8 @@ both_samplers = pytest.mark.parametrize("sampler", ["bpf", "perf"])
 
 @pytest.fixture(scope="module")
 def machines():
-    with guests.booted(KERNELS, "host") as started:
+    # With autogroups, being nice would yield nothing to a collector in another session.
+    with guests.booted(KERNELS, "host", "noautogroup") as started:
         yield started
 
 
