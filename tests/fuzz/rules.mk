@@ -60,7 +60,8 @@ $(FUZZ)/seeds/hotspot: tests/unit/replays $(wildcard tests/unit/replays/*.replay
 	$(NEW_SEEDS)
 	for replay in $</*.replay; do zstd -dc $$replay >$@/$$(basename $$replay) || exit 1; done
 
-.PHONY: fuzz fuzz-smoke $(FUZZ_NAMES:%=fuzz-%)
+.PHONY: fuzzers fuzz fuzz-smoke $(FUZZ_NAMES:%=fuzz-%)
+fuzzers: $(FUZZ_NAMES:%=$(FUZZ)/fuzz_%)
 fuzz: $(FUZZ_NAMES:%=fuzz-%)
 fuzz-smoke: FUZZ_SECONDS = 3
 fuzz-smoke: fuzz

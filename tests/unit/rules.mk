@@ -22,7 +22,8 @@ $(BUILD)/unit/%: $(BUILD)/sanitized/tests/unit/%.o $(BUILD)/sanitized/all.a
 
 .PHONY: test-unit
 test-unit: $(UNIT_PROGRAMS)
-	@failed=0; for program in $(UNIT_PROGRAMS); do $$program || failed=1; done; exit $$failed
+	@printf '%s\n' $(UNIT_PROGRAMS) | xargs -n 1 -P 2 \
+		sh -c '"$$0" >"$$0.log" 2>&1; status=$$?; cat "$$0.log"; test $$status = 0'
 
 -include $(SANITIZED:.o=.d) \
 	$(patsubst %.c,$(BUILD)/sanitized/%.d,$(UNIT_SOURCES) $(UNIT_HELPERS) $(AGENT_PARTS))

@@ -7,8 +7,9 @@ VM_KERNELS ?= 6.1 6.12
 # Booted with preempt=full. On 6.1 a BPF program cannot turn preemption off.
 VM_PREEMPTIBLE_KERNELS ?= 6.1 backports
 
-.PHONY: test-vm
-test-vm: $(addprefix $(VM)/vmlinuz-,$(VM_KERNELS) $(VM_PREEMPTIBLE_KERNELS)) $(VM)/initramfs.cpio
+.PHONY: vm-files test-vm
+vm-files: $(addprefix $(VM)/vmlinuz-,$(VM_KERNELS) $(VM_PREEMPTIBLE_KERNELS)) $(VM)/initramfs.cpio
+test-vm: vm-files
 	BUILD=$(abspath $(BUILD)) VM_KERNELS='$(VM_KERNELS)' PYTHONPATH=tests/e2e \
 		VM_PREEMPTIBLE_KERNELS='$(VM_PREEMPTIBLE_KERNELS)' \
 		$(PYTHON) -m pytest -c tests/e2e/pytest.ini --rootdir tests/vm tests/vm $(PYTEST_FLAGS)
