@@ -34,8 +34,8 @@ LOCKING = {2: "map_update_elem", 3: "map_delete_elem", 130: "ringbuf_output",
            131: "ringbuf_reserve"}
 LOCK_FREE = {1: "map_lookup_elem", 5: "ktime_get_ns", 7: "get_prandom_u32", 67: "get_stack",
              112: "probe_read_user", 113: "probe_read_kernel", 115: "probe_read_kernel_str",
-             132: "ringbuf_submit", 134: "ringbuf_query", 158: "get_current_task_btf",
-             174: "get_attach_cookie", 175: "task_pt_regs"}
+             132: "ringbuf_submit", 133: "ringbuf_discard", 134: "ringbuf_query",
+             158: "get_current_task_btf", 174: "get_attach_cookie", 175: "task_pt_regs"}
 PLACEHOLDERS = {0x7fff0000: "disable_preemption", 0x7fff0001: "enable_preemption"}
 HELPERS = LOCKING | LOCK_FREE | PLACEHOLDERS
 

@@ -38,7 +38,8 @@ def freeze(host, pid):
 
 
 def threads_in_fuse(host, pid):
-    return int(host.run(f"grep -lE 'fuse|request_wait_answer' /proc/{pid}/task/*/wchan | wc -l"))
+    """Spare workers may end meanwhile."""
+    return int(host.run(f"grep -slE 'fuse|request_wait_answer' /proc/{pid}/task/*/wchan | wc -l"))
 
 
 def samples_of(process):

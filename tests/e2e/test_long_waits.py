@@ -67,7 +67,7 @@ def test_waits_count_for_their_part_inside_the_recording(start, version, flags, 
         assert freed - first - missed < seconds[f"early-{kind}"] < freed - begin + SLACK
         assert end - blocked - missed < seconds[f"late-{kind}"] < end - blocked + SLACK
     assert "still blocked" not in (java_process()["reason"] or "")
-    assert ("lock leaves out their parks" in collector.output) == (version >= 21)
+    assert "virtual threads that are still blocked" not in collector.output
 
 
 @pytest.mark.parametrize("version", [8, 17])

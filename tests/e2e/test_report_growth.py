@@ -23,9 +23,10 @@ def write_shares(path="asprof.data", scale=100, **percents):
 
 def test_runs_of_one_program_pass_and_one_with_a_method_10_points_larger_fails(root, any_jdk):
     def record(number, percent):
-        asprof("record", "-i", "250us", "-f", f"{number}.data", "--thread", "main", "--",
+        """With about 5,000 samples each, chance stays five standard deviations from 5 points."""
+        asprof("record", "-i", "200us", "-f", f"{number}.data", "--thread", "main", "--",
                *any_jdk.java("-Xbatch", "-XX:-TieredCompilation",
-                             "-XX:CompileCommand=dontinline,Shares::*", "Shares", 0.7, percent))
+                             "-XX:CompileCommand=dontinline,Shares::*", "Shares", 2, percent))
         return f"{number}.data"
 
     runs = [record(number, 30) for number in range(5)]
