@@ -15,7 +15,9 @@ TEST_TARGETS += test-browser
 LINT_TARGETS += lint-js
 
 .PHONY: setup-browser test-browser lint-js format-js
-setup-browser:
+setup-browser: tests/browser/node_modules/.package-lock.json
+
+tests/browser/node_modules/.package-lock.json: tests/browser/package-lock.json
 	cd tests/browser && npm ci --ignore-scripts --no-audit --no-fund
 
 test-browser: $(PROGRAM) $(BUILD)/make_recording
