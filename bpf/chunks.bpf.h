@@ -28,8 +28,8 @@ static __always_inline __u64 follow(struct heap_path *path, __u64 object, __u32 
     return newest_copy(path, found);
 }
 
-static __always_inline bool send_chunk(const struct sampler_header *header, __u64 address,
-                                       __u64 size, struct user_memory memory,
+static __always_inline bool send_chunk(const struct sampler_header *header, __u64 index,
+                                       __u64 address, __u64 size, struct user_memory memory,
                                        enum sampler_outlet outlet)
 {
     __u64 capacity = size <= 4 * 1024    ? 4 * 1024
@@ -41,6 +41,7 @@ static __always_inline bool send_chunk(const struct sampler_header *header, __u6
         return false;
     chunk->header = *header;
     chunk->header.kind = SAMPLER_CHUNK;
+    chunk->index = index;
     chunk->address = address;
     chunk->size = size;
     size = *(volatile __u64 *)&chunk->size;
@@ -72,12 +73,14 @@ static __always_inline __u16 send_chunks(const struct sampler_header *header,
     if (!continuation)
         return 0;
     __u64 chunk = follow(&path, continuation, jvm->tail_offset);
+    __u64 sent = 0;
     for (int i = 0; i < SAMPLER_MOST_CHUNKS && chunk && !path.is_stale; i++) {
         __u64 top = (__u32)user_word(chunk + jvm->chunk_sp_offset, memory);
         __u64 bottom = (__u32)user_word(chunk + jvm->chunk_bottom_offset, memory);
         /* The top frame's return address and frame pointer lie in the two words before it. */
-        if (top < bottom && !send_chunk(header, chunk + jvm->chunk_words_offset + (top - 2) * 8,
-                                        (bottom - top + 2) * 8, memory, outlet))
+        if (top < bottom &&
+            !send_chunk(header, sent++, chunk + jvm->chunk_words_offset + (top - 2) * 8,
+                        (bottom - top + 2) * 8, memory, outlet))
             return 0;
         chunk = follow(&path, chunk, jvm->chunk_parent_offset);
     }

@@ -264,6 +264,8 @@ struct sampler_header {
  * the same thread and time, the newest frames first. */
 struct sampler_chunk {
     struct sampler_header header;
+    /* How many of its snapshot's chunks came before it. */
+    __u64 index;
     __u64 address, size;
     __u8 bytes[];
 };

@@ -19,6 +19,7 @@ enum {
     THREADS_PER_LOOK = 256,
     /* The period grows to this many times a look's CPU time. */
     PERIOD_PER_COST = 50,
+    MOST_POSTPONED_LOOKS = 8,
 };
 
 static const struct sampled_thread UNMOUNTED = {
@@ -131,16 +132,30 @@ static const char *find_lock(const struct look *look, const struct hotspot_threa
 }
 
 /* Most threads wait for no lock, and are spared the walk. */
-static void take_lock_wait(struct look *look, const struct hotspot_virtual_thread *thread)
+static void keep_lock_waiters(struct look *look)
+{
+    struct hotspot_virtual_threads *found = &look->looks->found;
+    size_t kept = 0;
+    for (size_t i = 0; i < found->list.count; i++) {
+        const struct hotspot_virtual_thread thread = found->list.items[i];
+        struct hotspot_thread_state state;
+        enum virtual_place place =
+            hotspot_read_virtual_thread(look->hotspot, thread.object, &state, 0, NULL);
+        found->is_partial |= place == VIRTUAL_UNREADABLE;
+        if (place != VIRTUAL_UNMOUNTED)
+            continue;
+        if (look->has_agent && state.wait == WAITS_FOR_MONITOR)
+            look->left_to_agent_count += thread.weight;
+        if (find_lock(look, &state))
+            found->list.items[kept++] = thread;
+    }
+    found->list.count = kept;
+}
+
+static void take_lock_wait(const struct look *look, const struct hotspot_virtual_thread *thread)
 {
     struct hotspot_thread_state state;
-    if (hotspot_read_virtual_thread(look->hotspot, thread->object, &state, 0, NULL) !=
-        VIRTUAL_UNMOUNTED)
-        return;
-    if (look->has_agent && state.wait == WAITS_FOR_MONITOR)
-        look->left_to_agent_count += thread->weight;
-    if (!find_lock(look, &state) ||
-        read_with_stack(look, thread->object, &state) != VIRTUAL_UNMOUNTED)
+    if (read_with_stack(look, thread->object, &state) != VIRTUAL_UNMOUNTED)
         return;
     const char *class_name = find_lock(look, &state);
     struct profile_sample sample = weigh(look, thread->weight);
@@ -168,6 +183,26 @@ static void tell_of_untracked(const struct look *look)
     looks->has_noted_untracked = true;
 }
 
+/* A look amid a garbage collection leaves its time to the next one, if there is one to come. */
+static bool postpone(const struct look *look)
+{
+    struct unmounted_looks *looks = look->looks;
+    const struct image_stages *stages = looks->stages;
+    if (looks->found.is_partial && look->time_ns != stages->shared->end_ns &&
+        looks->postponed_count++ < MOST_POSTPONED_LOOKS) {
+        looks->looked_ns -= look->elapsed_ns;
+        return true;
+    }
+    looks->postponed_count = 0;
+    if (looks->found.is_partial && !looks->has_noted_partial)
+        recorder_note(stages->shared->recorder, true,
+                      "%s (pid %d): some waits of virtual threads are missing, as the garbage "
+                      "collector was moving them",
+                      stages->image->name, stages->image->pid);
+    looks->has_noted_partial |= looks->found.is_partial;
+    return false;
+}
+
 static void look_at_threads(struct look *look)
 {
     struct unmounted_looks *looks = look->looks;
@@ -175,6 +210,10 @@ static void look_at_threads(struct look *look)
     struct agent_link *agent = java_process_agent(stages->java);
     look->has_agent = agent && agent_link_features(agent) & AGENT_MONITORS;
     hotspot_list_virtual_threads(look->hotspot, THREADS_PER_LOOK, &looks->found);
+    if (looks->is_for_locks)
+        keep_lock_waiters(look);
+    if (postpone(look))
+        return;
     for (size_t i = 0; i < looks->found.list.count; i++) {
         if (looks->is_for_locks)
             take_lock_wait(look, &looks->found.list.items[i]);

@@ -17,7 +17,9 @@ struct unmounted_looks {
     uint64_t looked_ns;
     uint64_t due_ns;
     double owed_ticks;
+    unsigned postponed_count;
     bool has_noted_untracked;
+    bool has_noted_partial;
     struct hotspot_virtual_threads found;
     struct walked_stack walk;
     named_stack stack;

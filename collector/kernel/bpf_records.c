@@ -77,7 +77,8 @@ static void keep_chunks(const bpf_chunks *chunks, const struct sampler_header *h
     size_t count = 0;
     for (size_t i = 0; i < chunks->count && count < SAMPLER_MOST_CHUNKS; i++) {
         const struct sampler_chunk *chunk = chunks->items[i];
-        if (belongs_to(chunk, header))
+        /* If the first ones have waited too long, the rest would pass for all. */
+        if (belongs_to(chunk, header) && chunk->index == count)
             copies[count++] =
                 keep_copy(observation, used, chunk->address, chunk->bytes, chunk->size);
     }

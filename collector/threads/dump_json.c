@@ -144,8 +144,12 @@ void dump_add_json(const struct thread_dump *dump, struct buffer *out)
     add_text(out, "version", thread_dump_text(dump, dump->version));
     buffer_add_text(out, ", \"time\": \"");
     overview_add_time(out, dump->unix_ns);
-    buffer_format(out, "\",\n  \"stopped\": %s, \"unseen_virtual_threads\": %" PRIu64,
-                  truth(dump->is_stopped), dump->untracked_count + dump->unreadable_count);
+    buffer_format(out,
+                  "\",\n  \"stopped\": %s, \"unseen_virtual_threads\": ", truth(dump->is_stopped));
+    if (dump->is_partial)
+        buffer_add_text(out, "null");
+    else
+        buffer_format(out, "%" PRIu64, dump->untracked_count + dump->unreadable_count);
     add_deadlocks(out, dump);
     dumped_threads entries = {0};
     thread_dump_list_entries(dump, &entries);

@@ -108,16 +108,18 @@ static void take_virtual_threads(struct dump_source *source)
 {
     struct thread_dump *dump = &source->dump;
     struct hotspot_virtual_threads found = {0};
-    for (int listing = 0; !listing || (listing < MOST_LISTINGS && dump->unreadable_count);
-         listing++) {
+    for (int listing = 0; listing < MOST_LISTINGS; listing++) {
         hotspot_list_virtual_threads(source->hotspot, SIZE_MAX, &found);
         dump->untracked_count = found.untracked_count;
+        dump->is_partial = found.is_partial;
         dump->unreadable_count = 0;
         for (size_t i = 0; i < found.list.count; i++) {
             if (i % THREADS_PER_BATCH == 0)
                 hotspot_begin_batch(source->hotspot, clock_monotonic_ns());
             take_virtual_thread(source, found.list.items[i].object);
         }
+        if (!dump->unreadable_count && !dump->is_partial)
+            break;
     }
     vector_free(&found.list);
 }

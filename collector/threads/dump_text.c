@@ -176,7 +176,10 @@ static void add_heading(struct page *page)
                       " virtual threads cannot be seen while they have no carrier; start "
                       "the JVM without -Djdk.trackAllThreads=false.\n",
                       dump->untracked_count);
-    if (dump->unreadable_count)
+    if (dump->is_partial)
+        buffer_add_text(page->out, "Any number of virtual threads may be missing, as the JVM's "
+                                   "lists of them could not be read; try again.\n");
+    else if (dump->unreadable_count)
         buffer_format(page->out,
                       "Up to %" PRIu64
                       " virtual threads are missing, as the garbage collector kept "

@@ -3,6 +3,8 @@
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 
+enum { MOST_LISTINGS = 2 };
+
 /* A monitor does not name a holder that has left its carrier with the lock on its lock stack. */
 static void find_unmounted_owners(struct thread_dump *dump)
 {
@@ -45,24 +47,53 @@ static void list_locks(struct thread_dump *dump)
     hash_map_free(&indexes);
 }
 
-/* False only if a second look contradicts the first. A virtual thread may have moved in the heap.
- */
-static bool still_waits(struct hotspot *hotspot, const struct dumped_thread *thread)
+/* After a garbage collection has moved them. */
+static void find_virtual_threads_again(struct dump_source *source)
 {
-    struct hotspot_thread_state now;
-    if (thread->platform_thread) {
-        if (!hotspot_read_platform_thread(hotspot, thread->platform_thread, &now))
-            return false;
-    } else {
-        enum virtual_place place =
-            hotspot_read_virtual_thread(hotspot, thread->java.object, &now, 0, NULL);
-        if (place != VIRTUAL_UNMOUNTED)
-            return place == VIRTUAL_UNREADABLE;
+    struct thread_dump *dump = &source->dump;
+    struct hotspot_virtual_threads found = {0};
+    hotspot_begin_batch(source->hotspot, clock_monotonic_ns());
+    hotspot_list_virtual_threads(source->hotspot, SIZE_MAX, &found);
+    for (size_t i = 0; i < found.list.count; i++) {
+        struct hotspot_thread_state now;
+        if (hotspot_read_virtual_thread(source->hotspot, found.list.items[i].object, &now, 0,
+                                        NULL) != VIRTUAL_UNMOUNTED)
+            continue;
+        const size_t *index = hash_map_find(&dump->by_id, &now.java_id);
+        if (index && !dump->threads.items[*index].tid)
+            dump->threads.items[*index].java.object = now.object;
     }
-    uint64_t owner_id = hotspot_lock_owner_id(hotspot, &now);
-    return now.wait == thread->java.wait && now.monitor == thread->java.monitor &&
-           now.mounted_id == thread->java.mounted_id &&
-           (owner_id == thread->owner_id || (!owner_id && now.monitor));
+    vector_free(&found.list);
+}
+
+static bool read_again(struct dump_source *source, const struct dumped_thread *thread,
+                       struct hotspot_thread_state *now)
+{
+    if (thread->platform_thread)
+        return hotspot_read_platform_thread(source->hotspot, thread->platform_thread, now);
+    for (int listing = 0;; listing++) {
+        enum virtual_place place =
+            hotspot_read_virtual_thread(source->hotspot, thread->java.object, now, 0, NULL);
+        if (place == VIRTUAL_UNMOUNTED && now->java_id == thread->java.java_id)
+            return true;
+        if (listing == MOST_LISTINGS)
+            return false;
+        find_virtual_threads_again(source);
+    }
+}
+
+static bool still_waits(struct dump_source *source, const struct dumped_thread *thread)
+{
+    const struct hotspot_thread_state *was = &thread->java;
+    struct hotspot_thread_state now;
+    if (!read_again(source, thread, &now))
+        return false;
+    uint64_t owner_id = hotspot_lock_owner_id(source->hotspot, &now);
+    bool has_unnamed_owner = !owner_id && now.monitor &&
+                             thread_dump_find(&source->dump, thread->owner_id)->java.held_count;
+    return now.java_id == was->java_id && now.mounted_id == was->mounted_id &&
+           now.wait == was->wait && now.monitor == was->monitor &&
+           now.held_count == was->held_count && (owner_id == thread->owner_id || has_unnamed_owner);
 }
 
 static size_t next_in_chain(const struct thread_dump *dump, size_t index)
@@ -80,7 +111,7 @@ static void add_deadlock(struct dump_source *source, size_t first)
     size_t index = first;
     do {
         vector_push(&members, index);
-        holds &= still_waits(source->hotspot, &dump->threads.items[index]);
+        holds = holds && still_waits(source, &dump->threads.items[index]);
         index = next_in_chain(dump, index);
     } while (index != first);
     /* A thread that has just got a monitor is for a moment its waiter and its owner. */

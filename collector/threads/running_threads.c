@@ -26,6 +26,8 @@ struct sampling {
     /* From a tid to the index of its thread. */
     struct hash_map wanted;
     bool is_described;
+    /* When the threads' states were last read. */
+    uint64_t read_ns;
 };
 
 static void list_wanted(struct sampling *sampling)
@@ -77,11 +79,21 @@ static void describe_jvm(struct sampling *sampling, const struct sampler_image *
  */
 static void make_runnable(struct dumped_thread *thread)
 {
-    thread->java = (struct hotspot_thread_state){.object = thread->java.object,
-                                                 .java_id = thread->java.java_id,
-                                                 .is_daemon = thread->java.is_daemon};
-    thread->owner_id = thread->lock_class = thread->mounted_name = 0;
+    const struct hotspot_thread_state was = thread->java;
+    bool carries = thread->stack == PROFILE_EMPTY_STACK || was.mounted_id == thread->sampled_id;
+    thread->java = (struct hotspot_thread_state){.object = was.object,
+                                                 .java_id = was.java_id,
+                                                 .is_daemon = was.is_daemon,
+                                                 .mounted_id = carries ? was.mounted_id : 0};
+    thread->owner_id = thread->lock_class = 0;
     thread->waits_for_lock = false;
+}
+
+static uint64_t mounted_id_now(struct hotspot *hotspot, const struct dumped_thread *thread)
+{
+    struct hotspot_thread_state now;
+    return hotspot_read_platform_thread(hotspot, thread->platform_thread, &now) ? now.mounted_id
+                                                                                : 0;
 }
 
 static void take(struct sampling *sampling, struct observation *observation)
@@ -97,6 +109,11 @@ static void take(struct sampling *sampling, struct observation *observation)
     bool rests = sample->state == THREAD_SLEEPING;
     if (!sample->has_user || thread->is_final || rests == thread->is_running)
         return;
+    uint64_t mounted_id = thread->java.mounted_id;
+    if (mounted_id && observation->time_ns < sampling->read_ns)
+        return;
+    thread->sampled_id =
+        mounted_id && mounted_id == mounted_id_now(source->hotspot, thread) ? mounted_id : 0;
     dump_source_unwind(source, &sample->snapshot);
     dump_source_name_walk(source);
     if (sample->has_interrupt_frames)
@@ -118,6 +135,7 @@ static void step(struct sampling *sampling, const file_mappings *mappings)
     }
     vector_free(&observations);
     resting_threads_read(sampling->source, mappings);
+    sampling->read_ns = clock_monotonic_ns();
     list_wanted(sampling);
 }
 

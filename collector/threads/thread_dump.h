@@ -24,6 +24,8 @@ struct dumped_thread {
     uint64_t owner_id;
     /* In the dump's `stacks`. */
     uint32_t stack;
+    /* Of a running carrier: the virtual thread that it had before and after that stack, or 0. */
+    uint64_t sampled_id;
     /* No better stack is to be had. */
     bool is_final;
     /* It was on a CPU, or waiting for one. */
@@ -61,6 +63,8 @@ struct thread_dump {
     /* Virtual threads that the JVM keeps no list of, and those that kept moving in the heap. */
     uint64_t untracked_count;
     uint64_t unreadable_count;
+    /* Whole lists of them kept moving, so any number may be missing. */
+    bool is_partial;
 
     /* The one with the most waiters first. */
     VECTOR(struct contended_lock) locks;

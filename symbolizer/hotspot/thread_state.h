@@ -65,6 +65,8 @@ struct hotspot_virtual_threads {
     VECTOR(struct hotspot_virtual_thread) list;
     /* Those that the JVM only counts, under -Djdk.trackAllThreads=false. */
     uint64_t untracked_count;
+    /* Some of the JDK's sets could not be read, as in the middle of a collection. */
+    bool is_partial;
     /* The caller sets this, for the choice. */
     unsigned short random[3];
 };

@@ -49,6 +49,8 @@ def assert_all_is_seen(threads):
 @pytest.mark.quick
 def test_a_stopped_jvm_shows_both_deadlocks_and_all_that_jstack_shows_later(jdk, start):
     jvm = start(jdk.java("Stuck"))
+    wait_until(lambda: (main := named(dump(jvm.pid), "main"))["state"] == "TIMED_WAITING"
+               and not main["running"], "the main thread sleeps")
     with stopped(jvm):
         threads = dump(jvm.pid)
     assert threads["stopped"]

@@ -60,8 +60,8 @@ def test_requests_that_block_and_work_by_turns_are_whole(version, flags, service
 def test_wall_gives_each_call_sites_share_of_a_crowd(services):
     jvm = services(21, "", "crowd", 20000)
     with recording(jvm, "-e", "wall"):
-        # Three points are then four standard deviations.
-        wait_until(lambda: time.sleep(0.5) or info()["java_stacks"]["walker"] >= 5000,
+        # Three points are then four standard deviations, although a bucket's threads come together.
+        wait_until(lambda: time.sleep(0.5) or info()["java_stacks"]["walker"] >= 10000,
                    "enough threads have been read", timeout=120)
     stacks = collapsed("--thread", "virtual threads")
     assert {site: stacks.share(site) for site in SHARES} == pytest.approx(SHARES, abs=0.03)
@@ -108,6 +108,18 @@ def test_a_deadlock_of_virtual_threads_across_a_monitor_and_a_lock(version, flag
     assert deadlocks(threads) == [["first", "second"]]
     if version >= 24:
         assert frames(named(threads, "second"))[-1] == "Services.lockThenMonitor"
+
+
+@both_versions
+def test_the_dump_has_a_holder_that_computes_and_a_very_deep_thread(version, services):
+    jvm = services(version, f"{ENOUGH_CARRIERS} -Xint -Xss8m -XX:+UseSerialGC", "extremes")
+    threads = dump(jvm.pid)
+    assert named(threads, "patient")["waits"]["owner"]["name"] == "busy"
+    [carrier] = [each for each in threads["threads"] if each["carries"]]
+    assert (carrier["carries"]["name"], frames(carrier)[-1]) == ("busy", "Services.crunch")
+    deep = named(threads, "deep")
+    assert frames(deep, "marker") == ["[truncated]"] and "Services.forEver" in frames(deep)
+    assert threads["unseen_virtual_threads"] == 0
 
 
 def test_the_dump_has_every_thread_of_a_crowd_once(services):

@@ -84,8 +84,10 @@ public class Stuck {
         for (int i = 0; i < 3; i++) await(start("req-" + i, () -> audit(ledger)), Thread.State.BLOCKED);
         await(start("receiver", () -> receive(new Mailbox())), Thread.State.WAITING);
 
-        for (int i = args.length > 0 ? Integer.parseInt(args[0]) : 0; i > 0; i--)
-            start("sleeper-" + i, () -> Thread.sleep(Long.MAX_VALUE));
+        Thread[] sleepers = new Thread[args.length > 0 ? Integer.parseInt(args[0]) : 0];
+        for (int i = 0; i < sleepers.length; i++)
+            sleepers[i] = start("sleeper-" + i, () -> Thread.sleep(Long.MAX_VALUE));
+        for (Thread sleeper : sleepers) await(sleeper, Thread.State.TIMED_WAITING);
         start("spinner", Stuck::spin);
         while (sink == 0) Thread.sleep(1);
         System.gc();

@@ -10,6 +10,7 @@ enum {
     NESTING_LIMIT = 16,
     THREADS_LIMIT = 1 << 23,
     CONTAINERS_LIMIT = 1 << 16,
+    STEPS_PER_THREAD = 4,
 };
 
 /* A fair choice among the buckets in use of some ConcurrentHashMaps, made by reservoir sampling.
@@ -27,7 +28,27 @@ struct census {
     /* A scope can be found through its owner and in the registry. */
     struct hash_map seen_sets;
     uint64_t read_count;
+    /* For all the lists that it follows. */
+    uint64_t steps_left;
 };
+
+static bool take_step(struct census *census)
+{
+    if (census->steps_left)
+        return census->steps_left--;
+    census->found->is_partial = true;
+    return false;
+}
+
+/* For a field that `object` is known to have. */
+static uint64_t follow(struct census *census, uint64_t object, enum java_field field)
+{
+    uint64_t value;
+    if (objects_read(census->objects, object, field, &value))
+        return value;
+    census->found->is_partial = true;
+    return 0;
+}
 
 static void offer(struct census *census, struct buckets *buckets, uint64_t stored)
 {
@@ -46,14 +67,17 @@ static void add_table(struct census *census, uint64_t table, struct buckets *buc
     uint64_t start = objects_references_in(census->objects, table, &count);
     count = MIN(count, BUCKETS_LIMIT - census->read_count);
     census->read_count += count;
+    census->found->is_partial |= table && !count;
     union {
         uint32_t narrow[PIECE_BYTES / sizeof(uint32_t)];
         uint64_t wide[PIECE_BYTES / sizeof(uint64_t)];
     } piece;
     for (size_t done = 0, size; done < count; done += size) {
         size = MIN(count - done, sizeof(piece) / width);
-        if (!jvm_read(census->objects->jvm, start + done * width, &piece, size * width))
+        if (!jvm_read(census->objects->jvm, start + done * width, &piece, size * width)) {
+            census->found->is_partial = true;
             return;
+        }
         for (size_t i = 0; i < size; i++) {
             uint64_t stored = width == sizeof(uint32_t) ? piece.narrow[i] : piece.wide[i];
             if (stored)
@@ -70,21 +94,22 @@ static void add_set(struct census *census, uint64_t set, struct buckets *buckets
         hash_map_put(&census->seen_sets, &set, &is_new);
     if (!is_new)
         return;
-    uint64_t map = objects_get(census->objects, set, JAVA_SET_MAP);
-    add_table(census, objects_get(census->objects, map, JAVA_MAP_TABLE), buckets);
-    add_table(census, objects_get(census->objects, map, JAVA_MAP_NEXT_TABLE), buckets);
+    uint64_t map = follow(census, set, JAVA_SET_MAP);
+    add_table(census, follow(census, map, JAVA_MAP_TABLE), buckets);
+    add_table(census, follow(census, map, JAVA_MAP_NEXT_TABLE), buckets);
 }
 
 typedef VECTOR(uint64_t) object_list;
 
 /* Replaces `keys` with those of one bucket. A node that cannot be read gives a 0. A first node
  * without a key holds a tree, or says that the bucket has moved to the next table. */
-static void read_bucket(struct objects *objects, uint64_t stored, object_list *keys)
+static void read_bucket(struct census *census, uint64_t stored, object_list *keys)
 {
+    struct objects *objects = census->objects;
     uint64_t node = objects_decode_reference(objects, stored), key;
     keys->count = 0;
     jvm_begin_nearby_reads(objects->jvm);
-    for (size_t i = 0; node && i < CHAIN_LIMIT; i++) {
+    for (size_t i = 0; node && i < CHAIN_LIMIT && take_step(census); i++) {
         if (!objects_read(objects, node, JAVA_NODE_KEY, &key)) {
             vector_push(keys, 0);
             break;
@@ -106,7 +131,7 @@ static void add_flock(struct census *census, uint64_t scope, struct buckets *buc
 static void add_forks(struct census *census, uint64_t thread, struct buckets *buckets)
 {
     uint64_t scope = objects_get(census->objects, thread, JAVA_THREAD_SCOPE);
-    for (size_t i = 0; scope && i < CHAIN_LIMIT; i++) {
+    for (size_t i = 0; scope && i < CHAIN_LIMIT && take_step(census); i++) {
         add_flock(census, scope, buckets);
         scope = objects_get(census->objects, scope, JAVA_SCOPE_PREVIOUS);
     }
@@ -119,9 +144,9 @@ static void add_registered(struct census *census, struct buckets *buckets)
     object_list references = {0};
     add_set(census, objects_get_static(objects, JAVA_CONTAINERS), &registry);
     for (size_t i = 0; i < registry.chosen.count; i++) {
-        read_bucket(objects, registry.chosen.items[i], &references);
+        read_bucket(census, registry.chosen.items[i], &references);
         for (size_t j = 0; j < references.count; j++) {
-            uint64_t container = objects_get(objects, references.items[j], JAVA_REFERENT);
+            uint64_t container = follow(census, references.items[j], JAVA_REFERENT);
             add_set(census, objects_get(objects, container, JAVA_EXECUTOR_THREADS), buckets);
             add_set(census, objects_get(objects, container, JAVA_POOL_THREADS), buckets);
             add_flock(census, container, buckets);
@@ -155,7 +180,7 @@ static void list_chosen(struct census *census, struct buckets *buckets, double w
     object_list keys = {0};
     for (size_t i = 0; i < buckets->chosen.count && census->found->list.count < THREADS_LIMIT;
          i++) {
-        read_bucket(objects, buckets->chosen.items[i], &keys);
+        read_bucket(census, buckets->chosen.items[i], &keys);
         for (size_t j = 0; j < keys.count; j++) {
             vector_push(&census->found->list,
                         (struct hotspot_virtual_thread){keys.items[j], weight});
@@ -183,10 +208,12 @@ void virtual_census_take(struct threads *threads, size_t most_count,
 {
     struct objects *objects = threads->objects;
     found->list.count = found->untracked_count = 0;
+    found->is_partial = false;
     if (!virtual_census_has_any(threads))
         return;
     struct census census = {objects, found, .seen_sets = HASH_MAP_OF(uint64_t, bool)};
     struct buckets buckets = {.most_count = MIN(most_count, THREADS_LIMIT)};
+    census.steps_left = STEPS_PER_THREAD * (CONTAINERS_LIMIT + buckets.most_count);
     found->untracked_count = sum_adder(objects, objects_get_static(objects, JAVA_ROOT_COUNT));
     add_set(&census, objects_get_static(objects, JAVA_ROOT_THREADS), &buckets);
     add_registered(&census, &buckets);

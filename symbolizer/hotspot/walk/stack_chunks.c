@@ -5,7 +5,7 @@
 
 #include <sys/param.h>
 
-enum { WORD = 8, CHUNK_LIMIT = 256, CHUNK_WORDS_LIMIT = 1 << 16 };
+enum { WORD = 8, CHUNK_LIMIT = 256, CHUNK_WORDS_LIMIT = 1 << 17 };
 
 bool stack_chunk_read(struct objects *objects, uint64_t object, struct stack_chunk *chunk)
 {
@@ -17,7 +17,7 @@ bool stack_chunk_read(struct objects *objects, uint64_t object, struct stack_chu
     chunk->start = object + objects_instance_size(objects, objects->fields.classes[JAVA_CHUNK_SP]);
     chunk->top = chunk->start + MIN(top, bottom) * WORD;
     chunk->bottom = chunk->start + bottom * WORD;
-    return chunk->bottom - chunk->top <= CHUNK_WORDS_LIMIT * WORD;
+    return true;
 }
 
 static uint64_t word_at(const struct memory_copy *frames, uint64_t address)
@@ -91,10 +91,11 @@ static bool add_copy(const struct chunk_walk *walk, const struct memory_copy *fr
 static bool add_chunk(const struct chunk_walk *walk, const struct stack_chunk *chunk)
 {
     uint64_t start = chunk->top - 2 * WORD;
-    uint8_t *bytes = memory_resize(NULL, chunk->bottom - start, 1);
-    const struct memory_copy frames = {start, bytes, chunk->bottom - start};
-    bool good =
-        jvm_read(walk->sites->blobs.jvm, start, bytes, frames.size) && add_copy(walk, &frames);
+    size_t size = MIN(chunk->bottom - start, CHUNK_WORDS_LIMIT * WORD);
+    uint8_t *bytes = memory_resize(NULL, size, 1);
+    const struct memory_copy frames = {start, bytes, size};
+    bool good = jvm_read(walk->sites->blobs.jvm, start, bytes, size) && add_copy(walk, &frames) &&
+                (start + size == chunk->bottom || is_full(walk));
     free(bytes);
     return good;
 }

@@ -1,15 +1,20 @@
+import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.Callable;
-import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.StructuredTaskScope;
 import java.util.concurrent.locks.LockSupport;
 
 /** A platform thread forks three virtual threads, and each of those five, which wait for ever. */
 public class Forks {
-    static final CountDownLatch started = new CountDownLatch(3 * 5);
+    static final BlockingQueue<Thread> leaves = new LinkedBlockingQueue<>();
 
     static Object leaf() {
-        started.countDown();
+        leaves.add(Thread.currentThread());
         for (;;) LockSupport.park();
+    }
+
+    static boolean waits(Thread thread) {
+        return thread.getState() == Thread.State.WAITING;
     }
 
     /** The preview's API differs between JDKs. */
@@ -23,7 +28,8 @@ public class Forks {
 
     public static void main(String[] args) throws Exception {
         Thread.ofPlatform().start(() -> {
-            while (started.getCount() > 0) Thread.onSpinWait();
+            while (leaves.size() < 3 * 5 || !leaves.stream().allMatch(Forks::waits))
+                LockSupport.parkNanos(1_000_000);
             System.out.println("ready");
         });
         fork(3, () -> fork(5, Forks::leaf));

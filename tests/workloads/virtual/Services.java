@@ -1,9 +1,9 @@
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicReferenceArray;
 import java.util.concurrent.locks.LockSupport;
 import java.util.concurrent.locks.ReentrantLock;
 
@@ -74,14 +74,19 @@ public class Services {
 
     /** Six tenths in one executor, three in the root container, and one in many small executors. */
     static void crowd(int count) {
-        CountDownLatch started = new CountDownLatch(count);
+        AtomicReferenceArray<Thread> all = new AtomicReferenceArray<>(count);
         for (int i = 0; i < count; i++) {
+            int index = i;
+            Runnable begin = () -> all.set(index, Thread.currentThread());
             if (i % 1000 == 0) small.add(Executors.newVirtualThreadPerTaskExecutor());
-            if (i % 10 < 6) executor.execute(() -> { started.countDown(); query(); });
-            else if (i % 10 < 9) Thread.startVirtualThread(() -> { started.countDown(); upload(); });
-            else small.getLast().execute(() -> { started.countDown(); poll(); });
+            if (i % 10 < 6) executor.execute(() -> { begin.run(); query(); });
+            else if (i % 10 < 9) Thread.startVirtualThread(() -> { begin.run(); upload(); });
+            else small.getLast().execute(() -> { begin.run(); poll(); });
         }
-        while (started.getCount() > 0) LockSupport.parkNanos(1_000_000);
+        for (int i = 0; i < count; i++) {
+            while (all.get(i) == null) LockSupport.parkNanos(1_000_000);
+            await(all.get(i), Thread.State.WAITING);
+        }
     }
 
     static Thread await(Thread thread, Thread.State state) {
@@ -110,6 +115,26 @@ public class Services {
         for (int i = 0; i < 88; i++) await(start("", () -> borrow(pool)), Thread.State.WAITING);
         await(start("writer", () -> write(ledger)), Thread.State.WAITING);
         for (int i = 0; i < 11; i++) await(start("", () -> write(ledger)), Thread.State.BLOCKED);
+    }
+
+    static void dive(int depth) {
+        if (depth > 0) dive(depth - 1);
+        else forEver();
+        sink++;
+    }
+
+    static void crunch(ReentrantLock lock) {
+        lock.lock();
+        for (long x = 1; ; x = x * 31 + 7) sink = x;
+    }
+
+    /** One computes while it holds a lock, and one waits with a megabyte of frames. */
+    static void extremes() {
+        ReentrantLock lock = new ReentrantLock();
+        await(start("deep", () -> dive(15_000)), Thread.State.WAITING);
+        start("busy", () -> crunch(lock));
+        while (sink == 0) LockSupport.parkNanos(1_000_000);
+        await(start("patient", lock::lock), Thread.State.WAITING);
     }
 
     static void monitorThenLock(Account account, ReentrantLock lock) {
@@ -141,6 +166,7 @@ public class Services {
             case "requests" -> requests();
             case "crowd" -> crowd(Integer.parseInt(args[1]));
             case "waits" -> waits();
+            case "extremes" -> extremes();
             case "deadlock" -> deadlock();
             default -> throw new IllegalArgumentException(args[0]);
         }
