@@ -193,14 +193,15 @@ def test_only_the_chosen_threads_pay_for_stacks(start, any_jdk):
     def cost(*choice):
         with agent_recording(jvm, "-e", "alloc", "-i", "1k", *choice):
             before = jvm.cpu_seconds()
-            allocated = truth(jvm, "buffers")
-            seconds = jvm.cpu_seconds() - before
-        return seconds, allocated
+            truth(jvm, "deepBuffers")
+            return jvm.cpu_seconds() - before
 
-    chosen_seconds, allocated = cost("--thread", "ma*")
+    with agent_recording(jvm, "-e", "alloc", "-i", "1k", "--thread", "ma*"):
+        allocated = truth(jvm, "buffers")
     assert collapsed("--total").total() == pytest.approx(allocated, rel=0.05)
-    assert cost("--thread", "m?in")[0] < 0.8 * chosen_seconds
-    assert cost("--filter", jvm.pid)[0] < 0.8 * chosen_seconds
+    chosen_seconds = cost("--thread", "ma*")
+    assert cost("--thread", "m?in") < 0.8 * chosen_seconds
+    assert cost("--filter", jvm.pid) < 0.8 * chosen_seconds
 
 
 @pytest.mark.parametrize("version, interval", [

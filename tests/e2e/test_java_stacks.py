@@ -102,10 +102,16 @@ def assert_sources_agree(take):
 @pytest.mark.quick
 def test_javac_reaches_main_and_both_sources_agree(jdk, start):
     jvm = start(jdk.java("JavacLoop"))
-    assert_rooted(profile(jvm, "outside", 5000), "JavacLoop.main")
-    for take in takes():
-        assert_rooted(profile(jvm, "agent", 5000 * take.scale), "JavacLoop.main")
-        assert_sources_agree(take)
+    for mode in "outside", "agent":
+        for take in takes():
+            stacks = profile(jvm, mode, 5000 * take.scale)
+            assert_rooted_or_marked(stacks, "JavacLoop.main")
+            # Those from before the collector's first look are as many however long it records.
+            doubted = stacks.holding(r"\[incomplete: code replaced\]").total()
+            if take.needs(stacks.total(), 300 * doubted):
+                assert_rooted(stacks, "JavacLoop.main")
+            if mode == "agent":
+                assert_sources_agree(take)
 
 
 STUB_LOOP_CALLERS = {

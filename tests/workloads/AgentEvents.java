@@ -47,6 +47,22 @@ public final class AgentEvents {
         return allocatedBytes() - before;
     }
 
+    /** Their stacks cost far more than they do. */
+    static long deepBuffers() {
+        return buffersBelow(500);
+    }
+
+    static long buffersBelow(int depth) {
+        if (depth > 0) {
+            return buffersBelow(depth - 1);
+        }
+        long before = allocatedBytes();
+        for (int i = 0; i < 10_000; i++) {
+            sink = new byte[16 * 1024];
+        }
+        return allocatedBytes() - before;
+    }
+
     static long few() {
         long before = allocatedBytes();
         for (int i = 0; i < 2000; i++) {
