@@ -13,9 +13,9 @@ struct {
 static __always_inline __u64 uncolor(const struct sampler_jvm *jvm, __u64 reference)
 {
     __u64 epoch = (reference >> 12 & 0xf) << 13;
-    /* In BPF a division by zero gives zero. */
-    return jvm->reference_form == SAMPLER_REFERENCE_COLORED ? reference / (epoch & -epoch)
-                                                            : reference;
+    bool is_colored = jvm->reference_form == SAMPLER_REFERENCE_COLORED;
+    /* NOLINTNEXTLINE(clang-analyzer-core.DivideZero): in BPF that gives zero. */
+    return is_colored ? reference / (epoch & -epoch) : reference;
 }
 
 /* `word` begins with a field. */

@@ -70,11 +70,23 @@ struct thread_info {
     __u32 cpu;
 };
 
+struct cfs_bandwidth {
+    __u64 throttled_time;
+};
+
+struct task_group {
+    struct task_group *parent;
+    struct cfs_bandwidth cfs_bandwidth;
+};
+
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state;
     unsigned int flags;
     int on_cpu;
+    int pid;
+    unsigned int in_iowait : 1;
+    struct task_group *sched_task_group;
     struct sched_info sched_info;
     struct mm_struct *mm;
     struct task_struct *group_leader;
@@ -100,6 +112,8 @@ struct bpf_iter__task {
 #define THREAD_POINTER(task) ((task)->thread.CPU_THREAD_POINTER_FIELD)
 
 enum {
+    TASK_STATE_BLOCKED = 0x2,
+    TASK_STATE_NO_LOAD = 0x400,
     TASK_FLAG_EXITING = 0x4,
     TASK_FLAG_IO_WORKER = 0x10,
     TASK_FLAG_KERNEL_THREAD = 0x200000,

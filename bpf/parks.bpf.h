@@ -23,6 +23,17 @@ struct {
     __type(value, __u8);
 } greeted_images SEC(".maps");
 
+static __always_inline __u64 class_bits_of(const struct sampler_jvm *jvm, const __u64 header[2])
+{
+    return (jvm->class_offset ? header[1] : header[0]) >> jvm->class_shift & jvm->class_mask;
+}
+
+static __always_inline bool is_idle_class(const struct sampler_image *image, __u64 class_bits)
+{
+    struct sampler_blocker blocker = {*image, class_bits};
+    return bpf_map_lookup_elem(&idle_blockers, &blocker);
+}
+
 /* 0 for a thread of another process than the targets. */
 static __always_inline __u32 futex_key(struct task_struct *task)
 {
@@ -82,10 +93,7 @@ static __noinline void take_park(void *context)
     if (!object ||
         read_user(sample.object_header, sizeof(sample.object_header), object, CURRENT_MEMORY(task)))
         return;
-    __u64 class_word = jvm->class_offset ? sample.object_header[1] : sample.object_header[0];
-    struct sampler_blocker blocker = {sample.header.image,
-                                      class_word >> jvm->class_shift & jvm->class_mask};
-    if (bpf_map_lookup_elem(&idle_blockers, &blocker))
+    if (is_idle_class(&sample.header.image, class_bits_of(jvm, sample.object_header)))
         return;
 
     __u64 interval_ns = settings.events[EVENT_INDEX(settings.park_event)].weight;

@@ -35,8 +35,13 @@ const volatile struct sampler_settings settings;
 
 #include "bpf/snapshot.bpf.h"
 
+#include "bpf/cpu_waits.bpf.h"
 #include "bpf/parks.bpf.h"
 #include "bpf/wall.bpf.h"
+
+#include "bpf/java_stalls.bpf.h"
+
+#include "bpf/stalls.bpf.h"
 
 static __always_inline __u32 role_of(const struct sample *sample)
 {

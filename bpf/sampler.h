@@ -25,7 +25,11 @@ enum {
     SAMPLER_JVM_COUNTS = 6,
     SAMPLER_MOST_CHUNKS = 8,
     SAMPLER_CHUNK_BYTES = 128 * 1024,
+    SAMPLER_COLLECTORS = 3,
 };
+
+/* The name of the thread that runs HotSpot's pauses. */
+#define SAMPLER_VM_THREAD "VM Thread"
 
 enum sampler_scope { SAMPLER_SCOPE_ALL, SAMPLER_SCOPE_PIDS, SAMPLER_SCOPE_CGROUP };
 
@@ -65,13 +69,14 @@ struct sampler_settings {
         __u32 first, last;
     } thread_ranges[SAMPLER_MAX_THREAD_RANGES];
     __u32 has_thread_names;
-    __u32 wall_event, park_event;
+    __u32 wall_event, park_event, stall_event;
     __u32 ring_bytes[SAMPLER_OUTLET_COUNT];
     struct {
         __u32 role;
         /* One sample per this many hits. */
         __u32 stride;
-        /* What one sample weighs; for parks, the waiting per sample, or 0 for every wait. */
+        /* What one sample weighs; for parks, the waiting per sample, or 0 for every wait; for
+         * stalls, the shortest. */
         __u64 weight;
     } events[SAMPLER_MAX_EVENTS];
 };
@@ -140,6 +145,13 @@ struct sampler_signal {
     __u32 unused;
 };
 
+/* As `struct hotspot_stall_places`. */
+struct sampler_stall_places {
+    __u64 pause_count, pause_ns, sync_ns, collection_starts[SAMPLER_COLLECTORS];
+    __u32 pending_monitor, monitor_object, monitor_owner;
+    __u16 counts_sync_apart, monitor_has_handle;
+};
+
 /* What the collector knows of a JVM; a value of the `jvms` map. */
 struct sampler_jvm {
     struct sampler_signal signal;
@@ -166,6 +178,7 @@ struct sampler_jvm {
     __u64 anchor_sp_offset;
     /* Of the 32-bit counts that show whether code or methods were replaced; 0 for none. */
     __u64 count_addresses[SAMPLER_JVM_COUNTS];
+    struct sampler_stall_places stalls;
 };
 
 /* A value of `muted_threads`: no samples until that time, or until the thread's name changes. */
@@ -218,6 +231,67 @@ struct sampler_wall {
     } stirred[SAMPLER_MOST_STIRRED];
 };
 
+/* Why a thread slept, or why `stalls` has sent a sample. */
+enum sampler_stall_reason {
+    SAMPLER_STALL_NONE,
+    /* A futex call of which the JVM has not been asked, and a park on something that is no lock. */
+    SAMPLER_STALL_UNREAD,
+    SAMPLER_STALL_IDLE,
+
+    /* Waits for a lock. They have `waker_tid`, `lock_id` and the lock's `object_header`. */
+    SAMPLER_FIRST_STALL,
+    SAMPLER_STALL_PARK = SAMPLER_FIRST_STALL,
+    SAMPLER_STALL_MONITOR,
+    /* Another thread has the monitor, so the wait may go on. */
+    SAMPLER_STALL_UNWON_MONITOR,
+    SAMPLER_STALL_IO,
+    SAMPLER_STALL_FAULT,
+    SAMPLER_STALL_KERNEL,
+    /* It has `rival_pid`, and the name of that process's thread in `object_header`. */
+    SAMPLER_STALL_CPU,
+    SAMPLER_STALL_THROTTLED,
+    /* Pauses. `waker_tid` asked for it, and `object_header[0]` is the time to stop all threads. */
+    SAMPLER_STALL_COLLECTION,
+    SAMPLER_STALL_SAFEPOINT,
+
+    /* What a thread does, or has done for `observed`, while another waits for a lock. */
+    SAMPLER_FIRST_EVIDENCE,
+    SAMPLER_EVIDENCE_ACTIVITY = SAMPLER_FIRST_EVIDENCE,
+    /* It wakes such a waiter, or the VM thread. */
+    SAMPLER_EVIDENCE_RELEASE,
+    SAMPLER_EVIDENCE_REQUEST,
+    /* It runs while the VM thread waits for all to stop. */
+    SAMPLER_EVIDENCE_LATE,
+    /* The VM thread, in a pause. */
+    SAMPLER_EVIDENCE_OPERATION,
+};
+
+/* A `rival_pid` from outside the collector's PID namespace. */
+enum { SAMPLER_UNSEEN_RIVAL = 0x7fffffff };
+
+/* A value of `stall_threads`: a thread's last time off its CPU. */
+struct sampler_stall_thread {
+    __u64 since_ns;
+    /* 0 while it sleeps. */
+    __u64 woken_ns;
+    __u64 resumed_ns, switches, throttled_ns;
+    /* A wait for a monitor in which it was woken in vain. */
+    struct sampler_unwon {
+        __u64 monitor, since_ns;
+        /* On a CPU since then. */
+        __u64 ran_ns;
+        /* What thinning gave for it, plus 1; or 0. */
+        __u64 choice;
+    } unwon;
+    /* The monitor or the blocker. */
+    __u64 lock;
+    __u64 object_header[2];
+    __u32 waker_tid;
+    /* One more than the CPU whose queue it went to, or 0 if that is not known. */
+    __u16 queue;
+    __u16 reason;
+};
+
 enum sampler_record_kind {
     /* These two are a whole `struct sampler_snapshot`. */
     SAMPLER_SAMPLE,
@@ -247,6 +321,8 @@ enum sampler_flag {
     SAMPLER_IN_INTERRUPT = 64,
     /* All frames that its virtual thread has in the heap have been sent. */
     SAMPLER_HAS_CHUNKS = 128,
+    /* It is about other threads, so the user's choice of threads does not apply. */
+    SAMPLER_ANY_THREAD = 256,
 };
 
 struct sampler_header {
@@ -255,8 +331,18 @@ struct sampler_header {
     __u32 tid;
     /* In the thread's own PID namespace. */
     __u32 inner_tid;
-    __u16 kind, event, flags, unused;
-    __u64 tick;
+    __u16 kind, event, flags;
+    /* An `enum sampler_stall_reason`. */
+    __u16 reason;
+    union {
+        __u64 tick;
+        struct {
+            __u32 waker_tid, lock_id;
+        };
+        __u32 rival_pid;
+    };
+    /* What it tells of ended so long before `time_ns`. */
+    __u64 lag_us;
     char name[SAMPLER_NAME_BYTES];
 };
 

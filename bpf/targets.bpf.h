@@ -105,9 +105,14 @@ static __always_inline bool is_in_scope(struct task_struct *task, __u32 pid)
            (settings.scope != SAMPLER_SCOPE_CGROUP || is_in_cgroup(task));
 }
 
-/* Fills `header` if the thread is to be sampled. Nothing but its ids is read before that is known.
- */
-static __always_inline bool identify_target(struct task_struct *task, struct sampler_header *header)
+static __always_inline struct sampler_image image_of(struct task_struct *task, __u32 pid)
+{
+    return (struct sampler_image){task->group_leader->start_time, pid, task->self_exec_id};
+}
+
+/* Fills `header` if the process is a target. Nothing but its ids is read before that is known. */
+static __always_inline bool identify_any_thread(struct task_struct *task,
+                                                struct sampler_header *header)
 {
     __u32 pid = visible_pid(task);
     if (is_stopped || !is_in_scope(task, pid))
@@ -115,15 +120,23 @@ static __always_inline bool identify_target(struct task_struct *task, struct sam
 
     struct pid *ids = task->thread_pid;
     header->tid = visible_id(ids);
-    if (!header->tid || !is_in_thread_ranges(header->tid))
+    if (!header->tid)
         return false;
     header->inner_tid = id_at_level(ids, ids->level).id;
     header->time_ns = bpf_ktime_get_ns();
-    header->image.pid = pid;
-    header->image.start_ns = task->group_leader->start_time;
-    header->image.exec_id = task->self_exec_id;
+    header->image = image_of(task, pid);
     bpf_probe_read_kernel_str(header->name, sizeof(header->name), task->comm);
-    return !settings.has_thread_names || !is_muted(header);
+    return true;
+}
+
+static __always_inline bool is_chosen_thread(const struct sampler_header *header)
+{
+    return is_in_thread_ranges(header->tid) && (!settings.has_thread_names || !is_muted(header));
+}
+
+static __always_inline bool identify_target(struct task_struct *task, struct sampler_header *header)
+{
+    return identify_any_thread(task, header) && is_chosen_thread(header);
 }
 
 /* Decides for each new task whether its id is a target. So a reused pid is struck off here, not at

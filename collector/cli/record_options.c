@@ -193,7 +193,7 @@ const struct option_spec record_target_options[] = {
 
 static const struct option_spec event_options[] = {
     {'e', "event", "EVENT[,...]",
-     "Such as cpu (default), wall, alloc, lock, exceptions, a perf event, a tracepoint, or "
+     "Such as cpu (default), wall, alloc, lock, stalls, exceptions, a perf event, a tracepoint, or "
      "uprobe:LIB:FUNCTION. 'asprof-sys list' shows all",
      .apply = add_events, .offer = OFFER_EVENTS},
     {'i', "interval", "N", "Of the first event: 10ms, 500us, 512k or a count", FIELD(interval)},

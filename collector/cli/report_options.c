@@ -222,7 +222,7 @@ const struct option_spec report_output_options[] = {
     {0, "depth", "N", "Levels of callers in flat --reverse (default 8)", .apply = set_depth},
     {0, "no-fold", NULL, "Show every frame in flat --reverse and top-down, plumbing too",
      FIELD(options.shows_plumbing)},
-    {0, "json", NULL, "The summary as JSON", FIELD(options.json)},
+    {0, "json", NULL, "The summary or the stalls as JSON", FIELD(options.json)},
     {0, "samples", NULL, "Count events (the default, but for allocations)", .apply = set_samples},
     {0, "total", NULL, "Sum their nanoseconds or bytes", .apply = set_total},
     {0, "diff", "BASE", "Compare with this other input", FIELD(base_path), .offer = OFFER_FILES},

@@ -10,6 +10,7 @@
     ROW(wall)            \
     ROW(alloc)           \
     ROW(lock)            \
+    ROW(stalls)          \
     ROW(exceptions)      \
     ROW(counter)         \
     ROW(tracepoint)      \

@@ -85,3 +85,33 @@ bool java_trim_park(struct walked_stack *walk)
     drop_leaves(walk, first);
     return true;
 }
+
+static bool is_lock_plumbing(const struct java_method *method)
+{
+    return text_starts_with(method->class_name, "java/util/concurrent/locks/") ||
+           text_starts_with(method->class_name, "java/util/concurrent/Semaphore") ||
+           text_ends_with(method->class_name, "/misc/Unsafe");
+}
+
+/* How many of the innermost frames are those of a lock. */
+static size_t count_lock_frames(const struct walked_stack *walk)
+{
+    size_t count = 0;
+    while (count < walk->frames.count && frame_kind_is_java(walk->frames.items[count].kind) &&
+           is_lock_plumbing(walk->frames.items[count].method))
+        count++;
+    return count;
+}
+
+bool java_confirm_lock(const struct walked_stack *walk)
+{
+    size_t count = count_lock_frames(walk);
+    const char *called = count ? walk->frames.items[count - 1].method->name : "";
+    return strcasestr(called, "lock") || text_starts_with(called, "acquire");
+}
+
+void java_trim_unlock(struct walked_stack *walk)
+{
+    java_trim_to_java(walk);
+    drop_leaves(walk, count_lock_frames(walk));
+}

@@ -16,3 +16,7 @@ bool java_trim_exception(struct walked_stack *walk, const char *class_name);
 void java_trim_to_java(struct walked_stack *walk);
 /* For a walk from a futex call: leaves Unsafe.park as the leaf. False if the call was no park. */
 bool java_trim_park(struct walked_stack *walk);
+/* After java_trim_park: whether the stack shows that the park is for a lock. */
+bool java_confirm_lock(const struct walked_stack *walk);
+/* Down to the method that gives up a monitor or a lock. */
+void java_trim_unlock(struct walked_stack *walk);

@@ -13,8 +13,8 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* A thread that the wall clock finds running gives its stack within this much time on a CPU. */
-#define LONGEST_WALL_STACK_PERIOD_NS (10 * NS_PER_MS)
+/* A running thread whose stack is wanted gives it within this much time on a CPU. */
+#define LONGEST_LOOK_PERIOD_NS (10 * NS_PER_MS)
 /* A round waits some microseconds for each CPU. These keep that under 1 % of the time. */
 #define LEAST_ROUND_NS (4 * NS_PER_MS)
 #define LEAST_ROUND_NS_PER_CPU NS_PER_MS
@@ -35,7 +35,7 @@ struct timer {
 struct event_set {
     struct timer timers[2];
     struct clock_rounds rounds;
-    /* For the clock that gives `wall` its stacks, whose hits need no credit. */
+    /* For a clock that only looks at running threads, whose hits need no credit. */
     struct sampler_clock unshared;
     int64_t clock_offset_ns;
     struct repeater *repeater;
@@ -171,11 +171,11 @@ static void prepare_set(struct event_set *set, const struct event *event,
         set->timers[0].period = event_is_counted_by_bpf(event) ? 1 : event->interval;
     if (event->source.trigger != TRIGGER_CLOCK)
         return;
-    bool is_wall = event->source.uses_wall_clock;
-    /* The wall clock's stacks must keep up with its ticks. */
+    bool only_looks = !event_samples_by_clock(event);
+    /* It must find a thread that runs for one of the event's intervals. */
     set->rounds.interval_ns =
-        is_wall ? MIN(event->interval / 2, LONGEST_WALL_STACK_PERIOD_NS) : event->interval;
-    set->rounds.shared = is_wall ? &set->unshared : &skeleton->bss->cpu_clock;
+        only_looks ? MIN(event->interval / 2, LONGEST_LOOK_PERIOD_NS) : event->interval;
+    set->rounds.shared = only_looks ? &set->unshared : &skeleton->bss->cpu_clock;
     uint64_t seed = clock_monotonic_ns();
     memcpy(set->rounds.random, &seed, sizeof(set->rounds.random));
     set->timers[0].period = set->timers[1].period = PARKED_PERIOD_NS;

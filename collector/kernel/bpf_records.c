@@ -22,6 +22,9 @@ static struct observation *parse_header(const struct sampler_header *header, siz
     sample->event = header->event;
     sample->inner_tid = header->inner_tid;
     sample->tick = header->tick;
+    sample->lag_us = header->lag_us;
+    sample->reason = header->reason;
+    sample->is_about_others = header->flags & SAMPLER_ANY_THREAD;
     sample->image = header->image;
     sample->state = header->flags & SAMPLER_SLEEPING   ? THREAD_SLEEPING
                     : header->flags & SAMPLER_RUNNABLE ? THREAD_RUNNABLE

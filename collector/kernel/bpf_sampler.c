@@ -20,6 +20,7 @@ struct bpf_sampler {
     struct wall_clock *wall_clock;
     /* Descriptors whose closing detaches a program. */
     VECTOR(int) links;
+    VECTOR(struct bpf_link *) kprobes;
     struct bpf_cpu_events *cpu_events;
     int64_t clock_offset_ns;
 };
@@ -70,6 +71,21 @@ static int attach_if_hook(struct bpf_sampler *sampler, const struct bpf_program 
     return 0;
 }
 
+static int attach_kprobe(struct bpf_sampler *sampler, const struct event *event,
+                         const struct event_program *wanted, struct error *error)
+{
+    const struct bpf_program *program = bpf_loader_program(sampler->skeleton, wanted->name);
+    for (const char *const *function = wanted->kernel_functions; *function; function++) {
+        struct bpf_link *link = bpf_program__attach_kprobe(program, false, *function);
+        if (link) {
+            vector_push(&sampler->kprobes, link);
+            return 0;
+        }
+    }
+    return error_set(error, -ENOTSUP,
+                     "event %s needs kprobes on this kernel, which refuses one: %m", event->name);
+}
+
 static int attach_event(struct bpf_sampler *sampler, uint32_t index, uint32_t any_cpu,
                         struct error *error)
 {
@@ -77,7 +93,10 @@ static int attach_event(struct bpf_sampler *sampler, uint32_t index, uint32_t an
     const struct event_source *source = &event->source;
     int result = 0;
     for (const struct event_program *each = source->programs; !result && each && each->name; each++)
-        result = attach_if_hook(sampler, bpf_loader_program(sampler->skeleton, each->name), error);
+        result =
+            each->kernel_functions
+                ? attach_kprobe(sampler, event, each, error)
+                : attach_if_hook(sampler, bpf_loader_program(sampler->skeleton, each->name), error);
     if (result || source->trigger != TRIGGER_TRACE)
         return result;
     /* The program runs on every CPU, whichever the perf event names. */
@@ -150,6 +169,9 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
     for (size_t i = 0; i < sampler->links.count; i++)
         close(sampler->links.items[i]);
     vector_free(&sampler->links);
+    for (size_t i = 0; i < sampler->kprobes.count; i++)
+        bpf_link__destroy(sampler->kprobes.items[i]);
+    vector_free(&sampler->kprobes);
     bpf_outlets_free(sampler->outlets);
     if (is_unused)
         sampler_bpf__destroy(sampler->skeleton);
@@ -205,6 +227,9 @@ void bpf_sampler_complain(const struct bpf_sampler *sampler, note_list *notes)
             note_skips(notes, count_event_skips(skeleton, source), source->skipped_hits,
                        source->skip_effect);
     }
+    if (skeleton->bss->stall_threads_were_full)
+        vector_push(notes, memory_format("stalls leaves out the threads beyond the first %d",
+                                         SAMPLER_MOST_THREADS));
     if (bpf_outlets_are_blocked(sampler->outlets))
         vector_push(notes,
                     memory_copy_text("the last samples are missing, as a thread that gets no "
@@ -256,6 +281,14 @@ uint64_t bpf_sampler_futex_start_ns(struct bpf_sampler *sampler, uint32_t tid, u
         bpf_map_lookup_elem(map_fd, &tid, &start_ns))
         return 0;
     return start_ns ? start_ns + offset_ns : 0;
+}
+
+uint64_t bpf_sampler_sleep_start_ns(struct bpf_sampler *sampler, uint32_t tid, uint64_t assumed_ns)
+{
+    struct sampler_stall_thread thread;
+    return bpf_map_lookup_elem(bpf_map__fd(sampler->skeleton->maps.stall_threads), &tid, &thread)
+               ? assumed_ns
+               : thread.since_ns + (uint64_t)sampler->clock_offset_ns;
 }
 
 int bpf_sampler_attach_uprobe(struct bpf_sampler *sampler, uint32_t event, pid_t pid, int file_fd,

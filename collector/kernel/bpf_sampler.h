@@ -40,6 +40,8 @@ void bpf_sampler_ignore_blocker(struct bpf_sampler *sampler, const struct sample
 /* When the thread entered the futex call that it is in, or 0 if it is in none. If the sampler has
  * seen no such call of it, it is from now on taken to have entered one at `assumed_ns`. */
 uint64_t bpf_sampler_futex_start_ns(struct bpf_sampler *sampler, uint32_t tid, uint64_t assumed_ns);
+/* For `stalls`: when the thread's last wait began, or `assumed_ns` if it has not been seen. */
+uint64_t bpf_sampler_sleep_start_ns(struct bpf_sampler *sampler, uint32_t tid, uint64_t assumed_ns);
 /* Puts a breakpoint into that one process. Returns a descriptor whose closing removes it, or a
  * negative errno. */
 int bpf_sampler_attach_uprobe(struct bpf_sampler *sampler, uint32_t event, pid_t pid, int file_fd,

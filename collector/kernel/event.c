@@ -19,7 +19,7 @@ bool event_has_bpf_programs(const struct event *event)
 
 bool event_samples_by_clock(const struct event *event)
 {
-    return event->source.trigger == TRIGGER_CLOCK && !event->source.uses_wall_clock;
+    return event->source.trigger == TRIGGER_CLOCK && event->source.role == SAMPLER_ROLE_CPU;
 }
 
 static bool is_hardware(const struct event *event)

@@ -25,6 +25,8 @@ enum event_trigger {
 struct event_program {
     const char *name;
     bool is_only_for_cgroups;
+    /* For a kprobe: it goes on the first of these that the kernel has. NULL ends the list. */
+    const char *const *kernel_functions;
 };
 
 struct event_map {
@@ -43,7 +45,8 @@ struct event_source {
     const char *trigger_program;
     enum sampler_event_role role;
     enum sampler_outlet outlet;
-    /* Further programs to load. Those in a `tp_btf` section are also attached, in this order. */
+    /* Further programs to load. Kprobes and those in a `tp_btf` section are also attached, in this
+     * order. */
     const struct event_program *programs;
     /* Maps that are declared without a size. They have one entry unless an event asks for more. */
     const struct event_map *maps;

@@ -41,7 +41,17 @@ struct observed_sample {
         uint64_t switches;
     };
     uint64_t object_header[2];
-    uint64_t tick;
+    /* As in `struct sampler_header`. */
+    union {
+        uint64_t tick;
+        struct {
+            uint32_t waker_tid, lock_id;
+        };
+        uint32_t rival_pid;
+    };
+    uint64_t lag_us;
+    enum sampler_stall_reason reason;
+    bool is_about_others;
     enum thread_state state;
     /* Without it, `snapshot` has only its time and thread. */
     bool has_user;

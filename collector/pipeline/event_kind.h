@@ -23,6 +23,8 @@ struct event_java {
     const char *part_from_agent_unwalked;
     /* Why that JVM cannot give the event even with the agent, or NULL. */
     const char *(*find_lack)(struct image *image, struct hotspot *hotspot);
+    /* Adds what only this event's programs need to know of a JVM. */
+    void (*describe)(struct hotspot *hotspot, struct sampler_jvm *jvm);
     /* Whether BPF has been told enough of a JVM to send samples. Until then the JVM is polled. */
     bool (*is_described)(const struct sampler_jvm *jvm);
 };

@@ -9,6 +9,12 @@
 /* Frame ids of a namer's dictionary. The root comes first. */
 typedef VECTOR(uint32_t) named_stack;
 
+static inline void named_stack_append(named_stack *stack, const named_stack *more)
+{
+    for (size_t i = 0; i < more->count; i++)
+        vector_push(stack, more->items[i]);
+}
+
 struct frame_namer;
 
 /* Of `shared` it needs `settings` and `kernel_names`, and `recorder` unless the image is a JVM. */

@@ -68,6 +68,11 @@ void java_bpf_update(struct java_bpf *told, struct java_process *java,
     jvm.signal = describe_signal(java);
     if (java->hotspot)
         java_bpf_describe(java->hotspot, java_process_objects(java), &jvm);
+    const event_list *events = &java->shared->settings->plan.events;
+    for (size_t i = 0; java->hotspot && i < events->count; i++) {
+        if (events->items[i].kind->java.describe)
+            events->items[i].kind->java.describe(java->hotspot, &jvm);
+    }
     if (memcmp(&jvm, &told->described, sizeof(jvm)) == 0)
         return;
     int result = bpf_sampler_describe_jvm(java->shared->bpf, key, &jvm);

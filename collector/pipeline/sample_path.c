@@ -35,6 +35,7 @@ static bool is_thread_wanted(const struct sample_draft *draft)
     const struct observation *observation = draft->observation;
     struct image_stages *stages = draft->stages;
     if ((observation->kind != OBSERVED_SAMPLE && observation->kind != OBSERVED_WALL_WAITING) ||
+        observation->sample.is_about_others ||
         thread_choice_takes(stages->choice, &draft->thread, observation))
         return true;
     for (size_t i = 0; i < events_of(stages)->count; i++) {

@@ -23,6 +23,8 @@ const struct format formats[] = {
      .can_compare = true},
     {"top-down", .write = top_down_write, .terminal_limit = 40, .is_dotted = true},
     {"traces", .write = traces_write, .terminal_limit = 10, .is_dotted = true},
+    {"stalls", .write = stalls_write, .terminal_limit = 10, .is_dotted = true, .has_json = true,
+     .holds_all_events = true},
     {"collapsed", .read = collapsed_read, .noun = "collapsed stacks", .write = collapsed_write,
      .extensions = {".collapsed", ".folded"}, .can_compare = true, .lacks_heading = true},
     {"tree", .write = viewer_write_tree, .can_compare = true, .holds_all_events = true},

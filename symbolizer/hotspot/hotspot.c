@@ -14,7 +14,7 @@
 
 #include <errno.h>
 
-enum { RELEASE_BYTES = 64, COMMAND_BYTES = 4096 };
+enum { RELEASE_BYTES = 64, COMMAND_BYTES = 4096, FIRST_VERSION_WITH_SYNC_APART = 13 };
 
 struct hotspot {
     struct hotspot_target target;
@@ -219,6 +219,24 @@ enum virtual_place hotspot_read_virtual_thread(struct hotspot *hotspot, uint64_t
     const struct chunk_walk walk = {&hotspot->sites, hotspot->staleness.now_ns, max_depth, stack};
     staleness_begin_sample(&hotspot->staleness, walk.time_ns, &(struct jvm_counts_copy){0});
     return unmounted_threads_read(&hotspot->objects, object, state, &walk);
+}
+
+void hotspot_find_stall_places(struct hotspot *hotspot, struct hotspot_stall_places *places)
+{
+    const struct jvm *jvm = &hotspot->jvm;
+    struct counters *counters = &hotspot->staleness.counters;
+    counters_search(counters);
+    *places = (struct hotspot_stall_places){
+        .pause_count = counters->addresses[COUNTER_PAUSES],
+        .pause_ns = counters->addresses[COUNTER_PAUSE_TIME],
+        .sync_ns = counters->addresses[COUNTER_SYNC_TIME],
+        .counts_sync_apart = jvm->version >= FIRST_VERSION_WITH_SYNC_APART,
+        .pending_monitor = jvm_value(jvm, FIELD_THREAD_PENDING_MONITOR),
+        .monitor_object = jvm_value(jvm, FIELD_MONITOR_OBJECT),
+        .monitor_owner = jvm_value(jvm, FIELD_MONITOR_OWNER),
+        .monitor_has_handle = monitors_have_handles(jvm)};
+    memcpy(places->collection_starts, &counters->addresses[COUNTER_LAST_ENTRY],
+           sizeof(places->collection_starts));
 }
 
 void hotspot_list_unsampled_tlabs(struct hotspot *hotspot, hotspot_tlabs *tlabs)

@@ -83,3 +83,18 @@ enum virtual_place { VIRTUAL_UNMOUNTED, VIRTUAL_MOUNTED_OR_ENDED, VIRTUAL_UNREAD
 enum virtual_place hotspot_read_virtual_thread(struct hotspot *hotspot, uint64_t object,
                                                struct hotspot_thread_state *state, size_t max_depth,
                                                struct walked_stack *stack);
+
+/* Where a sampler can see that threads are held up. What the JVM lacks is 0. */
+struct hotspot_stall_places {
+    /* Of 64-bit counters: safepoints begun, the time of those that have ended, the time to reach
+     * them, and when each garbage collector last began. */
+    uint64_t pause_count, pause_ns, sync_ns, collection_starts[3];
+    /* `pause_ns` leaves out `sync_ns`. */
+    bool counts_sync_apart;
+    /* Offsets: in a JavaThread, of the monitor that it waits to enter, and of two fields of that.
+     */
+    uint32_t pending_monitor, monitor_object, monitor_owner;
+    /* The field points to a reference to the object. */
+    bool monitor_has_handle;
+};
+void hotspot_find_stall_places(struct hotspot *hotspot, struct hotspot_stall_places *places);

@@ -9,3 +9,5 @@ report_writer flat_write;
 report_writer top_down_write;
 /* Whole stacks, heaviest first. */
 report_writer traces_write;
+/* The totals of the event `stalls`, and its longest episodes. */
+report_writer stalls_write;

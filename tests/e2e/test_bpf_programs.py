@@ -22,6 +22,8 @@ COLLECTOR = "in one thread of the collector"
 CONTEXTS = {
     "sample_counter": NMI, "sample_tracepoint": NMI,
     "sample_perf_event": INTERRUPT, "sample_running": INTERRUPT,
+    "sample_suspect": INTERRUPT, "note_switch": INTERRUPT, "note_waking": INTERRUPT,
+    "sample_resumed": INTERRUPT, "probe_resumed": INTERRUPT, "end_stall_thread": GUARDED,
     "sample_uprobe": PREEMPTIBLE,
     "sample_system_call": GUARDED, "note_futex": GUARDED, "sample_park": GUARDED,
     "note_new_task": GUARDED, "begin_wall_thread": GUARDED, "move_wall_thread": GUARDED,

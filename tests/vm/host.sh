@@ -50,12 +50,13 @@ hotplug() {
 
 # The workloads are stopped while the collector starts and ends, to leave it the CPUs.
 java_events() {
-    start_collector -f events.data -p $java -e cpu,lock,exceptions || return
+    start_collector -f events.data -p $java -e cpu,lock,exceptions,stalls || return
     await sh -c "grep asprof-shared /proc/$collector/maps"
     kill -CONT $java
     await grep asprof-shared /proc/$java/maps
     await has_frame lock Quarrel.queue
     await has_frame exceptions Quarrel.fail
+    await has_frame stalls 'Quarrel.queue.*blamed: main.*Quarrel.main'
     await sh -c 'asprof-sys info --json events.data | grep "\"agreed\": [1-9]"'
     kill -STOP $java
     asprof-sys stop -o flat=1

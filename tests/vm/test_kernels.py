@@ -84,6 +84,11 @@ def test_parks_and_exceptions_are_recorded(guest):
                                                               "java.lang.IllegalStateException")
 
 
+def test_stalls_names_a_holder_on_a_kernel_that_needs_a_kprobe(guest):
+    assert guest.stacks("events", "-e", "stalls").holding(
+        "Quarrel.queue", r"\[stall: lock]", r"\[blamed: main]", "Quarrel.main")
+
+
 def test_the_agent_answers_the_samplers_signal(guest):
     assert guest.info("events")["java_stacks"]["agreed"] > 0
 

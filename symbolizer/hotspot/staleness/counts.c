@@ -27,6 +27,9 @@ static const struct source {
     [COUNTER_START_MS] = {NULL, "sun.rt.createVmBeginTime"},
     [COUNTER_CLOCK] = {NULL, "sun.os.hrt.ticks"},
     [COUNTER_YOUNG_NAME] = {NULL, "sun.gc.collector.0.name"},
+    [COUNTER_PAUSES] = {NULL, "sun.rt.safepoints"},
+    [COUNTER_PAUSE_TIME] = {NULL, "sun.rt.safepointTime"},
+    [COUNTER_SYNC_TIME] = {NULL, "sun.rt.safepointSyncTime"},
     [COUNTER_LAST_ENTRY] = {NULL, "sun.gc.collector.0.lastEntryTime"},
     [COUNTER_LAST_ENTRY + 1] = {NULL, "sun.gc.collector.1.lastEntryTime"},
     [COUNTER_LAST_ENTRY + 2] = {NULL, "sun.gc.collector.2.lastEntryTime"},
@@ -49,8 +52,7 @@ static const struct pausing_heap {
     {"Copy", 2}, {"Serial *", 2}, {"PSScavenge", 2}, {"Parallel *", 2}, {"PCopy", 2}, {"G1 *", 3},
 };
 
-/* Goes on where it left off, since a starting JVM still adds counters. */
-static void search_perf_data(struct counters *counters)
+void counters_search(struct counters *counters)
 {
     struct jvm *jvm = counters->jvm;
     uint64_t start = jvm_static(jvm, FIELD_COUNTERS);
@@ -92,7 +94,7 @@ void counters_init(struct counters *counters, struct jvm *jvm, const struct hots
 
     /* The counters of classes and safepoints are older than the interpreter, which is there. */
     bool has_safepoint_variable = addresses[COUNT_SAFEPOINTS];
-    search_perf_data(counters);
+    counters_search(counters);
     if (has_safepoint_variable)
         addresses[COUNT_SAFEPOINT_TIME] = 0;
     counters->has_perf_data = addresses[COUNT_UNLOADED];
@@ -106,7 +108,7 @@ struct counts counters_read(struct counters *counters, uint32_t wanted)
     const uint64_t *addresses = counters->addresses;
     if (wanted & COUNT_BIT(COMPILED_BYTES) && counters->has_perf_data &&
         !addresses[COUNT_COMPILED_BYTES])
-        search_perf_data(counters);
+        counters_search(counters);
     struct counts counts = {.known = wanted};
     for (size_t i = 0; i < COUNT_KINDS; i++) {
         size_t size = i == COUNT_REDEFINED && counters->redefined_is_bool ? 1 : sizeof(uint32_t);

@@ -52,6 +52,9 @@ enum counter {
     COUNTER_START_MS = COUNT_KINDS,
     COUNTER_CLOCK,
     COUNTER_YOUNG_NAME,
+    COUNTER_PAUSES,
+    COUNTER_PAUSE_TIME,
+    COUNTER_SYNC_TIME,
     /* One of each for every collector, the young one first. */
     COUNTER_LAST_ENTRY,
     COUNTER_LAST_EXIT = COUNTER_LAST_ENTRY + COUNTERS_COLLECTOR_LIMIT,
@@ -73,6 +76,8 @@ struct counters {
 };
 
 void counters_init(struct counters *counters, struct jvm *jvm, const struct hotspot_target *target);
+/* Goes on where it left off, since a starting JVM still adds counters. */
+void counters_search(struct counters *counters);
 /* The counts whose bits are in `wanted`, as they are now. None is known once the JVM has exited. */
 struct counts counters_read(struct counters *counters, uint32_t wanted);
 

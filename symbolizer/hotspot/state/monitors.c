@@ -13,12 +13,16 @@ enum {
     OWNER_DEFLATER = 2,
 };
 
+bool monitors_have_handles(const struct jvm *jvm)
+{
+    return jvm->version >= FIRST_VERSION_WITH_MONITOR_HANDLES;
+}
+
 uint64_t monitors_object(struct objects *objects, uint64_t monitor)
 {
     struct jvm *jvm = objects->jvm;
     uint64_t value = jvm_field(jvm, monitor, FIELD_MONITOR_OBJECT);
-    return objects_resolve(
-        objects, jvm->version >= FIRST_VERSION_WITH_MONITOR_HANDLES ? jvm_word(jvm, value) : value);
+    return objects_resolve(objects, monitors_have_handles(jvm) ? jvm_word(jvm, value) : value);
 }
 
 /* `_top` is an offset in the JavaThread. */

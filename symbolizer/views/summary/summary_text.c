@@ -1,9 +1,11 @@
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/stall_frames.h"
 #include "symbolizer/report/doubts.h"
 #include "symbolizer/report/text_figures.h"
 #include "symbolizer/report/text_screen.h"
 #include "symbolizer/views/summary/findings.h"
 #include "symbolizer/views/summary/summary.h"
+#include "symbolizer/views/text_formats.h"
 
 #include <ctype.h>
 #include <math.h>
@@ -11,6 +13,7 @@
 
 /* With the hot paths, these keep a summary within 40 lines. */
 enum { PROCESS_ROWS = 6, LEAF_ROWS = 8, FEWER_ROWS = 4, POOLS_NAMED = 3, EVENTS_NAMED = 8 };
+enum { MOST_STALLS = 20 };
 static const double least_row_percent = 0.5;
 /* A caller that has less of its leaf is said to be one of several. */
 static const double sole_caller_part = 0.9;
@@ -347,6 +350,11 @@ static int write_json(const struct report *report, FILE *out, struct error *erro
 
 int summary_write(const struct report *report, FILE *out, struct error *error)
 {
+    if (strcmp(report_event(&report->source)->name, STALLS_EVENT) == 0) {
+        struct report shortened = *report;
+        shortened.limit = MOST_STALLS;
+        return stalls_write(&shortened, out, error);
+    }
     if (report->options->json)
         return write_json(report, out, error);
     struct findings findings;

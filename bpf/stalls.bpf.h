@@ -1,0 +1,412 @@
+/* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
+/* Part of sampler.bpf.c: the scheduler's side of `stalls`.
+ *
+ *     leaves its CPU            is woken               gets a CPU
+ *           |------ the sleep ------|------ the queue ------|
+ *
+ * Either part is a stall if it is long and not idle waiting. The thread's stack is taken when it
+ * runs again, so a context switch that ends no stall copies nothing. */
+#pragma once
+
+enum {
+    /* A monitor's waiter that is woken in vain sleeps again within this much time on a CPU. */
+    LONGEST_RETRY_NS = 2000 * 1000,
+    /* Long stalls are few and weigh much, so from this many times the shortest all are kept. */
+    UNTHINNED_FACTOR = 10,
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_HASH);
+    __type(key, __u32);
+    __type(value, struct sampler_stall_thread);
+} stall_threads SEC(".maps");
+
+/* From then on, each switch has been seen. */
+__u64 first_switch_ns;
+bool stall_threads_were_full;
+
+/* 0 for a thread whose stalls are not followed. */
+static __always_inline __u32 stall_key(struct task_struct *task, __u32 pid)
+{
+    bool is_ordinary =
+        !(task->flags & (TASK_FLAG_KERNEL_THREAD | TASK_FLAG_IO_WORKER | TASK_FLAG_EXITING));
+    return is_ordinary && pid != collector_pid && is_in_scope(task, pid)
+               ? visible_id(task->thread_pid)
+               : 0;
+}
+
+static __always_inline struct sampler_stall_thread *add_stall_thread(__u32 tid)
+{
+    static const struct sampler_stall_thread blank;
+    bpf_map_update_elem(&stall_threads, &tid, &blank, BPF_NOEXIST);
+    struct sampler_stall_thread *thread = bpf_map_lookup_elem(&stall_threads, &tid);
+    if (!thread)
+        stall_threads_were_full = true;
+    return thread;
+}
+
+static __always_inline bool is_lock_wait(const struct sampler_stall_thread *thread)
+{
+    return thread->reason == SAMPLER_STALL_MONITOR || thread->reason == SAMPLER_STALL_PARK;
+}
+
+static __always_inline long system_call_of(struct task_struct *task)
+{
+    return CPU_SYSCALL_NUMBER(user_register(task, CPU_WORD_SYSCALL));
+}
+
+/* As far as the kernel can tell it. */
+static __always_inline __u16 reason_of_sleep(struct task_struct *task)
+{
+    long call = system_call_of(task);
+    if ((task->__state & (TASK_STATE_BLOCKED | TASK_STATE_NO_LOAD)) != TASK_STATE_BLOCKED)
+        return call == CPU_FUTEX_NUMBER ? SAMPLER_STALL_UNREAD : SAMPLER_STALL_NONE;
+    return call < 0                                         ? SAMPLER_STALL_FAULT
+           : BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? SAMPLER_STALL_IO
+                                                            : SAMPLER_STALL_KERNEL;
+}
+
+/* Greets the collector at the first call, as only it can describe a JVM. */
+static __always_inline struct stall_image *meet_image(struct task_struct *task,
+                                                      const struct sampler_image *key)
+{
+    struct stall_image *image = bpf_map_lookup_elem(&stall_images, key);
+    struct sampler_header header = {.kind = SAMPLER_GREETING};
+    if (image || !identify_any_thread(task, &header) ||
+        bpf_ringbuf_output(&ring, &header, sizeof(header), BPF_RB_FORCE_WAKEUP))
+        return image;
+    struct stall_image first = {.first_seen_ns = header.time_ns};
+    bpf_map_update_elem(&stall_images, key, &first, BPF_NOEXIST);
+    return NULL;
+}
+
+/* For the VM thread. A pause has no stack of its own. */
+static __noinline void send_ended_pause(const struct sampler_jvm *jvm, struct stall_image *image)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct sample sample = {.header.event = settings.stall_event,
+                            .header.flags = SAMPLER_ANY_THREAD};
+    if (!identify_any_thread(task, &sample.header) || !follow_pauses(jvm, image, &sample) ||
+        sample.observed < shortest_stall_ns())
+        return;
+    sample.count = 1;
+    sample.weight = sample.observed;
+    struct sampler_snapshot *snapshot = bpf_ringbuf_reserve(&ring, sizeof(*snapshot), 0);
+    if (!snapshot) {
+        count_loss(&sample, SAMPLER_OUTLET_MAIN);
+        return;
+    }
+    fill_snapshot(snapshot, &sample, &(struct stack_extent){}, CURRENT_MEMORY(task));
+    bpf_ringbuf_submit(snapshot, wakeup_flag(SAMPLER_OUTLET_MAIN));
+}
+
+static __always_inline void note_java_sleep(const struct sampler_jvm *jvm,
+                                            struct stall_image *image,
+                                            const struct sampler_image *key, __u32 tid,
+                                            struct sampler_stall_thread *thread)
+{
+    __u64 now_ns = thread->since_ns;
+    if (image->watched_tid == tid)
+        image->watched_tid = 0;
+    find_lock(jvm, key, thread);
+    if (!is_lock_wait(thread))
+        return;
+    if (thread->lock == thread->unwon.monitor) {
+        thread->since_ns = thread->unwon.since_ns;
+    } else if (is_in_pause(jvm, image)) {
+        /* It stops for the pause, on its way into or out of a wait. */
+        thread->reason = SAMPLER_STALL_IDLE;
+        return;
+    }
+    if (!is_watching(key, image, now_ns)) {
+        image->watched_tid = tid;
+        image->watched_ns = thread->since_ns;
+        image->watched_class =
+            thread->reason == SAMPLER_STALL_PARK ? class_bits_of(jvm, thread->object_header) : 0;
+    }
+}
+
+static __always_inline void note_leaving(struct task_struct *task, bool sleeps, __u64 now_ns)
+{
+    __u32 pid = visible_pid(task), tid = stall_key(task, pid);
+    struct sampler_stall_thread *thread = tid ? bpf_map_lookup_elem(&stall_threads, &tid) : NULL;
+    if (tid && !thread)
+        thread = add_stall_thread(tid);
+    if (!thread)
+        return;
+    thread->unwon.ran_ns += now_ns - thread->resumed_ns;
+    if (thread->unwon.ran_ns > LONGEST_RETRY_NS)
+        thread->unwon.monitor = 0;
+    thread->since_ns = now_ns;
+    thread->woken_ns = sleeps ? 0 : now_ns;
+    thread->switches = count_switches(task);
+    thread->throttled_ns = sleeps ? 0 : throttled_ns(task);
+    thread->lock = thread->waker_tid = 0;
+    thread->queue = sleeps ? 0 : bpf_get_smp_processor_id() + 1;
+    thread->reason = sleeps ? reason_of_sleep(task) : SAMPLER_STALL_NONE;
+
+    bool is_vm = is_vm_thread(task);
+    if (thread->reason == SAMPLER_STALL_UNREAD || is_vm) {
+        struct sampler_image key = image_of(task, pid);
+        struct stall_image *image = meet_image(task, &key);
+        const struct sampler_jvm *jvm = image ? bpf_map_lookup_elem(&jvms, &key) : NULL;
+        if (jvm && is_vm)
+            send_ended_pause(jvm, image);
+        else if (jvm && jvm->stalls.pending_monitor)
+            note_java_sleep(jvm, image, &key, tid, thread);
+    }
+    if (sleeps && (!thread->lock || thread->lock != thread->unwon.monitor))
+        thread->unwon = (struct sampler_unwon){};
+}
+
+/* Returns whether it is to be looked at once it runs. */
+static __always_inline bool note_coming(struct task_struct *task, __u32 tid, __u64 now_ns)
+{
+    struct sampler_stall_thread *thread = bpf_map_lookup_elem(&stall_threads, &tid);
+    if (!thread)
+        return false;
+    thread->resumed_ns = now_ns;
+    /* Else a program was skipped, or the thread was no target for a while. */
+    bool is_followed = thread->woken_ns && thread->switches == count_switches(task);
+    return is_followed && (now_ns - thread->since_ns >= shortest_stall_ns() / 2 ||
+                           is_lock_wait(thread) || is_vm_thread(task));
+}
+
+static __noinline void take_switch(const __u64 *arguments)
+{
+    bool is_preempted = arguments[0];
+    struct task_struct *previous = (void *)arguments[1], *next = (void *)arguments[2];
+    struct stall_cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+    if (!cpu)
+        return;
+    __u64 now_ns = bpf_ktime_get_ns();
+    if (!first_switch_ns)
+        first_switch_ns = now_ns;
+    if (previous->pid)
+        note_leaving(previous, !is_preempted && previous->__state, now_ns);
+    __u32 tid = stall_key(next, begin_slice(cpu, next, now_ns));
+    cpu->due_tid = tid && note_coming(next, tid, now_ns) ? tid : 0;
+}
+
+SEC("tp_btf/sched_switch")
+int note_switch(void *context)
+{
+    take_switch(context);
+    return 0;
+}
+
+/* Sends the current thread's stack: as a stall of `sample->observed`, or as evidence. `choice` is
+ * as in `struct sampler_unwon`. */
+static __noinline void send_stall(void *context, struct sample *sample, __u64 choice)
+{
+    __u32 event = EVENT_INDEX(settings.stall_event);
+    bool is_evidence = sample->header.reason >= SAMPLER_FIRST_EVIDENCE;
+    struct stall_cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+    struct thinning *thinning = bpf_map_lookup_elem(&thinnings, &event);
+    if (!cpu || !thinning || (!is_evidence && !is_chosen_thread(&sample->header)))
+        return;
+    bool is_kept = is_evidence ? sample->header.reason == SAMPLER_EVIDENCE_OPERATION
+                               : sample->observed >= UNTHINNED_FACTOR * shortest_stall_ns();
+    __u64 count = is_kept  ? 1
+                  : choice ? choice - 1
+                           : thin(is_evidence ? &cpu->evidence_thinning : thinning,
+                                  sample->header.time_ns, 1);
+    sample->header.event = event;
+    sample->header.flags |= is_evidence ? SAMPLER_ANY_THREAD : 0;
+    sample->count = is_evidence ? 0 : count;
+    sample->weight = sample->count * sample->observed;
+    if (count)
+        send_snapshot(context, sample, SAMPLER_OUTLET_MAIN);
+}
+
+/* For a sleep from before the recording. A process may have joined a cgroup at any time since. */
+static __always_inline struct sampler_stall_thread *
+add_sleeper(struct task_struct *task, __u32 tid, const struct sampler_image *key, __u64 now_ns)
+{
+    struct sampler_stall_thread *thread = add_stall_thread(tid);
+    const struct stall_image *image = bpf_map_lookup_elem(&stall_images, key);
+    __u64 since_ns = stall_threads_were_full                  ? 0
+                     : settings.scope != SAMPLER_SCOPE_CGROUP ? first_switch_ns
+                     : image                                  ? image->first_seen_ns
+                                                              : 0;
+    if (thread) {
+        thread->since_ns = since_ns ?: now_ns;
+        thread->switches = count_switches(task);
+        thread->reason = reason_of_sleep(task);
+    }
+    return thread;
+}
+
+static __noinline void take_waking(__u64 *arguments)
+{
+    struct task_struct *task = (void *)arguments[0], *waker = bpf_get_current_task_btf();
+    __u32 pid = visible_pid(task), tid = stall_key(task, pid);
+    if (!tid)
+        return;
+    __u64 now_ns = bpf_ktime_get_ns();
+    struct sampler_image key = image_of(task, pid);
+    struct sampler_stall_thread *thread =
+        bpf_map_lookup_elem(&stall_threads, &tid) ?: add_sleeper(task, tid, &key, now_ns);
+    /* A thread can be woken before it has left its CPU, or while it is preempted. */
+    if (!thread || thread->woken_ns)
+        return;
+    thread->woken_ns = now_ns;
+    thread->throttled_ns = throttled_ns(task);
+
+    bool ends_stall = is_lock_wait(thread) && now_ns - thread->since_ns >= shortest_stall_ns();
+    struct sample sample = {.header.reason = SAMPLER_EVIDENCE_RELEASE};
+    /* A timer wakes a thread from an interrupt of whichever runs. */
+    if (waker->group_leader != task->group_leader || !(ends_stall || is_vm_thread(task)) ||
+        system_call_of(waker) != CPU_FUTEX_NUMBER || !identify_any_thread(waker, &sample.header))
+        return;
+    thread->waker_tid = sample.header.tid;
+    if (!ends_stall) {
+        struct stall_image *image = bpf_map_lookup_elem(&stall_images, &key);
+        const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &key);
+        if (!image || !jvm || !jvm->stalls.pause_count || is_in_pause(jvm, image))
+            return;
+        image->asker_tid = sample.header.tid;
+        sample.header.reason = SAMPLER_EVIDENCE_REQUEST;
+    }
+    send_stall(arguments, &sample, 0);
+}
+
+SEC("tp_btf/sched_waking")
+int note_waking(void *context)
+{
+    take_waking(context);
+    return 0;
+}
+
+static __always_inline void end_java_sleep(const struct sampler_jvm *jvm,
+                                           const struct sampler_image *key,
+                                           struct sampler_stall_thread *thread)
+{
+    if (thread->reason == SAMPLER_STALL_UNREAD)
+        find_lock(jvm, key, thread);
+    if (thread->reason != SAMPLER_STALL_MONITOR)
+        return;
+    bool is_unwon =
+        jvm->stalls.monitor_owner && read_counter(thread->lock + jvm->stalls.monitor_owner);
+    thread->reason = is_unwon ? SAMPLER_STALL_UNWON_MONITOR : SAMPLER_STALL_MONITOR;
+    thread->unwon.monitor = is_unwon ? thread->lock : 0;
+    thread->unwon.since_ns = thread->since_ns;
+    thread->unwon.ran_ns = 0;
+}
+
+/* Sets the reason if the sleep was a stall. */
+static __always_inline void judge_sleep(const struct sampler_stall_thread *thread,
+                                        struct sample *sample)
+{
+    sample->observed = thread->woken_ns - thread->since_ns;
+    if (thread->reason < SAMPLER_FIRST_STALL || sample->observed < shortest_stall_ns())
+        return;
+    sample->header.reason = thread->reason;
+    sample->header.waker_tid = thread->waker_tid;
+    sample->header.lock_id = thread->lock >> 3;
+    sample->with_kernel_stack = !thread->lock;
+    __builtin_memcpy(sample->object_header, thread->object_header, sizeof(sample->object_header));
+}
+
+static __always_inline void judge_queue(const struct sampler_stall_thread *thread,
+                                        const struct stall_cpu *cpu, struct sample *sample)
+{
+    sample->observed = sample->header.time_ns - thread->woken_ns;
+    sample->header.tick = sample->header.lag_us = 0;
+    sample->header.flags = SAMPLER_RUNNABLE;
+    sample->with_kernel_stack = false;
+    __s64 held_back_ns = throttled_ns(bpf_get_current_task_btf()) - thread->throttled_ns;
+    sample->header.reason =
+        2 * held_back_ns > (__s64)sample->observed ? SAMPLER_STALL_THROTTLED : SAMPLER_STALL_CPU;
+    /* A CPU that goes idle takes a thread from another. */
+    if (sample->header.reason == SAMPLER_STALL_CPU &&
+        !blame_neighbour(cpu, thread->woken_ns, sample))
+        blame_neighbour(find_cpu(thread->queue - 1), thread->woken_ns, sample);
+}
+
+static __noinline void take_resumption(void *context)
+{
+    struct stall_cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+    __u32 tid = cpu ? cpu->due_tid : 0;
+    if (!tid)
+        return;
+    cpu->due_tid = 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct sampler_stall_thread *thread = bpf_map_lookup_elem(&stall_threads, &tid);
+    struct sample sample = {.header.flags = SAMPLER_SLEEPING};
+    struct sampler_image key = image_of(task, visible_pid(task));
+    if (!thread || visible_id(task->thread_pid) != tid)
+        return;
+    struct stall_image *image = bpf_map_lookup_elem(&stall_images, &key);
+    const struct sampler_jvm *jvm = image ? bpf_map_lookup_elem(&jvms, &key) : NULL;
+    /* Also after the recording's end, when the collector asks since when a thread has waited. */
+    if (jvm)
+        end_java_sleep(jvm, &key, thread);
+    if (!identify_any_thread(task, &sample.header))
+        return;
+    bool is_vm = is_vm_thread(task);
+    if (jvm && is_vm)
+        send_ended_pause(jvm, image);
+
+    __u64 now_ns = sample.header.time_ns, queued_ns = now_ns - thread->woken_ns;
+    sample.header.lag_us = queued_ns / 1000;
+    judge_sleep(thread, &sample);
+    bool has_stalled = sample.header.reason;
+    if (jvm && image->watched_tid == tid)
+        image->watched_tid = 0;
+    if (jvm && !has_stalled && thread->reason != SAMPLER_STALL_IDLE &&
+        (is_vm || now_ns - thread->since_ns >= shortest_stall_ns() / 2))
+        sample.header.reason = find_evidence(jvm, image, &sample.header, is_vm);
+    if (sample.header.reason)
+        send_stall(context, &sample, has_stalled ? thread->unwon.choice : 0);
+    if (has_stalled)
+        thread->unwon.choice = sample.count + 1;
+    if (queued_ns >= shortest_stall_ns()) {
+        judge_queue(thread, cpu, &sample);
+        send_stall(context, &sample, 0);
+    }
+}
+
+/* These two run as a thread returns from the scheduler. The first needs Linux 6.16. */
+SEC("tp_btf/sched_exit_tp")
+int sample_resumed(void *context)
+{
+    take_resumption(context);
+    return 0;
+}
+
+SEC("kprobe")
+int probe_resumed(void *context)
+{
+    take_resumption(context);
+    return 0;
+}
+
+/* A thread that holds others up while it runs shows itself only to a clock. */
+SEC("perf_event")
+int sample_suspect(void *context)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct sample sample = {};
+    if (!identify_any_thread(task, &sample.header))
+        return 0;
+    struct stall_image *image = meet_image(task, &sample.header.image);
+    const struct sampler_jvm *jvm = image ? bpf_map_lookup_elem(&jvms, &sample.header.image) : NULL;
+    if (!jvm)
+        return 0;
+    bool is_vm = is_vm_thread(task);
+    if (is_vm)
+        send_ended_pause(jvm, image);
+    sample.header.reason = find_evidence(jvm, image, &sample.header, is_vm);
+    if (sample.header.reason)
+        send_stall(context, &sample, 0);
+    return 0;
+}
+
+SEC("tp_btf/sched_process_exit")
+int BPF_PROG(end_stall_thread, struct task_struct *task)
+{
+    __u32 tid = visible_id(task->thread_pid);
+    bpf_map_delete_elem(&stall_threads, &tid);
+    return 0;
+}

@@ -1,0 +1,25 @@
+/* A sample of `stalls` is one episode: its time is the start, and `observed` the length. Frames of
+ * the kind FRAME_STUB divide its stack:
+ *
+ *     who waited … ; [stall: CAUSE] ; [about: DETAIL] ; [blamed: THREAD] ; what that thread did …
+ *
+ * Each part but the cause may be absent. Recordings store these texts. */
+#pragma once
+
+#define STALLS_EVENT "stalls"
+/* Of an episode that holds up a whole JVM. */
+#define STALL_ALL_THREADS "all threads"
+
+#define STALL_CAUSE_PREFIX "[stall: "
+#define STALL_DETAIL_PREFIX "[about: "
+#define STALL_BLAMED_PREFIX "[blamed: "
+
+#define STALL_GC "gc"
+#define STALL_SAFEPOINT "safepoint"
+#define STALL_TO_SAFEPOINT "to-safepoint"
+#define STALL_LOCK "lock"
+#define STALL_THROTTLED "throttled"
+#define STALL_CPU "cpu"
+#define STALL_IO "io"
+#define STALL_FAULT "fault"
+#define STALL_KERNEL "kernel"

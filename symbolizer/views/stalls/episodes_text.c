@@ -1,0 +1,138 @@
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
+#include "symbolizer/profile/stall_frames.h"
+#include "symbolizer/report/text_figures.h"
+#include "symbolizer/report/text_screen.h"
+#include "symbolizer/views/overview.h"
+#include "symbolizer/views/stalls/episodes.h"
+
+#include <string.h>
+
+enum { MOST_CULPRITS = 8, CLOCK_START = sizeof("2025-03-01T") - 1, CLOCK_LENGTH = 12 };
+
+static struct figure figure_of_time(uint64_t ns)
+{
+    return figure_of_amount(ns, WEIGHT_NANOSECONDS);
+}
+
+static void add_clause(struct buffer *out, const char *before, const char *text)
+{
+    if (*text)
+        buffer_format(out, "%s%s%s", out->count ? ", " : "", before, text);
+}
+
+static const char *words_for_blame(const char *cause)
+{
+    return strcmp(cause, STALL_LOCK) == 0           ? "held by"
+           : strcmp(cause, STALL_TO_SAFEPOINT) == 0 ? "held up by"
+                                                    : "asked for by";
+}
+
+static void add_blame(struct buffer *story, const struct report *report,
+                      const struct stall_parts *parts, bool has_others)
+{
+    const char *cause = report_name(report, parts->cause);
+    const char *detail = report_name(report, parts->detail);
+    const char *blamed = report_name(report, parts->blamed_thread);
+    if (strcmp(cause, STALL_THROTTLED) == 0) {
+        add_clause(story, "", "the cgroup's CPU quota was used up");
+    } else if (strcmp(cause, STALL_CPU) == 0) {
+        add_clause(story, "the CPU went to ", detail);
+        if (*blamed)
+            buffer_format(story, " (\"%s\")", blamed);
+    } else {
+        add_clause(story, "", detail);
+        add_clause(story, "", *blamed ? words_for_blame(cause) : "");
+        if (*blamed)
+            buffer_format(story, " \"%s\"%s", blamed, has_others ? " and others" : "");
+        if (parts->blamed_place)
+            buffer_format(story, " in %s", report_name(report, parts->blamed_place));
+    }
+}
+
+/* For a total, only what all its episodes share. */
+static void print_story(const struct episodes *episodes, const struct episode *episode,
+                        const struct stall_total *total, FILE *out, int used)
+{
+    const struct report *report = episodes->report;
+    const struct stall_parts *parts = &episode->parts;
+    struct buffer story = {0};
+    if (episodes->source.shows_processes) {
+        uint32_t process = episodes->source.profile->threads.items[episode->thread].process;
+        add_clause(&story, "",
+                   report_name(report, naming_process(episodes->source.naming, process)));
+    }
+    if (total ? parts->place_is_culprit : !parts->blamed_place)
+        add_clause(&story, "in ", report_name(report, parts->place));
+    add_blame(&story, report, parts, total && total->has_several_blamed);
+    screen_print_names(out, report, STYLE_PLAIN, buffer_text(&story), (size_t)used);
+    fputc('\n', out);
+    buffer_free(&story);
+}
+
+static void print_totals(const struct episodes *episodes, FILE *out)
+{
+    const struct report *report = episodes->report;
+    struct buffer causes = {0};
+    for (size_t i = 0; i < episodes->by_cause.count; i++) {
+        const struct stall_total *total = &episodes->by_cause.items[i];
+        buffer_format(&causes, "%s%s %s (%.0f)",
+                      i ? ", " : "By cause: ", report_name(report, total->longest.parts.cause),
+                      figure_of_time(total->duration_ns).text, total->count);
+    }
+    screen_print_paragraph(out, report, 0, buffer_text(&causes));
+    buffer_free(&causes);
+
+    screen_print(out, report, STYLE_HEADING, "\nWhere most time was lost");
+    screen_print(out, report, STYLE_FAINT, "\n%10s %6s %10s  cause", "total", "count", "longest");
+    fputc('\n', out);
+    for (size_t i = 0; i < episodes->by_culprit.count && i < MOST_CULPRITS; i++) {
+        const struct stall_total *total = &episodes->by_culprit.items[i];
+        int used = fprintf(out, "%10s %6.0f %10s  %-12s ", figure_of_time(total->duration_ns).text,
+                           total->count, figure_of_time(total->longest.duration_ns).text,
+                           report_name(report, total->longest.parts.cause));
+        print_story(episodes, &total->longest, total, out, used);
+    }
+}
+
+static void print_longest(const struct episodes *episodes, FILE *out)
+{
+    const struct profile *profile = episodes->source.profile;
+    screen_print(out, episodes->report, STYLE_HEADING, "\nThe longest, with their start in UTC");
+    fputc('\n', out);
+    struct buffer time = {0}, thread = {0};
+    for (size_t i = 0; i < episodes->longest.count && !ferror(out); i++) {
+        const struct episode *episode = &episodes->longest.items[i];
+        time.count = thread.count = 0;
+        overview_add_time(&time, episode->time_ns);
+        text_add_printable(&thread,
+                           profile_text(profile, profile->threads.items[episode->thread].name));
+        int used =
+            fprintf(out, "  %.*s %10s  %-12s %-15s ", CLOCK_LENGTH,
+                    buffer_text(&time) + CLOCK_START, figure_of_time(episode->duration_ns).text,
+                    report_name(episodes->report, episode->parts.cause), buffer_text(&thread));
+        print_story(episodes, episode, NULL, out, used);
+    }
+    buffer_free(&time);
+    buffer_free(&thread);
+    if (episodes->longest.count < episodes->count)
+        fprintf(out, "(and %zu more; -o stalls=0 shows all, and --json their stacks)\n",
+                episodes->count - episodes->longest.count);
+}
+
+void episodes_print_text(const struct episodes *episodes, FILE *out)
+{
+    const struct selection *selection = episodes->source.selection;
+    const struct selection_event *event = report_event(&episodes->source);
+    screen_print(out, episodes->report, STYLE_HEADING, "%.0f stall%s of %s or more in %s",
+                 event->count, event->count == 1 ? "" : "s", figure_of_time(event->interval).text,
+                 figure_of_time(selection->end_ns - selection->start_ns).text);
+    fputc('\n', out);
+    if (episodes->lost_count > 0)
+        fprintf(out, "Lost, and not listed: %.0f; 'asprof-sys info' says why.\n",
+                episodes->lost_count);
+    if (!episodes->count)
+        return;
+    print_totals(episodes, out);
+    print_longest(episodes, out);
+}
