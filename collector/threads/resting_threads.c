@@ -71,8 +71,11 @@ static void copy_stack(struct reader *reader, struct resting_copy *copy)
 
 static void read_state(struct dump_source *source, struct dumped_thread *thread)
 {
+    uint64_t mounted_id = thread->java.mounted_id;
     if (hotspot_read_platform_thread(source->hotspot, thread->platform_thread, &thread->java))
         dump_source_describe(source, thread);
+    if (thread->java.mounted_id != mounted_id)
+        thread->mounted_ns = clock_monotonic_ns();
 }
 
 static bool is_same_text(const struct buffer *one, const struct buffer *other)

@@ -26,8 +26,6 @@ struct sampling {
     /* From a tid to the index of its thread. */
     struct hash_map wanted;
     bool is_described;
-    /* When the threads' states were last read. */
-    uint64_t read_ns;
 };
 
 static void list_wanted(struct sampling *sampling)
@@ -109,9 +107,7 @@ static void take(struct sampling *sampling, struct observation *observation)
     bool rests = sample->state == THREAD_SLEEPING;
     if (!sample->has_user || thread->is_final || rests == thread->is_running)
         return;
-    uint64_t mounted_id = thread->java.mounted_id;
-    if (mounted_id && observation->time_ns < sampling->read_ns)
-        return;
+    uint64_t mounted_id = observation->time_ns > thread->mounted_ns ? thread->java.mounted_id : 0;
     thread->sampled_id =
         mounted_id && mounted_id == mounted_id_now(source->hotspot, thread) ? mounted_id : 0;
     dump_source_unwind(source, &sample->snapshot);
@@ -135,7 +131,6 @@ static void step(struct sampling *sampling, const file_mappings *mappings)
     }
     vector_free(&observations);
     resting_threads_read(sampling->source, mappings);
-    sampling->read_ns = clock_monotonic_ns();
     list_wanted(sampling);
 }
 

@@ -24,6 +24,8 @@ struct dumped_thread {
     uint64_t owner_id;
     /* In the dump's `stacks`. */
     uint32_t stack;
+    /* Since when each look has found the same virtual thread on it. */
+    uint64_t mounted_ns;
     /* Of a running carrier: the virtual thread that it had before and after that stack, or 0. */
     uint64_t sampled_id;
     /* No better stack is to be had. */

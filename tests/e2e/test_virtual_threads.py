@@ -53,8 +53,9 @@ def test_requests_that_block_and_work_by_turns_are_whole(version, flags, service
                 (150, 0), (0, 120)], stack
             assert stack.count("jdk/internal/vm/Continuation.enter") == 1, stack
         take.needs(whole.total(), 300)
+        # A collection amid the first compilations costs some, however long it records.
         frozen = working.holding(r"\[incomplete: frozen frames\]")
-        assert frozen.total() <= max(0.01 * working.total(), 5), frozen
+        take.needs(max(working.total(), 500), 100 * frozen.total(), "samples for 99 % whole ones")
 
 
 def test_wall_gives_each_call_sites_share_of_a_crowd(services):
