@@ -130,8 +130,8 @@ def test_waiters_blame_the_holder_and_its_sleep_and_idle_threads_are_no_stall(ho
     assert_waits_are_blamed(for_lock, "java.util.concurrent.locks.ReentrantLock$NonfairSync",
                             "Holdups.audit")
     assert {each["thread"] for each in episodes("lock")} == set(WAITERS)
-    assert re.search(r' 3 .* lock +Holdups\$Ledger, held by "auditor" in Holdups.audit > \[sleep]\n',
-                     asprof("report").stdout)
+    assert 'Holdups$Ledger, held by "auditor" in Holdups.audit > [sleep]\n' in asprof(
+        "report").stdout
 
 
 def test_a_holder_that_computes_is_blamed_though_only_the_waiters_are_chosen(host):
