@@ -3,6 +3,7 @@
 #pragma once
 
 enum { RECENT_SLICES = 8, QUOTA_DEPTH = 8 };
+enum sample_slot { SLOT_OTHER, SLOT_RESUMED, SLOT_COUNT };
 
 /* One thread's turn on a CPU. All but its start are zeros if the collector cannot see it. */
 struct slice {
@@ -19,6 +20,11 @@ struct stall_cpu {
     __u32 due_tid;
     struct slice slices[RECENT_SLICES];
     struct thinning evidence_thinning;
+    /* A program's stack has no room for them. A thread's return can be interrupted by the other
+     * programs, which all run with interrupts off. */
+    struct sample samples[SLOT_COUNT];
+    /* Of the sample in SLOT_RESUMED. */
+    __u64 kernel_depth, kernel_stack[SAMPLER_KERNEL_FRAMES];
 };
 
 struct {

@@ -89,18 +89,20 @@ static __always_inline void copy_stack(struct sampler_snapshot *snapshot, __u64 
                                        struct user_memory memory)
 {
     __u64 address = snapshot->stack_address;
-    __u64 bytes = *(volatile __u32 *)&snapshot->stack_bytes;
-    __u64 gap = *(volatile __u64 *)&snapshot->stack_gap;
-    if (bytes > capacity || (!gap && !read_user(snapshot->stack, bytes, address, memory)))
-        return;
+    if (!*(volatile __u64 *)&snapshot->stack_gap) {
+        /* Older verifiers lose a bound if the value is put on the stack before its check. */
+        __u64 bytes = *(volatile __u32 *)&snapshot->stack_bytes;
+        if (bytes > capacity || !read_user(snapshot->stack, bytes, address, memory))
+            return;
+    }
+    __u64 end = address + *(volatile __u32 *)&snapshot->stack_bytes;
 
     /* One absent page fails a whole read. */
     __u64 head = ~address & (PAGE_BYTES - 1);
     barrier_var(head);
     head++;
     snapshot->stack_bytes = read_user(snapshot->stack, head, address, memory) ? 0 : head;
-    __u64 end = address + bytes;
-    gap = *(volatile __u64 *)&snapshot->stack_gap;
+    __u64 gap = *(volatile __u64 *)&snapshot->stack_gap;
     barrier_var(end);
     for (__u64 done = 0; done + 2 * PAGE_BYTES <= capacity; done += PAGE_BYTES) {
         __u64 offset = head + done;
@@ -148,27 +150,45 @@ static __always_inline struct sampler_snapshot *reserve_snapshot(__u32 stack_byt
     return bpf_ringbuf_reserve(RING_OF(outlet), sizeof(struct sampler_snapshot) + *capacity, 0);
 }
 
-/* Sends a snapshot of the current task, or counts it as lost. */
-static __always_inline bool send_snapshot(void *context, const struct sample *sample,
-                                          enum sampler_outlet outlet)
+/* Of the current task, with all but its two stacks; or NULL, and the sample counts as lost. */
+static __always_inline struct sampler_snapshot *
+begin_snapshot(const struct sample *sample, __u64 *capacity, enum sampler_outlet outlet)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     __u16 chunk_flag = send_chunks(&sample->header, CURRENT_MEMORY(task), outlet);
     struct stack_extent extent = find_stack(&sample->header.image, CURRENT_MEMORY(task));
     extent.flags |= chunk_flag;
-    __u64 capacity = 0;
-    struct sampler_snapshot *snapshot = reserve_snapshot(extent.bytes, &capacity, outlet);
-    if (!snapshot) {
+    struct sampler_snapshot *snapshot = reserve_snapshot(extent.bytes, capacity, outlet);
+    if (snapshot)
+        fill_snapshot(snapshot, sample, &extent, CURRENT_MEMORY(task));
+    else
         count_loss(sample, outlet);
-        return false;
-    }
-    fill_snapshot(snapshot, sample, &extent, CURRENT_MEMORY(task));
-    if (sample->with_kernel_stack) {
-        long bytes =
-            bpf_get_stack(context, snapshot->kernel_stack, sizeof(snapshot->kernel_stack), 0);
-        snapshot->kernel_depth = bytes > 0 ? (__u64)bytes / 8 : 0;
-    }
-    copy_stack(snapshot, capacity, CURRENT_MEMORY(task));
+    return snapshot;
+}
+
+static __always_inline void end_snapshot(struct sampler_snapshot *snapshot, __u64 capacity,
+                                         enum sampler_outlet outlet)
+{
+    copy_stack(snapshot, capacity, CURRENT_MEMORY(bpf_get_current_task_btf()));
     bpf_ringbuf_submit(snapshot, wakeup_flag(outlet));
+}
+
+/* Returns the depth. */
+static __always_inline __u16 take_kernel_stack(void *context, __u64 stack[SAMPLER_KERNEL_FRAMES])
+{
+    long bytes = bpf_get_stack(context, stack, SAMPLER_KERNEL_FRAMES * sizeof(*stack), 0);
+    return bytes > 0 ? (__u64)bytes / sizeof(*stack) : 0;
+}
+
+static __always_inline bool send_snapshot(void *context, const struct sample *sample,
+                                          enum sampler_outlet outlet)
+{
+    __u64 capacity = 0;
+    struct sampler_snapshot *snapshot = begin_snapshot(sample, &capacity, outlet);
+    if (!snapshot)
+        return false;
+    if (sample->with_kernel_stack)
+        snapshot->kernel_depth = take_kernel_stack(context, snapshot->kernel_stack);
+    end_snapshot(snapshot, capacity, outlet);
     return true;
 }

@@ -66,37 +66,48 @@ static __always_inline __u16 reason_of_sleep(struct task_struct *task)
                                                             : SAMPLER_STALL_KERNEL;
 }
 
-/* Greets the collector at the first call, as only it can describe a JVM. */
-static __always_inline struct stall_image *meet_image(struct task_struct *task,
-                                                      const struct sampler_image *key)
+static __always_inline bool begin_sample(struct sample *sample)
 {
+    __builtin_memset(sample, 0, sizeof(*sample));
+    sample->header.event = settings.stall_event;
+    return identify_any_thread(bpf_get_current_task_btf(), &sample->header);
+}
+
+/* Greets the collector at the first call, as only it can describe a JVM. */
+static __always_inline struct stall_image *meet_image(const struct sampler_image *key,
+                                                      struct sample *sample)
+{
+    static const struct stall_image blank;
     struct stall_image *image = bpf_map_lookup_elem(&stall_images, key);
-    struct sampler_header header = {.kind = SAMPLER_GREETING};
-    if (image || !identify_any_thread(task, &header) ||
-        bpf_ringbuf_output(&ring, &header, sizeof(header), BPF_RB_FORCE_WAKEUP))
+    if (image || !begin_sample(sample))
         return image;
-    struct stall_image first = {.first_seen_ns = header.time_ns};
-    bpf_map_update_elem(&stall_images, key, &first, BPF_NOEXIST);
+    sample->header.kind = SAMPLER_GREETING;
+    if (bpf_ringbuf_output(&ring, &sample->header, sizeof(sample->header), BPF_RB_FORCE_WAKEUP))
+        return NULL;
+    bpf_map_update_elem(&stall_images, key, &blank, BPF_NOEXIST);
+    image = bpf_map_lookup_elem(&stall_images, key);
+    if (image)
+        image->first_seen_ns = sample->header.time_ns;
     return NULL;
 }
 
 /* For the VM thread. A pause has no stack of its own. */
-static __noinline void send_ended_pause(const struct sampler_jvm *jvm, struct stall_image *image)
+static __noinline void send_ended_pause(const struct sampler_jvm *jvm, struct stall_image *image,
+                                        struct sample *sample)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct sample sample = {.header.event = settings.stall_event,
-                            .header.flags = SAMPLER_ANY_THREAD};
-    if (!identify_any_thread(task, &sample.header) || !follow_pauses(jvm, image, &sample) ||
-        sample.observed < shortest_stall_ns())
+    if (!begin_sample(sample) || !follow_pauses(jvm, image, sample) ||
+        sample->observed < shortest_stall_ns())
         return;
-    sample.count = 1;
-    sample.weight = sample.observed;
+    sample->header.flags = SAMPLER_ANY_THREAD;
+    sample->count = 1;
+    sample->weight = sample->observed;
     struct sampler_snapshot *snapshot = bpf_ringbuf_reserve(&ring, sizeof(*snapshot), 0);
     if (!snapshot) {
-        count_loss(&sample, SAMPLER_OUTLET_MAIN);
+        count_loss(sample, SAMPLER_OUTLET_MAIN);
         return;
     }
-    fill_snapshot(snapshot, &sample, &(struct stack_extent){}, CURRENT_MEMORY(task));
+    fill_snapshot(snapshot, sample, &(struct stack_extent){}, CURRENT_MEMORY(task));
     bpf_ringbuf_submit(snapshot, wakeup_flag(SAMPLER_OUTLET_MAIN));
 }
 
@@ -126,7 +137,8 @@ static __always_inline void note_java_sleep(const struct sampler_jvm *jvm,
     }
 }
 
-static __always_inline void note_leaving(struct task_struct *task, bool sleeps, __u64 now_ns)
+static __always_inline void note_leaving(struct stall_cpu *cpu, struct task_struct *task,
+                                         bool sleeps, __u64 now_ns)
 {
     __u32 pid = visible_pid(task), tid = stall_key(task, pid);
     struct sampler_stall_thread *thread = tid ? bpf_map_lookup_elem(&stall_threads, &tid) : NULL;
@@ -148,10 +160,10 @@ static __always_inline void note_leaving(struct task_struct *task, bool sleeps, 
     bool is_vm = is_vm_thread(task);
     if (thread->reason == SAMPLER_STALL_UNREAD || is_vm) {
         struct sampler_image key = image_of(task, pid);
-        struct stall_image *image = meet_image(task, &key);
+        struct stall_image *image = meet_image(&key, &cpu->samples[SLOT_OTHER]);
         const struct sampler_jvm *jvm = image ? bpf_map_lookup_elem(&jvms, &key) : NULL;
         if (jvm && is_vm)
-            send_ended_pause(jvm, image);
+            send_ended_pause(jvm, image, &cpu->samples[SLOT_OTHER]);
         else if (jvm && jvm->stalls.pending_monitor)
             note_java_sleep(jvm, image, &key, tid, thread);
     }
@@ -183,7 +195,7 @@ static __noinline void take_switch(const __u64 *arguments)
     if (!first_switch_ns)
         first_switch_ns = now_ns;
     if (previous->pid)
-        note_leaving(previous, !is_preempted && previous->__state, now_ns);
+        note_leaving(cpu, previous, !is_preempted && previous->__state, now_ns);
     __u32 tid = stall_key(next, begin_slice(cpu, next, now_ns));
     cpu->due_tid = tid && note_coming(next, tid, now_ns) ? tid : 0;
 }
@@ -195,28 +207,40 @@ int note_switch(void *context)
     return 0;
 }
 
-/* Sends the current thread's stack: as a stall of `sample->observed`, or as evidence. `choice` is
- * as in `struct sampler_unwon`. */
-static __noinline void send_stall(void *context, struct sample *sample, __u64 choice)
+/* Sends this CPU's sample with the current thread's stack: as a stall of `observed`, or as
+ * evidence. `choice` is as in `struct sampler_unwon`. It is global, so that the verifier goes
+ * through it once, and not for each way that leads to it. */
+__noinline int send_stall(__u32 slot, __u64 choice)
 {
     __u32 event = EVENT_INDEX(settings.stall_event);
-    bool is_evidence = sample->header.reason >= SAMPLER_FIRST_EVIDENCE;
     struct stall_cpu *cpu = find_cpu(bpf_get_smp_processor_id());
     struct thinning *thinning = bpf_map_lookup_elem(&thinnings, &event);
-    if (!cpu || !thinning || (!is_evidence && !is_chosen_thread(&sample->header)))
-        return;
+    if (!cpu || !thinning)
+        return 0;
+    struct sample *sample = &cpu->samples[slot % SLOT_COUNT];
+    bool is_evidence = sample->header.reason >= SAMPLER_FIRST_EVIDENCE;
+    if (!is_evidence && !is_chosen_thread(&sample->header))
+        return 0;
     bool is_kept = is_evidence ? sample->header.reason == SAMPLER_EVIDENCE_OPERATION
                                : sample->observed >= UNTHINNED_FACTOR * shortest_stall_ns();
     __u64 count = is_kept  ? 1
                   : choice ? choice - 1
                            : thin(is_evidence ? &cpu->evidence_thinning : thinning,
                                   sample->header.time_ns, 1);
-    sample->header.event = event;
     sample->header.flags |= is_evidence ? SAMPLER_ANY_THREAD : 0;
     sample->count = is_evidence ? 0 : count;
     sample->weight = sample->count * sample->observed;
-    if (count)
-        send_snapshot(context, sample, SAMPLER_OUTLET_MAIN);
+    __u64 capacity = 0;
+    struct sampler_snapshot *snapshot =
+        count ? begin_snapshot(sample, &capacity, SAMPLER_OUTLET_MAIN) : NULL;
+    if (!snapshot)
+        return 0;
+    if (sample->with_kernel_stack) {
+        bpf_probe_read_kernel(snapshot->kernel_stack, sizeof(cpu->kernel_stack), cpu->kernel_stack);
+        snapshot->kernel_depth = cpu->kernel_depth;
+    }
+    end_snapshot(snapshot, capacity, SAMPLER_OUTLET_MAIN);
+    return 0;
 }
 
 /* For a sleep from before the recording. A process may have joined a cgroup at any time since. */
@@ -254,21 +278,25 @@ static __noinline void take_waking(__u64 *arguments)
     thread->throttled_ns = throttled_ns(task);
 
     bool ends_stall = is_lock_wait(thread) && now_ns - thread->since_ns >= shortest_stall_ns();
-    struct sample sample = {.header.reason = SAMPLER_EVIDENCE_RELEASE};
     /* A timer wakes a thread from an interrupt of whichever runs. */
     if (waker->group_leader != task->group_leader || !(ends_stall || is_vm_thread(task)) ||
-        system_call_of(waker) != CPU_FUTEX_NUMBER || !identify_any_thread(waker, &sample.header))
+        system_call_of(waker) != CPU_FUTEX_NUMBER)
         return;
-    thread->waker_tid = sample.header.tid;
+    struct stall_cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+    if (!cpu || !begin_sample(&cpu->samples[SLOT_OTHER]))
+        return;
+    struct sample *sample = &cpu->samples[SLOT_OTHER];
+    sample->header.reason = SAMPLER_EVIDENCE_RELEASE;
+    thread->waker_tid = sample->header.tid;
     if (!ends_stall) {
         struct stall_image *image = bpf_map_lookup_elem(&stall_images, &key);
         const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &key);
         if (!image || !jvm || !jvm->stalls.pause_count || is_in_pause(jvm, image))
             return;
-        image->asker_tid = sample.header.tid;
-        sample.header.reason = SAMPLER_EVIDENCE_REQUEST;
+        image->asker_tid = sample->header.tid;
+        sample->header.reason = SAMPLER_EVIDENCE_REQUEST;
     }
-    send_stall(arguments, &sample, 0);
+    send_stall(SLOT_OTHER, 0);
 }
 
 SEC("tp_btf/sched_waking")
@@ -333,7 +361,7 @@ static __noinline void take_resumption(void *context)
     cpu->due_tid = 0;
     struct task_struct *task = bpf_get_current_task_btf();
     struct sampler_stall_thread *thread = bpf_map_lookup_elem(&stall_threads, &tid);
-    struct sample sample = {.header.flags = SAMPLER_SLEEPING};
+    struct sample *sample = &cpu->samples[SLOT_RESUMED];
     struct sampler_image key = image_of(task, visible_pid(task));
     if (!thread || visible_id(task->thread_pid) != tid)
         return;
@@ -342,28 +370,31 @@ static __noinline void take_resumption(void *context)
     /* Also after the recording's end, when the collector asks since when a thread has waited. */
     if (jvm)
         end_java_sleep(jvm, &key, thread);
-    if (!identify_any_thread(task, &sample.header))
-        return;
     bool is_vm = is_vm_thread(task);
     if (jvm && is_vm)
-        send_ended_pause(jvm, image);
+        send_ended_pause(jvm, image, sample);
+    if (!begin_sample(sample))
+        return;
+    sample->header.flags = SAMPLER_SLEEPING;
 
-    __u64 now_ns = sample.header.time_ns, queued_ns = now_ns - thread->woken_ns;
-    sample.header.lag_us = queued_ns / 1000;
-    judge_sleep(thread, &sample);
-    bool has_stalled = sample.header.reason;
+    __u64 now_ns = sample->header.time_ns, queued_ns = now_ns - thread->woken_ns;
+    sample->header.lag_us = queued_ns / 1000;
+    judge_sleep(thread, sample);
+    bool has_stalled = sample->header.reason;
+    if (sample->with_kernel_stack)
+        cpu->kernel_depth = take_kernel_stack(context, cpu->kernel_stack);
     if (jvm && image->watched_tid == tid)
         image->watched_tid = 0;
     if (jvm && !has_stalled && thread->reason != SAMPLER_STALL_IDLE &&
         (is_vm || now_ns - thread->since_ns >= shortest_stall_ns() / 2))
-        sample.header.reason = find_evidence(jvm, image, &sample.header, is_vm);
-    if (sample.header.reason)
-        send_stall(context, &sample, has_stalled ? thread->unwon.choice : 0);
+        sample->header.reason = find_evidence(jvm, image, &sample->header, is_vm);
+    if (sample->header.reason)
+        send_stall(SLOT_RESUMED, has_stalled ? thread->unwon.choice : 0);
     if (has_stalled)
-        thread->unwon.choice = sample.count + 1;
+        thread->unwon.choice = sample->count + 1;
     if (queued_ns >= shortest_stall_ns()) {
-        judge_queue(thread, cpu, &sample);
-        send_stall(context, &sample, 0);
+        judge_queue(thread, cpu, sample);
+        send_stall(SLOT_RESUMED, 0);
     }
 }
 
@@ -387,19 +418,24 @@ SEC("perf_event")
 int sample_suspect(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    struct sample sample = {};
-    if (!identify_any_thread(task, &sample.header))
+    struct stall_cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+    __u32 pid = visible_pid(task);
+    if (!cpu || !stall_key(task, pid))
         return 0;
-    struct stall_image *image = meet_image(task, &sample.header.image);
-    const struct sampler_jvm *jvm = image ? bpf_map_lookup_elem(&jvms, &sample.header.image) : NULL;
+    struct sample *sample = &cpu->samples[SLOT_OTHER];
+    struct sampler_image key = image_of(task, pid);
+    struct stall_image *image = meet_image(&key, sample);
+    const struct sampler_jvm *jvm = image ? bpf_map_lookup_elem(&jvms, &key) : NULL;
     if (!jvm)
         return 0;
     bool is_vm = is_vm_thread(task);
     if (is_vm)
-        send_ended_pause(jvm, image);
-    sample.header.reason = find_evidence(jvm, image, &sample.header, is_vm);
-    if (sample.header.reason)
-        send_stall(context, &sample, 0);
+        send_ended_pause(jvm, image, sample);
+    if (!begin_sample(sample))
+        return 0;
+    sample->header.reason = find_evidence(jvm, image, &sample->header, is_vm);
+    if (sample->header.reason)
+        send_stall(SLOT_OTHER, 0);
     return 0;
 }
 

@@ -105,7 +105,8 @@ static void check_bpf(struct findings *findings)
     for (size_t i = 0; (kind = events_kind(i)); i++) {
         if (kind->prefix || !(kind->source.needs_bpf || kind->source.programs))
             continue;
-        if (events_try(kind->name, &cause) || events_try_bpf(kind->name, &cause))
+        if (events_try(kind->name, &cause) ||
+            (!kind->source.needs_bpf && events_try_bpf(kind->name, &cause)))
             say(findings, LIMITED, kind->name, "%s", cause.message);
         else
             say(findings, WORKS, kind->name, "the sampler loads for this event");

@@ -48,7 +48,7 @@ static const struct event_program probing_programs[] =
 static const struct event_map maps[] = {
     {"stall_threads", SAMPLER_MOST_THREADS},
     {"stall_images", SAMPLER_MOST_THREADS / 4},
-    {"stall_cpus", 4096},
+    {"stall_cpus", 2048},
     {"idle_blockers", SAMPLER_MOST_THREADS / 4},
     {0},
 };

@@ -55,15 +55,15 @@ def read_functions():
                re.findall(r"Relocation section '\.rel(\S+)'.*\n.*\n((?:.+\n)*)", text)
                for offset, name in re.findall(r"^(\w+) .* (\S+)$", rows, re.MULTILINE)}
     functions = {}
-    for value, size, binding, index, name in re.findall(
-            r"(\w+) +(\d+) FUNC +(\w+) +\w+ +(\d+) (\w+)", text):
+    for value, size, index, name in re.findall(
+            r"(\w+) +(\d+) FUNC +\w+ +\w+ +(\d+) (\w+)", text):
         (section, start), first = sections[index], int(value, 16)
         code = []
         for offset in range(first, first + int(size), 8):
             operation, registers, _, number = struct.unpack_from("<BBhi", data, start + offset)
             code.append(Instruction(operation, registers & 15, registers >> 4, number,
                                     symbols.get((section, offset))))
-        functions[name] = Function(section, first, binding == "GLOBAL", code)
+        functions[name] = Function(section, first, section != ".text", code)
     return functions
 
 
@@ -77,7 +77,9 @@ def calls(functions, name):
     in_text = {each.offset: key for key, each in functions.items() if each.section == ".text"}
     maps = {}
     for index, each in enumerate(functions[name].code):
-        if each.code == CALL and each.source:
+        if each.code == CALL and each.source and each.symbol in functions:
+            yield each.symbol, None
+        elif each.code == CALL and each.source:
             base = 0 if each.symbol else functions[name].offset + 8 * index
             yield in_text[base + 8 * (each.number + 1)], None
         elif each.code == CALL:
