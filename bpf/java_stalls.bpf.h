@@ -14,6 +14,8 @@ struct stall_image {
     /* The counters, and the time, when it was last found between two pauses; 0 at first. */
     __u64 calm_ns;
     __u64 pause_count, pause_ns, sync_ns, collections;
+    /* Of the last pause. */
+    __u64 ended_ns;
     /* The thread that has woken the VM thread since the last pause. */
     __u32 asker_tid;
     bool has_shown_operation;
@@ -73,8 +75,10 @@ static __always_inline bool follow_pauses(const struct sampler_jvm *jvm, struct 
     sample->object_header[0] = sync_ns - image->sync_ns;
     sample->observed =
         pause_ns - image->pause_ns + (places->counts_sync_apart ? sync_ns - image->sync_ns : 0);
-    if (has_ended)
+    if (has_ended) {
         image->asker_tid = 0;
+        image->ended_ns = sample->header.time_ns;
+    }
     image->has_shown_operation = false;
     image->calm_ns = sample->header.time_ns;
     image->pause_count = count;

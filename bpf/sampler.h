@@ -285,6 +285,8 @@ struct sampler_stall_thread {
     } unwon;
     /* The monitor or the blocker. */
     __u64 lock;
+    /* Of the JVM's pause that was under way, or 0. */
+    __u64 pause_number;
     __u64 object_header[2];
     __u32 waker_tid;
     /* One more than the CPU whose queue it went to, or 0 if that is not known. */

@@ -122,13 +122,10 @@ static __always_inline void note_java_sleep(const struct sampler_jvm *jvm,
     find_lock(jvm, key, thread);
     if (!is_lock_wait(thread))
         return;
-    if (thread->lock == thread->unwon.monitor) {
+    if (thread->lock == thread->unwon.monitor)
         thread->since_ns = thread->unwon.since_ns;
-    } else if (is_in_pause(jvm, image)) {
-        /* It stops for the pause, on its way into or out of a wait. */
-        thread->reason = SAMPLER_STALL_IDLE;
-        return;
-    }
+    else if (is_in_pause(jvm, image))
+        thread->pause_number = image->pause_count + 1;
     if (!is_watching(key, image, now_ns)) {
         image->watched_tid = tid;
         image->watched_ns = thread->since_ns;
@@ -153,7 +150,7 @@ static __always_inline void note_leaving(struct stall_cpu *cpu, struct task_stru
     thread->woken_ns = sleeps ? 0 : now_ns;
     thread->switches = count_switches(task);
     thread->throttled_ns = sleeps ? 0 : throttled_ns(task);
-    thread->lock = thread->waker_tid = 0;
+    thread->lock = thread->pause_number = thread->waker_tid = 0;
     thread->queue = sleeps ? 0 : bpf_get_smp_processor_id() + 1;
     thread->reason = sleeps ? reason_of_sleep(task) : SAMPLER_STALL_NONE;
 
@@ -306,12 +303,24 @@ int note_waking(void *context)
     return 0;
 }
 
+/* A thread on its way into or out of a wait may only have stopped for the pause. */
+static __always_inline bool has_ended_with_pause(const struct stall_image *image,
+                                                 const struct sampler_stall_thread *thread)
+{
+    return thread->pause_number > image->pause_count ||
+           (thread->pause_number == image->pause_count && thread->pause_number &&
+            thread->woken_ns < image->ended_ns + shortest_stall_ns());
+}
+
 static __always_inline void end_java_sleep(const struct sampler_jvm *jvm,
+                                           const struct stall_image *image,
                                            const struct sampler_image *key,
                                            struct sampler_stall_thread *thread)
 {
     if (thread->reason == SAMPLER_STALL_UNREAD)
         find_lock(jvm, key, thread);
+    if (has_ended_with_pause(image, thread))
+        thread->reason = SAMPLER_STALL_IDLE;
     if (thread->reason != SAMPLER_STALL_MONITOR)
         return;
     bool is_unwon =
@@ -369,7 +378,7 @@ static __noinline void take_resumption(void *context)
     const struct sampler_jvm *jvm = image ? bpf_map_lookup_elem(&jvms, &key) : NULL;
     /* Also after the recording's end, when the collector asks since when a thread has waited. */
     if (jvm)
-        end_java_sleep(jvm, &key, thread);
+        end_java_sleep(jvm, image, &key, thread);
     bool is_vm = is_vm_thread(task);
     if (jvm && is_vm)
         send_ended_pause(jvm, image, sample);
