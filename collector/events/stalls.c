@@ -6,6 +6,7 @@
 #include "collector/events/java_trimming.h"
 #include "collector/events/stall_evidence.h"
 #include "collector/events/stall_waits.h"
+#include "collector/kernel/sampler_probe.h"
 #include "collector/procfs/proc_files.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
@@ -13,8 +14,6 @@
 #include "symbolizer/hotspot/thread_state.h"
 #include "symbolizer/profile/lock_class.h"
 #include "symbolizer/profile/stall_frames.h"
-
-#include <bpf/libbpf.h>
 
 /* A JVM is checked for what it lacks once it has had this long to start. */
 #define CHECK_AFTER_NS (500 * NS_PER_MS)
@@ -60,10 +59,8 @@ static const char *const machinery[] = {"bpf_",    "__bpf_",  "__traceiter_",   
 static int probe(struct event *event, struct error *error)
 {
     (void)error;
-    libbpf_print_fn_t print = libbpf_set_print(NULL);
-    if (libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) < 0)
+    if (!sampler_probe_hook("sched_exit_tp"))
         event->source.programs = probing_programs;
-    libbpf_set_print(print);
     return 0;
 }
 

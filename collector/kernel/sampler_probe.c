@@ -3,10 +3,19 @@
 #include "collector/kernel/bpf_sampler.h"
 #include "collector/kernel/perf_event.h"
 
+#include <bpf/libbpf.h>
 #include <errno.h>
 #include <sched.h>
 #include <stdio.h>
 #include <unistd.h>
+
+bool sampler_probe_hook(const char *name)
+{
+    libbpf_print_fn_t print = libbpf_set_print(NULL);
+    bool has = libbpf_find_vmlinux_btf_id(name, BPF_TRACE_RAW_TP) >= 0;
+    libbpf_set_print(print);
+    return has;
+}
 
 int sampler_probe_bpf(struct event *event, struct error *cause)
 {

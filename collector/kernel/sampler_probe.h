@@ -7,6 +7,8 @@
 
 /* Whether the BPF sampler loads for the event. The message is the cause alone. */
 int sampler_probe_bpf(struct event *event, struct error *cause);
+/* Whether a `tp_btf` program can attach to the tracepoint of that name. */
+bool sampler_probe_hook(const char *name);
 /* Whether this user may sample that process. */
 int sampler_probe_process(pid_t pid, struct error *error);
 /* Whether this user may sample a whole host or cgroup. */

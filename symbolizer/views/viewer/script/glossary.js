@@ -18,6 +18,7 @@ const EVENT_MEANINGS = new Map([
     ['lock-park', 'Time parked on a lock of java.util.concurrent'],
     ['idle-park', 'Time parked while waiting for work, as on a queue or a condition'],
     ['park', 'Time parked, on a lock or while waiting for work'],
+    ['stalls', 'Pauses and long waits: who waited, then the cause, then who is to blame'],
     ['exceptions', 'Throwables created. The last frame is the class'],
     ['errors', 'Java errors created. The last frame is the class'],
     ['io', 'Time in reads and writes of files and sockets'],
