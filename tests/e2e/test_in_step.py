@@ -1,6 +1,8 @@
 """No sampler keeps step with a program, whatever that program's period."""
 
+import contextlib
 import os
+from pathlib import Path
 
 import pytest
 
@@ -44,9 +46,18 @@ def test_wall_gives_the_split_of_a_thread_that_sleeps():
 
 def test_wall_gives_the_split_of_a_thread_that_runs_in_short_bursts(apart):
     """A stack that is taken late reads 10 points low however long the recording; noise shrinks."""
+    def go_first():
+        """Waiting for their CPUs, the collector and the target would start at the same ticks."""
+        apart["preexec_fn"]()
+        os.setsid()
+        os.nice(-20)
+        with contextlib.suppress(OSError):
+            Path("/proc/self/autogroup").write_text("-20")
+
     for take in takes():
         [reading], _ = sweep("burst", WALL_NS, 300 * take.scale, (0.3,), "-e", "wall",
-                             report=("--state", "running"), **apart)
+                             report=("--state", "running"), wrapper=apart["wrapper"],
+                             preexec_fn=go_first)
         take.needs(100 * reading.share, 100 * reading.true_share - 4, "percent")
     assert_true([reading])
 
