@@ -10,6 +10,8 @@ ALL_VERSIONS = sorted({*harness.JDK_VERSIONS, *harness.installed_jdks()})
 def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true",
                      help="run every variant of a test on every JDK, and every repetition")
+    parser.addoption("--fewer-jdks", action="store_true",
+                     help="run a test for every JDK on the newest, and on every other of the rest")
     parser.addoption("--one-jdk", action="store_true", help="leave out the runs on other JDKs")
 
 
@@ -34,9 +36,21 @@ def checker(items):
         yield item
 
 
+def alternate(items):
+    """Successive tests take the two halves of the older JDKs in turn."""
+    functions = {}
+    for item in items:
+        if "jdk" in item.fixturenames and not item.get_closest_marker("checkered"):
+            turn = functions.setdefault(item.function, len(functions))
+            version = version_of(item)
+            if version != ALL_VERSIONS[-1] and (ALL_VERSIONS.index(version) + turn) % 2:
+                continue
+        yield item
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("one_jdk"):
         items[:] = [item for item in items
                     if version_of(item) in (None, harness.usual_jdk_version())]
     elif not config.getoption("exhaustive"):
-        items[:] = checker(items)
+        items[:] = checker(alternate(items) if config.getoption("fewer_jdks") else items)
