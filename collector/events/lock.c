@@ -5,9 +5,9 @@
 #include "collector/events/events.h"
 #include "collector/events/java_trimming.h"
 #include "collector/events/open_waits.h"
+#include "collector/events/parks.h"
 #include "collector/events/unmounted_looks.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/profile/lock_class.h"
 
 #include <sys/param.h>
 
@@ -35,12 +35,6 @@ static void ask_agent(const struct event *event, struct agent_request *request)
 {
     request->want_monitors = true;
     request->monitor_interval_ns = event->interval;
-}
-
-/* BPF sends a park only if it can find the thread's Thread.parkBlocker. */
-static bool is_described(const struct sampler_jvm *jvm)
-{
-    return jvm->park_blocker_offset && jvm->thread_copy_bytes;
 }
 
 static void *begin(struct image_stages *stages, uint32_t index)
@@ -95,7 +89,6 @@ static bool end_monitor_wait(void *state, const struct agent_event *report, uint
     return open_waits_end(waits->open, tid, WAIT_MONITOR, report->time_ns, report->observed);
 }
 
-/* A park on anything but a lock is idle waiting. BPF is told to send no more for that class. */
 static bool trim(void *state, struct sample_draft *draft)
 {
     (void)state;
@@ -103,11 +96,8 @@ static bool trim(void *state, struct sample_draft *draft)
     uint64_t class_bits = 0;
     const char *class_name =
         java_process_find_class(draft->stages->java, sample->object_header, &class_bits);
-    if (class_name && !lock_class_is_lock(class_name)) {
-        bpf_sampler_ignore_blocker(draft->stages->shared->bpf,
-                                   &(struct sampler_blocker){sample->image, class_bits});
+    if (parks_ignore_if_idle(draft, class_name, class_bits))
         return false;
-    }
     draft->leaf = class_name ?: JAVA_UNKNOWN_CLASS;
     return java_trim_park(&draft->walk);
 }
@@ -132,7 +122,7 @@ const struct event_kind lock_kinds[] = {
                  .report_state = THREAD_SLEEPING,
                  .part_from_agent = "lock's short waits for monitors",
                  .part_from_agent_unwalked = "lock's monitors",
-                 .is_described = is_described},
+                 .is_described = parks_are_described},
         .hooks = {.begin = begin,
                   .end = finish,
                   .intercept = end_park,

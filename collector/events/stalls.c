@@ -4,6 +4,7 @@
  * profile/stall_frames.h has the form of the samples. */
 #include "collector/events/events.h"
 #include "collector/events/java_trimming.h"
+#include "collector/events/parks.h"
 #include "collector/events/stall_evidence.h"
 #include "collector/events/stall_waits.h"
 #include "collector/kernel/sampler_probe.h"
@@ -12,7 +13,6 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/hotspot/thread_state.h"
-#include "symbolizer/profile/lock_class.h"
 #include "symbolizer/profile/stall_frames.h"
 
 /* A JVM is checked for what it lacks once it has had this long to start. */
@@ -86,11 +86,6 @@ static void describe(struct hotspot *hotspot, struct sampler_jvm *jvm)
     _Static_assert(sizeof(jvm->stalls.collection_starts) == sizeof(found.collection_starts),
                    "both have the same collectors");
     memcpy(jvm->stalls.collection_starts, found.collection_starts, sizeof(found.collection_starts));
-}
-
-static bool is_described(const struct sampler_jvm *jvm)
-{
-    return jvm->park_blocker_offset && jvm->thread_copy_bytes;
 }
 
 static void *begin(struct image_stages *stages, uint32_t index)
@@ -218,7 +213,6 @@ static bool is_lock_wait(enum sampler_stall_reason reason)
            reason == SAMPLER_STALL_PARK;
 }
 
-/* A park on anything but a lock is idle waiting. BPF is told to send no more for that class. */
 static bool trim_lock_wait(struct stalls *stalls, struct sample_draft *draft)
 {
     const struct observed_sample *sample = &draft->observation->sample;
@@ -231,11 +225,8 @@ static bool trim_lock_wait(struct stalls *stalls, struct sample_draft *draft)
         java_trim_to_java(&draft->walk);
         return class_name || draft->thread.is_java;
     }
-    if (class_name && !lock_class_is_lock(class_name)) {
-        bpf_sampler_ignore_blocker(draft->stages->shared->bpf,
-                                   &(struct sampler_blocker){sample->image, class_bits});
+    if (parks_ignore_if_idle(draft, class_name, class_bits))
         return false;
-    }
     return java_trim_park(&draft->walk) && (class_name || java_confirm_lock(&draft->walk));
 }
 
@@ -365,7 +356,7 @@ const struct event_kind stalls_kinds[] = {
                    .skipped_hits = "context switches",
                    .skip_effect = "event stalls may have missed some"},
         .probe = probe,
-        .java = {.describe = describe, .is_described = is_described},
+        .java = {.describe = describe, .is_described = parks_are_described},
         .hooks = {.begin = begin,
                   .end = finish,
                   .intercept = take_pause,
