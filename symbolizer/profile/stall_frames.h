@@ -16,10 +16,10 @@
 
 #define STALL_GC "gc"
 #define STALL_SAFEPOINT "safepoint"
-#define STALL_TO_SAFEPOINT "to-safepoint"
+#define STALL_TO_SAFEPOINT "time-to-safepoint"
 #define STALL_LOCK "lock"
 #define STALL_THROTTLED "throttled"
-#define STALL_CPU "cpu"
+#define STALL_CPU "preempted"
 #define STALL_IO "io"
-#define STALL_FAULT "fault"
+#define STALL_FAULT "page-fault"
 #define STALL_KERNEL "kernel"

@@ -64,7 +64,7 @@ def logged_pauses(text):
 
 
 def assert_pauses_are_the_logs(text):
-    ours = [each["duration_ns"] for each in episodes("gc", "safepoint", "to-safepoint")]
+    ours = [each["duration_ns"] for each in episodes("gc", "safepoint", "time-to-safepoint")]
     for logged in logged_pauses(text):
         if logged > 12 * MS:
             nearest = min(ours, key=lambda each: abs(each - logged), default=0)
@@ -102,7 +102,7 @@ def test_a_counted_loop_is_blamed_for_holding_up_a_safepoint(host, version):
         wait_until(lambda: logs.append(jvm.run("loop")) or
                    max(logged_pauses(logs[-1]), default=0) > 100 * MS, "a pause is held up")
     assert_pauses_are_the_logs("".join(logs))
-    pause = episodes("to-safepoint")[0]
+    pause = episodes("time-to-safepoint")[0]
     assert (pause["blamed_thread"], pause["blamed_stack"][-1]) == ("cruncher", "Holdups.crunch")
 
 
@@ -139,7 +139,7 @@ def test_a_holder_that_computes_is_blamed_though_only_the_waiters_are_chosen(hos
     with jvm.recording("--thread", "req-*"):
         printed = jvm.run("busy-holder")
     assert_waits_are_blamed(printed, "Holdups$Ledger", "Holdups.compute")
-    assert {each["thread"] for each in episodes("lock", "cpu")} == set(WAITERS)
+    assert {each["thread"] for each in episodes("lock", "preempted")} == set(WAITERS)
 
 
 def test_waits_that_never_end_last_the_whole_recording(host, any_jdk):
@@ -165,8 +165,8 @@ def test_a_busy_neighbour_on_the_same_cpu_is_named(host, any_jdk):
         neighbour = host.start(f"echo ready; exec {words(*pinned, KNOWN_CALLS, 'spin', 600)}")
         # Other tests' processes share that CPU too.
         wait_until(lambda: jvm.run("compute") and ("known_calls", f"pid {neighbour}") in {
-            (each["blamed_thread"], each["detail"]) for each in episodes("cpu")}, "it is named")
-    waits = [each for each in episodes("cpu") if each["thread"] == "worker"]
+            (each["blamed_thread"], each["detail"]) for each in episodes("preempted")}, "it is named")
+    waits = [each for each in episodes("preempted") if each["thread"] == "worker"]
     assert sum(each["duration_ns"] for each in waits) > 500 * MS
     assert any("Holdups.compute" in each["stack"] for each in waits)
 
