@@ -145,6 +145,24 @@ static int add_thread_name(void *settings, const char *value, struct error *erro
     return add_pattern(&options_of(settings)->selection.thread_names, value, error);
 }
 
+static int add_tag(void *settings, const char *value, struct error *error)
+{
+    const char *sign = strchr(value, '=');
+    if (!sign || sign == value || !sign[1])
+        return error_set(error, -EINVAL, "'%s' is not KEY=VALUE; for any value, give KEY=*", value);
+    vector_push(&options_of(settings)->selection.tags, value);
+    return 0;
+}
+
+static int set_tag_key(void *settings, const char *value, struct error *error)
+{
+    struct naming_options *naming = &options_of(settings)->naming;
+    if (!*value || naming->tag_key)
+        return error_set(error, -EINVAL, "give one key, once");
+    naming->tag_key = value;
+    return 0;
+}
+
 static int add_thread_ids(void *settings, const char *value, struct error *error)
 {
     return units_parse_ids(value, &options_of(settings)->selection.tids, error);
@@ -217,6 +235,8 @@ const struct option_spec report_output_options[] = {
     {'t', "threads", NULL, "Keep threads apart", FIELD(options.per_thread)},
     {0, "pools", NULL, "As -t, with worker-1, worker-2... together, and processes of one name",
      FIELD(options.naming.pools)},
+    {0, "by-tag", "KEY", "Keep the values of this tag apart, under a root frame [KEY=VALUE]",
+     .apply = set_tag_key},
     {0, "reverse", NULL, "Leaf first; with flat, each method's callers below it",
      FIELD(options.reverse)},
     {0, "depth", "N", "Levels of callers in flat --reverse (default 8)", .apply = set_depth},
@@ -254,6 +274,8 @@ const struct option_spec report_selection_options[] = {
      .apply = add_container},
     {0, "filter", "IDS", "Only these thread ids: 120-127,132", .apply = add_thread_ids},
     {0, "thread", "PATTERN", "Only threads with such a name; repeatable", .apply = add_thread_name},
+    {0, "tag", "KEY=VALUE", "Only samples with such a tag; * in VALUE is any text; repeatable",
+     .apply = add_tag},
     {0, "state", "STATE[,...]", "Only threads that were running, runnable or sleeping",
      .apply = add_states, .words = "running|runnable|sleeping"},
     {0, "from", "TIME", "From 10s after the start, -10s before the end, or an ISO 8601 time",

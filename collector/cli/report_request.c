@@ -16,6 +16,7 @@
 #include "symbolizer/profile/known_events.h"
 #include "symbolizer/report/doubts.h"
 #include "symbolizer/report/report_source.h"
+#include "symbolizer/report/tag_totals.h"
 
 #include <errno.h>
 #include <math.h>
@@ -167,6 +168,8 @@ static int prepare(struct job *job, struct error *error)
         message_print("warning: %s has no samples of %s, so the report is empty", current->subject,
                       event->name);
     warn_of_caveat(current);
+    if (tag_totals_explain_absent(current->profile, options, current->subject, error))
+        message_print("warning: %s", error->message);
     result = job->request->base_path ? prepare_base(job, error) : 0;
     if (!result)
         settle_options(job);

@@ -163,6 +163,7 @@ void recording_status_summarize(struct recording_status *status, uint64_t end_ns
                       quality.java_agent, quality.java_walker, quality.java_incomplete);
     add_causes(&out, "Incomplete stacks", &quality.incomplete);
     add_causes(&out, "Lost samples", &quality.lost);
+    add_causes(&out, "Lacking some or all of their tags", &quality.lacking_tags);
     add_causes(&out, "Thinned, with their weight kept", &quality.thinned);
     const char *advice = status->events->items[0].kind->advice_if_empty;
     if (recorder_sample_count(status->recorder))

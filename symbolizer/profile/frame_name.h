@@ -23,6 +23,8 @@ struct naming_options {
     bool pools;
     /* Threads and processes without their ids, for comparing two runs. */
     bool without_ids;
+    /* `--by-tag`: the key whose values are kept apart, or NULL. */
+    const char *tag_key;
 };
 
 /* Adds the name without its annotation. It is the target's own text, not yet made printable. */

@@ -2,6 +2,7 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/tags.h"
 
 #include <ctype.h>
 
@@ -13,6 +14,7 @@ struct naming {
     uint32_t *frames;
     uint32_t *threads;
     uint32_t *processes;
+    uint32_t *tags;
     struct buffer raw;
     struct buffer printable;
 };
@@ -27,6 +29,7 @@ struct naming *naming_new(const struct profile *profile, const struct naming_opt
     naming->frames = memory_zeroed(profile->frames.count, sizeof(uint32_t));
     naming->threads = memory_zeroed(profile->threads.count, sizeof(uint32_t));
     naming->processes = memory_zeroed(profile->processes.count, sizeof(uint32_t));
+    naming->tags = memory_zeroed(profile->tags.count, sizeof(uint32_t));
     return naming;
 }
 
@@ -37,6 +40,7 @@ void naming_free(struct naming *naming)
     free(naming->frames);
     free(naming->threads);
     free(naming->processes);
+    free(naming->tags);
     buffer_free(&naming->raw);
     buffer_free(&naming->printable);
     free(naming);
@@ -117,4 +121,18 @@ uint32_t naming_process(struct naming *naming, uint32_t process)
     if (!naming->processes[process])
         naming->processes[process] = make_label(naming, entry->name, "pid", entry->pid, false);
     return naming->processes[process];
+}
+
+uint32_t naming_tags(struct naming *naming, uint32_t tags)
+{
+    const char *key = naming->options.tag_key;
+    if (key && !naming->tags[tags]) {
+        uint32_t value = tags_find(naming->profile, tags, key);
+        if (value)
+            buffer_format(&naming->raw, "[%s=%s]", key, profile_text(naming->profile, value));
+        else
+            buffer_format(&naming->raw, "[no %s]", key);
+        naming->tags[tags] = finish_name(naming);
+    }
+    return naming->tags[tags];
 }

@@ -19,3 +19,5 @@ uint32_t naming_frame(struct naming *naming, uint32_t frame);
 uint32_t naming_thread(struct naming *naming, uint32_t thread);
 /* `[kafka.Kafka pid=4711]`; 0 if the input says nothing of the process. */
 uint32_t naming_process(struct naming *naming, uint32_t process);
+/* `[endpoint=/cart]` or `[no endpoint]`; 0 unless the options have a `tag_key`. */
+uint32_t naming_tags(struct naming *naming, uint32_t tags);

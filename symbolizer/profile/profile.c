@@ -18,7 +18,9 @@ struct profile *profile_new(void)
     profile->event_ids = HASH_MAP_OF(uint32_t, uint32_t);
     profile->counter_ids = HASH_MAP_OF(uint32_t[2], uint32_t);
     profile->property_ids = HASH_MAP_OF(struct profile_property, uint32_t);
+    profile->tag_ids = HASH_MAP_OF(struct profile_tag, uint32_t);
     vector_push(&profile->stacks, (struct profile_stack){0});
+    vector_push(&profile->tags, (struct profile_tag){0});
     return profile;
 }
 
@@ -27,8 +29,9 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     struct hash_map *maps[] = {
-        &profile->function_ids, &profile->frame_ids, &profile->stack_ids,   &profile->process_ids,
-        &profile->thread_ids,   &profile->event_ids, &profile->counter_ids, &profile->property_ids,
+        &profile->function_ids, &profile->frame_ids,    &profile->stack_ids,
+        &profile->process_ids,  &profile->thread_ids,   &profile->event_ids,
+        &profile->counter_ids,  &profile->property_ids, &profile->tag_ids,
     };
     for (size_t i = 0; i < ARRAY_COUNT(maps); i++)
         hash_map_free(maps[i]);
@@ -37,6 +40,7 @@ void profile_free(struct profile *profile)
     vector_free(&profile->stacks);
     vector_free(&profile->processes);
     vector_free(&profile->threads);
+    vector_free(&profile->tags);
     vector_free(&profile->events);
     vector_free(&profile->counters);
     vector_free(&profile->properties);

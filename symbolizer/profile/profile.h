@@ -70,6 +70,13 @@ struct profile_thread {
     uint64_t java_id;
 };
 
+/* Sets of tags form a tree, as stacks do. See tags.h. */
+struct profile_tag {
+    uint32_t parent;
+    uint32_t key;
+    uint32_t value;
+};
+
 /* Recordings store these numbers. */
 enum weight_unit { WEIGHT_COUNT, WEIGHT_NANOSECONDS, WEIGHT_BYTES };
 
@@ -111,6 +118,7 @@ struct profile {
     VECTOR(struct profile_stack) stacks;
     VECTOR(struct profile_process) processes;
     VECTOR(struct profile_thread) threads;
+    VECTOR(struct profile_tag) tags;
     VECTOR(struct profile_event) events;
     VECTOR(struct profile_counter) counters;
     VECTOR(struct profile_property) properties;
@@ -125,7 +133,7 @@ struct profile {
 
     /* Private: from content to id. */
     struct hash_map function_ids, frame_ids, stack_ids, process_ids, thread_ids, event_ids,
-        counter_ids, property_ids;
+        counter_ids, property_ids, tag_ids;
 };
 
 struct profile *profile_new(void);

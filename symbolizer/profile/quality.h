@@ -26,5 +26,8 @@
 #define COUNTER_INCOMPLETE_PREFIX "incomplete."
 /* Samples for which the agent gave no whole stack. */
 #define COUNTER_AGENT_FAILED_PREFIX "agent-failed."
+/* Samples that lack some or all of their tags. */
+#define COUNTER_TAGS_PREFIX "tags."
+#define TAGS_CAUSE_TOO_MANY "too many at once"
 /* Followed by an event: occurrences that another sample's weight stands for. */
 #define COUNTER_THINNED_PREFIX "thinned."

@@ -25,6 +25,7 @@ static const struct field groups[] = {
     {COUNTER_LOST_PREFIX, offsetof(struct quality_summary, lost)},
     {COUNTER_INCOMPLETE_PREFIX, offsetof(struct quality_summary, incomplete)},
     {COUNTER_AGENT_FAILED_PREFIX, offsetof(struct quality_summary, agent_failed)},
+    {COUNTER_TAGS_PREFIX, offsetof(struct quality_summary, lacking_tags)},
     {COUNTER_THINNED_PREFIX, offsetof(struct quality_summary, thinned)},
 };
 

@@ -26,6 +26,7 @@ struct quality_summary {
     struct quality_causes lost;
     struct quality_causes incomplete;
     struct quality_causes agent_failed;
+    struct quality_causes lacking_tags;
     /* By event. */
     struct quality_causes thinned;
 };

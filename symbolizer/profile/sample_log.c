@@ -20,6 +20,7 @@ enum {
     NEW_COUNT = 16,
     NEW_WEIGHT = 32,
     NEW_OBSERVED = 64,
+    NEW_TAGS = 128,
 };
 
 struct sample_log {
@@ -76,7 +77,8 @@ void sample_log_add(struct sample_log *log, const struct profile_sample *sample)
                      (sample->span_ns != previous->span_ns ? NEW_SPAN : 0) |
                      (sample->count != previous->count ? NEW_COUNT : 0) |
                      (sample->weight != previous->weight ? NEW_WEIGHT : 0) |
-                     (sample->observed != previous->observed ? NEW_OBSERVED : 0);
+                     (sample->observed != previous->observed ? NEW_OBSERVED : 0) |
+                     (sample->tags != previous->tags ? NEW_TAGS : 0);
     buffer_add_u8(block, (uint8_t)flags);
     buffer_add_zigzag(block, (int64_t)(sample->time_ns - previous->time_ns));
     buffer_add_varint(block, sample->thread);
@@ -91,6 +93,8 @@ void sample_log_add(struct sample_log *log, const struct profile_sample *sample)
         buffer_add_varint(block, sample->weight);
     if (flags & NEW_OBSERVED)
         buffer_add_varint(block, sample->observed);
+    if (flags & NEW_TAGS)
+        buffer_add_varint(block, sample->tags);
     log->previous = *sample;
     log->count++;
     if (block->count >= BLOCK_BYTES && !log->cannot_spill)
@@ -125,6 +129,8 @@ static int visit_block(const struct buffer *block, sample_visitor visit, void *c
             sample.weight = cursor_varint(&cursor);
         if (flags & NEW_OBSERVED)
             sample.observed = cursor_varint(&cursor);
+        if (flags & NEW_TAGS)
+            sample.tags = (uint32_t)cursor_varint(&cursor);
         result = visit(context, &sample);
     }
     return result;

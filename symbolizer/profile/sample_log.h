@@ -29,6 +29,8 @@ struct profile_sample {
     uint32_t event;
     uint32_t thread;
     uint32_t stack;
+    /* See tags.h; 0 for none. */
+    uint32_t tags;
     enum thread_state state;
 };
 

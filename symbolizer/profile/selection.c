@@ -35,6 +35,7 @@ void selection_options_free(struct selection_options *options)
     vector_free(&options->containers);
     vector_free(&options->tids);
     vector_free(&options->thread_names);
+    vector_free(&options->tags);
 }
 
 void selection_free(struct selection *selection)

@@ -21,6 +21,8 @@ struct selection_options {
     /* A thread needs one of these ids and one of these names. */
     id_ranges tids;
     pattern_list thread_names;
+    /* `KEY=PATTERN`: for each of these keys, a sample needs a tag that one of them matches. */
+    pattern_list tags;
     /* A bit for each `enum thread_state`. */
     unsigned states;
     /* `from` is inside the range, and `to` is not. */

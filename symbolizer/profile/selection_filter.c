@@ -1,11 +1,12 @@
 #include "symbolizer/profile/selection_filter.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
 #include "symbolizer/profile/sample_run.h"
 
 #include <string.h>
 
-/* A sample passes if its stack's and its thread's marks together are INCLUDED alone. */
+/* A sample passes if the marks of its stack, thread and tags together are INCLUDED alone. */
 enum { INCLUDED = 1, EXCLUDED = 2, OTHER_PROCESS = 4 };
 
 static bool is_in_cgroup(const pattern_list *patterns, const char *cgroup)
@@ -58,6 +59,35 @@ static uint8_t thread_marks(const struct profile *profile, const struct selectio
     return marks;
 }
 
+/* Whether one of the tags has the key that `wanted` begins with, and a value that matches the rest.
+ */
+static bool has_tag(const struct profile *profile, uint32_t tags, const char *wanted)
+{
+    for (uint32_t id = tags; id; id = profile->tags.items[id].parent) {
+        const char *key = profile_text(profile, profile->tags.items[id].key);
+        if (text_starts_with(wanted, key) && wanted[strlen(key)] == '=' &&
+            text_matches(wanted + strlen(key) + 1,
+                         profile_text(profile, profile->tags.items[id].value)))
+            return true;
+    }
+    return false;
+}
+
+static bool has_wanted_tags(const struct profile *profile, const pattern_list *wanted,
+                            uint32_t tags)
+{
+    for (size_t i = 0; i < wanted->count; i++) {
+        size_t key_length = strcspn(wanted->items[i], "=") + 1;
+        bool has_one = false;
+        for (size_t other = 0; !has_one && other < wanted->count; other++)
+            has_one = strncmp(wanted->items[i], wanted->items[other], key_length) == 0 &&
+                      has_tag(profile, tags, wanted->items[other]);
+        if (!has_one)
+            return false;
+    }
+    return true;
+}
+
 struct selection_filter *selection_filter_new(const struct profile *profile,
                                               const struct selection_options *options,
                                               const struct naming_options *shown)
@@ -69,6 +99,9 @@ struct selection_filter *selection_filter_new(const struct profile *profile,
     filter->threads = memory_zeroed(profile->threads.count, 1);
     for (size_t i = 0; i < profile->threads.count; i++)
         filter->threads[i] = thread_marks(profile, options, &profile->threads.items[i]);
+    filter->tags = memory_zeroed(profile->tags.count, 1);
+    for (uint32_t id = 0; id < profile->tags.count; id++)
+        filter->tags[id] = has_wanted_tags(profile, &options->tags, id) ? 0 : EXCLUDED;
     filter->states = options->states ? options->states : ~0U;
     filter->has_range = options->from.kind || options->to.kind;
     filter->to_ns = UINT64_MAX;
@@ -85,6 +118,7 @@ void selection_filter_free(struct selection_filter *filter)
         return;
     free(filter->stacks);
     free(filter->threads);
+    free(filter->tags);
     free(filter);
 }
 
@@ -95,7 +129,8 @@ bool selection_filter_keeps_process_of(const struct selection_filter *filter, ui
 
 bool selection_filter_apply(const struct selection_filter *filter, struct profile_sample *sample)
 {
-    if ((filter->stacks[sample->stack] | filter->threads[sample->thread]) != INCLUDED ||
+    if ((filter->stacks[sample->stack] | filter->threads[sample->thread] |
+         filter->tags[sample->tags]) != INCLUDED ||
         !(filter->states & 1U << sample->state))
         return false;
     if (!filter->has_range)

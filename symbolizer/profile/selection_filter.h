@@ -8,6 +8,7 @@ struct selection_filter {
     /* Marks by the profile's ids. */
     uint8_t *stacks;
     uint8_t *threads;
+    uint8_t *tags;
     unsigned states;
     bool has_range;
     uint64_t from_ns;

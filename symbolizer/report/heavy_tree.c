@@ -41,7 +41,7 @@ static int compare_numbers(uint32_t first, uint32_t second)
 static int in_preorder(const void *left, const void *right)
 {
     const struct ranked_stack *first = left, *second = right;
-    return compare_numbers(first->stack->process, second->stack->process)
+    return compare_numbers(first->stack->tag, second->stack->tag) ?: compare_numbers(first->stack->process, second->stack->process)
                ?: compare_numbers(first->stack->thread, second->stack->thread)
                       ?: compare_numbers(first->rank, second->rank);
 }

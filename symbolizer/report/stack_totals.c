@@ -11,7 +11,7 @@ struct builder {
     const struct report *report;
     struct stack_totals *totals;
     enum stack_marks marks;
-    /* From process, thread and node to an index in `totals->stacks`. */
+    /* From a `struct stack_key` to an index in `totals->stacks`. */
     struct hash_map stack_indexes;
 
     /* Of the source being read. */
@@ -23,6 +23,7 @@ struct builder {
 };
 
 struct stack_key {
+    uint32_t tag;
     uint32_t process;
     uint32_t thread;
     uint32_t node;
@@ -62,7 +63,7 @@ static struct stack_key key_of(const struct builder *builder, const struct profi
                                uint32_t node)
 {
     const struct report_source *source = builder->source;
-    struct stack_key key = {.node = node};
+    struct stack_key key = {.tag = naming_tags(source->naming, sample->tags), .node = node};
     if (source->shows_processes)
         key.process =
             naming_process(source->naming, source->profile->threads.items[sample->thread].process);
@@ -97,8 +98,10 @@ static void add_batch(struct builder *builder)
         hash_map_prefetch(&builder->stack_indexes, &keys[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        struct stack_total empty = {
-            .process = keys[i].process, .thread = keys[i].thread, .node = keys[i].node};
+        struct stack_total empty = {.tag = keys[i].tag,
+                                    .process = keys[i].process,
+                                    .thread = keys[i].thread,
+                                    .node = keys[i].node};
         indexes[i] = hash_map_intern(&builder->stack_indexes, &totals->stacks, &keys[i], empty);
         __builtin_prefetch(&totals->stacks.items[indexes[i]]);
     }
@@ -193,6 +196,8 @@ void stack_totals_path(const struct stack_totals *totals, const struct stack_tot
                        bool reverse, name_path *path)
 {
     path->count = 0;
+    if (stack->tag)
+        vector_push(path, stack->tag);
     if (stack->process)
         vector_push(path, stack->process);
     if (stack->thread)

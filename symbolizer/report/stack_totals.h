@@ -29,6 +29,7 @@ static inline void state_counts_add(struct state_counts *sum, struct state_count
 struct stack_total {
     /* Ids in `report->names`; 0 where the report shows no such frame. With `--diff` they hold no
      * pid or tid, since those differ between runs. */
+    uint32_t tag;
     uint32_t process;
     uint32_t thread;
     /* The leaf, in `tree`. Never 0: a sample without frames gets `[no stack]`. */
@@ -71,7 +72,7 @@ typedef VECTOR(uint32_t) name_path;
 /* Reverses the names from the index `low` on. */
 void name_path_reverse(name_path *path, size_t low);
 
-/* Replaces `path` with the stack's process and thread, where shown, and then its frames: from the
- * root, or from the leaf if `reverse`. */
+/* Replaces `path` with the stack's tag, process and thread, where shown, and then its frames: from
+ * the root, or from the leaf if `reverse`. */
 void stack_totals_path(const struct stack_totals *totals, const struct stack_total *stack,
                        bool reverse, name_path *path);

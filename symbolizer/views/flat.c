@@ -176,12 +176,23 @@ static void print_method(struct table *table, const struct stack_group *method)
     vector_free(&pending);
 }
 
+static bool keeps_threads_apart(const struct report_options *options)
+{
+    return options->per_thread || options->reverse;
+}
+
 static void print_section(struct table *table, const struct stack_group *section)
 {
     if (section->key) {
-        const char *process = report_name(table->report, (uint32_t)(section->key >> 32));
-        fprintf(table->out, "\n%s%s%s: ", process, *process && *section->name ? " " : "",
-                section->name);
+        const struct stack_total *stack = section->readers->stack;
+        bool keeps_apart = keeps_threads_apart(table->report->options);
+        const uint32_t names[] = {stack->tag, keeps_apart ? stack->process : 0, stack->thread};
+        for (size_t i = 0, shown = 0; i < sizeof(names) / sizeof(*names); i++) {
+            if (names[i])
+                fprintf(table->out, "%c%s", shown++ ? ' ' : '\n',
+                        report_name(table->report, names[i]));
+        }
+        fputs(": ", table->out);
         figure_print_share(table->out, table->report, section->figures.tally,
                            section->figures.percent, table->columns.units);
         fputc('\n', table->out);
@@ -202,9 +213,8 @@ static void print_section(struct table *table, const struct stack_group *section
 
 static void print_sections(struct table *table)
 {
-    const struct report_options *options = table->report->options;
     stack_groups sections =
-        stack_groups_by_thread(&table->grouping, options->per_thread || options->reverse);
+        stack_groups_by_thread(&table->grouping, keeps_threads_apart(table->report->options));
     table->has_one_section = sections.count == 1;
     for (size_t i = 0; i < sections.count; i++) {
         /* Stacks of no known thread need no heading, unless they follow others. */

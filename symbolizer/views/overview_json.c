@@ -150,6 +150,8 @@ void overview_add_json(const struct overview *overview, struct buffer *out)
     add_causes(out, "incomplete", "cause", &quality->incomplete);
     add_causes(out, "agent_failed", "cause", &quality->agent_failed);
     add_causes(out, "thinned", "event", &quality->thinned);
+    if (quality->lacking_tags.total)
+        add_causes(out, "lacking_tags", "cause", &quality->lacking_tags);
     add_lists(out, overview);
     buffer_add_text(out, "\n}\n");
 }

@@ -135,6 +135,8 @@ static void add_quality(struct buffer *out, const struct quality_summary *qualit
         buffer_format(out, "  %-*s%" PRIu64 "\n", LABEL_WIDTH, "unnamed", quality->unnamed);
     if (quality->agent_failed.total)
         add_causes(out, "agent failed", &quality->agent_failed);
+    if (quality->lacking_tags.total)
+        add_causes(out, "lacking tags", &quality->lacking_tags);
     if (quality->thinned.total)
         add_causes(out, "thinned", &quality->thinned);
 }

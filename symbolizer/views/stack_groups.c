@@ -82,10 +82,16 @@ static stack_groups group_by_key(const struct stack_grouping *grouping,
 
 stack_groups stack_groups_by_thread(struct stack_grouping *grouping, bool keeps_apart)
 {
-    for (size_t i = 0; keeps_apart && i < grouping->readers.count; i++) {
+    struct hash_map numbers = HASH_MAP_OF(uint32_t[2], uint32_t);
+    for (size_t i = 0; i < grouping->readers.count; i++) {
         struct stack_reader *reader = &grouping->readers.items[i];
-        reader->key = (uint64_t)reader->stack->process << 32 | reader->stack->thread;
+        const uint32_t above[] = {reader->stack->tag, keeps_apart ? reader->stack->process : 0};
+        uint32_t *number = hash_map_put(&numbers, above, NULL);
+        if (!*number && (above[0] || above[1]))
+            *number = (uint32_t)numbers.count;
+        reader->key = (uint64_t)*number << 32 | (keeps_apart ? reader->stack->thread : 0);
     }
+    hash_map_free(&numbers);
     return group_by_key(grouping, grouping->readers.items, grouping->readers.count);
 }
 

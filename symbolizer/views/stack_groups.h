@@ -39,7 +39,8 @@ int stack_grouping_init(struct stack_grouping *grouping, const struct report *re
                         struct error *error);
 void stack_grouping_free(struct stack_grouping *grouping);
 
-/* The key is `process << 32 | thread`, or 0 for all stacks unless `keeps_apart`. */
+/* By the tag of --by-tag and, if `keeps_apart`, by process and thread. The key is 0 for stacks that
+ * have none of these. */
 stack_groups stack_groups_by_thread(struct stack_grouping *grouping, bool keeps_apart);
 /* Takes the next frame off each stack. Those that have reached their root get the key 0. */
 stack_groups stack_groups_by_next_frame(const struct stack_grouping *grouping,

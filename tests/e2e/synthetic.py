@@ -48,13 +48,14 @@ class Sample:
     time: int = START
     span: int = 0
     observed: int = 0
+    tags: tuple = ()
 
     def fields(self):
         yield from (self.event, BYTES if self.event.startswith(("alloc", "live")) else NANOSECONDS,
                     self.pid, self.process, self.tid, self.thread, STATES[self.state], self.time,
                     self.span, self.count,
                     self.count * 10 * MS if self.weight is None else self.weight, self.observed,
-                    len(self.frames))
+                    len(self.tags), *(text for tag in self.tags for text in tag), len(self.frames))
         yield from map(frame_fields, self.frames)
 
 

@@ -4,6 +4,7 @@
  * fields in the order in which add_sample takes them. */
 #include "symbolizer/base/file.h"
 #include "symbolizer/formats/recording/recording_writer.h"
+#include "symbolizer/profile/tags.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -68,6 +69,10 @@ static void add_sample(struct fields *fields)
     sample.count = (double)take_number(fields);
     sample.weight = take_number(fields);
     sample.observed = take_number(fields);
+    for (uint64_t count = take_number(fields); count > 0; count--) {
+        const char *key = take(fields);
+        sample.tags = tags_add(fields->profile, sample.tags, key, take(fields));
+    }
     for (uint64_t depth = take_number(fields); depth > 0 && fields->next < fields->end; depth--)
         sample.stack = profile_add_stack(fields->profile, sample.stack, take_frame(fields));
     if (sample.count > 0)

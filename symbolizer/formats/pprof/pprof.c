@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <math.h>
+#include <string.h>
 
 /* Field numbers, by message. */
 enum {
@@ -39,6 +40,7 @@ enum { THE_MAPPING = 1 };
 struct pprof_sample {
     uint32_t thread;
     uint32_t stack;
+    uint32_t tags;
     bool is_approximate;
     struct tally tally;
 };
@@ -49,7 +51,7 @@ struct pprof {
     struct protobuf_stream stream;
     struct string_table *strings;
     VECTOR(struct pprof_sample) samples;
-    /* From thread and stack, from name and file, and from function and line. */
+    /* From thread, stack and tags, from name and file, and from function and line. */
     struct hash_map sample_indexes, function_ids, location_ids;
     /* By the profile's frame and thread ids: a location or 0, and the encoded labels. */
     uint32_t *frame_locations;
@@ -151,6 +153,23 @@ static const struct buffer *labels_of(struct pprof *pprof, uint32_t id)
     return labels;
 }
 
+static void add_tag_labels(struct pprof *pprof, uint32_t tags)
+{
+    static const char *const own_keys[] = {"pid", "process", "host",    "container",
+                                           "tid", "thread",  "inlining"};
+    const struct profile *profile = pprof->profile;
+    for (uint32_t id = tags; id; id = profile->tags.items[id].parent) {
+        const char *key = profile_text(profile, profile->tags.items[id].key);
+        bool is_taken = false;
+        for (size_t i = 0; i < ARRAY_COUNT(own_keys); i++)
+            is_taken |= strcmp(key, own_keys[i]) == 0;
+        char *label = memory_format("%s%s", is_taken ? "tag." : "", key);
+        add_label(pprof, &pprof->sample, label,
+                  profile_text(profile, profile->tags.items[id].value));
+        free(label);
+    }
+}
+
 static void list_named_frame(struct pprof *pprof, const char *name)
 {
     if (*name)
@@ -172,6 +191,7 @@ static void list_locations(struct pprof *pprof, const struct pprof_sample *sampl
         list_named_frame(pprof, report_name(report, naming_thread(naming, sample->thread)));
     if (report->source.shows_processes)
         list_named_frame(pprof, report_name(report, naming_process(naming, process)));
+    list_named_frame(pprof, report_name(report, naming_tags(naming, sample->tags)));
 }
 
 static void write_sample(struct pprof *pprof, const struct pprof_sample *sample)
@@ -188,6 +208,7 @@ static void write_sample(struct pprof *pprof, const struct pprof_sample *sample)
     protobuf_move(&pprof->sample, SAMPLE_VALUE, &pprof->list);
     const struct buffer *labels = labels_of(pprof, sample->thread);
     buffer_add(&pprof->sample, labels->items, labels->count);
+    add_tag_labels(pprof, sample->tags);
     add_label(pprof, &pprof->sample, "inlining", sample->is_approximate ? "approximate" : "");
     protobuf_stream_move(&pprof->stream, PROFILE_SAMPLE, &pprof->sample);
 }
@@ -250,9 +271,11 @@ static int add_sample(void *context, const struct profile_sample *sample)
 {
     struct pprof *pprof = context;
     uint32_t stack = suspects_strip(pprof->profile, sample->stack);
-    struct pprof_sample empty = {
-        .thread = sample->thread, .stack = stack, .is_approximate = stack != sample->stack};
-    const uint32_t key[] = {empty.thread, empty.stack, empty.is_approximate};
+    struct pprof_sample empty = {.thread = sample->thread,
+                                 .stack = stack,
+                                 .tags = sample->tags,
+                                 .is_approximate = stack != sample->stack};
+    const uint32_t key[] = {empty.thread, empty.stack, empty.tags, empty.is_approximate};
     uint32_t index = hash_map_intern(&pprof->sample_indexes, &pprof->samples, key, empty);
     tally_add(&pprof->samples.items[index].tally, (struct tally){sample->count, sample->weight});
     return 0;
@@ -283,7 +306,7 @@ int pprof_write_as(const struct report *report, const struct pprof_types *types,
         .report = report,
         .profile = profile,
         .strings = string_table_new(),
-        .sample_indexes = HASH_MAP_OF(uint32_t[3], uint32_t),
+        .sample_indexes = HASH_MAP_OF(uint32_t[4], uint32_t),
         .function_ids = HASH_MAP_OF(uint32_t[2], uint32_t),
         .location_ids = HASH_MAP_OF(uint32_t[2], uint32_t),
         .frame_locations = memory_zeroed(profile->frames.count, sizeof(uint32_t)),

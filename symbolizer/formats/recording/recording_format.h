@@ -40,6 +40,10 @@ enum recording_section {
     SECTION_SAMPLE_OBSERVED,
     SECTION_SAMPLE_SPAN,
 
+    /* Rows, and a column of the samples that is absent if none of them has tags. */
+    SECTION_TAGS,
+    SECTION_SAMPLE_TAGS,
+
     SECTION_COUNT,
 };
 

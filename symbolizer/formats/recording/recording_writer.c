@@ -28,6 +28,7 @@ struct recording_writer {
     VECTOR(struct profile_process) processes;
     VECTOR(uint64_t) counter_values;
     size_t thread_count;
+    size_t tag_count;
     size_t property_count;
     size_t warning_count;
 };
@@ -40,6 +41,7 @@ struct encoding {
     /* The row under construction. */
     struct buffer row;
     uint64_t previous_time_us;
+    bool has_tagged_sample;
 };
 
 struct recording_writer *recording_writer_new(void)
@@ -148,6 +150,19 @@ static void take_processes_and_threads(struct encoding *encoding)
     }
 }
 
+static void take_tags(struct encoding *encoding)
+{
+    const struct profile *profile = encoding->profile;
+    for (size_t id = encoding->writer->tag_count ?: 1; id < profile->tags.count; id++) {
+        row_number(encoding, id);
+        row_number(encoding, profile->tags.items[id].parent);
+        row_text(encoding, profile->tags.items[id].key);
+        row_text(encoding, profile->tags.items[id].value);
+        row_end(encoding, SECTION_TAGS);
+    }
+    encoding->writer->tag_count = profile->tags.count;
+}
+
 static void take_counters(struct encoding *encoding)
 {
     struct recording_writer *writer = encoding->writer;
@@ -208,6 +223,8 @@ static int take_sample(void *context, const struct profile_sample *sample)
     buffer_add_varint(&sections[SECTION_SAMPLE_WEIGHT], sample->weight);
     buffer_add_varint(&sections[SECTION_SAMPLE_OBSERVED], sample->observed);
     buffer_add_varint(&sections[SECTION_SAMPLE_SPAN], sample->span_ns / NS_PER_US);
+    buffer_add_varint(&sections[SECTION_SAMPLE_TAGS], sample->tags);
+    encoding->has_tagged_sample |= sample->tags != 0;
     return 0;
 }
 
@@ -217,12 +234,15 @@ void recording_writer_take(struct recording_writer *writer, struct profile *prof
     struct encoding encoding = {.writer = writer, .profile = profile, .sections = block.sections};
     take_head_and_events(&encoding);
     take_processes_and_threads(&encoding);
+    take_tags(&encoding);
     take_counters(&encoding);
     take_properties_and_warnings(&encoding);
     stack_encoder_take(writer->stacks, profile, block.sections, &block.text);
     int result = sample_log_visit(profile->samples, take_sample, &encoding);
     if (result)
         writer->failure = result;
+    if (!encoding.has_tagged_sample)
+        buffer_free(&block.sections[SECTION_SAMPLE_TAGS]);
     sample_log_clear(profile->samples);
     buffer_free(&encoding.row);
     vector_push(&writer->pending, block);

@@ -3,6 +3,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
 #include "symbolizer/formats/recording/stack_decoder.h"
+#include "symbolizer/profile/tags.h"
 
 /* Far above any real count, and low enough that no sum becomes infinite. */
 #define COUNT_LIMIT 0x1p64
@@ -15,6 +16,7 @@ struct segment_reader {
     VECTOR(uint32_t) events;
     struct hash_map processes;
     struct hash_map threads;
+    struct hash_map tags;
 };
 
 struct segment_reader *segment_reader_new(struct profile *profile)
@@ -25,6 +27,7 @@ struct segment_reader *segment_reader_new(struct profile *profile)
     reader->stacks = stack_decoder_new(profile);
     reader->processes = HASH_MAP_OF(uint64_t, uint32_t);
     reader->threads = HASH_MAP_OF(uint64_t, uint32_t);
+    reader->tags = HASH_MAP_OF(uint64_t, uint32_t);
     return reader;
 }
 
@@ -37,6 +40,7 @@ void segment_reader_free(struct segment_reader *reader)
     vector_free(&reader->events);
     hash_map_free(&reader->processes);
     hash_map_free(&reader->threads);
+    hash_map_free(&reader->tags);
     free(reader);
 }
 
@@ -68,6 +72,14 @@ static uint32_t find_thread(struct segment_reader *reader, uint64_t number)
     struct profile_thread lost = {.process = lost_process(reader->profile)};
     lost.name = profile_add_text(reader->profile, DAMAGE_MARKER);
     return profile_add_thread(reader->profile, lost);
+}
+
+static uint32_t find_tags(struct segment_reader *reader, uint64_t number)
+{
+    if (!number)
+        return TAGS_NONE;
+    const uint32_t *id = hash_map_find(&reader->tags, &number);
+    return id ? *id : tags_add(reader->profile, TAGS_NONE, "tags", DAMAGE_MARKER);
 }
 
 static void read_head(struct segment_reader *reader, struct cursor *row)
@@ -119,6 +131,15 @@ static void read_thread(struct segment_reader *reader, struct cursor *row)
         profile_add_thread(reader->profile, thread);
 }
 
+static void read_tag(struct segment_reader *reader, struct cursor *row)
+{
+    uint64_t number = cursor_varint(row);
+    uint32_t parent = find_tags(reader, cursor_varint(row));
+    const char *key = row_text(row);
+    uint32_t tags = tags_add(reader->profile, parent, key, row_text(row));
+    *(uint32_t *)hash_map_put(&reader->tags, &number, NULL) = tags;
+}
+
 static void read_counter(struct segment_reader *reader, struct cursor *row)
 {
     uint64_t code = cursor_varint(row);
@@ -142,7 +163,7 @@ static void (*const row_readers[])(struct segment_reader *, struct cursor *) = {
     [SECTION_HEAD] = read_head,         [SECTION_EVENTS] = read_event,
     [SECTION_PROCESSES] = read_process, [SECTION_THREADS] = read_thread,
     [SECTION_COUNTERS] = read_counter,  [SECTION_PROPERTIES] = read_property,
-    [SECTION_WARNINGS] = read_warning,
+    [SECTION_WARNINGS] = read_warning,  [SECTION_TAGS] = read_tag,
 };
 
 static void read_rows(struct segment_reader *reader, struct cursor *sections)
@@ -150,7 +171,7 @@ static void read_rows(struct segment_reader *reader, struct cursor *sections)
     reader->events.count = 0;
     for (size_t tag = 0; tag < ARRAY_COUNT(row_readers); tag++) {
         struct cursor *rows = &sections[tag];
-        while (cursor_left(rows)) {
+        while (row_readers[tag] && cursor_left(rows)) {
             struct cursor row = cursor_slice(rows, cursor_varint(rows));
             row_readers[tag](reader, &row);
             if (row.failed)
@@ -200,6 +221,8 @@ static bool read_samples(struct segment_reader *reader, struct cursor *sections)
             .observed = cursor_varint(&sections[SECTION_SAMPLE_OBSERVED]),
             .span_ns = cursor_varint(&sections[SECTION_SAMPLE_SPAN]) * NS_PER_US,
         };
+        if (sections[SECTION_SAMPLE_TAGS].size)
+            sample.tags = find_tags(reader, cursor_varint(&sections[SECTION_SAMPLE_TAGS]));
         if (any_failed(sections, SECTION_SAMPLE_TIME) || event >= reader->events.count)
             return false;
         sample.event = reader->events.items[event];

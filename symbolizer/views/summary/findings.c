@@ -200,7 +200,9 @@ static void read_stacks(struct builder *builder)
     bool has_processes = findings->processes.count;
     hot_paths_find(&builder->fold, builder->stacks.items, builder->stacks.count,
                    has_processes ? findings->processes.items[0].name : 0,
-                   has_processes || findings->has_states ? FEWER_HOT_PATH_ROWS : HOT_PATH_ROWS,
+                   has_processes || findings->has_states || findings->tags.count
+                       ? FEWER_HOT_PATH_ROWS
+                       : HOT_PATH_ROWS,
                    &findings->hot_paths);
     double count = figure_effective_count(totals->total, totals->squares, findings->by_weight);
     findings->margin_points =
@@ -232,8 +234,10 @@ int findings_build(const struct report *report, struct findings *findings, struc
         result = report_visit(source, source->event, count_process, &builder, error);
     if (!result) {
         read_totals(&builder);
-        read_stacks(&builder);
+        result = tag_totals_build(report, findings->by_weight, &findings->tags, error);
     }
+    if (!result)
+        read_stacks(&builder);
     struct hash_map *maps[] = {&builder.processes, &builder.leaves, &builder.pools,
                                &builder.waits,     &builder.pairs,  &builder.pids};
     for (size_t i = 0; i < ARRAY_COUNT(maps); i++)
@@ -252,6 +256,7 @@ void findings_free(struct findings *findings)
     vector_free(&findings->waits);
     vector_free(&findings->hot_paths);
     vector_free(&findings->leaves);
+    tag_totals_free(&findings->tags);
 }
 
 const char *findings_verdict(const struct findings *findings)

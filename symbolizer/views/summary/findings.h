@@ -3,6 +3,7 @@
 #pragma once
 
 #include "symbolizer/report/stack_totals.h"
+#include "symbolizer/report/tag_totals.h"
 
 enum time_part {
     PART_APPLICATION,
@@ -88,6 +89,7 @@ struct findings {
     /* Of the first of `processes`, if there are any. */
     path_findings hot_paths;
     VECTOR(struct leaf_finding) leaves;
+    tag_totals tags;
 
     /* How far a share of one half can be off by chance, 19 times in 20. */
     double margin_points;

@@ -118,6 +118,22 @@ static void add_pool(struct buffer *out, const struct findings *findings, size_t
     add_average(out, findings, findings->idle_pools.items[index].amount);
 }
 
+static void add_tag(struct buffer *out, const struct findings *findings, size_t index)
+{
+    const struct profile *profile = findings->report->source.profile;
+    const struct tag_key_total *key = &findings->tags.items[index];
+    add_text(out, "key", profile_text(profile, key->text));
+    add_number(out, "percent", 100 * key->amount / findings->amount);
+    buffer_format(out, ", \"value_count\": %zu, \"values\": [", key->values.count);
+    for (size_t i = 0; i < MIN(key->values.count, MOST_ROWS); i++) {
+        buffer_add_text(out, i ? ", {" : "{");
+        add_text(out, "value", profile_text(profile, key->values.items[i].text));
+        add_number(out, "percent", 100 * key->values.items[i].amount / key->amount);
+        buffer_add_u8(out, '}');
+    }
+    buffer_add_u8(out, ']');
+}
+
 static void add_list(struct buffer *out, const struct findings *findings, const char *key,
                      size_t count,
                      void (*add_row)(struct buffer *, const struct findings *, size_t))
@@ -190,6 +206,8 @@ static void add_findings(struct buffer *out, const struct findings *findings)
     }
     add_list(out, findings, "hot_paths", findings->hot_paths.count, add_path);
     add_list(out, findings, "leaves", findings->leaves.count, add_leaf);
+    if (findings->tags.count)
+        add_list(out, findings, "tags", findings->tags.count, add_tag);
     add_trust(out, findings);
     buffer_add_text(out, "\n}\n");
 }

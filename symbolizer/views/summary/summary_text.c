@@ -13,7 +13,7 @@
 
 /* With the hot paths, these keep a summary within 40 lines. */
 enum { PROCESS_ROWS = 6, LEAF_ROWS = 8, FEWER_ROWS = 4, POOLS_NAMED = 3, EVENTS_NAMED = 8 };
-enum { MOST_STALLS = 20 };
+enum { MOST_STALLS = 20, TAG_KEYS_NAMED = 3, TAG_VALUES_NAMED = 3, TAG_ROWS = 12 };
 static const double least_row_percent = 0.5;
 /* A caller that has less of its leaf is said to be one of several. */
 static const double sole_caller_part = 0.9;
@@ -194,6 +194,46 @@ static void print_split(struct page *page)
         print_shares(page, "What was running", parts, findings->parts, PART_COUNT);
 }
 
+/* A value's share is of the samples that have its key. */
+static void print_tag_key(struct page *page, const struct tag_key_total *key, size_t most_values,
+                          bool has_rows)
+{
+    const struct profile *profile = page->report->source.profile;
+    text_add_printable(&page->text, profile_text(profile, key->text));
+    buffer_format(&page->text, ", on %.0f%% of all:", 100 * key->amount / page->findings->amount);
+    for (size_t i = 0; i < key->values.count && i < most_values; i++) {
+        if (has_rows)
+            print_paragraph(page, i ? 4 : 2);
+        else
+            buffer_add_text(&page->text, i ? ", " : " ");
+        text_add_printable(&page->text, profile_text(profile, key->values.items[i].text));
+        buffer_format(&page->text, " %.1f%%", 100 * key->values.items[i].amount / key->amount);
+    }
+    if (key->values.count > most_values)
+        buffer_format(&page->text, ", and %zu more", key->values.count - most_values);
+    print_paragraph(page, has_rows ? 4 : 2);
+}
+
+static void print_tags(struct page *page)
+{
+    const tag_totals *tags = &page->findings->tags;
+    const char *split_key = page->report->options->naming.tag_key ?: "";
+    if (tags->count)
+        print_heading(page, "Tags, for --tag and --by-tag");
+    for (size_t i = 0; i < tags->count && i < TAG_KEYS_NAMED; i++) {
+        const char *key = profile_text(page->report->source.profile, tags->items[i].text);
+        bool has_rows = strcmp(key, split_key) == 0;
+        print_tag_key(page, &tags->items[i], has_rows ? TAG_ROWS : TAG_VALUES_NAMED, has_rows);
+    }
+    for (size_t i = TAG_KEYS_NAMED; i < tags->count && i < TAG_ROWS; i++) {
+        buffer_add_text(&page->text, page->text.count ? ", " : "also ");
+        text_add_printable(&page->text,
+                           profile_text(page->report->source.profile, tags->items[i].text));
+    }
+    if (page->text.count)
+        print_paragraph(page, 2);
+}
+
 static void print_waits(struct page *page)
 {
     const struct findings *findings = page->findings;
@@ -329,6 +369,7 @@ static void print_findings(FILE *out, const struct findings *findings)
         if (findings->processes.count)
             print_processes(&page);
         print_split(&page);
+        print_tags(&page);
         print_waits(&page);
         print_hot_paths(&page);
         print_leaves(&page);

@@ -21,7 +21,7 @@ struct position {
 
 struct path {
     /* The names of the process and the thread, where they are shown. */
-    uint32_t groups[2];
+    uint32_t groups[3];
     uint32_t group_count;
     /* With the groups. */
     uint32_t length;
@@ -77,6 +77,8 @@ static void add_path(struct flame_layout *layout, const struct table_cell *cell)
     const struct table_series *series = &layout->table->series.items[cell->series];
     const struct table_thread *thread = &layout->table->threads.items[series->thread];
     struct path path = {.first_span = layout->spans.count, .is_base = series->is_base};
+    if (series->tag)
+        path.groups[path.group_count++] = series->tag;
     if (thread->process && (series->is_base ? &report->base : &report->source)->shows_processes)
         path.groups[path.group_count++] = thread->process;
     if (thread->name && report->options->per_thread)

@@ -68,6 +68,7 @@ static uint32_t series_of(struct builder *builder, const struct profile_sample *
     struct table_series series = {
         .stack = stack_of(builder, sample->stack),
         .thread = hash_map_intern(&builder->thread_ids, &builder->table->threads, &thread, thread),
+        .tag = naming_tags(source->naming, sample->tags),
         .event = builder->event,
         .state = sample->state,
         .is_base = source == &builder->report->base,

@@ -22,6 +22,8 @@ struct table_series {
     /* A node of the table's `stacks`, and never the empty one. */
     uint32_t stack;
     uint32_t thread;
+    /* The root frame of --by-tag, or 0. */
+    uint32_t tag;
     /* An index in the table's `events`. */
     uint32_t event;
     uint32_t state;
