@@ -40,7 +40,7 @@ const struct known_event known_events[] = {
     {"idle-park", TIME, OF_CLASS, .wholes = {"park"}, .jfr_types = {"jdk.ThreadPark"},
      .jfr_rivals = {"jdk.JavaMonitorEnter"}},
 
-    {"stalls", TIME},
+    {"stalls", TIME, .jfr_types = {"asprof.Stall"}},
     {"exceptions", OF_CLASS, .jfr_types = {"jdk.JavaExceptionThrow"}},
     {"errors", OF_CLASS, .jfr_types = {"jdk.JavaErrorThrow"}},
     {"file-read", TIME, .wholes = {"io"}, .jfr_types = {"jdk.FileRead"}},

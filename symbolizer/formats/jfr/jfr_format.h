@@ -37,6 +37,8 @@ enum jfr_string_form {
 #define JFR_CPU_STATE "STATE_DEFAULT"
 /* Our type for an event that the JDK has no type for starts with this. */
 #define JFR_OWN_EVENT_PREFIX "asprof."
+/* Our setting for a type whose events only repeat those of another type, for other tools. */
+#define JFR_COPY_SETTING "copyOf"
 
 /* Other readers know only the JDK's frame types and async-profiler's, some of them by these keys.
  * A frame of another kind takes the nearest type, and its method's modifiers have the true kind in

@@ -124,9 +124,19 @@ void episodes_print_text(const struct episodes *episodes, FILE *out)
 {
     const struct selection *selection = episodes->source.selection;
     const struct selection_event *event = report_event(&episodes->source);
-    screen_print(out, episodes->report, STYLE_HEADING, "%.0f stall%s of %s or more in %s",
-                 event->count, event->count == 1 ? "" : "s", figure_of_time(event->interval).text,
+    screen_print(out, episodes->report, STYLE_HEADING, "%.0f stall%s", event->count,
+                 event->count == 1 ? "" : "s");
+    if (event->interval)
+        screen_print(out, episodes->report, STYLE_HEADING, " of %s or more",
+                     figure_of_time(event->interval).text);
+    screen_print(out, episodes->report, STYLE_HEADING, " in %s",
                  figure_of_time(selection->end_ns - selection->start_ns).text);
+    if (event->caveat) {
+        struct buffer caveat = {0};
+        text_add_printable(&caveat, event->caveat);
+        fprintf(out, " (%s)", buffer_text(&caveat));
+        buffer_free(&caveat);
+    }
     fputc('\n', out);
     if (episodes->lost_count > 0)
         fprintf(out, "Lost, and not listed: %.0f; 'asprof-sys info' says why.\n",

@@ -39,6 +39,8 @@ static const struct jfr_event_rule rules[] = {
     {"jdk.SocketWrite", WAIT("socket-write")},
     {"jdk.MethodTrace", TIME("trace", JFR_BY_DURATION), .peculiarity = JFR_CALL},
 
+    {"asprof.Stall", TIME("stalls", JFR_BY_WEIGHT), .peculiarity = JFR_STALL},
+
     {"profiler.WallClockSample", TIMER("wall", JFR_BY_INTERVAL, 50)},
     {"profiler.LiveObject", BYTES("live", JFR_BY_SIZE)},
     {"profiler.Malloc", BYTES("nativemem", JFR_BY_SIZE)},

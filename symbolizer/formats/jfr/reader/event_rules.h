@@ -37,6 +37,8 @@ enum jfr_peculiarity {
     JFR_ERROR_THROW,
     /* The JDK has the method in a field, and only its callers on the stack. Calls may nest. */
     JFR_CALL,
+    /* Ours, with the parts of its stack in several fields. */
+    JFR_STALL,
 };
 
 struct jfr_event_rule {

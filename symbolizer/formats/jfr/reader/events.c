@@ -72,6 +72,11 @@ static uint64_t period_of(const struct event_reader *reader, const struct jfr_ob
     return jfr_chunk_span_ns(reader->chunk, jfr_object_amount(event, JFR_PERIOD));
 }
 
+static uint64_t duration_of(const struct event_reader *reader, const struct jfr_object *event)
+{
+    return jfr_chunk_span_ns(reader->chunk, jfr_object_amount(event, JFR_DURATION));
+}
+
 static void read_exception_count(struct event_reader *reader, uint64_t count)
 {
     if (!reader->has_exception_count)
@@ -88,7 +93,8 @@ static void survey(struct event_reader *reader)
     for (const struct jfr_type *type; (type = jfr_chunk_next_event(reader->chunk, &position));) {
         struct jfr_plan *plan = jfr_plan_of(reader->plans, type);
         struct jfr_object event;
-        bool is_wanted = plan->use != JFR_UNUSED && !plan->is_present;
+        bool is_wanted =
+            plan->use != JFR_UNUSED && plan->use != JFR_FOR_PAUSES && !plan->is_present;
         if (!is_wanted || !read_event(reader, &position, type, &event))
             continue;
         if (plan->use == JFR_FOR_SAMPLES) {
@@ -107,6 +113,8 @@ static void survey(struct event_reader *reader)
         }
     }
     jfr_plans_settle(reader->plans, &reader->progress->has_cpu_samples);
+    if (reader->plans->operation_threshold)
+        reader->progress->pauses.threshold = reader->plans->operation_threshold;
 }
 
 static void start_plan(struct event_reader *reader, struct jfr_plan *plan)
@@ -159,7 +167,7 @@ static void weigh(struct event_reader *reader, const struct jfr_plan *plan,
         sample->weight = reader->period_ns;
         break;
     case JFR_BY_DURATION:
-        sample->observed = jfr_chunk_span_ns(reader->chunk, jfr_object_amount(event, JFR_DURATION));
+        sample->observed = duration_of(reader, event);
         sample->weight = sample->observed;
         if (jfr_plan_peculiarity(plan) == JFR_CALL)
             sample->weight =
@@ -174,6 +182,8 @@ static void weigh(struct event_reader *reader, const struct jfr_plan *plan,
         break;
     case JFR_BY_WEIGHT:
         sample->weight = jfr_object_amount(event, JFR_WEIGHT);
+        if (plan->rule->peculiarity == JFR_STALL)
+            sample->observed = duration_of(reader, event);
         break;
     case JFR_BY_SIZES:
         sample->weight = times(sample->observed, jfr_object_real(event, JFR_WEIGHT));
@@ -195,7 +205,9 @@ static bool place(struct event_reader *reader, const struct jfr_plan *plan,
     enum jfr_role leaf_role = plan->rule->peculiarity == JFR_CALL ? JFR_METHOD
                               : event->type->roles[JFR_CLASS]     ? JFR_CLASS
                                                                   : JFR_TYPE;
-    struct jfr_stack stack = jfr_stacks_resolve(reader->stacks, event);
+    struct jfr_stack stack = jfr_stacks_resolve(reader->stacks, event, JFR_STACK);
+    if (plan->rule->peculiarity == JFR_STALL)
+        stack = jfr_stall_join(reader->resolver, reader->stacks, event, stack);
     uint32_t leaf = leaf_role == JFR_METHOD ? jfr_resolve_frame(reader->resolver, event)
                                             : jfr_resolve_class(reader->resolver, event, leaf_role);
     sample->thread =
@@ -231,7 +243,7 @@ static struct profile_function top_function(const struct profile *profile, uint3
 /* Whether this is the second jdk.JavaExceptionThrow of one Error. */
 static bool repeats_error(struct event_reader *reader, const struct jfr_object *event)
 {
-    struct jfr_stack stack = jfr_stacks_resolve(reader->stacks, event);
+    struct jfr_stack stack = jfr_stacks_resolve(reader->stacks, event, JFR_STACK);
     if (stack.id == JFR_MISSING)
         return reader->error_class && reader->error_class == event->values[JFR_CLASS] &&
                reader->error_thread == event->values[JFR_THREAD];
@@ -307,7 +319,8 @@ static void add_sample(struct event_reader *reader, struct jfr_plan *plan,
     profile_add_sample(reader->profile, &sample);
 }
 
-/* Returns how many samples and settings it read: fewer than BATCH_EVENTS only at the end. */
+/* Returns how many samples, settings and pauses it read: fewer than BATCH_EVENTS only at the end.
+ */
 static size_t read_batch(struct event_reader *reader, struct jfr_position *position,
                          struct jfr_object *batch)
 {
@@ -315,7 +328,7 @@ static size_t read_batch(struct event_reader *reader, struct jfr_position *posit
     for (const struct jfr_type *type;
          count < BATCH_EVENTS && (type = jfr_chunk_next_event(reader->chunk, position));) {
         enum jfr_use use = jfr_plan_of(reader->plans, type)->use;
-        if (use == JFR_FOR_SAMPLES || use == JFR_FOR_SETTINGS)
+        if (use == JFR_FOR_SAMPLES || use == JFR_FOR_SETTINGS || use == JFR_FOR_PAUSES)
             count += read_event(reader, position, type, &batch[count]);
     }
     return count;
@@ -333,6 +346,9 @@ static void add_samples(struct event_reader *reader)
             struct jfr_plan *plan = jfr_plan_of(reader->plans, batch[i].type);
             if (plan->use == JFR_FOR_SAMPLES)
                 add_sample(reader, plan, &batch[i]);
+            else if (plan->use == JFR_FOR_PAUSES)
+                jfr_pauses_add(&reader->progress->pauses, reader->resolver,
+                               reader->progress->process, plan->pause_part, &batch[i]);
             else
                 jfr_plans_follow_setting(reader->plans, reader->resolver, &batch[i]);
         }

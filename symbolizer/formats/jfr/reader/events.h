@@ -3,7 +3,7 @@
 
 #include "symbolizer/formats/jfr/reader/chunk.h"
 #include "symbolizer/formats/jfr/reader/nested_calls.h"
-#include "symbolizer/profile/profile.h"
+#include "symbolizer/formats/jfr/reader/stalls.h"
 
 /* What lasts from one chunk of a file to the next. */
 struct jfr_progress {
@@ -18,6 +18,7 @@ struct jfr_progress {
     uint64_t exceptions_kept;
     /* For the owner to free. */
     struct jfr_nested_calls calls;
+    struct jfr_pauses pauses;
     /* In any chunk so far. The two CPU samplers tick apart, so a short chunk may have only one. */
     bool has_cpu_samples;
 };

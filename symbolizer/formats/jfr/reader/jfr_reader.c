@@ -236,6 +236,8 @@ int jfr_read(struct stream *stream, struct profile *profile, struct error *error
         else
             pass_over_other_bytes(&reader, bytes);
     }
+    /* Last, so that stalls are the default event only of a file that has no other. */
+    jfr_pauses_move(&reader.progress.pauses, profile);
     jfr_nested_calls_free(&reader.progress.calls);
     if (result)
         return result;

@@ -26,6 +26,12 @@ enum jfr_role {
     JFR_ID,
     JFR_VALUE,
     JFR_JAVA_ARGUMENTS,
+    /* Of stalls and pauses. */
+    JFR_CAUSE,
+    JFR_DETAIL,
+    JFR_BLAMED_THREAD,
+    JFR_BLAMED_STACK,
+    JFR_AT_SAFEPOINT,
     /* Of stacks, frames and methods. */
     JFR_TRUNCATED,
     JFR_FRAMES,

@@ -11,11 +11,17 @@
 static const struct {
     const char *type;
     enum jfr_use use;
+    enum jfr_pause_part pause_part;
 } other_uses[] = {
-    {"jdk.ActiveSetting", JFR_FOR_SETTINGS},
-    {"jdk.JVMInformation", JFR_FOR_PROCESS},
-    {"jdk.DataLoss", JFR_FOR_DATA_LOSS},
-    {"jdk.ExceptionStatistics", JFR_FOR_EXCEPTION_COUNT},
+    {"jdk.ActiveSetting", .use = JFR_FOR_SETTINGS},
+    {"jdk.JVMInformation", .use = JFR_FOR_PROCESS},
+    {"jdk.DataLoss", .use = JFR_FOR_DATA_LOSS},
+    {"jdk.ExceptionStatistics", .use = JFR_FOR_EXCEPTION_COUNT},
+    {"jdk.SafepointBegin", JFR_FOR_PAUSES, JFR_PAUSE_STOPPING},
+    {"jdk.SafepointStateSynchronization", JFR_FOR_PAUSES, JFR_PAUSE_STOPPING},
+    {"jdk.ExecuteVMOperation", JFR_FOR_PAUSES, JFR_PAUSE_OPERATION},
+    {"jdk.GCPhasePause", JFR_FOR_PAUSES, JFR_PAUSE_COLLECTION},
+    {"jdk.SafepointEnd", JFR_FOR_PAUSES, JFR_PAUSE_RESUMING},
 };
 
 struct jfr_plans *jfr_plans_new(const struct jfr_metadata *metadata)
@@ -34,7 +40,8 @@ struct jfr_plans *jfr_plans_new(const struct jfr_metadata *metadata)
                                                 .event = JFR_MISSING};
         for (size_t j = 0; j < ARRAY_COUNT(other_uses); j++) {
             if (jfr_type_is(type, other_uses[j].type))
-                plans->items[i].use = other_uses[j].use;
+                plans->items[i] = (struct jfr_plan){.use = other_uses[j].use,
+                                                    .pause_part = other_uses[j].pause_part};
         }
     }
     return plans;
@@ -71,19 +78,23 @@ static bool names_interval(const char *name)
            strcmp(name, "throttle") == 0 || strcmp(name, "alloc") == 0 || strcmp(name, "lock") == 0;
 }
 
+static bool is_amount(const char *value)
+{
+    return *value >= '1' && *value <= '9';
+}
+
 /* The JDK's `throttle` is a rate or `off`. async-profiler's `ratelimit` is a bare number. */
 static void note_omission(struct jfr_plan *plan, const char *name, const char *value)
 {
-    bool is_amount = *value >= '1' && *value <= '9';
     bool is_timed = plan->rule->weighing == JFR_BY_DURATION;
     /* The other throttled types make up for it with a weight or a period. */
     bool lacks_weight = is_timed || plan->rule->quantity == JFR_EXCEPTIONS;
     plan->has_period |= strcmp(name, "period") == 0;
     if (strcmp(name, "caveat") == 0)
         plan->caveat = value;
-    else if (is_amount && is_timed && strcmp(name, "threshold") == 0)
+    else if (is_amount(value) && is_timed && strcmp(name, "threshold") == 0)
         plan->threshold = value;
-    else if (is_amount &&
+    else if (is_amount(value) &&
              (strcmp(name, "ratelimit") == 0 || (lacks_weight && strcmp(name, "throttle") == 0)))
         plan->rate_limit = value;
 }
@@ -109,13 +120,18 @@ void jfr_plans_add_setting(struct jfr_plans *plans, struct jfr_resolver *resolve
     if (!type)
         return;
     struct jfr_plan *plan = jfr_plan_of(plans, type);
-    if (!plan->rule && !jfr_type_is(type, "jdk.ActiveRecording"))
+    if (!plan->rule && plan->use != JFR_FOR_PAUSES && !jfr_type_is(type, "jdk.ActiveRecording"))
         return;
     const char *name = jfr_resolve_text(resolver, setting, JFR_NAME);
     const char *value = jfr_resolve_text(resolver, setting, JFR_VALUE);
     if (plan->rule)
         note_omission(plan, name, value);
-    if (strcmp(name, "event") == 0 && *value) {
+    if (strcmp(name, JFR_COPY_SETTING) == 0) {
+        plan->use = JFR_UNUSED;
+    } else if (plan->use == JFR_FOR_PAUSES) {
+        if (plan->pause_part == JFR_PAUSE_OPERATION && strcmp(name, "threshold") == 0)
+            plans->operation_threshold = is_amount(value) ? value : NULL;
+    } else if (strcmp(name, "event") == 0 && *value) {
         plan->is_ours = plan->rule != NULL;
         *(plan->rule ? &plan->event_name : &plans->sampler_event) = value;
     } else if (strcmp(name, "inlining") == 0) {

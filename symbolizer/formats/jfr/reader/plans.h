@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbolizer/formats/jfr/reader/event_rules.h"
-#include "symbolizer/formats/jfr/reader/resolver.h"
+#include "symbolizer/formats/jfr/reader/stalls.h"
 
 enum jfr_use {
     JFR_UNUSED,
@@ -11,10 +11,12 @@ enum jfr_use {
     JFR_FOR_PROCESS,
     JFR_FOR_DATA_LOSS,
     JFR_FOR_EXCEPTION_COUNT,
+    JFR_FOR_PAUSES,
 };
 
 struct jfr_plan {
     enum jfr_use use;
+    enum jfr_pause_part pause_part;
     /* The rest is for samples only. */
     const struct jfr_event_rule *rule;
     /* Whether the chunk has such an event. */
@@ -52,6 +54,8 @@ struct jfr_plans {
     struct jfr_plan *items;
 
     struct jfr_plan lock_park;
+    /* For `jfr_pauses.threshold`. */
+    const char *operation_threshold;
 
     /* Private: async-profiler's settings, which name no type or another one than they are for. */
     const char *sampler_event;

@@ -203,8 +203,8 @@ uint32_t jfr_resolve_thread(struct jfr_resolver *resolver, const struct jfr_obje
     return remember(constant, JFR_RESOLVED_THREAD, add_thread(resolver->profile, thread));
 }
 
-static bool is_lost(const struct jfr_resolver *resolver, const struct jfr_object *object,
-                    enum jfr_role role)
+bool jfr_is_lost(const struct jfr_resolver *resolver, const struct jfr_object *object,
+                 enum jfr_role role)
 {
     const struct jfr_field *field = object->type->roles[role];
     return resolver->is_broken && field && field->is_constant && object->values[role] &&
@@ -232,8 +232,9 @@ uint32_t jfr_resolve_frame(struct jfr_resolver *resolver, const struct jfr_objec
         .modifiers = (uint16_t)method.values[JFR_MODIFIERS],
     };
     bool has_class = jfr_follow(resolver, &method, JFR_TYPE, &class);
-    if (is_lost(resolver, &method, JFR_DESCRIPTOR) || is_lost(resolver, &method, JFR_TYPE) ||
-        (has_class && is_lost(resolver, &class, JFR_NAME)))
+    if (jfr_is_lost(resolver, &method, JFR_DESCRIPTOR) ||
+        jfr_is_lost(resolver, &method, JFR_TYPE) ||
+        (has_class && jfr_is_lost(resolver, &class, JFR_NAME)))
         return JFR_MISSING;
     if (has_class)
         function.owner = text_id(resolver, &class, JFR_NAME);

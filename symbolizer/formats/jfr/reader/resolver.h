@@ -38,6 +38,9 @@ static inline bool jfr_is_resolved(const struct jfr_constant *constant, enum jfr
 /* NULL if it is missing. */
 struct jfr_constant *jfr_find_constant(const struct jfr_resolver *resolver,
                                        const struct jfr_object *object, enum jfr_role role);
+/* Whether it is missing because the chunk is cut or damaged. */
+bool jfr_is_lost(const struct jfr_resolver *resolver, const struct jfr_object *object,
+                 enum jfr_role role);
 /* Reads the constant into `target`. Returns false if it is missing. */
 bool jfr_follow(const struct jfr_resolver *resolver, const struct jfr_object *object,
                 enum jfr_role role, struct jfr_object *target);

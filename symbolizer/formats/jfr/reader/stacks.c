@@ -214,14 +214,15 @@ void jfr_stacks_prefetch(const struct jfr_stacks *stacks, const struct jfr_objec
         __builtin_prefetch(bytes->start + constant->offset + ahead);
 }
 
-struct jfr_stack jfr_stacks_resolve(struct jfr_stacks *stacks, const struct jfr_object *event)
+struct jfr_stack jfr_stacks_resolve(struct jfr_stacks *stacks, const struct jfr_object *event,
+                                    enum jfr_role role)
 {
-    struct jfr_constant *constant = jfr_find_constant(stacks->resolver, event, JFR_STACK);
+    struct jfr_constant *constant = jfr_find_constant(stacks->resolver, event, role);
     if (!constant)
         return (struct jfr_stack){.id = JFR_MISSING};
     if (!jfr_is_resolved(constant, JFR_RESOLVED_STACK)) {
         struct jfr_object source;
-        jfr_follow(stacks->resolver, event, JFR_STACK, &source);
+        jfr_follow(stacks->resolver, event, role, &source);
         constant->result = add_stack(stacks, &source);
         constant->resolved_as = JFR_RESOLVED_STACK | stacks->flags;
     }

@@ -20,4 +20,5 @@ void jfr_stacks_free(struct jfr_stacks *stacks);
 
 /* Only a hint. Stacks lie far apart, and several can be fetched in the time of one. */
 void jfr_stacks_prefetch(const struct jfr_stacks *stacks, const struct jfr_object *event);
-struct jfr_stack jfr_stacks_resolve(struct jfr_stacks *stacks, const struct jfr_object *event);
+struct jfr_stack jfr_stacks_resolve(struct jfr_stacks *stacks, const struct jfr_object *event,
+                                    enum jfr_role role);

@@ -15,6 +15,10 @@ enum {
     POOL_COUNT = JFR_TYPE_SYMBOL - FIRST_POOL + 1,
 };
 
+#define NO_ONE_THREAD UINT32_MAX
+/* Above the keys of thread_ids.h. */
+#define NAMED_THREAD_KEYS (1ULL << 33)
+
 struct pool {
     struct buffer entries;
     uint64_t count;
@@ -29,6 +33,8 @@ struct jfr_constants {
     struct string_table *symbols;
     /* By thread. */
     struct jfr_thread_ids *thread_ids;
+    /* From a process and a name in `symbols` to a thread, or NO_ONE_THREAD. Filled when needed. */
+    struct hash_map threads_by_name;
     struct buffer text;
 };
 
@@ -38,6 +44,7 @@ struct jfr_constants *jfr_constants_new(const struct profile *profile)
     constants->profile = profile;
     constants->symbols = string_table_new();
     constants->thread_ids = jfr_thread_ids_new(profile);
+    constants->threads_by_name = HASH_MAP_OF(uint32_t[2], uint32_t);
     return constants;
 }
 
@@ -51,6 +58,7 @@ void jfr_constants_free(struct jfr_constants *constants)
     }
     string_table_free(constants->symbols);
     free(constants->thread_ids);
+    hash_map_free(&constants->threads_by_name);
     buffer_free(&constants->text);
     free(constants);
 }
@@ -81,6 +89,11 @@ static uint32_t symbol_key_of_bytes(struct jfr_constants *constants, const char 
 static uint32_t symbol_key(struct jfr_constants *constants, const char *text)
 {
     return symbol_key_of_bytes(constants, text, strlen(text));
+}
+
+uint64_t jfr_text_key(struct jfr_constants *constants, const char *text)
+{
+    return *text ? symbol_key(constants, text) : 0;
 }
 
 /* The length of `java/util` in `java/util/List`. A hidden class's name may end in `/0x…`. */
@@ -125,7 +138,7 @@ static void add_jvm_class_name(struct buffer *out, const char *name)
         buffer_format(out, dimensions ? "L%.*s;" : "%.*s", (int)length, name);
 }
 
-static uint32_t class_key(struct jfr_constants *constants, const char *name)
+uint64_t jfr_named_class_key(struct jfr_constants *constants, const char *name)
 {
     constants->text.count = 0;
     add_jvm_class_name(&constants->text, name);
@@ -144,7 +157,8 @@ uint64_t jfr_class_key(struct jfr_constants *constants, uint32_t frame)
 {
     const struct profile *profile = constants->profile;
     uint32_t function = profile->frames.items[frame].function;
-    return class_key(constants, profile_text(profile, profile->functions.items[function].name));
+    return jfr_named_class_key(constants,
+                               profile_text(profile, profile->functions.items[function].name));
 }
 
 /* What follows the type at the start of `text`, or NULL if there is none. */
@@ -184,7 +198,7 @@ static uint64_t method_key(struct jfr_constants *constants, const struct profile
     const char *descriptor = is_java && has_descriptor(profile, function)
                                  ? profile_text(profile, function->signature)
                                  : JFR_NO_DESCRIPTOR;
-    jfr_add_varint(out, class_key(constants, profile_text(profile, function->owner)));
+    jfr_add_varint(out, jfr_named_class_key(constants, profile_text(profile, function->owner)));
     jfr_add_varint(out, symbol_key(constants, profile_text(profile, function->name)));
     jfr_add_varint(out, symbol_key(constants, descriptor));
     jfr_add_varint(out, (uint16_t)function->modifiers | kind_modifiers);
@@ -204,23 +218,29 @@ static void add_frame(struct jfr_constants *constants, struct buffer *out,
     jfr_add_varint(out, jfr_frame_type_of(frame->kind));
 }
 
-uint64_t jfr_stack_key(struct jfr_constants *constants, uint32_t stack)
+uint64_t jfr_stack_part_key(struct jfr_constants *constants, uint32_t stack, uint32_t root)
 {
     const struct profile *profile = constants->profile;
     const struct profile_stack *stacks = profile->stacks.items;
-    struct buffer *out = start_constant(constants, JFR_TYPE_STACK_TRACE, stack, stack + 1);
+    size_t index = root == PROFILE_EMPTY_STACK ? stack : profile->stacks.count + stack;
+    struct buffer *out = start_constant(constants, JFR_TYPE_STACK_TRACE, index, index + 1);
     if (!out)
-        return stack + 1;
+        return index + 1;
     size_t depth = 0;
-    uint32_t root = stack;
-    for (uint32_t id = stack; id != PROFILE_EMPTY_STACK; id = stacks[id].parent, depth++)
-        root = id;
-    const char *marker = profile_stack_marker(profile, root);
+    uint32_t outermost = PROFILE_EMPTY_STACK;
+    for (uint32_t id = stack; id != root; id = stacks[id].parent, depth++)
+        outermost = id;
+    const char *marker = root ? NULL : profile_stack_marker(profile, outermost);
     buffer_add_u8(out, marker && strcmp(marker, MARKER_TRUNCATED) == 0);
     jfr_add_varint(out, depth);
-    for (uint32_t id = stack; id != PROFILE_EMPTY_STACK; id = stacks[id].parent)
+    for (uint32_t id = stack; id != root; id = stacks[id].parent)
         add_frame(constants, out, &profile->frames.items[stacks[id].frame]);
-    return stack + 1;
+    return index + 1;
+}
+
+uint64_t jfr_stack_key(struct jfr_constants *constants, uint32_t stack)
+{
+    return jfr_stack_part_key(constants, stack, PROFILE_EMPTY_STACK);
 }
 
 /* A process is also the group of its threads, by which Mission Control can sort and filter. */
@@ -246,23 +266,61 @@ static uint64_t process_key(struct jfr_constants *constants, uint32_t id)
     return id + 1;
 }
 
+static void add_thread(struct buffer *out, const char *name, uint32_t tid, uint64_t java_id,
+                       uint64_t process)
+{
+    jfr_add_string(out, name);
+    jfr_add_varint(out, tid);
+    /* Of a thread with a Java id, the JDK's tools show only the Java name. */
+    jfr_add_string(out, name);
+    jfr_add_varint(out, java_id);
+    jfr_add_varint(out, process);
+    jfr_add_varint(out, process);
+}
+
 uint64_t jfr_thread_key(struct jfr_constants *constants, uint32_t id)
 {
     const struct profile_thread *thread = &constants->profile->threads.items[id];
     struct jfr_thread_ids ids = constants->thread_ids[id];
     struct buffer *out = start_constant(constants, JFR_TYPE_THREAD, id, ids.key);
-    if (out) {
-        const char *name = profile_text(constants->profile, thread->name);
-        uint64_t process = process_key(constants, thread->process);
-        jfr_add_string(out, name);
-        jfr_add_varint(out, thread->tid);
-        /* Of a thread with a Java id, the JDK's tools show only the Java name. */
-        jfr_add_string(out, name);
-        jfr_add_varint(out, ids.java_id);
-        jfr_add_varint(out, process);
-        jfr_add_varint(out, process);
-    }
+    if (out)
+        add_thread(out, profile_text(constants->profile, thread->name), thread->tid, ids.java_id,
+                   process_key(constants, thread->process));
     return ids.key;
+}
+
+static void index_thread_names(struct jfr_constants *constants)
+{
+    const struct profile *profile = constants->profile;
+    for (uint32_t id = 0; id < profile->threads.count; id++) {
+        const struct profile_thread *thread = &profile->threads.items[id];
+        const uint32_t key[] = {
+            thread->process,
+            string_table_add(constants->symbols, profile_text(profile, thread->name))};
+        bool is_first;
+        uint32_t *found = hash_map_put(&constants->threads_by_name, key, &is_first);
+        if (is_first)
+            *found = id;
+        else if (*found != NO_ONE_THREAD && profile->threads.items[*found].tid != thread->tid)
+            *found = NO_ONE_THREAD;
+    }
+}
+
+uint64_t jfr_named_thread_key(struct jfr_constants *constants, uint32_t process, const char *name)
+{
+    if (!constants->threads_by_name.count)
+        index_thread_names(constants);
+    uint32_t symbol = string_table_add(constants->symbols, name);
+    const uint32_t *found =
+        hash_map_find(&constants->threads_by_name, (uint32_t[]){process, symbol});
+    if (found && *found != NO_ONE_THREAD)
+        return jfr_thread_key(constants, *found);
+    uint64_t key = NAMED_THREAD_KEYS + symbol;
+    struct buffer *out =
+        start_constant(constants, JFR_TYPE_THREAD, constants->profile->threads.count + symbol, key);
+    if (out)
+        add_thread(out, name, 0, 0, 0);
+    return key;
 }
 
 static void add_name(struct jfr_constants *constants, enum jfr_type_id type, uint64_t key,

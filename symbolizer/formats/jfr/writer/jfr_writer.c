@@ -5,6 +5,7 @@
 #include "symbolizer/formats/jfr/writer/constants.h"
 #include "symbolizer/formats/jfr/writer/encoding.h"
 #include "symbolizer/formats/jfr/writer/routes.h"
+#include "symbolizer/formats/jfr/writer/stalls.h"
 #include "symbolizer/report/doubts.h"
 
 #include <errno.h>
@@ -39,6 +40,7 @@ struct writer {
     struct jfr_constants *constants;
     struct event_state *events;
     uint64_t origin_ns;
+    uint64_t stall_count;
     struct buffer metadata;
     struct buffer record;
     /* The chunk in hand. */
@@ -111,6 +113,12 @@ static void start_chunk(struct writer *writer)
         if (type == JFR_TYPE_MONITOR_ENTER)
             describe_type(writer, JFR_TYPE_THREAD_PARK, event);
     }
+    for (enum jfr_type_id type = 0; type < JFR_TYPE_FIRST_OWN; type++) {
+        if (!jfr_stall_may_copy(&writer->routes, type))
+            continue;
+        add_setting(writer, type, writer->start_ticks, "enabled", "true");
+        add_setting(writer, type, writer->start_ticks, JFR_COPY_SETTING, "asprof.Stall");
+    }
     /* Readers made for async-profiler take the last setting of a name, whatever its type, to be
      * about jdk.ExecutionSample. */
     if (sampled)
@@ -155,6 +163,27 @@ static void end_chunk(struct writer *writer)
     writer->start_ticks = writer->end_ticks;
 }
 
+static void add_record(struct writer *writer, uint32_t type, const uint64_t *contents)
+{
+    jfr_add_varint(&writer->record, type);
+    for (const struct jfr_schema_field *field = jfr_schema_fields(type); field->name; field++)
+        jfr_add_varint(&writer->record, contents[field->content]);
+    jfr_move_record(&writer->records, &writer->record);
+}
+
+static void add_stall(struct writer *writer, const struct profile_sample *sample,
+                      uint64_t *contents)
+{
+    enum jfr_type_id copies[JFR_MOST_STALL_COPIES] = {0};
+    jfr_stall_describe(writer->constants, writer->profile, sample, contents, copies);
+    contents[JFR_HOLDS_STALL_NUMBER] = ++writer->stall_count;
+    add_record(writer, JFR_TYPE_STALL, contents);
+    for (size_t i = 0; i < JFR_MOST_STALL_COPIES; i++) {
+        if (jfr_stall_may_copy(&writer->routes, copies[i]))
+            add_record(writer, copies[i], contents);
+    }
+}
+
 /* `sample` is whole, and is a single one unless the type holds a count. */
 static void add_event(struct writer *writer, uint32_t type, const struct profile_sample *sample)
 {
@@ -179,13 +208,11 @@ static void add_event(struct writer *writer, uint32_t type, const struct profile
     bool has_class = sample->stack != PROFILE_EMPTY_STACK &&
                      profile->frames.items[leaf->frame].kind == FRAME_CLASS &&
                      jfr_schema_holds(type, JFR_HOLDS_CLASS);
-    const uint64_t contents[JFR_CONTENT_COUNT] = {
+    uint64_t contents[JFR_CONTENT_COUNT] = {
         [JFR_HOLDS_NO_NUMBER] = (uint64_t)INT64_MIN,
         [JFR_HOLDS_ONE] = 1,
         [JFR_HOLDS_TIME] = ticks,
         [JFR_HOLDS_THREAD] = jfr_thread_key(writer->constants, sample->thread),
-        [JFR_HOLDS_STACK] =
-            jfr_stack_key(writer->constants, has_class ? leaf->parent : sample->stack),
         [JFR_HOLDS_STATE] = jfr_state_key(sample->state),
         [JFR_HOLDS_CPU_STATE] = JFR_CPU_STATE_KEY,
         [JFR_HOLDS_CLASS] = has_class ? jfr_class_key(writer->constants, leaf->frame) : 0,
@@ -194,10 +221,13 @@ static void add_event(struct writer *writer, uint32_t type, const struct profile
         [JFR_HOLDS_COUNT] = (uint64_t)sample->count,
         [JFR_HOLDS_SPAN] = sample->span_ns,
     };
-    jfr_add_varint(&writer->record, type);
-    for (const struct jfr_schema_field *field = jfr_schema_fields(type); field->name; field++)
-        jfr_add_varint(&writer->record, contents[field->content]);
-    jfr_move_record(&writer->records, &writer->record);
+    if (type == JFR_TYPE_STALL) {
+        add_stall(writer, sample, contents);
+        return;
+    }
+    contents[JFR_HOLDS_STACK] =
+        jfr_stack_key(writer->constants, has_class ? leaf->parent : sample->stack);
+    add_record(writer, type, contents);
 }
 
 /* One event for each sample of a run, which share its time and its weight evenly. */

@@ -15,7 +15,7 @@ struct type {
     const char *name;
     enum type_form form;
     const char *label;
-    struct jfr_schema_field fields[9];
+    struct jfr_schema_field fields[14];
 };
 
 /* clang-format off */
@@ -33,6 +33,10 @@ struct type {
 #define WAIT START, FIELD("duration", "Duration", LONG, SPAN, WEIGHT), THREAD("eventThread"), STACK
 #define SAMPLE START, THREAD("sampledThread"), STACK, STATE
 #define THROW INSTANT, PLAIN("message", "Message", STRING), CLASS("thrownClass")
+#define EPISODE START, FIELD("duration", "Duration", LONG, SPAN, OBSERVED), THREAD("eventThread")
+#define DETAIL(name, label) FIELD(name, label, SYMBOL, CONSTANT, DETAIL)
+#define BLAMED(name, label) FIELD(name, label, THREAD, CONSTANT, BLAMED_THREAD)
+#define SAFEPOINT_ID FIELD("safepointId", "Safepoint Id", LONG, PLAIN, STALL_NUMBER)
 #define TEXT_VALUE PLAIN("value", NULL, STRING)
 
 static const struct type types[] = {
@@ -108,7 +112,7 @@ static const struct type types[] = {
     [JFR_TYPE_ALLOCATION_OUTSIDE_TLAB] = {"jdk.ObjectAllocationOutsideTLAB", EVENT, "Outside TLAB", {
         INSTANT, CLASS("objectClass"), BYTES("allocationSize", "Size", WEIGHT)}},
     [JFR_TYPE_MONITOR_ENTER] = {"jdk.JavaMonitorEnter", EVENT, "Monitor Blocked", {
-        WAIT, CLASS("monitorClass"), CONSTANT("previousOwner", "Previous Owner", THREAD),
+        WAIT, CLASS("monitorClass"), BLAMED("previousOwner", "Previous Owner"),
         PLAIN("address", "Address", LONG)}},
     [JFR_TYPE_THREAD_PARK] = {"jdk.ThreadPark", EVENT, "Thread Park", {
         WAIT, CLASS("parkedClass"), FIELD("timeout", "Timeout", LONG, NANOSECONDS, NO_NUMBER),
@@ -128,6 +132,22 @@ static const struct type types[] = {
         INSTANT, PLAIN("address", "Address", LONG), BYTES("size", "Size", WEIGHT)}},
     [JFR_TYPE_NATIVE_LOCK] = {"profiler.NativeLock", EVENT, "Native Lock", {
         WAIT, PLAIN("address", "Address", LONG)}},
+    [JFR_TYPE_STALL] = {"asprof.Stall", EVENT, "Stall", {
+        EPISODE, STACK, STATE, FIELD("cause", "Cause", SYMBOL, CONSTANT, CAUSE),
+        DETAIL("detail", "Detail"), BLAMED("blamedThread", "Blamed Thread"),
+        FIELD("blamedStackTrace", "Blamed Stack Trace", STACK_TRACE, CONSTANT, BLAMED_STACK),
+        FIELD("samples", "Samples", LONG, PLAIN, COUNT),
+        FIELD("weight", "Weight", LONG, NANOSECONDS, WEIGHT)}},
+    [JFR_TYPE_GC_PAUSE] = {"jdk.GCPhasePause", EVENT, "GC Phase Pause", {
+        EPISODE, FIELD("gcId", "GC Id", INT, PLAIN, STALL_NUMBER), DETAIL("name", "Name")}},
+    [JFR_TYPE_VM_OPERATION] = {"jdk.ExecuteVMOperation", EVENT, "VM Operation", {
+        EPISODE, DETAIL("operation", "Operation"),
+        FIELD("safepoint", "At Safepoint", BOOLEAN, PLAIN, ONE),
+        FIELD("blocking", "Caller Blocked", BOOLEAN, PLAIN, ONE), BLAMED("caller", "Caller"),
+        SAFEPOINT_ID}},
+    [JFR_TYPE_SAFEPOINT_SYNCHRONIZATION] = {
+        "jdk.SafepointStateSynchronization", EVENT, "Safepoint Synchronization", {
+        EPISODE, SAFEPOINT_ID}},
     [JFR_TYPE_FIRST_OWN] = {NULL, EVENT, NULL, {
         INSTANT, STATE, FIELD("samples", "Samples", LONG, PLAIN, COUNT),
         FIELD("timeSpan", "Time Span", LONG, SPAN, SPAN),

@@ -62,6 +62,10 @@ enum jfr_type_id {
     JFR_TYPE_LIVE_OBJECT,
     JFR_TYPE_MALLOC,
     JFR_TYPE_NATIVE_LOCK,
+    JFR_TYPE_STALL,
+    JFR_TYPE_GC_PAUSE,
+    JFR_TYPE_VM_OPERATION,
+    JFR_TYPE_SAFEPOINT_SYNCHRONIZATION,
     /* From here on, one type of ours for each event that the JDK and async-profiler have none for.
      */
     JFR_TYPE_FIRST_OWN,
@@ -84,6 +88,12 @@ enum jfr_content {
     JFR_HOLDS_OBSERVED,
     JFR_HOLDS_COUNT,
     JFR_HOLDS_SPAN,
+    /* Of a stall. Its number counts the file's stalls, from 1. */
+    JFR_HOLDS_STALL_NUMBER,
+    JFR_HOLDS_CAUSE,
+    JFR_HOLDS_DETAIL,
+    JFR_HOLDS_BLAMED_THREAD,
+    JFR_HOLDS_BLAMED_STACK,
     JFR_CONTENT_COUNT,
 };
 
