@@ -78,7 +78,8 @@ export function record(samples) {
             return [method, owner, '', '', 0, kind ?? (owner ? KINDS.compiled : KINDS.native)];
         });
         const who = [pid, process, tid, thread, STATES[state]];
-        const amounts = [count, weight, 0];
+        const tags = Object.entries(sample.tags ?? {});
+        const amounts = [count, weight, 0, tags.length, ...tags.flat()];
         return [event, unit, ...who, ...times, ...amounts, frames.length, ...frameFields];
     });
     const input = fields.map((field) => `${field}\0`).join('');
