@@ -316,7 +316,7 @@ def test_the_chunks_around_a_flaw_are_read_with_a_warning(middle, flaw):
 @pytest.mark.parametrize("content, message", [
     (chunk_of("lost")[:-20], "cut short at offset"),
     (b"FLR\0\0\2", "cut short at offset 6"),
-    (Chunk().bytes(version=(0, 9)), "format 0.9"),
+    (Chunk().bytes(version=(0, 8)), "format 0.8"),
     (Chunk().bytes(version=(3, 1)), "format 3.1"),
 ], ids=["no constants", "no header", "old", "new"])
 def test_a_file_that_gives_nothing_is_refused_in_one_line(content, message):

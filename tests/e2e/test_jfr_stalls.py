@@ -113,7 +113,7 @@ def test_the_events_of_one_pause_become_one_stall():
 
     first.add("jdk.SafepointBegin", [], 100, 1, ticks=1000)
     first.add("jdk.GCPhasePause", [], 8000, ticks=1300)
-    operation(first, 1200, 9000, 1, "Collect")
+    operation(first, 1200, 9000, 1, "HeapDumper")
     first.add("jdk.SafepointEnd", [], 50, 1, ticks=10250)
     # The next pause follows at once.
     first.add("jdk.SafepointBegin", [], 10, 2, ticks=10310)
@@ -129,10 +129,10 @@ def test_the_events_of_one_pause_become_one_stall():
     Path("two.jfr").write_bytes(first.bytes() + second.bytes())
     assert [(each["duration_ns"] // 1000, each["cause"], each["detail"], each["blamed_thread"])
             for each in report("two.jfr")["episodes"]] == [
-        (41000, "time-to-safepoint", None, None), (9300, "gc", "Collect", "worker"),
+        (41000, "time-to-safepoint", None, None), (9300, "gc", "HeapDumper", "worker"),
         (500, "safepoint", "Deoptimize", "worker"), (100, "safepoint", "JFRCheckpoint", "worker")]
     assert asprof("report", "-o", "stalls", "two.jfr").stdout.startswith(
-        "4 stalls in 10 s (only GC pauses, and other pauses of 10 ms or more)\n")
+        "4 stalls in 10 s (only the JVM's pauses; those under 10 ms may be missing)\n")
     assert collapsed("two.jfr") == {("App.fail",): 1}
 
 

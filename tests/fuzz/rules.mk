@@ -38,9 +38,10 @@ $(FUZZ)/seeds/recording: $(SEED_RECORDING)
 $(FUZZ)/seeds/collapsed: $(SEED_STACKS)
 	$(NEW_SEEDS) && cp $< $@ && iconv -f UTF-8 -t UTF-16 $< >$@/wide
 
-$(FUZZ)/seeds/jfr: $(SEED_RECORDING) $(SEED_STACKS) | $(PROGRAM)
+$(FUZZ)/seeds/jfr: $(SEED_RECORDING) $(SEED_STACKS) tests/e2e/jfr_old_files.py | $(PROGRAM)
 	$(NEW_SEEDS) && $(PROGRAM) report $< -o jfr >$@/recording
 	head -n 4 $(SEED_STACKS) | $(PROGRAM) report - -o jfr >$@/stacks
+	python3 tests/e2e/jfr_old_files.py >$@/old
 
 $(FUZZ)/seeds/archive: $(SEED_STACKS)
 	$(NEW_SEEDS) && for packer in gzip bzip2 xz zstd lz4; do $$packer -c $< >$@/$$packer; done

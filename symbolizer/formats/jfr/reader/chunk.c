@@ -1,12 +1,8 @@
 #include "symbolizer/formats/jfr/reader/chunk.h"
 
 #include "symbolizer/base/memory.h"
-#include "symbolizer/base/units.h"
 #include "symbolizer/formats/jfr/reader/encoding.h"
 #include "symbolizer/formats/jfr/reader/object.h"
-
-/* A century: no sum of a time and a span overflows. */
-#define SPAN_LIMIT_NS (NS_PER_SECOND * 3600 * 24 * 365 * 100)
 
 /* Keys are often serial numbers, which need no hashing. */
 enum { KEYS_PER_CONSTANT = 4 };
@@ -27,7 +23,7 @@ bool jfr_header_parse(struct cursor bytes, struct jfr_header *header)
     header->last_checkpoint_offset = cursor_big_endian(&bytes, 8);
     header->metadata_offset = cursor_big_endian(&bytes, 8);
     header->start_ns = cursor_big_endian(&bytes, 8) & INT64_MAX;
-    header->duration_ns = cursor_big_endian(&bytes, 8) % SPAN_LIMIT_NS;
+    header->duration_ns = cursor_big_endian(&bytes, 8) % JFR_SPAN_LIMIT_NS;
     header->start_ticks = cursor_big_endian(&bytes, 8);
     header->ticks_per_second = cursor_big_endian(&bytes, 8);
     /* While a JDK writes to the chunk, the first of these bytes counts its flushes. */
@@ -209,6 +205,15 @@ struct jfr_chunk *jfr_chunk_open(const struct jfr_header *header, struct cursor 
     return chunk;
 }
 
+struct jfr_chunk *jfr_chunk_open_as(const struct jfr_header *header, struct cursor bytes,
+                                    struct jfr_metadata *metadata)
+{
+    struct jfr_chunk *chunk = memory_zeroed(1, sizeof(*chunk));
+    *chunk = (struct jfr_chunk){.header = *header, .bytes = bytes, .metadata = metadata};
+    index_constants(chunk);
+    return chunk;
+}
+
 void jfr_chunk_free(struct jfr_chunk *chunk)
 {
     if (!chunk)
@@ -238,7 +243,7 @@ uint64_t jfr_chunk_span_ns(const struct jfr_chunk *chunk, uint64_t ticks)
     __uint128_t ns = ticks;
     if (frequency && frequency != NS_PER_SECOND)
         ns = ns * NS_PER_SECOND / frequency;
-    return ns < SPAN_LIMIT_NS ? (uint64_t)ns : SPAN_LIMIT_NS;
+    return ns < JFR_SPAN_LIMIT_NS ? (uint64_t)ns : JFR_SPAN_LIMIT_NS;
 }
 
 uint64_t jfr_chunk_time_ns(const struct jfr_chunk *chunk, uint64_t ticks)

@@ -1,7 +1,11 @@
 /* One chunk in memory: its header, its records and where its constants are. */
 #pragma once
 
+#include "symbolizer/base/units.h"
 #include "symbolizer/formats/jfr/reader/metadata.h"
+
+/* A century: no sum of a time and a span overflows. */
+#define JFR_SPAN_LIMIT_NS (NS_PER_SECOND * 3600 * 24 * 365 * 100)
 
 struct jfr_header {
     unsigned major;
@@ -18,7 +22,8 @@ struct jfr_header {
     bool is_finished;
 };
 
-/* Returns false if the bytes are too few, or have no magic. */
+/* Returns false if the bytes are too few, or have no magic. Format 0.9 has only the version, and
+ * the metadata's offset in the place of `size`. */
 bool jfr_header_parse(struct cursor bytes, struct jfr_header *header);
 
 struct jfr_constant {
@@ -48,6 +53,9 @@ struct jfr_chunk {
 /* `bytes` start with the header, are below 4 GB, and must outlive the chunk. Returns NULL if they
  * hold no whole metadata. */
 struct jfr_chunk *jfr_chunk_open(const struct jfr_header *header, struct cursor bytes);
+/* For bytes without a metadata record. The chunk takes over `metadata`. */
+struct jfr_chunk *jfr_chunk_open_as(const struct jfr_header *header, struct cursor bytes,
+                                    struct jfr_metadata *metadata);
 void jfr_chunk_free(struct jfr_chunk *chunk);
 
 /* Whether its end may be missing. */

@@ -5,6 +5,7 @@
 #include "symbolizer/base/units.h"
 #include "symbolizer/formats/jfr/jfr_format.h"
 #include "symbolizer/formats/jfr/reader/events.h"
+#include "symbolizer/formats/jfr/reader/old/old_chunk.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -41,7 +42,7 @@ static void note_flaw(struct reader *reader, const char *flaw, uint64_t offset)
 
 static bool is_supported(const struct jfr_header *header)
 {
-    return header->major == 1 || header->major == 2;
+    return header->major == 1 || header->major == 2 || jfr_header_is_old(header);
 }
 
 /* At each flush, the JDK writes the chunk's header again as a constant: a pool of one entry, with
@@ -110,6 +111,20 @@ static struct cursor peek_chunk(struct stream *stream, const struct jfr_header *
     return cursor_over(bytes.start, bytes.size < size ? bytes.size : size);
 }
 
+/* A 0.9 chunk ends with its metadata, which starts with its size. Until the chunk is finished, the
+ * metadata's offset is 0. */
+static struct jfr_header measure_old_chunk(struct stream *stream, const struct jfr_header *parsed)
+{
+    uint64_t offset = parsed->size < CHUNK_LIMIT_BYTES ? parsed->size : CHUNK_LIMIT_BYTES;
+    struct cursor bytes = stream_peek(stream, offset + 4);
+    cursor_seek(&bytes, offset);
+    return (struct jfr_header){.minor = parsed->minor,
+                               .size = offset ? offset + (cursor_big_endian(&bytes, 4) ?: 4) : 0,
+                               .last_checkpoint_offset = offset,
+                               .metadata_offset = offset,
+                               .is_finished = offset != 0};
+}
+
 static int read_chunk(struct reader *reader, const struct jfr_header *header, struct error *error)
 {
     struct cursor bytes = peek_chunk(reader->stream, header);
@@ -119,14 +134,17 @@ static int read_chunk(struct reader *reader, const struct jfr_header *header, st
                          "record with smaller chunks",
                          stream_name(reader->stream), stream_offset(reader->stream),
                          CHUNK_LIMIT_BYTES >> 20);
-    struct jfr_chunk *chunk = jfr_chunk_open(header, bytes);
+    struct buffer rewritten = {0};
+    struct jfr_chunk *chunk = jfr_header_is_old(header)
+                                  ? jfr_old_chunk_open(header, bytes, &rewritten)
+                                  : jfr_chunk_open(header, bytes);
     if (chunk)
         jfr_events_read(chunk, reader->profile, &reader->progress);
     bool is_short = gives_size(header) && bytes.size < header->size;
     /* A file made from stacks without times starts in 1970. A cut one ends with its last sample. */
-    if (chunk && header->start_ns > NS_PER_SECOND)
-        profile_cover_time(reader->profile, header->start_ns,
-                           header->start_ns + (is_short ? 0 : header->duration_ns));
+    if (chunk && chunk->header.start_ns > NS_PER_SECOND)
+        profile_cover_time(reader->profile, chunk->header.start_ns,
+                           chunk->header.start_ns + (is_short ? 0 : chunk->header.duration_ns));
     reader->missing_bytes += is_short ? header->size - bytes.size : 0;
     reader->unreadable_bytes += chunk ? chunk->unreadable_bytes : bytes.size;
 
@@ -139,6 +157,7 @@ static int read_chunk(struct reader *reader, const struct jfr_header *header, st
     else if (chunk->damage_offset)
         note_flaw(reader, "is damaged", chunk->damage_offset);
     jfr_chunk_free(chunk);
+    buffer_free(&rewritten);
     stream_skip(reader->stream, bytes.size);
     return 0;
 }
@@ -216,11 +235,9 @@ static int check_version(struct stream *stream, struct error *error)
     struct jfr_header header;
     if (!jfr_header_parse(stream_peek(stream, JFR_HEADER_BYTES), &header) || is_supported(&header))
         return 0;
-    return error_set(error, -ENOTSUP, "%s is a JFR file of format %u.%u, %s", stream_name(stream),
-                     header.major, header.minor,
-                     header.major ? "and only 1.0 and 2.x can be read"
-                                  : "from Oracle JDK 7 or 8, which only Mission Control reads; "
-                                    "record with OpenJDK 8u262 or later");
+    return error_set(error, -ENOTSUP,
+                     "%s is a JFR file of format %u.%u, and only 0.9, 1.0 and 2.x can be read",
+                     stream_name(stream), header.major, header.minor);
 }
 
 int jfr_read(struct stream *stream, struct profile *profile, struct error *error)
@@ -231,10 +248,13 @@ int jfr_read(struct stream *stream, struct profile *profile, struct error *error
     int result = check_version(stream, error);
     for (struct cursor bytes; !result && (bytes = stream_peek(stream, JFR_HEADER_BYTES)).size;) {
         struct jfr_header header;
-        if (jfr_header_parse(bytes, &header) && is_supported(&header))
-            result = read_chunk(&reader, &header, error);
-        else
+        if (!jfr_header_parse(bytes, &header) || !is_supported(&header)) {
             pass_over_other_bytes(&reader, bytes);
+            continue;
+        }
+        if (jfr_header_is_old(&header))
+            header = measure_old_chunk(stream, &header);
+        result = read_chunk(&reader, &header, error);
     }
     /* Last, so that stalls are the default event only of a file that has no other. */
     jfr_pauses_move(&reader.progress.pauses, profile);

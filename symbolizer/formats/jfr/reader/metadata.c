@@ -80,8 +80,6 @@ struct parser {
     struct cursor cursor;
     struct jfr_metadata *metadata;
     VECTOR(const char *) strings;
-    /* The type id of each field of each type, in order: a field may name a later type. */
-    VECTOR(uint64_t) field_type_ids;
     /* The element `metadata` was read to its end. What follows it may be cut off without harm. */
     bool has_all_types;
 };
@@ -134,33 +132,28 @@ static struct attributes read_attributes(struct parser *parser)
     return attributes;
 }
 
-static void add_type(struct parser *parser, struct attributes attributes)
+bool jfr_metadata_add_type(struct jfr_metadata *metadata, const char *name, uint64_t id)
 {
-    struct jfr_metadata *metadata = parser->metadata;
-    struct jfr_type type = {.name = attributes.name};
+    struct jfr_type type = {
+        .name = string_table_text(metadata->strings, string_table_add(metadata->strings, name))};
     for (size_t i = 0; i < ARRAY_COUNT(primitives); i++) {
         if (strcmp(type.name, primitives[i].name) == 0)
             type.encoding = primitives[i].encoding;
     }
-    *(uint32_t *)hash_map_put(&metadata->index_by_id, &attributes.id, NULL) = metadata->types.count;
+    *(uint32_t *)hash_map_put(&metadata->index_by_id, &id, NULL) = metadata->types.count;
     vector_push(&metadata->types, type);
-    if (metadata->types.count > JFR_TYPE_LIMIT)
-        cursor_fail(&parser->cursor);
+    return metadata->types.count <= JFR_TYPE_LIMIT;
 }
 
-static void add_field(struct parser *parser, struct attributes attributes)
+bool jfr_metadata_add_field(struct jfr_metadata *metadata, const char *name, struct jfr_field field)
 {
-    struct jfr_type *owner = &parser->metadata->types.items[parser->metadata->types.count - 1];
-    struct jfr_field field = {.is_constant = attributes.is_constant,
-                              .is_array = attributes.is_array};
+    struct jfr_type *owner = &metadata->types.items[metadata->types.count - 1];
     for (size_t i = 0; i < ARRAY_COUNT(roles) && !field.role; i++) {
-        if (strcmp(attributes.name, roles[i].name) == 0)
+        if (strcmp(name, roles[i].name) == 0)
             field.role = roles[i].role;
     }
     vector_push(&owner->fields, field);
-    vector_push(&parser->field_type_ids, attributes.id);
-    if (owner->fields.count > FIELD_LIMIT)
-        cursor_fail(&parser->cursor);
+    return owner->fields.count <= FIELD_LIMIT;
 }
 
 static void read_element(struct parser *parser, bool is_in_class, unsigned depth)
@@ -170,10 +163,13 @@ static void read_element(struct parser *parser, bool is_in_class, unsigned depth
     const char *name = read_text(parser);
     struct attributes attributes = read_attributes(parser);
     bool is_class = strcmp(name, "class") == 0;
-    if (is_class)
-        add_type(parser, attributes);
-    else if (is_in_class && strcmp(name, "field") == 0)
-        add_field(parser, attributes);
+    bool is_field = is_in_class && strcmp(name, "field") == 0;
+    const struct jfr_field field = {.type_id = attributes.id,
+                                    .is_constant = attributes.is_constant,
+                                    .is_array = attributes.is_array};
+    if ((is_class && !jfr_metadata_add_type(parser->metadata, attributes.name, attributes.id)) ||
+        (is_field && !jfr_metadata_add_field(parser->metadata, attributes.name, field)))
+        cursor_fail(&parser->cursor);
     for (uint64_t left = jfr_read_count(&parser->cursor); left && !parser->cursor.failed; left--)
         read_element(parser, is_class, depth + 1);
     if (is_class || strcmp(name, "metadata") == 0)
@@ -181,13 +177,12 @@ static void read_element(struct parser *parser, bool is_in_class, unsigned depth
 }
 
 /* Returns false if a field's type is not declared. */
-static bool link_fields(const struct parser *parser, struct jfr_type *type, size_t *next_id)
+static bool link_fields(const struct jfr_metadata *metadata, struct jfr_type *type)
 {
     type->is_all_varints = type->encoding == JFR_AS_FIELDS && type->fields.count > 0;
     for (size_t i = 0; i < type->fields.count; i++) {
         struct jfr_field *field = &type->fields.items[i];
-        field->type = jfr_metadata_type(parser->metadata, parser->field_type_ids.items[*next_id]);
-        ++*next_id;
+        field->type = jfr_metadata_type(metadata, field->type_id);
         if (!field->type)
             return false;
         field->encoding = field->is_constant ? JFR_AS_VARINT : field->type->encoding;
@@ -202,24 +197,35 @@ static bool link_fields(const struct parser *parser, struct jfr_type *type, size
     return true;
 }
 
-struct jfr_metadata *jfr_metadata_parse(struct cursor record)
+bool jfr_metadata_link(struct jfr_metadata *metadata)
+{
+    bool has_fields = false;
+    for (size_t i = 0; i < metadata->types.count; i++) {
+        if (!link_fields(metadata, &metadata->types.items[i]))
+            return false;
+        has_fields |= metadata->types.items[i].fields.count > 0;
+    }
+    return has_fields;
+}
+
+struct jfr_metadata *jfr_metadata_new(void)
 {
     struct jfr_metadata *metadata = memory_zeroed(1, sizeof(*metadata));
     metadata->index_by_id = HASH_MAP_OF(uint64_t, uint32_t);
     metadata->strings = string_table_new();
+    return metadata;
+}
+
+struct jfr_metadata *jfr_metadata_parse(struct cursor record)
+{
+    struct jfr_metadata *metadata = jfr_metadata_new();
     struct parser parser = {.cursor = record, .metadata = metadata};
     /* Its time, duration and serial number. */
     jfr_skip_varints(&parser.cursor, 3);
     read_strings(&parser);
     read_element(&parser, false, 0);
-
-    bool is_whole = parser.has_all_types && parser.field_type_ids.count > 0;
-    size_t next_id = 0;
-    for (size_t i = 0; is_whole && i < metadata->types.count; i++)
-        is_whole = link_fields(&parser, &metadata->types.items[i], &next_id);
     vector_free(&parser.strings);
-    vector_free(&parser.field_type_ids);
-    if (is_whole)
+    if (parser.has_all_types && jfr_metadata_link(metadata))
         return metadata;
     jfr_metadata_free(metadata);
     return NULL;

@@ -66,6 +66,7 @@ enum jfr_encoding {
 };
 
 struct jfr_field {
+    uint64_t type_id;
     struct jfr_type *type;
     enum jfr_role role;
     /* Of one item. A constant's key is a varint. */
@@ -96,6 +97,15 @@ enum { JFR_TYPE_LIMIT = 65536 };
 /* Parses the fields of a metadata record. Returns NULL if they are damaged. */
 struct jfr_metadata *jfr_metadata_parse(struct cursor record);
 void jfr_metadata_free(struct jfr_metadata *metadata);
+
+/* The steps of parsing, for types that come from elsewhere. Each returns false at a limit. A field
+ * belongs to the latest type, and needs only its `type_id`, `is_constant` and `is_array`. */
+struct jfr_metadata *jfr_metadata_new(void);
+bool jfr_metadata_add_type(struct jfr_metadata *metadata, const char *name, uint64_t id);
+bool jfr_metadata_add_field(struct jfr_metadata *metadata, const char *name,
+                            struct jfr_field field);
+/* Comes last. Returns false if a field's type is not declared, or there are no fields. */
+bool jfr_metadata_link(struct jfr_metadata *metadata);
 
 /* NULL if no type has that id. */
 struct jfr_type *jfr_metadata_type(const struct jfr_metadata *metadata, uint64_t id);

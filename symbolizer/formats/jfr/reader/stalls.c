@@ -1,6 +1,7 @@
 #include "symbolizer/formats/jfr/reader/stalls.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/text.h"
 #include "symbolizer/base/units.h"
 #include "symbolizer/profile/stall_frames.h"
 
@@ -123,21 +124,34 @@ static void extend(struct jfr_pause *pause, const struct jfr_pause *next)
 static uint32_t add_event(struct profile *profile, const char *threshold)
 {
     uint32_t event = profile_add_event(profile, STALLS_EVENT, WEIGHT_NANOSECONDS, 0);
-    char *caveat = threshold
-                       ? memory_format("only GC pauses, and other pauses of %s or more", threshold)
-                       : memory_copy_text("only the JVM's pauses");
+    char *caveat =
+        threshold ? memory_format("only the JVM's pauses; those under %s may be missing", threshold)
+                  : memory_copy_text("only the JVM's pauses");
     profile->events.items[event].caveat = profile_add_text(profile, caveat);
     free(caveat);
     return event;
+}
+
+/* A recording may have the operations without the collectors' own events. */
+static bool is_collection(const struct jfr_pause *pause)
+{
+    static const char *const operations[] = {"*Collect*", "ParallelGC*", "G1*",    "CGC_*",
+                                             "CMS_*",     "Shenandoah*", "ZMark*", "ZRelocate*",
+                                             "XMark*",    "XRelocate*"};
+    for (size_t i = 0; pause->operation && i < ARRAY_COUNT(operations); i++) {
+        if (text_matches(operations[i], pause->operation))
+            return true;
+    }
+    return pause->parts & 1U << JFR_PAUSE_COLLECTION;
 }
 
 static void add_stall(struct profile *profile, uint32_t event, const struct jfr_pause *pause)
 {
     uint64_t length_ns = pause->end_ns - pause->start_ns;
     bool is_late = pause->stopping_ns > length_ns / 2;
-    const char *cause = is_late                                     ? STALL_TO_SAFEPOINT
-                        : pause->parts & 1U << JFR_PAUSE_COLLECTION ? STALL_GC
-                                                                    : STALL_SAFEPOINT;
+    const char *cause = is_late                ? STALL_TO_SAFEPOINT
+                        : is_collection(pause) ? STALL_GC
+                                               : STALL_SAFEPOINT;
     uint32_t stack = add_divider(profile, PROFILE_EMPTY_STACK, STALL_CAUSE_PREFIX, cause);
     stack = add_divider(profile, stack, STALL_DETAIL_PREFIX, pause->operation);
     /* The JDK does not say which thread was late, and the one that asked is not to blame for it. */
