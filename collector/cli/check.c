@@ -10,6 +10,7 @@
 #include "collector/kernel/sampler_probe.h"
 #include "collector/pipeline/settings.h"
 #include "collector/process/image.h"
+#include "collector/procfs/trace_rights.h"
 #include "collector/user/options.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
@@ -31,6 +32,7 @@ enum verdict {
 
 struct findings {
     size_t counts[FAILS + 1];
+    bool lacks_perf_events;
 };
 
 static __attribute__((format(printf, 4, 5))) void
@@ -67,7 +69,7 @@ static void check_kernel(struct findings *findings)
         say(findings, WORKS, "kernel", "Linux %s has no known freeze", system.release);
 }
 
-/* Returns whether anything can be sampled. */
+/* Returns whether there are any. */
 static bool check_perf_events(struct findings *findings)
 {
     struct error error;
@@ -87,18 +89,34 @@ static bool check_perf_events(struct findings *findings)
     return true;
 }
 
+/* What `wall` and `threads` can see without BPF. */
+static void check_polling(struct findings *findings)
+{
+    static const char subject[] = "wall, threads";
+    if (sampler_probe_perf_events())
+        say(findings, WORKS, subject, "/proc shows waiting threads, and perf events running ones");
+    else
+        say(findings, LIMITED, subject,
+            "/proc shows waiting threads, but running ones have no stacks: %s",
+            sampler_probe_perf_refusal());
+    if (trace_rights_are_narrowed())
+        say(findings, LIMITED, "tracing", "Java frames and waiting threads are out of reach: %s",
+            trace_rights_refusal());
+}
+
 static void check_bpf(struct findings *findings)
 {
     struct error cause;
     int result = events_try_bpf(DEFAULT_EVENT, &cause);
     if (result) {
         say(findings, LIMITED, "BPF",
-            "%s; plain perf events stand in, without wall, stalls, exceptions, parks and uprobes; "
+            "%s; plain perf events stand in, without stalls, exceptions, parks and uprobes; "
             "%s",
             cause.message,
             perf_event_is_locked_down() ? "boot with lockdown=integrity"
             : result == -EPERM          ? remedy_for_rights("allow it")
                                         : "boot a current kernel with BTF");
+        check_polling(findings);
         return;
     }
     say(findings, WORKS, "BPF", "the sampler loads");
@@ -108,7 +126,8 @@ static void check_bpf(struct findings *findings)
             continue;
         if (events_try(kind->name, &cause) ||
             (!kind->source.needs_bpf && events_try_bpf(kind->name, &cause)))
-            say(findings, LIMITED, kind->name, "%s", cause.message);
+            say(findings, LIMITED, kind->name, "%s%s", cause.message,
+                kind->source.uses_wall_clock ? "; /proc and plain perf events stand in" : "");
         else
             say(findings, WORKS, kind->name, "the sampler loads for this event");
     }
@@ -197,10 +216,13 @@ static void check_all(struct findings *findings, const char *targets)
         return;
     }
     check_kernel(findings);
-    if (!check_perf_events(findings))
-        return;
-    check_bpf(findings);
-    check_extras(findings);
+    if (check_perf_events(findings)) {
+        check_bpf(findings);
+        check_extras(findings);
+    } else {
+        findings->lacks_perf_events = true;
+        check_polling(findings);
+    }
     pid_list pids = {0};
     if (targets && jvm_resolve_pids(targets, &pids, &error))
         say(findings, FAILS, "process", "%s", error.message);
@@ -223,7 +245,9 @@ static int run_check(int argc, char **argv)
         return status;
     struct findings findings = {0};
     check_all(&findings, targets);
-    puts(findings.counts[FAILS]     ? "\nRecording would fail."
+    puts(findings.lacks_perf_events && findings.counts[FAILS] == 1
+             ? "\nRecording would fail, except with -e wall."
+         : findings.counts[FAILS]   ? "\nRecording would fail."
          : findings.counts[LIMITED] ? "\nRecording will work, within the limits above."
                                     : "\nRecording will work.");
     return findings.counts[FAILS] ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -1,6 +1,7 @@
 /* `threads`: prints what every thread of a JVM is doing now. */
 #include "collector/cli/commands.h"
 #include "collector/jvm/jvm_list.h"
+#include "collector/kernel/sampler_probe.h"
 #include "collector/threads/dump_output.h"
 #include "collector/threads/dump_taking.h"
 #include "collector/user/message.h"
@@ -31,6 +32,8 @@ static int print_dump(pid_t pid, bool json, struct error *error)
         if (result)
             error_format(error, "cannot write the threads: %s", strerror(-result));
     }
+    if (!result && source.has_unsampled_threads && !sampler_probe_perf_events())
+        message_print("running threads have no stacks: %s", sampler_probe_perf_refusal());
     buffer_free(&text);
     dump_source_close(&source);
     return result;

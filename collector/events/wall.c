@@ -4,6 +4,7 @@
  * tick on a CPU is owed a stack, which the thread's next sample on a CPU pays. */
 #include "collector/events/events.h"
 #include "collector/events/unmounted_looks.h"
+#include "collector/kernel/wall_poller.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/quality.h"
@@ -24,8 +25,8 @@ struct run {
     named_stack stack;
     uint64_t switches;
     uint32_t retakes;
-    /* The stack is in doubt, and no tick has been written with it. */
-    bool is_provisional;
+    /* Why the stack is in doubt, while no tick has been written with it. */
+    enum cause doubt;
     /* The first tick that has not been accounted for. */
     uint64_t next_tick;
     uint64_t owed_ticks;
@@ -70,11 +71,11 @@ static void advance(struct wall_runs *runs, struct run *run, uint64_t tick)
 {
     if (tick <= run->next_tick)
         return;
-    if (run->is_provisional) {
+    if (run->doubt) {
         sample_writer_count(runs->stages->writer, COUNTER_INCOMPLETE_PREFIX,
-                            cause_words(CAUSE_CODE_REPLACED), 1);
+                            cause_words(run->doubt), 1);
         sample_writer_count(runs->stages->writer, COUNTER_JAVA_INCOMPLETE, "", 1);
-        run->is_provisional = false;
+        run->doubt = CAUSE_NONE;
     }
     if (run->has_stack) {
         write_ticks(runs, run, &run->stack, run->state, run->next_tick, tick - run->next_tick);
@@ -85,10 +86,11 @@ static void advance(struct wall_runs *runs, struct run *run, uint64_t tick)
     run->next_tick = tick;
 }
 
-static void pay(struct wall_runs *runs, struct run *run, const named_stack *stack)
+static void pay(struct wall_runs *runs, struct run *run, const named_stack *stack,
+                enum thread_state state)
 {
     if (run->owed_ticks)
-        write_ticks(runs, run, stack, THREAD_RUNNING, run->last_owed_tick + 1 - run->owed_ticks,
+        write_ticks(runs, run, stack, state, run->last_owed_tick + 1 - run->owed_ticks,
                     run->owed_ticks);
     run->owed_ticks = 0;
 }
@@ -104,7 +106,7 @@ static void end_run(struct wall_runs *runs, struct run *run, uint64_t tick)
                              &run->stack);
         sample_writer_count(runs->stages->writer, COUNTER_INCOMPLETE_PREFIX,
                             cause_words(CAUSE_LEFT_CPU_UNSAMPLED), run->owed_ticks);
-        pay(runs, run, &run->stack);
+        pay(runs, run, &run->stack, THREAD_RUNNING);
     }
     free((char *)run->thread.name);
     vector_free(&run->stack);
@@ -170,7 +172,7 @@ static void observe(struct wall_runs *runs, const struct observation *observatio
     if (observation->kind == OBSERVED_SAMPLE) {
         if (run) {
             set_thread(run, thread);
-            pay(runs, run, stack);
+            pay(runs, run, stack, observation->sample.state);
         }
         return;
     }
@@ -179,9 +181,9 @@ static void observe(struct wall_runs *runs, const struct observation *observatio
     bool is_waiting = observation->kind == OBSERVED_WALL_WAITING;
     bool has_slept_on = is_waiting && run->has_stack && run->state == observation->sample.state &&
                         run->switches == observation->sample.switches;
-    if (!has_slept_on || !run->is_provisional)
+    if (!has_slept_on || !run->doubt)
         advance(runs, run, tick);
-    run->is_provisional = false;
+    run->doubt = CAUSE_NONE;
     run->retakes = has_slept_on ? run->retakes + 1 : 0;
     run->switches = observation->sample.switches;
     run->has_stack = is_waiting;
@@ -198,7 +200,7 @@ static void observe(struct wall_runs *runs, const struct observation *observatio
 
 static bool awaits_retake(const struct run *run)
 {
-    return run->is_provisional && run->retakes < MOST_RETAKES;
+    return run->doubt && run->retakes < MOST_RETAKES;
 }
 
 /* A thread on a CPU has no snapshot yet. */
@@ -210,14 +212,36 @@ static bool intercept(void *state, struct sample_draft *draft)
     return is_running;
 }
 
+/* The poller has no frame pointer to give, so a walk may need the JVM's record of the last Java
+ * frame. Returns true if that was not copied with this stack, and will be with the next. */
+static bool ask_for_java_thread(const struct sample_draft *draft)
+{
+    const struct observed_sample *sample = &draft->observation->sample;
+    const struct image_stages *stages = draft->stages;
+    struct hotspot *hotspot = stages->java ? stages->java->hotspot : NULL;
+    struct hotspot_thread thread;
+    struct hotspot_thread_capture capture;
+    if (!stages->shared->poller || !hotspot || !draft->thread.is_java ||
+        !hotspot_find_thread(hotspot, &sample->snapshot, sample->inner_tid, &thread) ||
+        !thread.address || !hotspot_thread_capture(hotspot, &capture) ||
+        thread.address + capture.offset == sample->snapshot.java_thread.address)
+        return false;
+    wall_poller_describe_thread(stages->shared->poller, stages->image->pid,
+                                (pid_t)draft->thread.tid, thread.address + capture.offset,
+                                capture.size);
+    return true;
+}
+
 /* The counters of quality count walks, not the ticks that each stands for. A waiting thread's stack
  * that is `code replaced` is in doubt and not counted yet: it would stand for as long as the thread
- * sleeps, and a later copy may be named. */
+ * sleeps, and a later copy may be named. So is one that a later copy may complete. */
 static bool weigh_walk(void *state, struct sample_draft *draft)
 {
     (void)state;
-    draft->count = draft->observation->kind != OBSERVED_WALL_WAITING ||
-                   draft->walk.incomplete != CAUSE_CODE_REPLACED;
+    bool is_waiting = draft->observation->kind == OBSERVED_WALL_WAITING;
+    bool may_improve = is_waiting && ask_for_java_thread(draft) && draft->walk.incomplete &&
+                       !draft->observation->sample.unseen;
+    draft->count = !may_improve && (!is_waiting || draft->walk.incomplete != CAUSE_CODE_REPLACED);
     return true;
 }
 
@@ -229,9 +253,15 @@ static void keep(void *state, struct sample_draft *draft)
     if (draft->count)
         return;
     struct run *run = hash_map_find(&runs->by_tid, &draft->thread.tid);
-    run->is_provisional = true;
-    if (awaits_retake(run))
-        bpf_sampler_copy_thread_again(runs->stages->shared->bpf, draft->thread.tid);
+    run->doubt = draft->walk.incomplete;
+    if (!awaits_retake(run))
+        return;
+    const struct session_shared *shared = runs->stages->shared;
+    if (shared->bpf)
+        bpf_sampler_copy_thread_again(shared->bpf, draft->thread.tid);
+    else
+        wall_poller_copy_thread_again(shared->poller, runs->stages->image->pid,
+                                      (pid_t)draft->thread.tid);
 }
 
 static uint64_t flush(void *state, uint64_t ticks_done)
@@ -305,11 +335,9 @@ const struct event_kind wall_kinds[] = {
                    .maps = maps,
                    .configure = configure,
                    .uses_wall_clock = true,
-                   .needs_bpf = true,
                    .oldest_linux = "5.18",
                    .skipped_hits = "starts, moves and ends of threads",
                    .skip_effect = "event wall may count a thread for too short or too long"},
-        .probe = event_probe_counter,
         .hooks = {.begin = begin,
                   .end = finish,
                   .intercept = intercept,

@@ -4,6 +4,7 @@
 #include "collector/kernel/bpf_outlets.h"
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/perf_event.h"
+#include "collector/kernel/wall_iterator.h"
 #include "symbolizer/base/memory.h"
 
 #include <bpf/bpf.h>
@@ -124,7 +125,7 @@ static int start_wall_clock(struct bpf_sampler *sampler, const struct event *eve
         .only_pid =
             targets->kind == TARGET_PIDS && targets->pids.count == 1 ? targets->pids.items[0] : 0,
         .chooses_by_name = plan->thread_patterns.count > 0};
-    return wall_clock_start(&request, &sampler->wall_clock, error);
+    return wall_iterator_start(&request, &sampler->wall_clock, error);
 }
 
 int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *error)

@@ -53,7 +53,7 @@ struct event_source {
     /* Tells those programs what they need, such as the event's index. May be NULL. */
     void (*configure)(struct sampler_settings *settings, uint32_t index);
     /* wall_clock.h passes over all threads once in each interval. The trigger then only gives
-     * stacks to those that were running. */
+     * stacks to those that were running. Without BPF, wall_poller.h does both. */
     bool uses_wall_clock;
 
     /* Plain perf events cannot stand in. */

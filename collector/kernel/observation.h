@@ -5,6 +5,7 @@
 #include "collector/procfs/maps.h"
 #include "symbolizer/arch/snapshot.h"
 #include "symbolizer/base/vector.h"
+#include "symbolizer/profile/cause.h"
 #include "symbolizer/profile/sample_log.h"
 
 enum observation_kind {
@@ -24,7 +25,7 @@ enum observation_kind {
     /* Of the process's first thread. */
     OBSERVED_RENAME,
     OBSERVED_EXIT,
-    /* Some of the five above were dropped, for any process. */
+    /* Some of the five above were dropped: for any process, if the pid is 0. */
     OBSERVED_GAP,
 };
 
@@ -55,6 +56,8 @@ struct observed_sample {
     enum thread_state state;
     /* Without it, `snapshot` has only its time and thread. */
     bool has_user;
+    /* Why the thread's stack could not be taken. `snapshot` then has only earlier registers. */
+    enum cause unseen;
     bool is_32_bit;
     bool is_kernel_thread;
     /* The agent was asked for this stack. */

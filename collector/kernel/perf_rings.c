@@ -161,6 +161,13 @@ int perf_rings_open(const struct perf_rings_request *request, struct perf_rings 
             result = open_cpu(rings, cpu);
     }
     vector_free(&online);
+    /* The first CPUs have taken the locked memory that the last ones needed. */
+    if (result && rings->request.ring_bytes < request->ring_bytes) {
+        struct perf_rings_request smaller = *request;
+        smaller.ring_bytes /= 2;
+        perf_rings_free(rings);
+        return perf_rings_open(&smaller, out);
+    }
     if (result) {
         perf_rings_free(rings);
         return result;

@@ -1,7 +1,7 @@
 #include "collector/kernel/perf_sampler.h"
 
+#include "collector/kernel/perf_snapshot.h"
 #include "collector/process/memory_budget.h"
-#include "symbolizer/arch/registers.h"
 #include "symbolizer/base/memory.h"
 
 #include <sys/param.h>
@@ -62,7 +62,8 @@ static uint64_t event_period(const struct event *event)
 
 bool perf_sampler_supports(const struct event *event)
 {
-    return event->source.trigger != TRIGGER_NONE && !event->source.needs_bpf;
+    return event->source.trigger != TRIGGER_NONE && !event->source.needs_bpf &&
+           !event->source.uses_wall_clock;
 }
 
 bool perf_sampler_sees_kernel(void)
@@ -81,14 +82,10 @@ int perf_sampler_open(const struct sampling_plan *plan, uint32_t event,
     struct perf_event_attr *attributes = &request.attributes;
     *attributes = event_attributes(wanted);
     attributes->sample_period = event_period(wanted);
-    attributes->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID |
-                              PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |
-                              PERF_SAMPLE_STACK_USER;
-    attributes->sample_regs_user = registers_perf_mask();
-    attributes->sample_stack_user = STACK_BYTES;
-    attributes->sample_id_all = attributes->exclude_callchain_user = 1;
+    attributes->sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ID;
+    perf_snapshot_ask(attributes, STACK_BYTES, perf_sampler_sees_kernel());
+    attributes->sample_id_all = 1;
     attributes->exclude_idle = event_samples_by_clock(wanted);
-    attributes->exclude_kernel = attributes->exclude_callchain_kernel = !perf_sampler_sees_kernel();
     attributes->inherit_thread = plan->targets.kind == TARGET_PIDS;
     /* Every record takes 64 KB of its ring. */
     size_t cpus = (size_t)perf_event_possible_cpus();
@@ -186,41 +183,11 @@ static struct observation *parse_sample(struct perf_sampler *sampler, int cpu, s
         is_passed_over(sampler, source.time_ns))
         return NULL;
 
-    /* The chain starts with a marker that says it is the kernel's. */
-    size_t chain_length = cursor_little_endian(body, 8);
-    const uint8_t *chain = cursor_bytes(body, chain_length * 8);
-    size_t kernel_depth = chain_length ? chain_length - 1 : 0;
-    uint64_t abi = cursor_little_endian(body, 8);
-    const uint8_t *registers = abi ? cursor_bytes(body, REGISTER_COUNT * 8) : NULL;
-    size_t room = cursor_little_endian(body, 8);
-    const uint8_t *stack = cursor_bytes(body, room);
-    size_t stack_bytes = room ? cursor_little_endian(body, 8) : 0;
-    if (body->failed || stack_bytes > room)
-        return NULL;
-
-    struct observation *observation =
-        observation_new(OBSERVED_SAMPLE, source.time_ns, pid, tid, kernel_depth * 8 + stack_bytes);
-    struct observed_sample *sample = &observation->sample;
-    size_t used = 0;
-    sample->event = sampler->event;
-    sample->count = 1;
-    sample->weight = sampler->plan->events.items[sampler->event].interval;
-    sample->state = THREAD_RUNNING;
-    sample->kernel_stack = observation_keep(observation, &used, chain + 8, kernel_depth * 8);
-    sample->kernel_depth = kernel_depth;
-    struct snapshot *snapshot = &sample->snapshot;
-    if (registers)
-        registers_from_perf(registers, &snapshot->registers);
-    /* In exec and exit there are registers, but their stack is gone. In the fault that makes a
-     * stack grow, it is only out of reach. */
-    sample->has_user = registers && (stack_bytes || !kernel_depth ||
-                                     !registers_in_system_call(&snapshot->registers));
-    sample->is_32_bit = abi == PERF_SAMPLE_REGS_ABI_32;
-    if (sample->has_user) {
-        snapshot->stack = (struct memory_copy){
-            snapshot->registers.value[REGISTER_SP],
-            observation_keep(observation, &used, stack, stack_bytes), stack_bytes};
-        snapshot->stack_cut = room && stack_bytes == room;
+    struct observation *observation = perf_snapshot_parse(body, source.time_ns, pid, tid);
+    if (observation) {
+        observation->sample.event = sampler->event;
+        observation->sample.count = 1;
+        observation->sample.weight = sampler->plan->events.items[sampler->event].interval;
     }
     return observation;
 }

@@ -5,6 +5,8 @@
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/perf_lifecycle.h"
 #include "collector/kernel/perf_sampler.h"
+#include "collector/kernel/perf_shot.h"
+#include "collector/kernel/sampler_probe.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
@@ -20,7 +22,11 @@
 #define NOTABLE_UNSAMPLED_SHARE 0.1
 
 /* Beyond this, the events that every new thread inherits would slow its start. */
-enum { MOST_CPUS_FOR_THREAD_EVENTS = 32, LIFECYCLE_RING_BYTES = 512 * 1024 };
+enum { MOST_CPUS_FOR_THREAD_EVENTS = 32 };
+/* Without BPF, samples need most of the 516 KB for each CPU that any user may lock. */
+enum { LIFECYCLE_RING_BYTES = 512 * 1024, USERS_LIFECYCLE_RING_BYTES = 128 * 1024 };
+/* So many running threads can have a stack at once, whatever the rings take. */
+enum { RESERVED_SHOTS_PER_CPU = 2 };
 
 struct sampler {
     const struct sampling_plan *plan;
@@ -29,6 +35,8 @@ struct sampler {
     bool stopped;
     struct bpf_sampler *bpf;
     VECTOR(struct perf_sampler *) plain;
+    struct wall_poller *poller;
+    /* NULL if perf events are forbidden, and the poller is all that there is. */
     struct perf_rings *lifecycle;
     struct kernel_jit *jit;
     struct cpu_watch *cpus;
@@ -38,6 +46,38 @@ struct sampler {
     observation_list held;
     note_list notes;
 };
+
+/* The index of the event that the wall clock drives, or -1. */
+static int find_wall_event(const struct sampling_plan *plan)
+{
+    for (size_t i = 0; i < plan->events.count; i++) {
+        if (plan->events.items[i].source.uses_wall_clock)
+            return (int)i;
+    }
+    return -1;
+}
+
+static bool does_without_perf_events(const struct sampling_plan *plan)
+{
+    bool wants_them = false;
+    for (size_t i = 0; i < plan->events.count; i++)
+        wants_them |= perf_sampler_supports(&plan->events.items[i]);
+    return !wants_them && find_wall_event(plan) >= 0 && !sampler_probe_perf_events();
+}
+
+static char *describe_blind_spot(const struct sampling_plan *plan)
+{
+    if (does_without_perf_events(plan))
+        return memory_format("running threads are counted without stacks, as [incomplete: "
+                             "running]: %s",
+                             sampler_probe_perf_refusal());
+    return memory_format("time in the kernel %s, as kernel.perf_event_paranoid demands; run with "
+                         "sudo to see it",
+                         find_wall_event(plan) < 0 ? "is left out"
+                         : plan->events.count == 1
+                             ? "has no stacks while a thread runs"
+                             : "is left out, or for wall has no stacks while a thread runs");
+}
 
 static int choose_bpf(struct sampler *sampler, struct error *error)
 {
@@ -63,15 +103,13 @@ static int choose_bpf(struct sampler *sampler, struct error *error)
                 error, -EACCES,
                 "no permission to record a whole host or cgroup; run with sudo, or name "
                 "a process of your own with -p");
-        vector_push(
-            &sampler->notes,
-            memory_copy_text("time in the kernel is left out, as kernel.perf_event_paranoid "
-                             "demands; run with sudo to see it"));
+        vector_push(&sampler->notes, describe_blind_spot(plan));
     }
     if (plan->choice == SAMPLER_AUTO)
-        vector_push(
-            &sampler->notes,
-            memory_format("sampling with plain perf events instead of BPF: %s", cause.message));
+        vector_push(&sampler->notes,
+                    memory_format("sampling with %s instead of BPF: %s",
+                                  does_without_perf_events(plan) ? "/proc" : "plain perf events",
+                                  cause.message));
     return 0;
 }
 
@@ -99,13 +137,40 @@ static enum perf_scope choose_scope(const struct sampler *sampler, const pid_lis
     return affordable ? PERF_SCOPE_THREADS : PERF_SCOPE_KERNEL;
 }
 
+/* Their rings take all the memory that they may lock, so some is held back for the poller. */
+static int open_plain_events(struct sampler *sampler, const struct perf_rings_request *request,
+                             struct error *error)
+{
+    const struct sampling_plan *plan = sampler->plan;
+    bool shares_memory = find_wall_event(plan) >= 0 && plan->events.count > 1;
+    size_t count =
+        shares_memory ? RESERVED_SHOTS_PER_CPU * (size_t)sysconf(_SC_NPROCESSORS_ONLN) : 0;
+    VECTOR(struct perf_shot *) reserved = {0};
+    for (struct perf_shot *shot; reserved.count < count && !perf_shot_open(0, 0, false, &shot);)
+        vector_push(&reserved, shot);
+    int result = 0;
+    for (uint32_t i = 0; !result && i < plan->events.count; i++) {
+        struct perf_sampler *plain = NULL;
+        if (perf_sampler_supports(&plan->events.items[i]))
+            result = perf_sampler_open(plan, i, request, &plain, error);
+        if (plain)
+            vector_push(&sampler->plain, plain);
+    }
+    for (size_t i = 0; i < reserved.count; i++)
+        perf_shot_free(reserved.items[i]);
+    vector_free(&reserved);
+    return result;
+}
+
 static int open_rings(struct sampler *sampler, struct error *error)
 {
     const struct sampling_plan *plan = sampler->plan;
     struct perf_rings_request request = {.attributes = perf_lifecycle_attributes(),
                                          .scope = sampler->scope,
                                          .cgroup_fd = plan->targets.cgroup_fd,
-                                         .ring_bytes = LIFECYCLE_RING_BYTES,
+                                         .ring_bytes = sampler->bpf || !geteuid()
+                                                           ? LIFECYCLE_RING_BYTES
+                                                           : USERS_LIFECYCLE_RING_BYTES,
                                          .epoll_fd = sampler->epoll_fd};
     request.attributes.inherit_thread = plan->targets.kind == TARGET_PIDS;
     int result = perf_rings_open(&request, &sampler->lifecycle);
@@ -117,16 +182,7 @@ static int open_rings(struct sampler *sampler, struct error *error)
     if (result)
         return perf_event_explain(result, plan->events.items[0].name, error);
 
-    for (uint32_t i = 0; !sampler->bpf && i < plan->events.count; i++) {
-        struct perf_sampler *plain = NULL;
-        if (!perf_sampler_supports(&plan->events.items[i]))
-            continue;
-        result = perf_sampler_open(plan, i, &request, &plain, error);
-        if (result)
-            return result;
-        vector_push(&sampler->plain, plain);
-    }
-    return 0;
+    return sampler->bpf ? 0 : open_plain_events(sampler, &request, error);
 }
 
 static int watch(struct sampler *sampler, pid_t pid)
@@ -182,6 +238,17 @@ static bool may_sample_kernel(const struct sampler *sampler)
     return has_source && (sampler->bpf || perf_sampler_sees_kernel());
 }
 
+static int start_poller(struct sampler *sampler, struct error *error)
+{
+    const struct sampling_plan *plan = sampler->plan;
+    int result = 0;
+    for (size_t i = 0; !result && !sampler->lifecycle && i < plan->targets.pids.count; i++)
+        result = sampler_probe_process(plan->targets.pids.items[i], error);
+    return result
+               ?: wall_poller_start(plan, (uint32_t)find_wall_event(plan),
+                                    sampler->lifecycle != NULL, &sampler->poller, error);
+}
+
 int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_names,
                   struct sampler **out, struct error *error)
 {
@@ -204,10 +271,11 @@ int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_
         sampler->cpus = cpu_watch_new();
         targets_list(&plan->targets, &pids);
         sampler->scope = choose_scope(sampler, &pids);
-        result = open_rings(sampler, error);
+        if (sampler->bpf || !does_without_perf_events(plan))
+            result = open_rings(sampler, error) ?: watch_targets(sampler, &pids, error);
     }
-    if (!result)
-        result = watch_targets(sampler, &pids, error);
+    if (!result && !sampler->bpf && find_wall_event(plan) >= 0)
+        result = start_poller(sampler, error);
     if (!result && sampler->bpf)
         result = bpf_sampler_start(sampler->bpf, sampler->epoll_fd, error);
     vector_free(&pids);
@@ -238,6 +306,8 @@ static void note_rate_limit(struct sampler *sampler, const struct event *event)
 void sampler_stop(struct sampler *sampler)
 {
     uint64_t throttles = 0;
+    if (sampler->poller)
+        wall_poller_stop(sampler->poller);
     if (sampler->bpf) {
         bpf_sampler_stop(sampler->bpf);
         for (size_t i = 0; i < sampler->plan->events.count; i++)
@@ -260,6 +330,7 @@ void sampler_free(struct sampler *sampler)
     if (!sampler)
         return;
     bpf_sampler_free(sampler->bpf);
+    wall_poller_free(sampler->poller);
     for (size_t i = 0; i < sampler->plain.count; i++)
         perf_sampler_free(sampler->plain.items[i]);
     perf_rings_free(sampler->lifecycle);
@@ -286,9 +357,23 @@ struct bpf_sampler *sampler_bpf(struct sampler *sampler)
     return sampler->bpf;
 }
 
+struct wall_poller *sampler_poller(struct sampler *sampler)
+{
+    return sampler->poller;
+}
+
+struct wall_clock *sampler_wall_clock(struct sampler *sampler)
+{
+    return sampler->poller ? wall_poller_clock(sampler->poller)
+           : sampler->bpf  ? bpf_sampler_wall_clock(sampler->bpf)
+                           : NULL;
+}
+
 char *sampler_take_note(struct sampler *sampler)
 {
-    return sampler->notes.count ? sampler->notes.items[--sampler->notes.count] : NULL;
+    if (sampler->notes.count)
+        return sampler->notes.items[--sampler->notes.count];
+    return sampler->poller ? wall_poller_take_note(sampler->poller) : NULL;
 }
 
 static int compare_times(const void *left, const void *right)
@@ -302,6 +387,9 @@ static int compare_times(const void *left, const void *right)
 static void follow_process(struct sampler *sampler, const struct observation *observation)
 {
     pid_t pid = (pid_t)observation->pid;
+    if (observation->kind == OBSERVED_FORK && sampler->poller &&
+        sampler->plan->targets.kind == TARGET_COMMAND)
+        wall_poller_add_child(sampler->poller, pid);
     if (observation->kind == OBSERVED_FORK)
         hash_map_put(&sampler->watched, &pid, NULL);
     else if (observation->kind == OBSERVED_EXIT)
@@ -342,7 +430,9 @@ static uint64_t empty_rings(struct sampler *sampler)
     observation_list *held = &sampler->held;
     uint64_t now_ns = clock_monotonic_ns();
     size_t first_new = held->count;
-    uint64_t reached_ns = sampler->bpf ? drain_bpf(sampler) : UINT64_MAX;
+    uint64_t reached_ns = sampler->bpf      ? drain_bpf(sampler)
+                          : sampler->poller ? wall_poller_drain(sampler->poller, held)
+                                            : UINT64_MAX;
     uint64_t horizon_ns =
         sampler->stopped ? UINT64_MAX : (reached_ns < now_ns ? reached_ns : now_ns) - HOLD_BACK_NS;
     for (size_t i = 0; i < sampler->plain.count; i++) {
@@ -350,7 +440,8 @@ static uint64_t empty_rings(struct sampler *sampler)
         if (sampler->stopped)
             note_unsampled(sampler, sampler->plain.items[i]);
     }
-    perf_rings_drain(sampler->lifecycle, perf_lifecycle_visit, held);
+    if (sampler->lifecycle)
+        perf_rings_drain(sampler->lifecycle, perf_lifecycle_visit, held);
     kernel_jit_drain(sampler->jit);
 
     for (size_t i = first_new; i < held->count; i++) {
@@ -429,6 +520,8 @@ static void follow_cpus(struct sampler *sampler)
 
 void sampler_maintain(struct sampler *sampler)
 {
+    if (!sampler->lifecycle)
+        return;
     follow_cpus(sampler);
     if (sampler->bpf || sampler->scope != PERF_SCOPE_THREADS || sampler->plan->targets.pids.count)
         return;

@@ -4,6 +4,7 @@
 
 #include "collector/kernel/bpf_sampler.h"
 #include "collector/kernel/kernel_names.h"
+#include "collector/kernel/wall_poller.h"
 
 struct sampler;
 
@@ -25,5 +26,9 @@ void sampler_maintain(struct sampler *sampler);
 
 /* NULL with plain perf events. */
 struct bpf_sampler *sampler_bpf(struct sampler *sampler);
+/* NULL unless the wall event is recorded without BPF. */
+struct wall_poller *sampler_poller(struct sampler *sampler);
+/* NULL without the wall event. */
+struct wall_clock *sampler_wall_clock(struct sampler *sampler);
 /* Takes the next thing that the user should know of how the sampling went. Release with free(). */
 char *sampler_take_note(struct sampler *sampler);

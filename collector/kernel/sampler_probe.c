@@ -2,6 +2,7 @@
 
 #include "collector/kernel/bpf_sampler.h"
 #include "collector/kernel/perf_event.h"
+#include "collector/procfs/trace_rights.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
@@ -36,8 +37,27 @@ static int try_silent_event(pid_t pid, int cpu)
     return perf_event_try(&attributes, pid, cpu);
 }
 
+bool sampler_probe_perf_events(void)
+{
+    return try_silent_event(0, -1) == 0;
+}
+
+const char *sampler_probe_perf_refusal(void)
+{
+    return geteuid() && perf_event_setting("perf_event_paranoid", 2) > 2
+               ? "kernel.perf_event_paranoid forbids perf events; set it to 2, or run with sudo"
+               : "perf events are refused; a container's seccomp profile must allow "
+                 "perf_event_open";
+}
+
 int sampler_probe_process(pid_t pid, struct error *error)
 {
+    if (!sampler_probe_perf_events())
+        return trace_rights_cover_mappings(pid)
+                   ? 0
+                   : error_set(error, -EACCES,
+                               "no permission to read process %d; run as its user, or with sudo",
+                               pid);
     /* The first thread may have ended before the others. */
     pid_list tids = {0};
     proc_list_threads(pid, &tids);

@@ -13,3 +13,6 @@ bool sampler_probe_hook(const char *name);
 int sampler_probe_process(pid_t pid, struct error *error);
 /* Whether this user may sample a whole host or cgroup. */
 bool sampler_probe_host(void);
+/* Whether we may open any perf event; and if not, the cause and the remedy. */
+bool sampler_probe_perf_events(void);
+const char *sampler_probe_perf_refusal(void);

@@ -178,7 +178,7 @@ static void route(struct queue_set *set, struct observation *observation)
         route_fork(set, observation);
         return;
     }
-    if (observation->kind == OBSERVED_GAP) {
+    if (observation->kind == OBSERVED_GAP && !observation->pid) {
         route_gap(set, observation);
         return;
     }

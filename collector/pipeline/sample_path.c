@@ -36,7 +36,9 @@ static bool is_thread_wanted(const struct sample_draft *draft)
     struct image_stages *stages = draft->stages;
     if ((observation->kind != OBSERVED_SAMPLE && observation->kind != OBSERVED_WALL_WAITING) ||
         observation->sample.is_about_others ||
-        thread_choice_takes(stages->choice, &draft->thread, observation))
+        (observation->sample.unseen
+             ? thread_choice_may_take(stages->choice, &draft->thread)
+             : thread_choice_takes(stages->choice, &draft->thread, observation)))
         return true;
     for (size_t i = 0; i < events_of(stages)->count; i++) {
         const struct event_hooks *hooks = &events_of(stages)->items[i].kind->hooks;
@@ -53,7 +55,8 @@ static void walk_user_stack(struct sample_draft *draft)
     struct walked_stack *walk = &draft->walk;
     struct image *image = stages->image;
     walked_stack_clear(walk);
-    if (!sample->has_user)
+    walk->incomplete = sample->unseen;
+    if (!sample->has_user || sample->unseen)
         return;
     uint64_t pc = sample->snapshot.registers.value[REGISTER_PC];
     /* Code that was moved, or mapped before we followed the process. */

@@ -199,6 +199,7 @@ int session_start(const struct session_settings *settings, struct session **out,
     int result = sampler_start(&settings->plan, shared->kernel_names, &session->sampler, error);
     if (!result) {
         shared->bpf = sampler_bpf(session->sampler);
+        shared->poller = sampler_poller(session->sampler);
         shared->start_ns = clock_monotonic_ns();
         result = recorder_start(settings, shared->bpf ? "bpf" : "perf", &shared->recorder, error);
     }
@@ -209,7 +210,7 @@ int session_start(const struct session_settings *settings, struct session **out,
         session_free(session);
         return result;
     }
-    session->wall_clock = shared->bpf ? bpf_sampler_wall_clock(shared->bpf) : NULL;
+    session->wall_clock = sampler_wall_clock(session->sampler);
     if (session->wall_clock)
         shared->wall_start_ns = wall_clock_start_ns(session->wall_clock);
     session->maintained_ns = session->evicted_ns = clock_monotonic_ns();

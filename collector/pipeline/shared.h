@@ -20,6 +20,8 @@ struct session_shared {
     struct kernel_names *kernel_names;
     /* NULL with plain perf events. */
     struct bpf_sampler *bpf;
+    /* NULL unless the wall event is recorded without BPF. */
+    struct wall_poller *poller;
     char host[65];
     uint64_t start_unix_ns;
     /* Monotonic. The end is 0 until it has come. */

@@ -4,6 +4,7 @@
 #include "collector/process/mapped_file.h"
 #include "collector/process/moved_code.h"
 #include "collector/procfs/cgroup_name.h"
+#include "collector/procfs/trace_rights.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/hash_map.h"
@@ -456,8 +457,8 @@ int image_open_hotspot(struct image *image, struct hotspot **out, struct error *
     if (shortage)
         return error_set(error, shortage, "the collector is %s", file_shortage_name(shortage));
     if (result == -EACCES || result == -EPERM)
-        return error_set(error, result,
-                         "no permission to read its memory, which needs root or CAP_SYS_PTRACE");
+        return error_set(error, result, "no permission to read its memory: %s",
+                         trace_rights_refusal());
     if (result)
         return error_set(error, result, "it exited before it could be read");
     if (!image->libjvm.module)

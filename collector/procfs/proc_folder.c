@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 /* pid (name) state … */
-static uint64_t stat_field(const char *stat, int index)
+uint64_t proc_stat_field(const char *stat, int index)
 {
     const char *field = strrchr(stat, ')');
     for (int i = 0; field && i <= index; i++)
@@ -31,7 +31,7 @@ static int check_birth(struct proc_folder *folder, int fd)
 {
     struct buffer stat = {0};
     int result = file_read_at(fd, "stat", 4096, &stat);
-    uint64_t birth = stat_field(buffer_text(&stat), PROC_STAT_START_TIME) + 1;
+    uint64_t birth = proc_stat_field(buffer_text(&stat), PROC_STAT_START_TIME) + 1;
     buffer_free(&stat);
     if (result)
         return result;

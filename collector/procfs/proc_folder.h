@@ -7,7 +7,14 @@
 #include <sys/types.h>
 
 /* Fields of /proc/PID/stat, counted from the state. */
-enum { PROC_STAT_START_TIME = 19, PROC_STAT_START_STACK = 25 };
+enum {
+    PROC_STAT_START_TIME = 19,
+    PROC_STAT_MEMORY_BYTES = 20,
+    PROC_STAT_START_CODE = 23,
+    PROC_STAT_START_STACK = 25,
+};
+/* 0 if the text lacks it. */
+uint64_t proc_stat_field(const char *stat, int index);
 
 struct proc_folder {
     pid_t pid;

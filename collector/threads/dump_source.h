@@ -11,6 +11,8 @@ struct dump_source {
     struct image *image;
     struct hotspot *hotspot;
     struct frame_namer *namer;
+    /* Some running thread is without a stack. */
+    bool has_unsampled_threads;
 
     /* The stack at hand, before and after it is named. */
     struct walked_stack walk;

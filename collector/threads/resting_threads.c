@@ -1,15 +1,14 @@
 #include "collector/threads/resting_threads.h"
 
 #include "collector/procfs/proc_files.h"
+#include "collector/procfs/thread_peek.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/base/search.h"
 
 #include <errno.h>
 #include <sys/param.h>
 
 enum {
-    STACK_BYTES_LIMIT = 1 << 20,
     /* So many are copied, and then walked in one batch. */
     SLICE_THREADS = 128,
 };
@@ -25,47 +24,23 @@ struct resting_copy {
 struct reader {
     struct dump_source *source;
     const file_mappings *mappings;
-    struct buffer before;
-    struct buffer after;
     struct resting_copy copies[SLICE_THREADS];
 };
 
-static int read_file(const struct reader *reader, uint32_t tid, const char *name,
-                     struct buffer *text)
-{
-    text->count = 0;
-    return proc_read_thread(reader->source->dump.pid, (pid_t)tid, name, text);
-}
-
-/* The line is `running`, or it ends in the stack pointer and the pc. */
-static bool parse_registers(struct buffer *line, struct registers *registers)
-{
-    const char *text = buffer_text(line), *pc = strrchr(text, ' ');
-    const char *sp = pc ? memrchr(text, ' ', (size_t)(pc - text)) : NULL;
-    if (!sp)
-        return false;
-    registers->value[REGISTER_SP] = strtoull(sp, NULL, 16);
-    registers->value[REGISTER_PC] = strtoull(pc, NULL, 16);
-    registers->known = REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC);
-    return true;
-}
-
-/* A thread's stack ends with its mapping. One that is newer than our list has no known end. */
+/* A stack that is newer than our list of mappings has no known end. */
 static void copy_stack(struct reader *reader, struct resting_copy *copy)
 {
-    const file_mappings *mappings = reader->mappings;
     uint64_t sp = copy->snapshot.registers.value[REGISTER_SP];
-    size_t index = search_first(i, mappings->count, mappings->items[i].end > sp);
-    if (index == mappings->count || mappings->items[index].start > sp)
+    struct stack_mapping mapping = thread_peek_find_stack(reader->mappings, sp);
+    if (!mapping.end)
         return;
-    const struct file_mapping *mapping = &mappings->items[index];
-    uint64_t start = MAX(sp - CPU_RED_ZONE_BYTES, mapping->start);
-    size_t size = MIN(mapping->end - start, STACK_BYTES_LIMIT);
+    uint64_t start = MAX(sp - CPU_RED_ZONE_BYTES, mapping.start);
+    size_t size = MIN(mapping.end - start, SNAPSHOT_WHOLE_STACK_BYTES);
     struct memory_reader memory = image_memory(reader->source->image);
     copy->stack.count = 0;
     if (!memory.read(memory.context, start, buffer_extend(&copy->stack, size), size)) {
         copy->snapshot.stack = (struct memory_copy){start, copy->stack.items, size};
-        copy->snapshot.stack_cut = size < mapping->end - start;
+        copy->snapshot.stack_cut = size < mapping.end - start;
     }
 }
 
@@ -78,34 +53,19 @@ static void read_state(struct dump_source *source, struct dumped_thread *thread)
         thread->mounted_ns = clock_monotonic_ns();
 }
 
-static bool is_same_text(const struct buffer *one, const struct buffer *other)
-{
-    return one->count == other->count && memcmp(one->items, other->items, one->count) == 0;
-}
-
-/* The state and the stack belong together if the thread has not run meanwhile. `schedstat` counts
- * its turns on a CPU. */
-static int read_position(struct reader *reader, uint32_t tid, struct buffer *text,
-                         struct registers *registers)
-{
-    int result = read_file(reader, tid, "syscall", text);
-    if (result || !parse_registers(text, registers))
-        return result ?: -EBUSY;
-    proc_read_thread(reader->source->dump.pid, (pid_t)tid, "schedstat", text);
-    return 0;
-}
-
+/* The state and the stack belong together if the thread has not run meanwhile. */
 static bool copy_thread(struct reader *reader, struct dumped_thread *thread,
-                        struct resting_copy *copy)
+                        struct thread_peek *peek, struct resting_copy *copy)
 {
     struct dump_source *source = reader->source;
     struct snapshot *snapshot = &copy->snapshot;
     copy->thread = thread;
     *snapshot = (struct snapshot){.time_ns = clock_monotonic_ns(), .tid = thread->tid};
-    int result = read_position(reader, thread->tid, &reader->before, &snapshot->registers);
+    struct thread_turns before, after;
+    int result =
+        thread_peek_turns(peek, &before) ?: thread_peek_position(peek, &snapshot->registers);
     /* A first thread that has ended stays in /proc, without registers. */
-    if (result == -ENOENT || result == -ESRCH ||
-        (!result && !snapshot->registers.value[REGISTER_SP])) {
+    if (result == -ESRCH || (!result && !snapshot->registers.value[REGISTER_SP])) {
         thread->tid = 0;
         return false;
     }
@@ -117,9 +77,10 @@ static bool copy_thread(struct reader *reader, struct dumped_thread *thread,
     if (thread->java.object)
         hotspot_copy_platform_thread(source->hotspot, thread->platform_thread, &copy->java_bytes,
                                      snapshot);
-    read_file(reader, thread->tid, "stack", &copy->kernel_stack);
-    return !read_position(reader, thread->tid, &reader->after, &snapshot->registers) &&
-           is_same_text(&reader->before, &reader->after);
+    copy->kernel_stack.count = 0;
+    proc_read_thread(peek->pid, peek->tid, "stack", &copy->kernel_stack);
+    return !thread_peek_position(peek, &snapshot->registers) && !thread_peek_turns(peek, &after) &&
+           after.count == before.count;
 }
 
 /* Each line is like `[<0>] futex_wait+0x79/0x120`, and the leaf comes first. Only root may read it.
@@ -164,8 +125,10 @@ void resting_threads_read(struct dump_source *source, const file_mappings *mappi
     size_t count = 0;
     for (size_t i = 0; i < source->dump.threads.count; i++) {
         struct dumped_thread *thread = &source->dump.threads.items[i];
+        struct thread_peek peek = THREAD_PEEK_OF(source->dump.pid, (pid_t)thread->tid);
         if (thread->tid && thread->is_running && !thread->is_final)
-            count += copy_thread(reader, thread, &reader->copies[count]);
+            count += copy_thread(reader, thread, &peek, &reader->copies[count]);
+        thread_peek_close(&peek);
         if (count == SLICE_THREADS) {
             walk_copies(reader, count);
             count = 0;
@@ -177,7 +140,5 @@ void resting_threads_read(struct dump_source *source, const file_mappings *mappi
         buffer_free(&reader->copies[i].java_bytes);
         buffer_free(&reader->copies[i].kernel_stack);
     }
-    buffer_free(&reader->before);
-    buffer_free(&reader->after);
     free(reader);
 }

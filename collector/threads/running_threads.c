@@ -13,11 +13,15 @@
 #define LONGEST_WAIT_NS (400 * NS_PER_MS)
 #define STEP_NS (3 * NS_PER_MS)
 
-/* The first that works is used. `wall` also sees a thread that waits for a CPU or is stopped. */
+enum { LOOKS_WITHOUT_SAMPLER = 10 };
+
+/* The first that works is used. With BPF, `wall` also sees a thread that waits for a CPU or is
+ * stopped. */
 static const struct {
     const char *event;
     uint64_t interval_ns;
-} WAYS[] = {{"wall", 5 * NS_PER_MS}, {"cpu", NS_PER_MS}};
+    enum sampler_choice choice;
+} WAYS[] = {{"wall", 5 * NS_PER_MS, SAMPLER_BPF}, {"cpu", NS_PER_MS, SAMPLER_AUTO}};
 
 struct sampling {
     struct dump_source *source;
@@ -57,6 +61,7 @@ static bool start(struct sampling *sampling)
         if (events_parse(WAYS[i].event, event, NULL) || events_probe(event, NULL))
             continue;
         event->interval = WAYS[i].interval_ns;
+        plan->choice = WAYS[i].choice;
         sampler_start(plan, sampling->source->shared.kernel_names, &sampling->sampler, NULL);
     }
     return sampling->sampler;
@@ -134,11 +139,22 @@ static void step(struct sampling *sampling, const file_mappings *mappings)
     list_wanted(sampling);
 }
 
+/* Without a sampler, all that can be done is to look again at those that run in bursts. */
+static void wait_for_rest(struct sampling *sampling, const file_mappings *mappings)
+{
+    for (int look = 0; look < LOOKS_WITHOUT_SAMPLER && sampling->wanted.count; look++) {
+        usleep(STEP_NS / NS_PER_US);
+        resting_threads_read(sampling->source, mappings);
+        list_wanted(sampling);
+    }
+}
+
 static void settle(struct dump_source *source, struct dumped_thread *thread)
 {
     make_runnable(thread);
     if (thread->stack != PROFILE_EMPTY_STACK)
         return;
+    source->has_unsampled_threads = true;
     walked_stack_clear(&source->walk);
     source->walk.incomplete = CAUSE_RUNNING;
     dump_source_name_walk(source);
@@ -154,6 +170,8 @@ void running_threads_read(struct dump_source *source, const file_mappings *mappi
         while (sampling.wanted.count && clock_monotonic_ns() < deadline_ns)
             step(&sampling, mappings);
         sampler_stop(sampling.sampler);
+    } else if (sampling.wanted.count) {
+        wait_for_rest(&sampling, mappings);
     }
     for (size_t i = 0; i < source->dump.threads.count; i++) {
         if (source->dump.threads.items[i].is_running)

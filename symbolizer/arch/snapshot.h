@@ -14,7 +14,17 @@ struct memory_copy {
     size_t size;
 };
 
-enum { SNAPSHOT_JVM_COUNTS = 6 };
+enum {
+    SNAPSHOT_JVM_COUNTS = 6,
+    /* A stack up to this size is copied whole. Of a larger one, only the innermost part is. */
+    SNAPSHOT_WHOLE_STACK_BYTES = 2 << 20,
+    SNAPSHOT_CUT_STACK_BYTES = 256 << 10,
+};
+
+static inline size_t snapshot_stack_bytes_to_copy(uint64_t stack_bytes)
+{
+    return stack_bytes <= SNAPSHOT_WHOLE_STACK_BYTES ? stack_bytes : SNAPSHOT_CUT_STACK_BYTES;
+}
 
 /* What a JVM had counted, from the words at `hotspot_count_address`. */
 struct jvm_counts_copy {

@@ -85,6 +85,8 @@ struct hotspot_thread {
      * next call. */
     const char *name;
     uint64_t java_id;
+    /* Of its JavaThread; 0 if that is not known. */
+    uint64_t address;
 };
 /* The java.lang.Thread that ran in `snapshot` (a virtual thread's carrier); false for other
  * threads. `inner_tid` is the thread's id in the JVM's own PID namespace, or 0 if unknown. */

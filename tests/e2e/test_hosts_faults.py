@@ -221,4 +221,4 @@ def test_root_without_the_right_to_use_bpf_falls_back_and_says_so(root):
     assert "plain perf events instead of BPF" in result.stderr
     assert collapsed().share("main", "inner_spin") > 0.9
     assert re.search("^limited +BPF .*CAP_BPF", harness.run([*without, "check"]).stdout, re.M)
-    assert "needs BPF" in harness.run([*without, "record", "-e", "wall", "--", "true"], 1).stderr
+    assert "needs BPF" in harness.run([*without, "record", "-e", "stalls", "--", "true"], 1).stderr

@@ -113,7 +113,11 @@ record death -p "$(cat /tmp/pid)" -d 60
 
 # Debian's kernels forbid perf events to users unless this is lowered.
 step check-forbidden as_user asprof-sys check
+echo 1 >/proc/sys/kernel/yama/ptrace_scope
+step user-wall as_user sh -c 'sleep 600 & asprof-sys record -f user-wall.data -e wall -d 1 -p $!; kill $!'
 echo 2 >/proc/sys/kernel/perf_event_paranoid
+step user-command as_user asprof-sys record -f user-command.data -e wall -- sh -c 'known_calls spin 2; exit'
+echo 0 >/proc/sys/kernel/yama/ptrace_scope
 
 rate=$(cat /proc/sys/kernel/perf_event_max_sample_rate)
 echo 100 >/proc/sys/kernel/perf_event_max_sample_rate

@@ -253,7 +253,8 @@ bool threads_find(struct threads *threads, const struct snapshot *snapshot, uint
     bool is_copy_best =
         copy == STRING_WHOLE ||
         (copy == STRING_CUT && !(known->name && text_starts_with(known->name, copied)));
-    *thread = (struct hotspot_thread){is_copy_best ? copied : known->name, known->java_id};
+    *thread = (struct hotspot_thread){is_copy_best ? copied : known->name, known->java_id,
+                                      known->stack.thread};
     return thread->name != NULL;
 }
 

@@ -1,0 +1,135 @@
+#include "collector/kernel/wall_iterator.h"
+
+#include "symbolizer/base/clock.h"
+#include "symbolizer/base/file.h"
+#include "symbolizer/base/memory.h"
+#include "symbolizer/base/units.h"
+
+#include <bpf/bpf.h>
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* Visiting one thread by itself costs as much as this many in a pass over all. */
+enum { THREADS_PER_VISIT = 8 };
+
+struct wall_iterator {
+    struct wall_request request;
+    struct wall_clock *clock;
+    /* Iterates over all threads. */
+    int link_fd;
+    bool can_visit_one;
+    /* Of the last pass over all. */
+    uint64_t roster_serial;
+};
+
+/* From Linux 6.1 on, an iterator can keep to one thread or process. Earlier kernels refuse a pid,
+ * but ignore a tid. */
+static int link_iterator(const struct wall_request *request, uint32_t tid, pid_t pid)
+{
+    const uint32_t tid_pid_pidfd[4] = {tid, (uint32_t)pid};
+    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)tid_pid_pidfd,
+                .iter_info_len = sizeof(tid_pid_pidfd));
+    return bpf_link_create(request->iterator_fd, 0, BPF_TRACE_ITER, &options);
+}
+
+/* False if the iterator has found no thread on a CPU. */
+static bool sample_busy_cpu(const struct wall_request *request)
+{
+    if (!request->shared->busy_cpu)
+        return false;
+    LIBBPF_OPTS(bpf_test_run_opts, run, .flags = BPF_F_TEST_RUN_ON_CPU,
+                .cpu = request->shared->busy_cpu - 1);
+    bpf_prog_test_run_opts(request->interrupter_fd, &run);
+    request->shared->busy_cpu = 0;
+    return true;
+}
+
+static bool iterate(struct wall_iterator *iterator, int link_fd, uint32_t first_slot)
+{
+    int fd = link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
+    if (fd < 0)
+        return false;
+    iterator->request.shared->next_slot = first_slot;
+    /* The program writes to the ring, not to us. It answers EAGAIN after a thread that is on a CPU,
+     * and while the ring is crowded. */
+    for (bool goes_on = true; goes_on;) {
+        char nothing[8];
+        goes_on = read(fd, nothing, sizeof(nothing)) < 0 && (errno == EAGAIN || errno == EINTR);
+        if (!sample_busy_cpu(&iterator->request) && goes_on)
+            goes_on = wall_clock_sleep_until(iterator->clock, clock_monotonic_ns() + NS_PER_MS);
+    }
+    close(fd);
+    return true;
+}
+
+static void visit_all(struct wall_iterator *iterator)
+{
+    struct sampler_wall *shared = iterator->request.shared;
+    iterator->roster_serial = __atomic_load_n(&shared->roster_serial, __ATOMIC_ACQUIRE);
+    shared->slot_count = iterate(iterator, iterator->link_fd, 0) ? shared->next_slot : 0;
+}
+
+/* False if only a pass over all will do, or is cheaper. */
+static bool visit_stirred(struct wall_iterator *iterator)
+{
+    const struct sampler_wall *shared = iterator->request.shared;
+    LIBBPF_OPTS(bpf_test_run_opts, run);
+    if (!iterator->can_visit_one || !shared->slot_count ||
+        __atomic_load_n(&shared->roster_serial, __ATOMIC_ACQUIRE) != iterator->roster_serial ||
+        bpf_prog_test_run_opts(iterator->request.scanner_fd, &run) ||
+        shared->stirred_count > SAMPLER_MOST_STIRRED ||
+        shared->stirred_count * THREADS_PER_VISIT > shared->slot_count)
+        return false;
+    bool visited = true;
+    for (uint32_t i = 0; visited && i < shared->stirred_count; i++) {
+        int link_fd = link_iterator(&iterator->request, shared->stirred[i].tid, 0);
+        /* A visit lists the thread. Before "bpf: Fix iter/task tid filtering" (Linux 6.1.115 and
+         * 6.12), the kernel visits only a process's first thread, and reports no error. */
+        uint32_t slot = shared->stirred[i].slot;
+        visited = iterate(iterator, link_fd, slot) && shared->next_slot == slot + 1;
+        file_close(&link_fd);
+    }
+    return visited;
+}
+
+static uint64_t pass(void *context, struct wall_clock *clock, uint64_t tick)
+{
+    struct wall_iterator *iterator = context;
+    iterator->clock = clock;
+    iterator->request.shared->tick = tick;
+    if (!visit_stirred(iterator))
+        visit_all(iterator);
+    return 0;
+}
+
+static void release(void *context)
+{
+    struct wall_iterator *iterator = context;
+    close(iterator->link_fd);
+    free(iterator);
+}
+
+int wall_iterator_start(const struct wall_request *request, struct wall_clock **out,
+                        struct error *error)
+{
+    int link_fd = link_iterator(request, 0, request->only_pid ? request->only_pid : getpid());
+    bool can_narrow = link_fd >= 0;
+    if (!can_narrow || !request->only_pid) {
+        file_close(&link_fd);
+        link_fd = link_iterator(request, 0, 0);
+    }
+    if (link_fd < 0)
+        return error_set(error, link_fd, "event wall: cannot iterate over threads: %s",
+                         strerror(-link_fd));
+    const struct wall_iterator iterator = {.request = *request,
+                                           .link_fd = link_fd,
+                                           .can_visit_one =
+                                               can_narrow && !request->chooses_by_name};
+    const struct wall_passes passes = {
+        .pass = pass, .release = release, .context = memory_copy(&iterator, sizeof(iterator))};
+    int result = wall_clock_start(&passes, request->interval_ns, out, error);
+    if (result)
+        release(passes.context);
+    return result;
+}
