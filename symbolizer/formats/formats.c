@@ -5,6 +5,7 @@
 #include "symbolizer/formats/jfr/reader/jfr_reader.h"
 #include "symbolizer/formats/jfr/writer/jfr_writer.h"
 #include "symbolizer/formats/pprof/pprof.h"
+#include "symbolizer/formats/pprof/pprof_reader.h"
 #include "symbolizer/formats/recording/recording_reader.h"
 #include "symbolizer/views/summary/summary.h"
 #include "symbolizer/views/svg.h"
@@ -35,7 +36,8 @@ const struct format formats[] = {
     {"jfr", .read = jfr_read, .recognises = jfr_recognises, .noun = "a JFR file",
      .write = jfr_write, .extensions = {".jfr"}, .is_binary = true, .lacks_heading = true,
      .holds_all_events = true},
-    {"pprof", .write = pprof_write, .extensions = {".pb.gz", ".pprof"}, .is_binary = true},
+    {"pprof", .read = pprof_read, .recognises = pprof_recognises, .noun = "a pprof file",
+     .write = pprof_write, .extensions = {".pb.gz", ".pprof"}, .is_binary = true},
     {"recording", .read = recording_read, .recognises = recording_recognises, .noun = "a recording",
      .is_input_only = true},
     {0},

@@ -53,7 +53,7 @@ int format_check_comparable(const struct format *format, struct error *error);
 /* Lists for help and messages. `out` must be empty. They must not look at a row's functions, which
  * are NULL in the program that makes the man page. */
 
-/* `a recording, a JFR file or collapsed stacks` */
+/* `a recording, a pprof file, a JFR file or collapsed stacks` */
 void formats_list_inputs(struct buffer *out);
 /* `summary, flat, …` */
 void formats_list_names(struct buffer *out);

@@ -17,6 +17,12 @@ static int explain_absent(const struct selection *selection, const char *event, 
     return -ENOENT;
 }
 
+static int has_time(void *context, const struct profile_sample *sample)
+{
+    (void)context;
+    return sample->time_ns != 0;
+}
+
 int report_source_select(struct report_source *source, const struct profile *profile,
                          const struct report_options *options, const char *event,
                          const char *subject, struct error *error)
@@ -35,7 +41,8 @@ int report_source_select(struct report_source *source, const struct profile *pro
     source->shows_processes = source->selection->has_several_processes;
 
     bool has_range = options->selection.from.kind || options->selection.to.kind;
-    if (has_range && !profile->start_ns && report_event(source)->unfiltered_count > 0)
+    if (has_range && report_event(source)->unfiltered_count > 0 &&
+        !sample_log_visit(profile->samples, has_time, NULL))
         return error_set(error, -EINVAL,
                          "the samples of %s have no times; leave out --from and --to", subject);
     return 0;

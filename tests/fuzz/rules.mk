@@ -43,6 +43,10 @@ $(FUZZ)/seeds/jfr: $(SEED_RECORDING) $(SEED_STACKS) tests/e2e/jfr_old_files.py |
 	head -n 4 $(SEED_STACKS) | $(PROGRAM) report - -o jfr >$@/stacks
 	python3 tests/e2e/jfr_old_files.py >$@/old
 
+$(FUZZ)/seeds/pprof: $(SEED_RECORDING) | $(PROGRAM)
+	$(NEW_SEEDS)
+	for event in cpu alloc; do $(PROGRAM) report $< -e $$event -t -o pprof | gzip -d >$@/$$event; done
+
 $(FUZZ)/seeds/archive: $(SEED_STACKS)
 	$(NEW_SEEDS) && for packer in gzip bzip2 xz zstd lz4; do $$packer -c $< >$@/$$packer; done
 	zip -q - - <$< | cat >$@/streamed.zip && zip -qj0 $@/stored.zip $< $@/gzip

@@ -2,6 +2,7 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/formats/pprof/pprof_fields.h"
 #include "symbolizer/formats/pprof/protobuf_stream.h"
 #include "symbolizer/profile/suspects.h"
 #include "symbolizer/report/doubts.h"
@@ -10,29 +11,6 @@
 #include <errno.h>
 #include <math.h>
 #include <string.h>
-
-/* Field numbers, by message. */
-enum {
-    PROFILE_SAMPLE_TYPE = 1,
-    PROFILE_SAMPLE = 2,
-    PROFILE_MAPPING = 3,
-    PROFILE_LOCATION = 4,
-    PROFILE_FUNCTION = 5,
-    PROFILE_STRING_TABLE = 6,
-    PROFILE_TIME_NANOS = 9,
-    PROFILE_DURATION_NANOS = 10,
-    PROFILE_PERIOD_TYPE = 11,
-    PROFILE_PERIOD = 12,
-    PROFILE_COMMENT = 13,
-    PROFILE_DEFAULT_SAMPLE_TYPE = 14,
-};
-enum { VALUE_TYPE_TYPE = 1, VALUE_TYPE_UNIT = 2 };
-enum { SAMPLE_LOCATION_ID = 1, SAMPLE_VALUE = 2, SAMPLE_LABEL = 3 };
-enum { LABEL_KEY = 1, LABEL_STR = 2 };
-enum { MAPPING_ID = 1, MAPPING_HAS_FUNCTIONS = 7 };
-enum { LOCATION_ID = 1, LOCATION_MAPPING_ID = 2, LOCATION_LINE = 4 };
-enum { LINE_FUNCTION_ID = 1, LINE_LINE = 2 };
-enum { FUNCTION_ID = 1, FUNCTION_NAME = 2, FUNCTION_FILENAME = 4 };
 
 /* It only tells readers that every location has its name already. */
 enum { THE_MAPPING = 1 };
@@ -155,15 +133,11 @@ static const struct buffer *labels_of(struct pprof *pprof, uint32_t id)
 
 static void add_tag_labels(struct pprof *pprof, uint32_t tags)
 {
-    static const char *const own_keys[] = {"pid", "process", "host",    "container",
-                                           "tid", "thread",  "inlining"};
     const struct profile *profile = pprof->profile;
     for (uint32_t id = tags; id; id = profile->tags.items[id].parent) {
         const char *key = profile_text(profile, profile->tags.items[id].key);
-        bool is_taken = false;
-        for (size_t i = 0; i < ARRAY_COUNT(own_keys); i++)
-            is_taken |= strcmp(key, own_keys[i]) == 0;
-        char *label = memory_format("%s%s", is_taken ? "tag." : "", key);
+        char *label =
+            memory_format("%s%s", pprof_label_of(key) != PPROF_TAG ? PPROF_TAG_PREFIX : "", key);
         add_label(pprof, &pprof->sample, label,
                   profile_text(profile, profile->tags.items[id].value));
         free(label);
