@@ -36,6 +36,7 @@ const volatile struct sampler_settings settings;
 #include "bpf/snapshot.bpf.h"
 
 #include "bpf/cpu_waits.bpf.h"
+#include "bpf/kprobe.bpf.h"
 #include "bpf/parks.bpf.h"
 #include "bpf/wall.bpf.h"
 
@@ -119,6 +120,20 @@ int sample_tracepoint(void *context)
     if (choose(context, &sample))
         send_snapshot(context, &sample, SAMPLER_OUTLET_NMI);
     return PASS_HIT_ON;
+}
+
+SEC("kprobe")
+int sample_kprobe(__u64 *registers)
+{
+    struct sample sample = {};
+    __u64 capacity = 0;
+    struct sampler_snapshot *snapshot =
+        choose(registers, &sample) ? begin_snapshot(&sample, &capacity, SAMPLER_OUTLET_NMI) : NULL;
+    if (snapshot) {
+        snapshot->kernel_depth = take_entry_stack(registers, snapshot->kernel_stack);
+        end_snapshot(snapshot, capacity, SAMPLER_OUTLET_NMI);
+    }
+    return 0;
 }
 
 static __noinline void take_system_call(void *context)

@@ -64,8 +64,12 @@ static int add_events(void *settings, const char *value, struct error *error)
     char *rest = memory_copy_text(value);
     vector_push(&options->owned, rest);
     int result = 0;
-    for (const char *name; result >= 0 && (name = strsep(&rest, ","));)
+    while (result >= 0 && rest) {
+        char *name = rest, *end = rest + events_name_length(rest);
+        rest = *end ? end + 1 : NULL;
+        *end = '\0';
         result = add_event(options, name, error);
+    }
     return result < 0 ? result : 0;
 }
 
@@ -193,8 +197,8 @@ const struct option_spec record_target_options[] = {
 
 static const struct option_spec event_options[] = {
     {'e', "event", "EVENT[,...]",
-     "Such as cpu (default), wall, alloc, lock, stalls, exceptions, a perf event, a tracepoint, or "
-     "uprobe:LIB:FUNCTION. 'asprof-sys list' shows all",
+     "Such as cpu (default), wall, alloc, lock, stalls, exceptions, a perf event, a tracepoint, "
+     "kprobe:FUNCTION or uprobe:LIB:FUNCTION. 'asprof-sys list' shows all",
      .apply = add_events, .offer = OFFER_EVENTS},
     {'i', "interval", "N", "Of the first event: 10ms, 500us, 512k or a count", FIELD(interval)},
 };

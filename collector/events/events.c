@@ -55,6 +55,23 @@ static struct event make_event(const struct event_kind *kind, const char *name, 
                           .kind = kind};
 }
 
+size_t events_name_length(const char *list)
+{
+    const char *at = list;
+    for (size_t depth = 0; *at && (*at != ',' || depth); at++) {
+        /* The angles of `operator<<`, `operator>` and `->` are no brackets. */
+        if (text_starts_with(at, "operator"))
+            at += strlen("operator") - 1 + strspn(at + strlen("operator"), "<=>");
+        else if (text_starts_with(at, "->"))
+            at++;
+        else if (strchr("<([", *at))
+            depth++;
+        else if (strchr(">)]", *at) && depth)
+            depth--;
+    }
+    return (size_t)(at - list);
+}
+
 int events_parse(const char *name, struct event *event, struct error *error)
 {
     const struct event_kind *kind = find_kind(name);

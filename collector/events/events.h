@@ -14,6 +14,7 @@
     ROW(exceptions)      \
     ROW(counter)         \
     ROW(tracepoint)      \
+    ROW(kprobe)          \
     ROW(uprobe)
 
 #define EVENT_DECLARE(file) extern const struct event_kind file##_kinds[];
@@ -22,6 +23,9 @@ EVENT_FILES(EVENT_DECLARE)
 /* The table's kinds by number, and NULL after the last. */
 const struct event_kind *events_kind(size_t index);
 
+/* The length of the first name in a list with commas. Those inside a function's brackets are part
+ * of its name. */
+size_t events_name_length(const char *list);
 /* Tells the event from its name, which it borrows, without asking the kernel. */
 int events_parse(const char *name, struct event *event, struct error *error);
 int events_set_interval(struct event *event, const char *text, struct error *error);

@@ -12,6 +12,7 @@
 struct probe {
     /* Retained, so that a file that is mapped again is not probed twice. */
     struct elf_module *module;
+    uint64_t file_address;
     uint64_t address;
     /* The kernel ties a probe to one thread, and removes it for all when that one ends. */
     pid_t tid;
@@ -70,28 +71,19 @@ static bool may_yet_copy_code(const struct image *image, const struct mapping *m
            elf_module_find_symbol(mapping->module, "__start_lpstub", &address);
 }
 
-static int set_probe(struct probes *probes, const struct mapping *mapping, int fd,
+static int set_probe(struct probes *probes, const struct mapping *mapping, int fd, uint64_t address,
                      struct error *error)
 {
-    for (size_t i = 0; i < probes->set.count; i++) {
-        if (probes->set.items[i].module == mapping->module)
-            return 0;
-    }
     struct session_shared *shared = probes->shared;
     const char *function = probes->function;
-    uint64_t address, offset;
-    /* Constants may share a mapping with code, and a breakpoint in one would change its value. */
-    enum elf_function_kind kind = elf_module_find_function(mapping->module, function, &address);
-    if (kind == ELF_FUNCTION_INDIRECT)
-        return error_set(error, -EINVAL,
-                         "%s only picks an implementation; probe that, by the name that a CPU "
-                         "profile shows",
-                         function);
-    if (kind != ELF_FUNCTION_PLAIN ||
-        !elf_module_offset_of_address(mapping->module, address, &offset))
-        return error_set(error, -ENOENT, "%s has no function %s; 'nm' lists its names",
-                         mapping->path, function);
-    uint64_t virtual_address = address + mapping->load_bias;
+    uint64_t offset, virtual_address = address + mapping->load_bias;
+    for (size_t i = 0; i < probes->set.count; i++) {
+        const struct probe *probe = &probes->set.items[i];
+        if (probe->module == mapping->module && probe->file_address == address)
+            return 0;
+    }
+    if (!elf_module_offset_of_address(mapping->module, address, &offset))
+        return error_set(error, -ENOENT, "%s has no code for %s", mapping->path, function);
     if (virtual_address < mapping->start || virtual_address >= mapping->end)
         return 0;
     if (may_yet_copy_code(probes->image, mapping)) {
@@ -108,7 +100,7 @@ static int set_probe(struct probes *probes, const struct mapping *mapping, int f
         return error_set(error, -ENOTSUP, "%s %s", function, fault);
     }
     if (link_fd >= 0)
-        vector_push(&probes->set, (struct probe){elf_module_retain(mapping->module),
+        vector_push(&probes->set, (struct probe){elf_module_retain(mapping->module), address,
                                                  virtual_address, tid, link_fd});
     event_supply_grant(shared->supply, probes->index);
     /* A JVM runs no Java code that early. */
@@ -121,6 +113,48 @@ static int set_probe(struct probes *probes, const struct mapping *mapping, int f
     return 0;
 }
 
+static int find_functions(const struct probes *probes, const struct mapping *mapping,
+                          struct elf_functions *found, struct error *error)
+{
+    const char *function = probes->function;
+    if (!elf_module_find_functions(mapping->module, function, found))
+        return error_set(error, -EIO, "cannot read the functions of %s", mapping->path);
+    if (found->is_indirect)
+        return error_set(error, -EINVAL,
+                         "%s only picks an implementation; probe that, by the name that a CPU "
+                         "profile shows",
+                         function);
+    if (found->has_more)
+        return error_set(error, -E2BIG,
+                         "%s has more than %d functions named %s; choose one by its arguments, or "
+                         "by the name that 'nm' lists",
+                         mapping->path, ELF_FUNCTIONS_MAX, function);
+    if (!found->count && *found->near_names)
+        return error_set(error, -ENOENT, "%s has no function %s; did you mean %s?", mapping->path,
+                         function, found->near_names);
+    if (!found->count)
+        return error_set(error, -ENOENT,
+                         "%s has no function %s; it may be inlined, or need the file's debug "
+                         "package; 'nm -C' lists the names",
+                         mapping->path, function);
+    return 0;
+}
+
+static int set_probes(struct probes *probes, const struct mapping *mapping, int fd,
+                      struct error *error)
+{
+    struct elf_functions found;
+    int result = find_functions(probes, mapping, &found, error);
+    for (size_t i = 0; !result && i < found.count; i++)
+        result = set_probe(probes, mapping, fd, found.addresses[i], error);
+    if (!result && found.count > 1)
+        recorder_note(
+            probes->shared->recorder, false,
+            "event %s: %s has %u overloads or copies of that function, and all are probed",
+            probes->event->name, text_base_name(mapping->path), found.count);
+    return result;
+}
+
 void probes_file_mapped(void *state, const struct mapping *mapping, int fd)
 {
     struct probes *probes = state;
@@ -128,7 +162,7 @@ void probes_file_mapped(void *state, const struct mapping *mapping, int fd)
         return;
     struct error error;
     probes->has_seen_library = true;
-    if (set_probe(probes, mapping, fd, &error) && !probes->failure)
+    if (set_probes(probes, mapping, fd, &error) && !probes->failure)
         probes->failure = memory_copy_text(error.message);
 }
 

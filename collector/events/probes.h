@@ -7,7 +7,7 @@
 struct probes;
 
 /* `library`, which is copied, names a file by its path, its name, or its name without `lib` or from
- * `.so` on. `function` must outlive the result. */
+ * `.so` on. `function` is as elf_module_find_functions() takes it, and must outlive the result. */
 struct probes *probes_new(const struct image_stages *stages, uint32_t event, const char *library,
                           const char *function);
 

@@ -14,6 +14,16 @@ static const char *const machinery[] = {"bpf_prog_",     "bpf_get_stack",  "perf
 static int parse(struct event *event, struct error *error)
 {
     const char *colon = strchr(event->name, ':');
+    if (text_ends_with(event->name, "_[k]"))
+        return error_set(error, -EINVAL,
+                         "unknown event '%s'; for calls of that function, use kprobe:%s",
+                         event->name, event->name);
+    if (colon && colon[1] == ':')
+        return error_set(
+            error, -EINVAL,
+            "unknown event '%s'; for calls of that function, name its library too, as in "
+            "uprobe:libjvm:%s",
+            event->name, event->name);
     if (!colon || colon == event->name || !colon[1] || strpbrk(event->name, "/."))
         return error_set(error, -EINVAL, "unknown event '%s'; 'asprof-sys list' shows the events",
                          event->name);

@@ -6,12 +6,14 @@
 #include <errno.h>
 
 #define PREFIX "uprobe:"
+/* The second is as `report --lib` prints it. */
+#define LIBRARY_ENDS ":`"
 
 static int parse(struct event *event, struct error *error)
 {
     const char *library = event->name + strlen(PREFIX);
-    const char *colon = strchr(library, ':');
-    if (colon && colon != library && colon[1])
+    const char *end = strpbrk(library, LIBRARY_ENDS);
+    if (end && end != library && end[1] && end[1] != ':')
         return 0;
     return error_set(error, -EINVAL,
                      "'%s' lacks a library or a function; write it as uprobe:libc:malloc",
@@ -21,7 +23,7 @@ static int parse(struct event *event, struct error *error)
 static void *begin(struct image_stages *stages, uint32_t index)
 {
     const char *place = stages->shared->settings->plan.events.items[index].name + strlen(PREFIX);
-    size_t length = strcspn(place, ":");
+    size_t length = strcspn(place, LIBRARY_ENDS);
     char *library = memory_format("%.*s", (int)length, place);
     struct probes *probes = probes_new(stages, index, library, place + length + 1);
     free(library);

@@ -3,6 +3,7 @@
 #include "collector/kernel/bpf_cpu_events.h"
 #include "collector/kernel/bpf_outlets.h"
 #include "collector/kernel/kernel_facts.h"
+#include "collector/kernel/kprobes.h"
 #include "collector/kernel/perf_event.h"
 #include "collector/kernel/wall_iterator.h"
 #include "symbolizer/base/memory.h"
@@ -87,6 +88,41 @@ static int attach_kprobe(struct bpf_sampler *sampler, const struct event *event,
                      "event %s needs kprobes on this kernel, which refuses one: %m", event->name);
 }
 
+/* The program runs on every CPU, whichever the perf event names. `place` is NULL for a tracepoint.
+ */
+static int attach_trigger(struct bpf_sampler *sampler, uint32_t index, uint32_t any_cpu,
+                          const struct kprobe_place *place, struct error *error)
+{
+    const struct event *event = &sampler->plan->events.items[index];
+    struct perf_event_attr attributes = event_attributes(event);
+    if (place)
+        kprobes_aim(place, &attributes);
+    int fd =
+        bpf_cpu_events_attach(bpf_loader_program(sampler->skeleton, event->source.trigger_program),
+                              &attributes, -1, (int)any_cpu, index, NULL);
+    if (fd < 0)
+        return place ? kprobes_explain(fd, place, error)
+                     : perf_event_explain(fd, event->name, error);
+    vector_push(&sampler->links, fd);
+    return 0;
+}
+
+static int attach_to_function(struct bpf_sampler *sampler, uint32_t index, uint32_t any_cpu,
+                              struct error *error)
+{
+    FILE *symbols = fopen("/proc/kallsyms", "re");
+    if (!symbols)
+        return error_set(error, -errno, "kprobes need /proc/kallsyms: %m");
+    kprobe_places places = {0};
+    int result = kprobes_find(symbols, sampler->plan->events.items[index].source.kernel_function,
+                              &places, error);
+    fclose(symbols);
+    for (size_t i = 0; !result && i < places.count; i++)
+        result = attach_trigger(sampler, index, any_cpu, &places.items[i], error);
+    vector_free(&places);
+    return result;
+}
+
 static int attach_event(struct bpf_sampler *sampler, uint32_t index, uint32_t any_cpu,
                         struct error *error)
 {
@@ -100,14 +136,8 @@ static int attach_event(struct bpf_sampler *sampler, uint32_t index, uint32_t an
                 : attach_if_hook(sampler, bpf_loader_program(sampler->skeleton, each->name), error);
     if (result || source->trigger != TRIGGER_TRACE)
         return result;
-    /* The program runs on every CPU, whichever the perf event names. */
-    struct perf_event_attr attributes = event_attributes(event);
-    int fd = bpf_cpu_events_attach(bpf_loader_program(sampler->skeleton, source->trigger_program),
-                                   &attributes, -1, (int)any_cpu, index, NULL);
-    if (fd < 0)
-        return perf_event_explain(fd, event->name, error);
-    vector_push(&sampler->links, fd);
-    return 0;
+    return source->kernel_function ? attach_to_function(sampler, index, any_cpu, error)
+                                   : attach_trigger(sampler, index, any_cpu, NULL, error);
 }
 
 static int start_wall_clock(struct bpf_sampler *sampler, const struct event *event,

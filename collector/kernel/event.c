@@ -6,10 +6,7 @@
 
 struct perf_event_attr event_attributes(const struct event *event)
 {
-    struct perf_event_attr attributes =
-        perf_event_attributes(event->source.perf_type, event->source.perf_config);
-    attributes.config1 = event->source.perf_config1;
-    return attributes;
+    return perf_event_attributes(event->source.perf_type, event->source.perf_config);
 }
 
 bool event_has_bpf_programs(const struct event *event)
@@ -51,9 +48,18 @@ int event_probe_counter(struct event *event, struct error *error)
 
 int event_probe_uprobes(struct event *event, struct error *error)
 {
-    if (!perf_event_uprobe_type(&event->source.perf_type))
+    if (!perf_event_source_type("uprobe", &event->source.perf_type))
         return error_set(error, -ENOTSUP,
                          "event %s: this kernel has no uprobes (CONFIG_UPROBE_EVENTS)",
+                         event->name);
+    return 0;
+}
+
+int event_probe_kprobes(struct event *event, struct error *error)
+{
+    if (!perf_event_source_type("kprobe", &event->source.perf_type))
+        return error_set(error, -ENOTSUP,
+                         "event %s: this kernel has no kprobes (CONFIG_KPROBE_EVENTS)",
                          event->name);
     return 0;
 }

@@ -39,8 +39,8 @@ struct event_source {
     enum event_trigger trigger;
     uint32_t perf_type;
     uint64_t perf_config;
-    /* perf's `config1`, such as the address of a kprobe's function name. */
-    uint64_t perf_config1;
+    /* For a trigger that is a kprobe: its function, as kprobes_find() takes it. */
+    const char *kernel_function;
     /* The BPF program that each hit of the trigger runs, and what it is to do. */
     const char *trigger_program;
     enum sampler_event_role role;
@@ -90,6 +90,7 @@ bool event_samples_by_clock(const struct event *event);
  * fall on the same place of a loop each time. */
 bool event_is_counted_by_bpf(const struct event *event);
 
-/* These ask the kernel whether it has the event's trigger. The second completes `perf_type`. */
+/* These ask the kernel whether it has the event's trigger. Those of probes complete `perf_type`. */
 int event_probe_counter(struct event *event, struct error *error);
 int event_probe_uprobes(struct event *event, struct error *error);
+int event_probe_kprobes(struct event *event, struct error *error);

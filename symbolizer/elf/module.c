@@ -55,7 +55,8 @@ struct elf_module *elf_module_new(struct parser_pool *parsers, struct held_file 
         .rules = HASH_MAP_OF(uint64_t, struct frame_rule),
         .names = HASH_MAP_OF(uint64_t, struct kept_answer),
         .lines = HASH_MAP_OF(uint64_t, struct kept_answer),
-        .symbols = HASH_MAP_OF(uint32_t, struct kept_answer)};
+        .symbols = HASH_MAP_OF(uint32_t, struct kept_answer),
+        .functions = HASH_MAP_OF(uint32_t, struct elf_functions)};
     struct parser_answer answer;
     int result = ask_for_headers(module, &answer);
     if (result || !answer.found) {
@@ -77,6 +78,7 @@ void elf_module_forget(struct elf_module *module)
     hash_map_free(&module->names);
     hash_map_free(&module->lines);
     hash_map_free(&module->symbols);
+    hash_map_free(&module->functions);
 }
 
 void elf_module_free(struct elf_module *module)

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "symbolizer/arch/frame_rule.h"
+#include "symbolizer/elf/functions.h"
 
 #include <elf.h>
 #include <stdbool.h>
@@ -101,6 +102,11 @@ enum elf_function_kind {
 };
 enum elf_function_kind elf_module_find_function(struct elf_module *module, const char *name,
                                                 uint64_t *file_address);
+
+/* By the linker's name, or by the one that reports print, with or without its arguments. Returns
+ * false if the parser fails. */
+bool elf_module_find_functions(struct elf_module *module, const char *name,
+                               struct elf_functions *found);
 
 /* The text lives as long as the module. */
 struct elf_location {

@@ -154,3 +154,31 @@ enum elf_function_kind elf_module_find_function(struct elf_module *module, const
            : type == STT_GNU_IFUNC ? ELF_FUNCTION_INDIRECT
                                    : ELF_FUNCTION_ABSENT;
 }
+
+static int ask_for_functions(struct elf_module *module, const char *name,
+                             struct parser_answer *answer)
+{
+    struct parser_question question = {.kind = QUESTION_FUNCTIONS};
+    answer->functions = (struct elf_functions){0};
+    if (!memccpy(question.symbol, name, '\0', sizeof(question.symbol)))
+        return 0;
+    int debug_fd = elf_module_debug_file(module);
+    return elf_module_ask(module, &question, elf_module_file(module), debug_fd, answer);
+}
+
+bool elf_module_find_functions(struct elf_module *module, const char *name,
+                               struct elf_functions *found)
+{
+    struct parser_answer answer;
+    lock(module);
+    uint32_t key = string_table_add(module->texts, name);
+    struct elf_functions *kept = hash_map_find(&module->functions, &key);
+    if (!kept && !ask_for_functions(module, name, &answer)) {
+        kept = hash_map_put(&module->functions, &key, NULL);
+        *kept = answer.functions;
+    }
+    if (kept)
+        *found = *kept;
+    pthread_mutex_unlock(&module->lock);
+    return kept != NULL;
+}

@@ -43,12 +43,13 @@ struct elf_module {
     struct file_identity debug_identity;
 
     /* The parsers' answers. Rules are kept by frame_rule_key(), names and lines by address, and
-     * symbols by their number in `texts`. */
+     * symbols and functions by their number in `texts`. */
     struct string_table *texts;
     struct hash_map rules;
     struct hash_map names;
     struct hash_map lines;
     struct hash_map symbols;
+    struct hash_map functions;
 };
 
 /* An answer other than a rule. */

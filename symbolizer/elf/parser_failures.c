@@ -34,9 +34,10 @@ struct parser_failures {
 };
 
 static const char *const sought[QUESTION_FORGET] = {
-    [QUESTION_HEADERS] = "headers", [QUESTION_DEBUG_FILE] = "debug file",
-    [QUESTION_SYMBOL] = "symbols",  [QUESTION_RULE] = "unwind information",
-    [QUESTION_NAME] = "names",      [QUESTION_LINE] = "source lines",
+    [QUESTION_HEADERS] = "headers",     [QUESTION_DEBUG_FILE] = "debug file",
+    [QUESTION_SYMBOL] = "symbols",      [QUESTION_RULE] = "unwind information",
+    [QUESTION_NAME] = "names",          [QUESTION_LINE] = "source lines",
+    [QUESTION_FUNCTIONS] = "functions",
 };
 
 struct parser_failures *parser_failures_new(void)

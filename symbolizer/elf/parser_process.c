@@ -159,6 +159,10 @@ static bool is_known_rule(const struct frame_rule *rule)
 bool parser_answer_check(enum question_kind kind, const struct parser_answer *answer)
 {
     const struct parser_headers *headers = &answer->headers;
+    const struct elf_functions *functions = &answer->functions;
+    if (kind == QUESTION_FUNCTIONS)
+        return functions->count <= ELF_FUNCTIONS_MAX &&
+               !functions->near_names[sizeof(functions->near_names) - 1];
     if (kind != QUESTION_HEADERS)
         return !answer->text[sizeof(answer->text) - 1] &&
                (kind != QUESTION_RULE || is_known_rule(&answer->rule));

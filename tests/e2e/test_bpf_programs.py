@@ -20,7 +20,7 @@ PREEMPTIBLE = "with preemption on, and any number at a time on a CPU"
 GUARDED = "with preemption on, but one at a time on a CPU"
 COLLECTOR = "in one thread of the collector"
 CONTEXTS = {
-    "sample_counter": NMI, "sample_tracepoint": NMI,
+    "sample_counter": NMI, "sample_tracepoint": NMI, "sample_kprobe": NMI,
     "sample_perf_event": INTERRUPT, "sample_running": INTERRUPT,
     "sample_suspect": INTERRUPT, "note_switch": INTERRUPT, "note_waking": INTERRUPT,
     "sample_resumed": INTERRUPT, "probe_resumed": INTERRUPT, "end_stall_thread": GUARDED,

@@ -54,10 +54,14 @@ $(SYMBOLS)/%.mini: $(SYMBOLS)/%.stripped $(SYMBOLS)/%.debug
 	xz --force $@.data
 	objcopy --add-section .gnu_debugdata=$@.data.xz $< $@
 
+$(SYMBOLS)/overloads: tests/symbols/overloads.cc
+	@mkdir -p $(@D)
+	g++ -std=c++17 -O2 -o $@ $<
+
 SYMBOL_SUBJECTS := $(FRAMES_VARIANTS:%=$(SYMBOLS)/frames-%) \
 	$(foreach kind,so debug,$(LIBRARY_VARIANTS:%=$(SYMBOLS)/library-%.$(kind))) \
 	$(addprefix $(SYMBOLS)/library-,full.stripped full.linked full.mini no_id.linked)
 
-TEST_PROGRAMS += $(SYMBOL_SUBJECTS) $(SPINNER_VARIANTS:%=$(SYMBOLS)/spinner-%)
+TEST_PROGRAMS += $(SYMBOL_SUBJECTS) $(SPINNER_VARIANTS:%=$(SYMBOLS)/spinner-%) $(SYMBOLS)/overloads
 $(addprefix $(BUILD)/unit/test_,address_space elf_damage elf_module elf_parser function_ranges native_step): \
 	| $(SYMBOL_SUBJECTS)

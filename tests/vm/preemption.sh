@@ -10,7 +10,8 @@ step cpus cat /sys/devices/system/cpu/online
 calling_crowd() {
     probe=uprobe:crowd:probed_function
     asprof-sys start -f crowd.data -p $native \
-        -e $probe,syscalls:sys_enter_getppid,task:task_rename --wall 1s || return
+        -e "$probe,syscalls:sys_enter_getppid,task:task_rename,kprobe:__task_pid_nr_ns_[k]" \
+        --wall 1s || return
     await has_frame $probe warm_up
     touch /tmp/call
     wait $native
@@ -30,6 +31,7 @@ nice -n 19 crowd 32 1200 /tmp/call &
 native=$!
 until grep -q crowd /proc/$native/comm; do sleep 0.2; done
 step crowd calling_crowd
+record forbidden -e kprobe:exc_int3 -- true
 
 nice -n 19 /java/bin/java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx32m \
     -cp /classes ThrowingCrowd 16 1000 /tmp/throw >java.out 2>&1 &

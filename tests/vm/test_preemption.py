@@ -80,6 +80,20 @@ def test_a_tracepoint_beside_it_is_whole_in_the_other_ring(guest):
     check_crowd(by_depth, THREADS, THREADS * ROUNDS / 8, native_pattern(r"prctl(;[^;]*_\[k\])+"))
 
 
+def test_a_kprobe_has_the_targets_calls_alone_with_whole_stacks(guest):
+    """The shell and the collector ask for pids too."""
+    event = "kprobe:__task_pid_nr_ns_[k]"
+    leaf = (r"getppid;entry_SYSCALL_64\w*_\[k\];do_syscall_64_\[k\];"
+            r"\w+_sys_getppid_\[k\];__task_pid_nr_ns_\[k\]")
+    check_crowd(crowd_stacks(guest, "crowd", event), THREADS, THREADS * ROUNDS / 8,
+                native_pattern(leaf))
+    assert [each["name"] for each in guest.info("crowd")["processes"]] == ["crowd"]
+
+
+def test_a_kprobe_that_the_kernel_forbids_is_explained(guest):
+    assert "the kernel allows no probe on exc_int3" in guest.output("forbidden", 1)
+
+
 def test_each_system_call_is_recorded_or_said_to_be_hidden(guest):
     """Linux 7 hides them for as long as a thread is preempted in their program."""
     said = re.search(r"hid (\d+) of the host's tracepoint hits", guest.output("crowd"))

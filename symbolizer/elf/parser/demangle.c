@@ -50,6 +50,14 @@ size_t demangle_stem_length(const char *symbol, size_t length)
     return length;
 }
 
+enum function_piece demangle_piece(const char *symbol)
+{
+    const char *suffixes = symbol + demangle_stem_length(symbol, strlen(symbol));
+    if (strstr(suffixes, ".cold"))
+        return PIECE_COLD;
+    return strstr(suffixes, ".part") || strstr(suffixes, ".abi0") ? PIECE_INNER : PIECE_WHOLE;
+}
+
 static void add_piece(const char *piece, size_t length, void *context)
 {
     struct output *output = context;

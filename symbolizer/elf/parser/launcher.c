@@ -20,6 +20,8 @@ static size_t answer_size(enum question_kind kind, const struct parser_answer *a
     if (kind == QUESTION_HEADERS)
         return offsetof(struct parser_answer, headers.segments) +
                answer->headers.segment_count * sizeof(Elf64_Phdr);
+    if (kind == QUESTION_FUNCTIONS)
+        return offsetof(struct parser_answer, functions) + sizeof(answer->functions);
     return offsetof(struct parser_answer, text) + strlen(answer->text);
 }
 

@@ -4,6 +4,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/elf/parser/debug_link.h"
 #include "symbolizer/elf/parser/elf_symbols.h"
+#include "symbolizer/elf/parser/function_search.h"
 #include "symbolizer/elf/parser/parsed_file.h"
 
 #include <stdio.h>
@@ -110,6 +111,9 @@ void parser_answer(struct parser *parser, const struct parser_question *question
         break;
     case QUESTION_SYMBOL:
         answer->found = find_symbol(&file, question->symbol, answer);
+        break;
+    case QUESTION_FUNCTIONS:
+        function_search(&file, &debug_file, question->symbol, &answer->functions);
         break;
     case QUESTION_FORGET:
         parsed = hash_map_find(&parser->files, &question->file_id);

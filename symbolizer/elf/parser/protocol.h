@@ -6,6 +6,7 @@
 #pragma once
 
 #include "symbolizer/arch/frame_rule.h"
+#include "symbolizer/elf/functions.h"
 
 #include <elf.h>
 #include <limits.h>
@@ -26,6 +27,8 @@ enum question_kind {
     QUESTION_DEBUG_FILE,
     /* `found` if the file defines `symbol`. Gives `address` and `symbol_type`. */
     QUESTION_SYMBOL,
+    /* Gives the `functions` that reports would name `symbol`. */
+    QUESTION_FUNCTIONS,
 
     /* For the next three, the parser keeps the file's tables under `file_id`. */
 
@@ -72,6 +75,7 @@ struct parser_answer {
     union {
         char text[PARSER_TEXT_BYTES];
         struct parser_headers headers;
+        struct elf_functions functions;
     };
 };
 
