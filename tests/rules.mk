@@ -9,6 +9,9 @@ PYTHON ?= /usr/bin/python3
 # End-to-end tests that run at once; 0 for no workers.
 TEST_JOBS ?= 2
 
+# No test asks a server for debug files, unless it has started that server itself.
+unexport DEBUGINFOD_URLS
+
 END_TO_END = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
 .PHONY: test test-programs jdks test-e2e quick test-outside

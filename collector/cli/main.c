@@ -1,5 +1,6 @@
 /* The program's entry: picks the command. */
 #include "collector/cli/commands.h"
+#include "collector/debuginfod/fetcher.h"
 #include "collector/user/message.h"
 #include "symbolizer/base/version.h"
 #include "symbolizer/elf/module.h"
@@ -66,6 +67,7 @@ static void occupy_standard_descriptors(void)
 int main(int argc, char **argv)
 {
     elf_become_parser_if_asked();
+    fetcher_run_if_asked();
     occupy_standard_descriptors();
     int status = run_arguments(argc, argv);
     if (status != EXIT_SUCCESS || (fflush(stdout) == 0 && !ferror(stdout)))

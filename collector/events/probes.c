@@ -5,6 +5,7 @@
 #include "collector/procfs/proc_files.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/elf/debug_source.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -31,6 +32,8 @@ struct probes {
     bool has_seen_library;
     /* A probe waits for the process's second thread. */
     bool is_put_off;
+    /* Retained. A probe waits for this file's debug file, or NULL. */
+    struct elf_module *awaited;
     /* Why a probe could not be set, or NULL. */
     char *failure;
 };
@@ -140,11 +143,22 @@ static int find_functions(const struct probes *probes, const struct mapping *map
     return 0;
 }
 
+static bool is_awaited(const struct elf_module *module)
+{
+    return elf_module_debug_news_ns(module) == DEBUG_NEWS_AWAITED;
+}
+
 static int set_probes(struct probes *probes, const struct mapping *mapping, int fd,
                       struct error *error)
 {
     struct elf_functions found;
+    /* Also before the search, since the debug file may come during it. */
+    bool was_awaited = is_awaited(mapping->module);
     int result = find_functions(probes, mapping, &found, error);
+    if (result == -ENOENT && (was_awaited || is_awaited(mapping->module))) {
+        probes->awaited = probes->awaited ?: elf_module_retain(mapping->module);
+        return 0;
+    }
     for (size_t i = 0; !result && i < found.count; i++)
         result = set_probe(probes, mapping, fd, found.addresses[i], error);
     if (!result && found.count > 1)
@@ -245,12 +259,20 @@ uint64_t probes_end_batch(void *state, uint64_t wall_ticks_done)
     struct probes *probes = state;
     bool is_due = probes->is_put_off && !has_one_thread(probes->image);
     probes->is_put_off &= !is_due;
+    if (probes->awaited && !is_awaited(probes->awaited)) {
+        elf_module_release(probes->awaited);
+        probes->awaited = NULL;
+        is_due = true;
+        recorder_note(probes->shared->recorder, true,
+                      "event %s: the calls during the wait for its debug file are missing",
+                      probes->event->name);
+    }
     if (remove_dead_probes(probes) || is_due)
         image_reload(probes->image);
     tell_failure(probes);
     /* Only the end of a first thread is observed. */
     bool must_poll = probes->set.count && probes->set.items[0].tid != probes->image->pid;
-    return probes->is_put_off || must_poll ? 0 : UINT64_MAX;
+    return probes->is_put_off || probes->awaited || must_poll ? 0 : UINT64_MAX;
 }
 
 void probes_free(void *state, const struct image_end *end)
@@ -259,6 +281,10 @@ void probes_free(void *state, const struct image_end *end)
     struct probes *probes = state;
     for (size_t i = 0; i < probes->set.count; i++)
         remove_probe(&probes->set.items[i]);
+    if (probes->awaited && !probes->failure)
+        probes->failure =
+            memory_format("the debug file that may name %s has not come", probes->function);
+    elf_module_release(probes->awaited);
     tell_failure(probes);
     vector_free(&probes->set);
     free(probes->library);

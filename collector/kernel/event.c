@@ -48,7 +48,7 @@ int event_probe_counter(struct event *event, struct error *error)
 
 int event_probe_uprobes(struct event *event, struct error *error)
 {
-    if (!perf_event_source_type("uprobe", &event->source.perf_type))
+    if (!perf_event_uprobe_type(&event->source.perf_type))
         return error_set(error, -ENOTSUP,
                          "event %s: this kernel has no uprobes (CONFIG_UPROBE_EVENTS)",
                          event->name);
@@ -57,7 +57,7 @@ int event_probe_uprobes(struct event *event, struct error *error)
 
 int event_probe_kprobes(struct event *event, struct error *error)
 {
-    if (!perf_event_source_type("kprobe", &event->source.perf_type))
+    if (!perf_event_kprobe_type(&event->source.perf_type))
         return error_set(error, -ENOTSUP,
                          "event %s: this kernel has no kprobes (CONFIG_KPROBE_EVENTS)",
                          event->name);

@@ -74,11 +74,15 @@ static long read_number(const char *path, long fallback)
     return value;
 }
 
-bool perf_event_source_type(const char *source, uint32_t *type)
+bool perf_event_uprobe_type(uint32_t *type)
 {
-    char path[128];
-    snprintf(path, sizeof(path), "/sys/bus/event_source/devices/%s/type", source);
-    *type = (uint32_t)read_number(path, 0);
+    *type = (uint32_t)read_number("/sys/bus/event_source/devices/uprobe/type", 0);
+    return *type != 0;
+}
+
+bool perf_event_kprobe_type(uint32_t *type)
+{
+    *type = (uint32_t)read_number("/sys/bus/event_source/devices/kprobe/type", 0);
     return *type != 0;
 }
 

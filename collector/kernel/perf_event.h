@@ -22,8 +22,8 @@ int perf_event_explain(int code, const char *event_name, struct error *error);
 bool perf_event_is_locked_down(void);
 #define PERF_EVENT_LOCKDOWN "the kernel's lockdown mode is confidentiality"
 
-/* The `type` of `kprobe` or `uprobe` events. False if the kernel has none. */
-bool perf_event_source_type(const char *source, uint32_t *type);
+bool perf_event_uprobe_type(uint32_t *type);
+bool perf_event_kprobe_type(uint32_t *type);
 /* A number from /proc/sys/kernel, or `fallback`. */
 long perf_event_setting(const char *name, long fallback);
 

@@ -33,14 +33,25 @@ struct kernel_frame {
     uint32_t id;
 };
 
+/* The frames of one address in a file. */
+struct native_frames {
+    /* Of the function that holds it. */
+    uint32_t id;
+    /* The functions inlined there, the outermost first: a run of the namer's `inlined_ids`. */
+    uint32_t first_inlined;
+    uint32_t inlined_count;
+};
+
 struct frame_namer {
     struct session_shared *shared;
     const struct image *image;
     struct profile *dictionary;
     struct hash_map java_functions;
-    /* These two give frame ids. */
+    /* Gives frame ids. */
     struct hash_map java_frames;
+    /* From address to struct native_frames. */
     struct hash_map native_frames;
+    named_stack inlined_ids;
     /* From address to struct kernel_frame. */
     struct hash_map kernel_frames;
     uint64_t space_generation;
@@ -55,7 +66,7 @@ struct frame_namer *frame_namer_new(struct session_shared *shared, const struct 
     namer->dictionary = profile_new();
     namer->java_functions = HASH_MAP_OF(struct method_key, uint32_t);
     namer->java_frames = HASH_MAP_OF(struct java_key, uint32_t);
-    namer->native_frames = HASH_MAP_OF(uint64_t, uint32_t);
+    namer->native_frames = HASH_MAP_OF(uint64_t, struct native_frames);
     namer->kernel_frames = HASH_MAP_OF(uint64_t, struct kernel_frame);
     return namer;
 }
@@ -68,6 +79,7 @@ void frame_namer_free(struct frame_namer *namer)
     hash_map_free(&namer->java_functions);
     hash_map_free(&namer->java_frames);
     hash_map_free(&namer->native_frames);
+    vector_free(&namer->inlined_ids);
     hash_map_free(&namer->kernel_frames);
     jit_names_free(namer->jit_names);
     free(namer);
@@ -135,6 +147,32 @@ static uint32_t name_java(struct frame_namer *namer, const struct walked_frame *
     return *id;
 }
 
+/* Pushes the functions that are inlined at `offset` on `inlined_ids`. `location` has the place in
+ * the innermost one, and gets that in the function which holds them all. */
+static void name_inlined(struct frame_namer *namer, const struct mapping *mapping, uint64_t offset,
+                         struct elf_location *location)
+{
+    struct elf_inlining inlining;
+    elf_module_inlining(mapping->module, offset, &inlining);
+    if (inlining.is_cut)
+        recorder_note(namer->shared->recorder, true,
+                      "the DWARF of %s is too large, so inlined functions are missing and their "
+                      "callers have their lines",
+                      mapping->path);
+    size_t end = namer->inlined_ids.count + inlining.count;
+    vector_extend(&namer->inlined_ids, end);
+    for (size_t i = 0; i < inlining.count; i++) {
+        const struct elf_inlined_call *call = &inlining.calls[i];
+        const struct function_names names = {.name = call->function ?: "[inlined code]",
+                                             .owner = text_base_name(mapping->path),
+                                             .source_file = location->source_file};
+        namer->inlined_ids.items[end - 1 - i] =
+            add_frame(namer, &names, location->line, FRAME_NATIVE);
+        location->source_file = call->source_file;
+        location->line = call->line;
+    }
+}
+
 static uint32_t name_in_file(struct frame_namer *namer, const struct mapping *mapping,
                              uint64_t address)
 {
@@ -142,9 +180,11 @@ static uint32_t name_in_file(struct frame_namer *namer, const struct mapping *ma
     uint64_t offset = mapping->module ? address - mapping->load_bias
                                       : address - mapping->start + mapping->file_offset;
     struct elf_location location = {0};
+    bool wants_lines = namer->shared->settings->native_lines;
     if (mapping->module)
-        location =
-            elf_module_locate(mapping->module, offset, namer->shared->settings->native_lines);
+        location = elf_module_locate(mapping->module, offset, wants_lines);
+    if (mapping->module && wants_lines && !location.has_failed)
+        name_inlined(namer, mapping, offset, &location);
     struct function_names names = {
         .name = location.function, .owner = library, .source_file = location.source_file};
     char unnamed[NAME_MAX + 32], exact_address[32];
@@ -178,19 +218,24 @@ static uint32_t name_generated(struct frame_namer *namer, uint64_t address, uint
                 : profile_add_named_frame(namer->dictionary, "[generated code]", FRAME_NATIVE);
 }
 
-static uint32_t name_native(struct frame_namer *namer, uint64_t address, uint64_t time_ns)
+static struct native_frames name_native(struct frame_namer *namer, uint64_t address,
+                                        uint64_t time_ns)
 {
-    const uint32_t *known = hash_map_find(&namer->native_frames, &address);
+    const struct native_frames *known = hash_map_find(&namer->native_frames, &address);
     if (known)
         return *known;
     const struct mapping *mapping = address_space_find(namer->image->space, address);
-    if (!mapping)
-        return profile_add_named_frame(namer->dictionary, "[unknown]", FRAME_NATIVE);
-    if (!mapping->module && mapping_is_anonymous(mapping))
-        return name_generated(namer, address, time_ns);
-    uint32_t id = name_in_file(namer, mapping, address);
-    *(uint32_t *)hash_map_put(&namer->native_frames, &address, NULL) = id;
-    return id;
+    struct native_frames frames = {.first_inlined = namer->inlined_ids.count};
+    if (!mapping) {
+        frames.id = profile_add_named_frame(namer->dictionary, "[unknown]", FRAME_NATIVE);
+    } else if (!mapping->module && mapping_is_anonymous(mapping)) {
+        frames.id = name_generated(namer, address, time_ns);
+    } else {
+        frames.id = name_in_file(namer, mapping, address);
+        frames.inlined_count = namer->inlined_ids.count - frames.first_inlined;
+        *(struct native_frames *)hash_map_put(&namer->native_frames, &address, NULL) = frames;
+    }
+    return frames;
 }
 
 void frame_namer_add_name(struct frame_namer *namer, const char *name, enum frame_kind kind,
@@ -219,8 +264,10 @@ bool frame_namer_add_walk(struct frame_namer *namer, const struct walked_stack *
                           uint64_t time_ns, named_stack *stack)
 {
     uint64_t generation = address_space_generation(namer->image->space);
-    if (generation != namer->space_generation)
+    if (generation != namer->space_generation) {
         hash_map_free(&namer->native_frames);
+        vector_free(&namer->inlined_ids);
+    }
     namer->space_generation = generation;
 
     if (walk->incomplete) {
@@ -240,9 +287,11 @@ bool frame_namer_add_walk(struct frame_namer *namer, const struct walked_stack *
         } else if (frame->kind == FRAME_STUB) {
             frame_namer_add_name(namer, frame->stub_name, FRAME_STUB, stack);
         } else {
-            uint32_t id = name_native(namer, frame->address, time_ns);
-            native_bits |= id;
-            vector_push(stack, id & ~FILE_UNREAD);
+            struct native_frames native = name_native(namer, frame->address, time_ns);
+            native_bits |= native.id;
+            vector_push(stack, native.id & ~FILE_UNREAD);
+            for (size_t j = 0; j < native.inlined_count; j++)
+                vector_push(stack, namer->inlined_ids.items[native.first_inlined + j]);
         }
     }
     return native_bits & FILE_UNREAD;

@@ -1,5 +1,6 @@
 #include "collector/pipeline/session.h"
 
+#include "collector/debuginfod/debug_fetches.h"
 #include "collector/kernel/sampler.h"
 #include "collector/pipeline/event_kind.h"
 #include "collector/pipeline/java_mode.h"
@@ -51,6 +52,8 @@ struct session {
     struct queue_context queue_context;
     struct queue_set *queues;
     struct sampler *sampler;
+    /* NULL without DEBUGINFOD_URLS. */
+    struct debug_fetches *fetches;
     /* NULL without the wall event. */
     struct wall_clock *wall_clock;
     observation_list observations;
@@ -77,6 +80,17 @@ static uint64_t drain(struct session *session)
     for (char *note; (note = sampler_take_note(session->sampler)); free(note))
         recorder_note(session->shared.recorder, true, "%s", note);
     return horizon_ns;
+}
+
+/* A worker may wait for a debug file only while no queue can be near its limit. */
+static void tend_fetches(struct session *session)
+{
+    const struct queue_context *context = &session->queue_context;
+    debug_fetches_step(session->fetches,
+                       context->queued_bytes <
+                           MIN(context->most_bytes_of_one, context->most_bytes_of_all) / 4);
+    for (char *note; (note = debug_fetches_take_note(session->fetches)); free(note))
+        recorder_note(session->shared.recorder, true, "%s", note);
 }
 
 static void trim(struct job *job)
@@ -144,6 +158,7 @@ void session_step(struct session *session, uint64_t deadline_ns)
 
     uint64_t horizon_ns = drain(session);
     queue_set_submit(session->queues, horizon_ns, session->wall_ticks_done);
+    tend_fetches(session);
     now_ns = clock_monotonic_ns();
     bool is_due = now_ns - session->maintained_ns > NS_PER_SECOND;
     if (is_due)
@@ -179,6 +194,8 @@ static struct session *session_new(const struct session_settings *settings)
     shared->start_unix_ns = clock_unix_ns();
     shared->budget = memory_budget_new(settings->most_memory_bytes);
     shared->modules = elf_cache_new();
+    session->fetches = debug_fetches_new(settings->native_lines);
+    elf_cache_use_source(shared->modules, debug_fetches_source(session->fetches));
     shared->opening = opening_files_new();
     shared->kernel_names = kernel_names_new();
     shared->supply = event_supply_new(&session->settings.plan);
@@ -301,6 +318,8 @@ int session_finish(struct session *session, struct error *error)
     pthread_mutex_lock(&session->capture_lock);
     session->capture = (struct capture_sink){0};
     pthread_mutex_unlock(&session->capture_lock);
+    debug_fetches_finish(session->fetches);
+    tend_fetches(session);
     struct error lack;
     if (event_supply_check(session->shared.supply, true, &lack))
         recorder_note(session->shared.recorder, true, "%s", lack.message);
@@ -327,6 +346,7 @@ bool session_free(struct session *session)
     event_supply_free(session->shared.supply);
     kernel_names_free(session->shared.kernel_names);
     elf_cache_free(session->shared.modules);
+    debug_fetches_free(session->fetches);
     opening_files_free(session->shared.opening);
     memory_budget_free(session->shared.budget);
     vector_free(&session->observations);

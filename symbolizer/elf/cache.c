@@ -41,6 +41,7 @@ struct elf_cache {
     VECTOR(struct elf_module *) idle;
     struct parser_pool *parsers;
     atomic_uint parked_count;
+    const struct debug_source *source;
 };
 
 struct elf_cache *elf_cache_new(void)
@@ -51,6 +52,16 @@ struct elf_cache *elf_cache_new(void)
                                 .roots = HASH_MAP_OF(struct root_identity, struct elf_root *),
                                 .parsers = parser_pool_new()};
     return cache;
+}
+
+void elf_cache_use_source(struct elf_cache *cache, const struct debug_source *source)
+{
+    cache->source = source;
+}
+
+const struct debug_source *elf_cache_source(const struct elf_cache *cache)
+{
+    return cache->source;
 }
 
 static struct root_identity identify_root(int root_fd)

@@ -1,5 +1,6 @@
 /* The search for a module's separate debug file: by build id and by .gnu_debuglink, under the
- * target's root and then in our own /usr/lib/debug. A parser judges each candidate. */
+ * target's root, then in our own /usr/lib/debug, and last from the cache's source. A parser judges
+ * each candidate. */
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/file_in_root.h"
 #include "symbolizer/base/memory.h"
@@ -25,34 +26,55 @@ struct search {
     int shortage;
 };
 
-static bool is_wanted(struct elf_module *module, const struct held_file *file)
+/* Returns 0, -ENOEXEC if it is not the module's debug file, or why that is not known. */
+static int judge(struct elf_module *module, const struct held_file *file, bool is_fetched)
 {
-    struct parser_question question = {.kind = QUESTION_DEBUG_FILE};
+    struct parser_question question = {.kind = QUESTION_DEBUG_FILE, .needs_build_id = is_fetched};
     struct parser_answer answer;
     /* Files under /proc claim to be empty, and reading some of them has effects. */
     if (!file_identity_read(file->status_fd, &module->debug_identity) ||
         module->debug_identity.size == 0)
-        return false;
+        return -ENOEXEC;
     int result = elf_module_ask(module, &question, elf_module_file(module), file->fd, &answer);
     if (result)
         module->debug_retry_ns = module->retry_ns;
-    return !result && answer.found;
+    return result ?: answer.found ? 0 : -ENOEXEC;
 }
 
-/* Makes the file at `path` the module's debug file, if it has none yet and this is the one. */
-static void try_path(struct search *search, int root_fd, struct buffer *path)
+/* Makes `fd` the module's debug file if it is the one, and closes it. It may be a negative errno.
+ * Returns as judge() does. */
+static int try_file(struct search *search, int fd, bool is_fetched)
 {
     struct held_file *file = &search->module->debug_file;
-    if (file->fd < 0) {
-        int fd = file_open_in_root(root_fd, buffer_text(path));
-        int result = fd < 0 ? fd : elf_cache_hold_file(search->module->cache, fd, file);
-        file_close(&fd);
-        if (file_is_shortage(result))
-            search->shortage = result;
-        if (!result && !is_wanted(search->module, file))
-            held_file_close(file);
-    }
+    int result = fd < 0 ? fd : elf_cache_hold_file(search->module->cache, fd, file);
+    file_close(&fd);
+    if (file_is_shortage(result))
+        search->shortage = result;
+    if (!result && (result = judge(search->module, file, is_fetched)))
+        held_file_close(file);
+    return result;
+}
+
+static void try_path(struct search *search, int root_fd, struct buffer *path)
+{
+    if (search->module->debug_file.fd < 0)
+        try_file(search, file_open_in_root(root_fd, buffer_text(path)), false);
     buffer_free(path);
+}
+
+static void ask_source(struct search *search)
+{
+    struct elf_module *module = search->module;
+    const struct debug_source *source = elf_cache_source(module->cache);
+    if (!source || module->debug_file.fd >= 0 || module->image || !module->build_id.size ||
+        (module->has_symbols && (module->has_lines || !source->wants_lines)))
+        return;
+    const debug_news_ns *news = module->debug_news;
+    int fd = source->find(source->context, &module->build_id, module->subject.path, &news);
+    module->debug_news = news;
+    /* A file that was overwritten matches nothing, which is not the source's fault. */
+    if (fd >= 0 && try_file(search, fd, true) == -ENOEXEC && elf_module_file(module) >= 0)
+        source->reject(source->context, &module->build_id);
 }
 
 static void search_root(struct search *search, int root_fd, bool is_host)
@@ -85,6 +107,7 @@ static void seek(struct elf_module *module)
     if (module->root_fd >= 0)
         search_root(&search, host_fd, true);
     file_close(&host_fd);
+    ask_source(&search);
     module->shortage = module->debug_file.fd < 0 ? search.shortage : 0;
 }
 

@@ -55,6 +55,9 @@ struct elf_module *elf_module_new(struct parser_pool *parsers, struct held_file 
         .rules = HASH_MAP_OF(uint64_t, struct frame_rule),
         .names = HASH_MAP_OF(uint64_t, struct kept_answer),
         .lines = HASH_MAP_OF(uint64_t, struct kept_answer),
+        .inlined_calls = HASH_MAP_OF(uint64_t, struct kept_answer),
+        .called_names = HASH_MAP_OF(uint64_t, struct kept_answer),
+        .call_sites = HASH_MAP_OF(uint64_t, struct kept_answer),
         .symbols = HASH_MAP_OF(uint32_t, struct kept_answer),
         .functions = HASH_MAP_OF(uint32_t, struct elf_functions)};
     struct parser_answer answer;
@@ -65,6 +68,8 @@ struct elf_module *elf_module_new(struct parser_pool *parsers, struct held_file 
         return NULL;
     }
     module->build_id = answer.headers.build_id;
+    module->has_symbols = answer.headers.has_symbols;
+    module->has_lines = answer.headers.has_lines;
     module->debug_link = memory_copy_text(answer.headers.debug_link);
     for (size_t i = 0; i < answer.headers.segment_count; i++)
         vector_push(&module->segments, answer.headers.segments[i]);
@@ -77,6 +82,9 @@ void elf_module_forget(struct elf_module *module)
     hash_map_free(&module->rules);
     hash_map_free(&module->names);
     hash_map_free(&module->lines);
+    hash_map_free(&module->inlined_calls);
+    hash_map_free(&module->called_names);
+    hash_map_free(&module->call_sites);
     hash_map_free(&module->symbols);
     hash_map_free(&module->functions);
 }
@@ -117,6 +125,12 @@ int elf_module_shortage(const struct elf_module *module)
 uint64_t elf_module_retry_ns(const struct elf_module *module)
 {
     return module ? module->retry_ns : 0;
+}
+
+uint64_t elf_module_debug_news_ns(const struct elf_module *module)
+{
+    const debug_news_ns *news = module ? module->debug_news : NULL;
+    return news ? *news : DEBUG_NEWS_NEVER;
 }
 
 const Elf64_Phdr *elf_module_segments(const struct elf_module *module, size_t *count)

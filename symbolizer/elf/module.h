@@ -48,6 +48,10 @@ uint64_t elf_cache_parser_cpu_ns(struct elf_cache *cache);
 /* Tells of a file that could not be parsed; NULL if there is no news. Release with free(). */
 char *elf_cache_take_note(struct elf_cache *cache);
 
+/* Call it before the first module is open. `source` may be NULL, and must outlive the cache. */
+struct debug_source;
+void elf_cache_use_source(struct elf_cache *cache, const struct debug_source *source);
+
 /* A target's root folder. One descriptor serves all processes and modules under it. */
 struct elf_root;
 
@@ -81,6 +85,9 @@ int elf_module_shortage(const struct elf_module *module);
 /* If a name, rule or symbol was missing because its parser failed: the monotonic time from which it
  * is worth asking for again. Else 0. Accepts NULL. */
 uint64_t elf_module_retry_ns(const struct elf_module *module);
+/* If its debug file was to be fetched and was not there: the same for that, as in debug_source.h.
+ * Else 0. Accepts NULL. */
+uint64_t elf_module_debug_news_ns(const struct elf_module *module);
 
 /* The file address of the executable byte at `file_offset`, which may be a mapping's page-aligned
  * start. */
@@ -124,6 +131,25 @@ struct elf_location {
 
 struct elf_location elf_module_locate(struct elf_module *module, uint64_t file_address,
                                       bool want_line);
+
+enum { ELF_INLINED_CALLS_MAX = 128 };
+
+/* The inlined calls that an address lies in, the innermost first. The text lives as long as the
+ * module, and is NULL where the file does not have it. */
+struct elf_inlining {
+    struct elf_inlined_call {
+        const char *function;
+        /* Where the caller calls it. */
+        const char *source_file;
+        uint32_t line;
+    } calls[ELF_INLINED_CALLS_MAX];
+    size_t count;
+    /* Some of the file's calls are beyond a limit, and are not given. */
+    bool is_cut;
+};
+
+void elf_module_inlining(struct elf_module *module, uint64_t file_address,
+                         struct elf_inlining *inlining);
 
 /* How to leave the frame whose pc is `file_address`: the next instruction to run if `interrupted`,
  * else a return address. Never FRAME_RULE_NONE. */

@@ -10,12 +10,21 @@ enum { MAX_KEPT_ANSWERS = 12000 };
 /* A map this small is not worth the questions that would fill it again. */
 enum { FEW_ANSWERS = 512 };
 
+static bool has_come(uint64_t time_ns)
+{
+    return time_ns && clock_monotonic_ns() >= time_ns;
+}
+
 static void lock(struct elf_module *module)
 {
     pthread_mutex_lock(&module->lock);
+    if (module->debug_file.fd >= 0)
+        return;
+    uint64_t news_ns = elf_module_debug_news_ns(module);
+    bool has_news = news_ns != module->heeded_news_ns && has_come(news_ns);
     /* The answers so far were given without the debug file. */
-    if (module->debug_retry_ns && module->debug_file.fd < 0 &&
-        clock_monotonic_ns() >= module->debug_retry_ns) {
+    if (has_news || has_come(module->debug_retry_ns)) {
+        module->heeded_news_ns = has_news ? news_ns : module->heeded_news_ns;
         module->debug_retry_ns = 0;
         module->debug_file_sought = false;
         elf_module_forget(module);
@@ -26,7 +35,8 @@ void elf_module_evict(struct elf_module *module)
 {
     if (!module || pthread_mutex_trylock(&module->lock))
         return;
-    struct hash_map *maps[] = {&module->rules, &module->names, &module->lines};
+    struct hash_map *maps[] = {&module->rules,         &module->names,        &module->lines,
+                               &module->inlined_calls, &module->called_names, &module->call_sites};
     for (size_t i = 0; i < ARRAY_COUNT(maps); i++) {
         if (maps[i]->count > FEW_ANSWERS)
             hash_map_free(maps[i]);
@@ -89,6 +99,37 @@ struct elf_location elf_module_locate(struct elf_module *module, uint64_t file_a
                                     .has_failed = !name};
     pthread_mutex_unlock(&module->lock);
     return location;
+}
+
+/* False unless the whole chain of calls is known: part of one would give a caller a wrong line. */
+static bool follow_calls(struct elf_module *module, uint64_t call, struct elf_inlining *inlining)
+{
+    while (call && inlining->count < ELF_INLINED_CALLS_MAX) {
+        const struct kept_answer *name =
+            look_up(module, QUESTION_CALLED_NAME, &module->called_names, call);
+        const struct kept_answer *site =
+            name ? look_up(module, QUESTION_CALL_SITE, &module->call_sites, call) : NULL;
+        if (!site)
+            return false;
+        inlining->calls[inlining->count++] =
+            (struct elf_inlined_call){text_of(module, name), text_of(module, site), site->number};
+        call = site->address;
+    }
+    inlining->is_cut |= call != 0;
+    return !call;
+}
+
+void elf_module_inlining(struct elf_module *module, uint64_t file_address,
+                         struct elf_inlining *inlining)
+{
+    lock(module);
+    const struct kept_answer *innermost =
+        look_up(module, QUESTION_INLINED_CALL, &module->inlined_calls, file_address);
+    inlining->count = 0;
+    inlining->is_cut = innermost && innermost->number;
+    if (innermost && !follow_calls(module, innermost->address, inlining))
+        inlining->count = 0;
+    pthread_mutex_unlock(&module->lock);
 }
 
 struct frame_rule elf_module_frame_rule(struct elf_module *module, uint64_t file_address,

@@ -3,6 +3,7 @@
 
 #include "symbolizer/base/hash_map.h"
 #include "symbolizer/base/string_table.h"
+#include "symbolizer/elf/debug_source.h"
 #include "symbolizer/elf/held_file.h"
 #include "symbolizer/elf/module.h"
 #include "symbolizer/elf/parser_pool.h"
@@ -25,11 +26,15 @@ struct elf_module {
     void *image;
     struct elf_build_id build_id;
     char *debug_link;
+    bool has_symbols;
+    bool has_lines;
     VECTOR(Elf64_Phdr) segments;
 
     /* These need no lock. The shortage is of the search for the debug file. */
     atomic_int shortage;
     atomic_uint_fast64_t retry_ns;
+    /* NULL unless the cache's source has been asked in vain. */
+    const debug_news_ns *_Atomic debug_news;
 
     /* Guards the rest, and is held while a parser is asked. */
     pthread_mutex_t lock;
@@ -39,6 +44,8 @@ struct elf_module {
     bool debug_file_sought;
     /* If a candidate could not be judged: when to search again. Else 0. */
     uint64_t debug_retry_ns;
+    /* The `*debug_news` that last led to a search. */
+    uint64_t heeded_news_ns;
     struct held_file debug_file;
     struct file_identity debug_identity;
 
@@ -48,6 +55,10 @@ struct elf_module {
     struct hash_map rules;
     struct hash_map names;
     struct hash_map lines;
+    struct hash_map inlined_calls;
+    /* These two by the call. */
+    struct hash_map called_names;
+    struct hash_map call_sites;
     struct hash_map symbols;
     struct hash_map functions;
 };
@@ -69,6 +80,9 @@ void elf_module_free(struct elf_module *module);
 
 /* held_file_open() for one of the cache's files. */
 int elf_cache_hold_file(struct elf_cache *cache, int fd, struct held_file *file);
+
+/* NULL if it has none. */
+const struct debug_source *elf_cache_source(const struct elf_cache *cache);
 
 /* False unless `fd` is a regular file. */
 bool file_identity_read(int fd, struct file_identity *identity);

@@ -34,10 +34,16 @@ struct parser_failures {
 };
 
 static const char *const sought[QUESTION_FORGET] = {
-    [QUESTION_HEADERS] = "headers",     [QUESTION_DEBUG_FILE] = "debug file",
-    [QUESTION_SYMBOL] = "symbols",      [QUESTION_RULE] = "unwind information",
-    [QUESTION_NAME] = "names",          [QUESTION_LINE] = "source lines",
+    [QUESTION_HEADERS] = "headers",
+    [QUESTION_DEBUG_FILE] = "debug file",
+    [QUESTION_SYMBOL] = "symbols",
+    [QUESTION_RULE] = "unwind information",
+    [QUESTION_NAME] = "names",
+    [QUESTION_LINE] = "source lines",
     [QUESTION_FUNCTIONS] = "functions",
+    [QUESTION_INLINED_CALL] = "inlined calls",
+    [QUESTION_CALLED_NAME] = "inlined functions",
+    [QUESTION_CALL_SITE] = "lines of inlined calls",
 };
 
 struct parser_failures *parser_failures_new(void)

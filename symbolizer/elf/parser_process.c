@@ -10,7 +10,6 @@
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,25 +50,13 @@ int parser_process_spawn_launcher(struct parser_process *launcher)
     int other_end = is_launcher() ? -ENOEXEC : open_channel(launcher);
     if (other_end < 0)
         return other_end;
-    /* Ctrl-C and `systemctl stop` reach the parsers too, when the last names are yet to be had. */
-    sigset_t blocked;
-    sigfillset(&blocked);
-    posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-    posix_spawnattr_setsigmask(&attributes, &blocked);
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
     /* The environment may hold the credentials for --push. */
-    int code = posix_spawn_file_actions_adddup2(&actions, other_end, LAUNCHER_CHANNEL_FD)
-                   ?: posix_spawn(&launcher->pid, "/proc/self/exe", &actions, &attributes,
-                                  (char *[]){(char[]){LAUNCHER_NAME}, NULL}, (char *[]){NULL});
-    posix_spawn_file_actions_destroy(&actions);
-    posix_spawnattr_destroy(&attributes);
+    int result = own_child_spawn((char *[]){(char[]){LAUNCHER_NAME}, NULL}, (char *[]){NULL},
+                                 other_end, &launcher->pid);
     close(other_end);
-    if (code)
+    if (result)
         file_close(&launcher->channel_fd);
-    return -code;
+    return result;
 }
 
 /* A full socket means that the other process does not read, and is as good as dead. */

@@ -165,7 +165,9 @@ void address_space_retry(struct address_space *space, uint64_t now_ns)
 {
     for (size_t i = 0; i < space->mappings.count; i++) {
         uint64_t retry_ns = elf_module_retry_ns(space->mappings.items[i].module);
-        if (space->retried_ns < retry_ns && retry_ns <= now_ns) {
+        uint64_t news_ns = elf_module_debug_news_ns(space->mappings.items[i].module);
+        if ((space->retried_ns < retry_ns && retry_ns <= now_ns) ||
+            (space->retried_ns < news_ns && news_ns <= now_ns)) {
             space->retried_ns = now_ns;
             space->generation++;
             forget_rules(space);

@@ -35,7 +35,8 @@ const struct mapping *address_space_find(const struct address_space *space, uint
 
 /* The elf_module_shortage of any of its modules, or 0. */
 int address_space_shortage(const struct address_space *space);
-/* Once a module's elf_module_retry_ns has come, forgets what was cached while it failed. */
+/* Once a module's elf_module_retry_ns or elf_module_debug_news_ns has come, forgets what was cached
+ * before. */
 void address_space_retry(struct address_space *space, uint64_t now_ns);
 
 /* Changes whenever an address may have come to mean other code: caches by address depend on it. */

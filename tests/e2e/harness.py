@@ -29,6 +29,9 @@ NEW_PID_NAMESPACE = ["unshare", "--pid", "--fork", "--mount-proc", "--kill-child
 OWN_COUNTERS = ("mkdir -p /tmp/hsperfdata_root && "
                 "mount -t tmpfs -o mode=755 none /tmp/hsperfdata_root")
 
+# No test asks a server for debug files, unless it has started that server itself.
+os.environ.pop("DEBUGINFOD_URLS", None)
+
 
 def cannot_run(reason):
     """Skips the test and says why. In CI, where all must be there, fails it."""

@@ -230,6 +230,23 @@ def test_source_lines_are_shown_when_asked_for():
     assert_mostly(record_once, "_start", r"library_run:\d+", f"hidden_work:({hot - 1}|{hot})")
 
 
+@pytest.mark.parametrize("variant", ["gcc5", "clang4"])
+def test_inlined_functions_are_frames_with_the_line_of_each_call(variant):
+    def at(name, comment):
+        return f"{name}:{next(n for n, text in enumerate(lines, 1) if text.endswith(comment))}"
+
+    def record_once():
+        record(SPINNER, "library", SUBJECTS / f"inlined-{variant}.so", options=["--native-lines"])
+        return collapsed("--lines")
+
+    lines = (SOURCES / "inlined.cc").read_text().split("\n")
+    stacks = gather(record_once, (50, lambda stacks: stacks.holding("shop::add_one.*")))
+    assert {stack[-5:] for stack in stacks if stack[-1].startswith("shop::add_one:")} == {(
+        at("library_run", "calls audit"), at("shop::audit", "calls count"),
+        at("shop::count", "calls total"), at("shop::Till::total", "calls add_one"),
+        at("shop::add_one", "in add_one"))}
+
+
 def test_the_kernels_names_are_read_between_loading_bpf_and_the_first_sample(strace, start):
     """Reading them takes so long that a JVM could replace the code of a sample that waits."""
     program = start([KNOWN_CALLS, "spin", 600])

@@ -40,6 +40,9 @@ static void probe(struct subject *subject, uint64_t file_address)
 {
     ask(subject, QUESTION_NAME, file_address);
     ask(subject, QUESTION_LINE, file_address);
+    for (uint64_t call = ask(subject, QUESTION_INLINED_CALL, file_address)->address; call;
+         call = ask(subject, QUESTION_CALL_SITE, call)->address)
+        ask(subject, QUESTION_CALLED_NAME, call);
     struct frame_rule rule = ask(subject, QUESTION_RULE, file_address)->rule;
     struct walk_position position = {.registers.known = REGISTERS_ALL_KNOWN, .interrupted = true};
     for (size_t i = 0; i < REGISTER_COUNT; i++)
@@ -57,6 +60,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     if (file_write_all(subject.fd, bytes, size))
         abort();
     ask(&subject, QUESTION_DEBUG_FILE, 0);
+    ask(&subject, QUESTION_FUNCTIONS, 0);
     if (ask(&subject, QUESTION_SYMBOL, 0)->found)
         probe(&subject, subject.answer.address);
     if (ask(&subject, QUESTION_HEADERS, 0)->found) {

@@ -58,10 +58,27 @@ $(SYMBOLS)/overloads: tests/symbols/overloads.cc
 	@mkdir -p $(@D)
 	g++ -std=c++17 -O2 -o $@ $<
 
+inlined_gcc4 := g++ -gdwarf-4
+inlined_gcc5 := g++ -gdwarf-5 -gz
+inlined_gcc_lto := g++ -g -flto
+inlined_clang4 := $(CLANG) -gdwarf-4
+inlined_clang5 := $(CLANG) -gdwarf-5 -ffunction-sections
+INLINED_VARIANTS := gcc4 gcc5 gcc_lto clang4 clang5
+
+$(SYMBOLS)/inlined-%.so: tests/symbols/inlined.cc
+	@mkdir -p $(@D)
+	$(inlined_$*) -O2 -shared -fPIC -o $@ $< -lstdc++
+
+$(SYMBOLS)/nested_calls.so: tests/symbols/nested_calls.s
+	@mkdir -p $(@D)
+	gcc -shared -nostdlib -gz -Wl,-Ttext=0x10000,-z,noexecstack -o $@ $<
+
 SYMBOL_SUBJECTS := $(FRAMES_VARIANTS:%=$(SYMBOLS)/frames-%) \
 	$(foreach kind,so debug,$(LIBRARY_VARIANTS:%=$(SYMBOLS)/library-%.$(kind))) \
+	$(INLINED_VARIANTS:%=$(SYMBOLS)/inlined-%.so) $(SYMBOLS)/nested_calls.so \
 	$(addprefix $(SYMBOLS)/library-,full.stripped full.linked full.mini no_id.linked)
 
 TEST_PROGRAMS += $(SYMBOL_SUBJECTS) $(SPINNER_VARIANTS:%=$(SYMBOLS)/spinner-%) $(SYMBOLS)/overloads
-$(addprefix $(BUILD)/unit/test_,address_space elf_damage elf_module elf_parser function_ranges native_step): \
+$(addprefix $(BUILD)/unit/test_,address_space elf_damage elf_module elf_parser function_ranges \
+	inlined_calls native_step): \
 	| $(SYMBOL_SUBJECTS)

@@ -28,10 +28,14 @@ static bool use_everything(struct buffer *bytes, off_t size, uint64_t *seed)
     /* The second segment holds the code. */
     uint64_t address = answer->headers.segments[1].p_vaddr;
     ask_parser(parser, fd, QUESTION_SYMBOL, 0);
+    ask_parser(parser, fd, QUESTION_FUNCTIONS, 0);
     for (uint64_t end = address + 0x300; is_elf && address < end;
          address += 1 + unit_random(seed) % 32) {
         ask_parser(parser, fd, QUESTION_NAME, address);
         ask_parser(parser, fd, QUESTION_LINE, address);
+        for (uint64_t call = ask_parser(parser, fd, QUESTION_INLINED_CALL, address)->address; call;
+             call = ask_parser(parser, fd, QUESTION_CALL_SITE, call)->address)
+            ask_parser(parser, fd, QUESTION_CALLED_NAME, call);
         const struct parser_question question = {.kind = QUESTION_RULE,
                                                  .file_id = (uint64_t)fd,
                                                  .address = address,
@@ -70,9 +74,10 @@ static void damage(struct buffer *bytes, uint64_t *seed)
 static void damaged_files_are_survived(void **state)
 {
     (void)state;
-    static const char *const paths[] = {SUBJECT("library-full.so"), SUBJECT("library-marked.so"),
-                                        SUBJECT("library-full.mini"), SUBJECT("frames-dynamic"),
-                                        SUBJECT("library-debug_frame.so")};
+    static const char *const paths[] = {
+        SUBJECT("library-full.so"),        SUBJECT("library-marked.so"),
+        SUBJECT("library-full.mini"),      SUBJECT("frames-dynamic"),
+        SUBJECT("library-debug_frame.so"), SUBJECT("inlined-clang5.so")};
     const char *wanted_rounds = getenv("DAMAGE_ROUNDS");
     size_t rounds = wanted_rounds ? strtoul(wanted_rounds, NULL, 10) : 1000;
     uint64_t seed = 7;

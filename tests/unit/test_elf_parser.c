@@ -184,6 +184,8 @@ static void answers_that_could_harm_the_collector_are_refused(void **state)
         {QUESTION_RULE, FIELD(rule.cfa_register), REGISTER_COUNT},
         {QUESTION_RULE, FIELD(rule.saved[1].base), REGISTER_COUNT},
         {QUESTION_RULE, FIELD(rule.saved[1].place), 0xff},
+        {QUESTION_FUNCTIONS, FIELD(functions.count), ELF_FUNCTIONS_MAX + 1},
+        {QUESTION_FUNCTIONS, FIELD(functions.near_names[511]), 'x'},
         {QUESTION_HEADERS, FIELD(headers.build_id.size), ELF_BUILD_ID_MAX + 1},
         {QUESTION_HEADERS, FIELD(headers.segment_count) + 1, 2},
         {QUESTION_HEADERS, FIELD(headers.debug_link), '/'},

@@ -57,6 +57,7 @@ static void only_what_can_strike_in_an_nmi_uses_that_outlet(void **state)
     (void)state;
     assert_int_equal(parse("cycles").source.outlet, SAMPLER_OUTLET_NMI);
     assert_int_equal(parse("sched:sched_switch").source.outlet, SAMPLER_OUTLET_NMI);
+    assert_int_equal(parse("kprobe:vfs_read").source.outlet, SAMPLER_OUTLET_NMI);
     assert_int_equal(parse("syscalls:sys_enter_read").source.outlet, SAMPLER_OUTLET_MAIN);
     assert_int_equal(parse("page-faults").source.outlet, SAMPLER_OUTLET_MAIN);
 }
@@ -70,6 +71,23 @@ static void an_alias_gives_the_usual_name_and_a_wrong_name_an_error(void **state
     for (size_t i = 0; i < sizeof(wrong) / sizeof(*wrong); i++) {
         struct event event;
         assert_true(events_parse(wrong[i], &event, NULL) < 0);
+    }
+}
+
+static void a_comma_in_a_functions_name_separates_no_events(void **state)
+{
+    (void)state;
+    static const char *const names[] = {"cpu",
+                                        "uprobe:a:f(int, long)",
+                                        "uprobe:a:Map<I,F>::next",
+                                        "uprobe:a:A::operator<<",
+                                        "uprobe:a:A::operator->",
+                                        "uprobe:a:call<fn(u8) -> u8,u8>",
+                                        "kprobe:vfs_read_[k]"};
+    for (size_t i = 0; i < sizeof(names) / sizeof(*names); i++) {
+        char list[128];
+        snprintf(list, sizeof(list), "%s,wall,lock", names[i]);
+        assert_int_equal(events_name_length(list), strlen(names[i]));
     }
 }
 
@@ -123,6 +141,7 @@ int main(void)
         cmocka_unit_test(each_event_is_found_by_its_name_and_has_its_bpf_parts),
         cmocka_unit_test(only_what_can_strike_in_an_nmi_uses_that_outlet),
         cmocka_unit_test(an_alias_gives_the_usual_name_and_a_wrong_name_an_error),
+        cmocka_unit_test(a_comma_in_a_functions_name_separates_no_events),
         cmocka_unit_test(live_keeps_the_interval_of_alloc),
         cmocka_unit_test(each_jfr_type_is_written_and_is_read_back_in_the_same_unit),
         cmocka_unit_test(each_cause_has_words_of_its_own),

@@ -10,9 +10,10 @@ step cpus cat /sys/devices/system/cpu/online
 calling_crowd() {
     probe=uprobe:crowd:probed_function
     asprof-sys start -f crowd.data -p $native \
-        -e "$probe,syscalls:sys_enter_getppid,task:task_rename,kprobe:__task_pid_nr_ns_[k]" \
+        -e "$probe,syscalls:sys_enter_getppid,task:task_rename,kprobe:__x64_sys_getppid_[k]" \
         --wall 1s || return
     await has_frame $probe warm_up
+    known_calls syscalls 2000 </dev/null
     touch /tmp/call
     wait $native
     asprof-sys stop -o flat=1

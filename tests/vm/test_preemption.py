@@ -81,10 +81,9 @@ def test_a_tracepoint_beside_it_is_whole_in_the_other_ring(guest):
 
 
 def test_a_kprobe_has_the_targets_calls_alone_with_whole_stacks(guest):
-    """The shell and the collector ask for pids too."""
-    event = "kprobe:__task_pid_nr_ns_[k]"
-    leaf = (r"getppid;entry_SYSCALL_64\w*_\[k\];do_syscall_64_\[k\];"
-            r"\w+_sys_getppid_\[k\];__task_pid_nr_ns_\[k\]")
+    """known_calls, which is no target, makes the same call."""
+    event = "kprobe:__x64_sys_getppid_[k]"
+    leaf = r"getppid;entry_SYSCALL_64\w*_\[k\];do_syscall_64_\[k\];\w+_sys_getppid_\[k\]"
     check_crowd(crowd_stacks(guest, "crowd", event), THREADS, THREADS * ROUNDS / 8,
                 native_pattern(leaf))
     assert [each["name"] for each in guest.info("crowd")["processes"]] == ["crowd"]

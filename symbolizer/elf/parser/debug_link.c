@@ -41,14 +41,15 @@ static bool has_checksum(int fd, uint32_t wanted)
     return false;
 }
 
-bool debug_link_matches(const struct elf_file *file, const struct elf_file *candidate)
+bool debug_link_matches(const struct elf_file *file, const struct elf_file *candidate,
+                        bool needs_build_id)
 {
     Elf *elf = elf_file_begin(candidate);
     struct elf_build_id id = elf_file_build_id(elf);
     /* A link may have the name of the stripped file itself. */
     bool useful = elf_file_section_of_type(elf, SHT_SYMTAB) || elf_file_section(elf, ".debug_line");
     elf_end(elf);
-    if (!useful)
+    if (!useful || (needs_build_id && !id.size))
         return false;
     elf = elf_file_begin(file);
     struct elf_build_id wanted = elf_file_build_id(elf);

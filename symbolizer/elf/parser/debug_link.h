@@ -12,8 +12,9 @@ struct debug_link {
 struct debug_link debug_link_read(const struct elf_file *file, Elf *elf);
 
 /* Whether `candidate` is the separate debug file of `file`: it must have the same build id or,
- * failing that, the checksum of the link. */
-bool debug_link_matches(const struct elf_file *file, const struct elf_file *candidate);
+ * failing that and unless it `needs_build_id`, the checksum of the link. */
+bool debug_link_matches(const struct elf_file *file, const struct elf_file *candidate,
+                        bool needs_build_id);
 
 /* The MiniDebugInfo in .gnu_debugdata, unpacked; else ELF_FILE_NONE. */
 struct elf_file debug_link_embedded(const struct elf_file *file, Elf *elf);

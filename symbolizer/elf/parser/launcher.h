@@ -8,12 +8,12 @@
  * to close its descriptors, which blocks if one is of a file on a FUSE mount that hangs. */
 #pragma once
 
-#include <unistd.h>
+#include "symbolizer/base/own_child.h"
 
 /* The launcher's argv[0]. */
 #define LAUNCHER_NAME "asprof-launcher"
 
 /* Its socket, and each parser's. Both end when that closes or the collector dies. */
-enum { LAUNCHER_CHANNEL_FD = STDIN_FILENO };
+enum { LAUNCHER_CHANNEL_FD = OWN_CHILD_CHANNEL_FD };
 
 _Noreturn void launcher_run(void);

@@ -33,6 +33,7 @@ void parsed_file_free(struct parsed_file *parsed)
     shared_table_release(parsed->shared, parsed->inferred_functions.table);
     vector_free(&parsed->segments);
     source_lines_free(parsed->lines);
+    inlined_calls_free(parsed->calls);
     free(parsed);
 }
 

@@ -3,6 +3,7 @@
 
 #include "symbolizer/arch/code_reader.h"
 #include "symbolizer/elf/parser/go_table.h"
+#include "symbolizer/elf/parser/inlined_calls.h"
 #include "symbolizer/elf/parser/shared_table.h"
 #include "symbolizer/elf/parser/source_lines.h"
 #include "symbolizer/elf/parser/symbol_table.h"
@@ -28,6 +29,8 @@ struct parsed_file {
 
     bool lines_loaded;
     struct source_lines *lines;
+    bool calls_loaded;
+    struct inlined_calls *calls;
     struct lazy_table symbols;
     struct lazy_table eh_frame;
     struct lazy_table debug_frame;
@@ -54,6 +57,9 @@ void parsed_file_name(struct parsed_file *parsed, uint64_t file_address, struct 
 uint64_t parsed_file_function_start(struct parsed_file *parsed, uint64_t file_address);
 /* The source file, which holds until the next call; or NULL. */
 const char *parsed_file_line(struct parsed_file *parsed, uint64_t file_address, uint32_t *line);
+/* These two give NULL without DWARF. */
+struct source_lines *parsed_file_lines(struct parsed_file *parsed);
+struct inlined_calls *parsed_file_calls(struct parsed_file *parsed);
 
 /* NULL if the file has none. */
 struct shared_table *parsed_file_eh_frame(struct parsed_file *parsed);

@@ -78,14 +78,29 @@ void parsed_file_name(struct parsed_file *parsed, uint64_t file_address, struct 
         demangle(linker_name, name);
 }
 
-const char *parsed_file_line(struct parsed_file *parsed, uint64_t file_address, uint32_t *line)
+struct source_lines *parsed_file_lines(struct parsed_file *parsed)
 {
     if (!parsed->lines_loaded)
         parsed->lines = read_lines(&parsed->file) ?: read_lines(&parsed->debug_file);
     parsed->lines_loaded = true;
+    return parsed->lines;
+}
+
+struct inlined_calls *parsed_file_calls(struct parsed_file *parsed)
+{
+    if (!parsed->calls_loaded)
+        parsed->calls =
+            inlined_calls_read(&parsed->file) ?: inlined_calls_read(&parsed->debug_file);
+    parsed->calls_loaded = true;
+    return parsed->calls;
+}
+
+const char *parsed_file_line(struct parsed_file *parsed, uint64_t file_address, uint32_t *line)
+{
     const char *name = NULL;
     const struct symbol *symbol = parsed_file_symbol_at(parsed, file_address, &name);
-    return source_lines_find(parsed->lines, file_address, symbol ? symbol->start : 0, line);
+    return source_lines_find(parsed_file_lines(parsed), file_address, symbol ? symbol->start : 0,
+                             line);
 }
 
 static const struct shared_table *described_functions(struct parsed_file *parsed)

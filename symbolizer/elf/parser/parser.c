@@ -6,6 +6,7 @@
 #include "symbolizer/elf/parser/elf_symbols.h"
 #include "symbolizer/elf/parser/function_search.h"
 #include "symbolizer/elf/parser/parsed_file.h"
+#include "symbolizer/elf/parser/section_image.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -42,6 +43,9 @@ static bool read_headers(const struct elf_file *file, struct parser_headers *hea
     headers->build_id = elf_file_build_id(elf);
     snprintf(headers->debug_link, sizeof(headers->debug_link), "%s",
              debug_link_read(file, elf).name ?: "");
+    headers->has_symbols =
+        elf_file_section_of_type(elf, SHT_SYMTAB) || elf_file_section(elf, ".gnu_debugdata");
+    headers->has_lines = section_image_find_dwarf(elf, ".debug_line") != NULL;
     size_t count = 0;
     const Elf64_Phdr *segments = elf_file_segments(elf, &count);
     for (size_t i = 0; i < count && headers->segment_count < ELF_SEGMENTS_MAX; i++) {
@@ -78,6 +82,28 @@ static void give_name(struct parsed_file *parsed, uint64_t address, struct parse
     answer->found = true;
 }
 
+static void describe_call(struct parsed_file *parsed, const struct parser_question *question,
+                          struct parser_answer *answer)
+{
+    struct inlined_calls *calls = parsed_file_calls(parsed);
+    struct buffer text = {0};
+    if (question->kind == QUESTION_INLINED_CALL) {
+        answer->address = inlined_calls_find(calls, question->address);
+        answer->line = inlined_calls_are_cut(calls);
+    } else if (question->kind == QUESTION_CALLED_NAME) {
+        inlined_calls_name(calls, question->address, &text);
+    } else {
+        struct call_site site = inlined_calls_site(calls, question->address);
+        answer->address = site.outer_call;
+        answer->line = site.line;
+        buffer_add_text(&text, source_lines_file(parsed_file_lines(parsed), site.line_unit_offset,
+                                                 site.file_index)
+                                   ?: "");
+    }
+    snprintf(answer->text, sizeof(answer->text), "%s", buffer_text(&text));
+    buffer_free(&text);
+}
+
 static void describe_address(struct parsed_file *parsed, const struct parser_question *question,
                              struct parser_answer *answer)
 {
@@ -86,6 +112,8 @@ static void describe_address(struct parsed_file *parsed, const struct parser_que
     } else if (question->kind == QUESTION_LINE) {
         snprintf(answer->text, sizeof(answer->text), "%s",
                  parsed_file_line(parsed, question->address, &answer->line) ?: "");
+    } else if (question->kind != QUESTION_RULE) {
+        describe_call(parsed, question, answer);
     } else {
         answer->rule = parsed_file_rule(parsed, question->address, question->interrupted);
         /* Not before a name has been given: a new parser must be able to give the rules of a file
@@ -107,7 +135,7 @@ void parser_answer(struct parser *parser, const struct parser_question *question
         answer->found = read_headers(&file, &answer->headers);
         break;
     case QUESTION_DEBUG_FILE:
-        answer->found = debug_link_matches(&file, &debug_file);
+        answer->found = debug_link_matches(&file, &debug_file, question->needs_build_id);
         break;
     case QUESTION_SYMBOL:
         answer->found = find_symbol(&file, question->symbol, answer);

@@ -30,7 +30,7 @@ enum question_kind {
     /* Gives the `functions` that reports would name `symbol`. */
     QUESTION_FUNCTIONS,
 
-    /* For the next three, the parser keeps the file's tables under `file_id`. */
+    /* For the next six, the parser keeps the file's tables under `file_id`. */
 
     /* Gives `rule`. If `found`, it also answers QUESTION_NAME for the instruction that is running
      * or calling there, which saves a round trip. */
@@ -39,6 +39,13 @@ enum question_kind {
     QUESTION_NAME,
     /* Gives the source file in `text`, and `line`. */
     QUESTION_LINE,
+    /* Gives the innermost inlined call there in `address`, as inlined_calls.h numbers them. `line`
+     * is 1 if the file has calls that are beyond the limits. */
+    QUESTION_INLINED_CALL,
+    /* The `address` of these two is such a call. This gives the called function in `text`. */
+    QUESTION_CALLED_NAME,
+    /* Gives the source file in `text`, `line`, and in `address` the call that it lies in. */
+    QUESTION_CALL_SITE,
 
     /* Frees the tables of `file_id`, and has no answer. */
     QUESTION_FORGET,
@@ -54,6 +61,8 @@ struct parser_question {
     bool is_vdso;
     /* `address` is the next instruction to run, not a return address. */
     bool interrupted;
+    /* A debug file's checksum cannot stand in for its build id. */
+    bool needs_build_id;
     char symbol[PATH_MAX];
 };
 
@@ -61,6 +70,9 @@ struct parser_headers {
     struct elf_build_id build_id;
     /* The file name in .gnu_debuglink, or empty. */
     char debug_link[NAME_MAX + 1];
+    /* It needs no debug file for its functions' names; for their lines. */
+    uint8_t has_symbols;
+    uint8_t has_lines;
     uint32_t segment_count;
     /* Those of type PT_LOAD. */
     Elf64_Phdr segments[ELF_SEGMENTS_MAX];

@@ -4,7 +4,7 @@
 #include <string.h>
 
 /* The first two sections are the null one and the names. */
-enum { NAMES_SECTION = 1, MAX_SECTIONS = 5, NAME_BYTES = 16 };
+enum { NAMES_SECTION = 1, MAX_SECTIONS = 10, NAME_BYTES = 24 };
 
 /* Zeros behind each section: libdw reads a damaged one's last string or number past its end. */
 enum { GUARD_BYTES = 32 };
@@ -48,15 +48,17 @@ uint8_t *section_image_add(struct buffer *image, const char *name, uint64_t addr
     return room;
 }
 
+Elf_Scn *section_image_find_dwarf(Elf *elf, const char *name)
+{
+    char packed_name[NAME_BYTES + 1];
+    snprintf(packed_name, sizeof(packed_name), ".z%s", name + 1);
+    return elf_file_section(elf, name) ?: elf_file_section(elf, packed_name);
+}
+
 bool section_image_copy_dwarf(struct buffer *image, const struct elf_file *file, Elf *elf,
                               const char *name, size_t limit_bytes)
 {
-    Elf_Scn *section = elf_file_section(elf, name);
-    if (!section) {
-        char packed_name[NAME_BYTES + 1];
-        snprintf(packed_name, sizeof(packed_name), ".z%s", name + 1);
-        section = elf_file_section(elf, packed_name);
-    }
+    Elf_Scn *section = section_image_find_dwarf(elf, name);
     if (elf_file_unpacked_size(file, elf, section) > limit_bytes)
         return false;
     const Elf_Data *data = elf_file_data(file, elf, section);

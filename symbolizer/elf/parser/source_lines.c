@@ -26,6 +26,7 @@ struct range {
 struct rows {
     Dwarf_Lines *items;
     size_t count;
+    Dwarf_Files *files;
 };
 
 struct source_lines {
@@ -57,7 +58,7 @@ static struct rows read_unit(struct source_lines *lines, uint32_t unit_offset)
     struct rows rows = {0};
     Dwarf_Off next = 0;
     Dwarf_CU *unit = NULL;
-    if (dwarf_next_lines(lines->dwarf, unit_offset, &next, &unit, NULL, NULL, &rows.items,
+    if (dwarf_next_lines(lines->dwarf, unit_offset, &next, &unit, &rows.files, NULL, &rows.items,
                          &rows.count) != 0)
         return (struct rows){0};
     for (size_t i = 0; i < lines->held_units.count; i++) {
@@ -195,4 +196,14 @@ const char *source_lines_find(struct source_lines *lines, uint64_t file_address,
         return NULL;
     *line = (uint32_t)number;
     return source_file;
+}
+
+const char *source_lines_file(struct source_lines *lines, uint64_t unit_offset, uint64_t index)
+{
+    /* A unit that has no range may be too large to read. */
+    bool is_indexed = false;
+    for (size_t i = 0; lines && i < lines->ranges.count && !is_indexed; i++)
+        is_indexed = lines->ranges.items[i].unit_offset == unit_offset;
+    return is_indexed ? dwarf_filesrc(read_unit(lines, unit_offset).files, index, NULL, NULL)
+                      : NULL;
 }

@@ -16,3 +16,5 @@ void source_lines_free(struct source_lines *lines);
  * `function_start` are not taken to reach into the function. */
 const char *source_lines_find(struct source_lines *lines, uint64_t file_address,
                               uint64_t function_start, uint32_t *line);
+/* The same for a file that .debug_info names by its index in the unit at that offset. */
+const char *source_lines_file(struct source_lines *lines, uint64_t unit_offset, uint64_t index);

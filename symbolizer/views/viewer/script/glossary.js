@@ -45,7 +45,7 @@ const EVENT_MEANINGS = new Map([
 /** @param {string} id */
 export function explainEvent(id) {
     const hits = id.includes(':') ? 'Hits of this kernel tracepoint' : 'Occurrences of this event';
-    return EVENT_MEANINGS.get(id) ?? (id.startsWith('uprobe:') ? 'Calls of this function' : hits);
+    return EVENT_MEANINGS.get(id) ?? (/^[ku]probe:/.test(id) ? 'Calls of this function' : hits);
 }
 
 export const STATE_MEANINGS = new Map([
