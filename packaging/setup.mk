@@ -9,7 +9,7 @@ TEST_PACKAGES := libcmocka-dev libclang-rt-dev python3-pytest python3-pytest-xdi
 	openssl ca-certificates strace time man-db zsh systemd
 BROWSER_PACKAGES := chromium
 # Ubuntu 22.04 lacks the first.
-SERVER_PACKAGES := tomcat10-common libh2-java
+SERVER_PACKAGES := tomcat10-common libh2-java wrk
 VM_PACKAGES := qemu-system-x86 busybox-static cpio debian-archive-keyring
 
 # `make setup demo` needs only what builds.

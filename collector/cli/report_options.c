@@ -239,6 +239,8 @@ const struct option_spec report_output_options[] = {
      .apply = set_tag_key},
     {0, "reverse", NULL, "Leaf first; with flat, each method's callers below it",
      FIELD(options.reverse)},
+    {0, "by-holder", NULL, "Put the waits for locks to the threads and stacks that held them",
+     FIELD(is_by_holder)},
     {0, "depth", "N", "Levels of callers in flat --reverse (default 8)", .apply = set_depth},
     {0, "no-fold", NULL, "Show every frame in flat --reverse and top-down, plumbing too",
      FIELD(options.shows_plumbing)},

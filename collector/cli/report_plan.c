@@ -4,6 +4,7 @@
 #include "collector/user/message.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/formats/formats.h"
+#include "symbolizer/profile/lock_holders.h"
 
 #include <errno.h>
 #include <string.h>
@@ -84,6 +85,10 @@ static int check_inputs(const struct report_request *request, const char *const 
 {
     if (request->fails_on_growth && !request->base_path)
         return error_set(error, -EINVAL, "--fail-above needs a base; add --diff BASE");
+    const char *event = request->options.event;
+    if (request->is_by_holder && event && !lock_holders_apply_to(event))
+        return error_set(error, -EINVAL, "--by-holder is for the event %s; leave out -e %s",
+                         LOCK_EVENT, event);
     size_t readers = request->base_path && is_standard_stream(request->base_path);
     for (size_t i = 0; i < input_count; i++)
         readers += is_standard_stream(inputs[i]);

@@ -28,6 +28,8 @@ struct report_request {
     VECTOR(struct report_argument) arguments;
     /* `--diff`, or NULL. */
     const char *base_path;
+    /* `--by-holder` */
+    bool is_by_holder;
     /* `--fail-above` */
     bool fails_on_growth;
     double growth_points;

@@ -94,6 +94,14 @@ void text_add_json(struct buffer *out, const char *text)
     buffer_add_u8(out, '"');
 }
 
+void text_add_json_or_null(struct buffer *out, const char *text)
+{
+    if (*text)
+        text_add_json(out, text);
+    else
+        buffer_add_text(out, "null");
+}
+
 bool text_matches(const char *pattern, const char *text)
 {
     /* Only the latest star ever needs to take more text. */

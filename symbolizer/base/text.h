@@ -18,6 +18,8 @@ void text_add_character(struct buffer *out, uint32_t character);
 void text_add_printable(struct buffer *out, const char *text);
 /* A quoted JSON string that is also safe inside an HTML <script>. */
 void text_add_json(struct buffer *out, const char *text);
+/* The same, but `null` for an empty text. */
+void text_add_json_or_null(struct buffer *out, const char *text);
 
 /* Whether `pattern`, in which `*` stands for any text, matches all of `text`. */
 bool text_matches(const char *pattern, const char *text);

@@ -3,6 +3,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/profile/sample_run.h"
+#include "symbolizer/profile/stall_frames.h"
 
 #include <string.h>
 
@@ -103,6 +104,11 @@ struct selection_filter *selection_filter_new(const struct profile *profile,
     for (uint32_t id = 0; id < profile->tags.count; id++)
         filter->tags[id] = has_wanted_tags(profile, &options->tags, id) ? 0 : EXCLUDED;
     filter->states = options->states ? options->states : ~0U;
+    filter->lasting_event = UINT32_MAX;
+    for (uint32_t i = 0; i < profile->events.count; i++) {
+        if (strcmp(profile_text(profile, profile->events.items[i].name), STALLS_EVENT) == 0)
+            filter->lasting_event = i;
+    }
     filter->has_range = options->from.kind || options->to.kind;
     filter->to_ns = UINT64_MAX;
     if (options->from.kind)
@@ -139,5 +145,6 @@ bool selection_filter_apply(const struct selection_filter *filter, struct profil
         return false;
     if (sample_is_run(sample))
         return sample_run_cut(sample, filter->from_ns, filter->to_ns);
-    return sample->time_ns >= filter->from_ns && sample->time_ns < filter->to_ns;
+    uint64_t lasts_ns = sample->event == filter->lasting_event ? sample->observed : 0;
+    return sample->time_ns + lasts_ns >= filter->from_ns && sample->time_ns < filter->to_ns;
 }

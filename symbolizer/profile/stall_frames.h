@@ -6,6 +6,10 @@
  * Each part but the cause may be absent. Recordings store these texts. */
 #pragma once
 
+#include "symbolizer/base/text.h"
+
+#include <string.h>
+
 #define STALLS_EVENT "stalls"
 /* Of an episode that holds up a whole JVM. */
 #define STALL_ALL_THREADS "all threads"
@@ -23,3 +27,12 @@
 #define STALL_IO "io"
 #define STALL_FAULT "page-fault"
 #define STALL_KERNEL "kernel"
+
+/* If a frame's name is `PREFIX TEXT]`, adds TEXT to `out` and returns true. */
+static inline bool stall_frame_read(const char *name, const char *prefix, struct buffer *out)
+{
+    if (!text_starts_with(name, prefix) || !text_ends_with(name, "]"))
+        return false;
+    buffer_add(out, name + strlen(prefix), strlen(name) - strlen(prefix) - 1);
+    return true;
+}

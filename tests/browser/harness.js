@@ -69,6 +69,7 @@ export function record(samples) {
             thread = 'main',
             ms = 0,
             spanMs = 0,
+            observed = 0,
         } = sample;
         const unit = event === 'alloc' ? 2 : 1;
         const times = [START_NS + BigInt(ms * 1e6), spanMs * 1e6];
@@ -79,7 +80,7 @@ export function record(samples) {
         });
         const who = [pid, process, tid, thread, STATES[state]];
         const tags = Object.entries(sample.tags ?? {});
-        const amounts = [count, weight, 0, tags.length, ...tags.flat()];
+        const amounts = [count, weight, observed, tags.length, ...tags.flat()];
         return [event, unit, ...who, ...times, ...amounts, frames.length, ...frameFields];
     });
     const input = fields.map((field) => `${field}\0`).join('');

@@ -5,6 +5,7 @@ import './lists.js';
 import './selecting.js';
 import './findings.js';
 import './heatmap.js';
+import './stalls.js';
 import './searching.js';
 import './moving.js';
 import './keys.js';

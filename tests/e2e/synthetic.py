@@ -9,7 +9,7 @@ from harness import BUILD
 
 # The numbers of frame_kind.h, profile.h and sample_log.h.
 NATIVE, KERNEL, INTERPRETED, C1, COMPILED, INLINED, CLASS, MARKER = 1, 2, 5, 6, 7, 8, 10, 11
-SUSPECT = 13
+STUB, SUSPECT = 3, 13
 NANOSECONDS, BYTES = 1, 2
 STATES = {"running": 1, "runnable": 2, "sleeping": 3}
 
@@ -57,6 +57,14 @@ class Sample:
                     self.count * 10 * MS if self.weight is None else self.weight, self.observed,
                     len(self.tags), *(text for tag in self.tags for text in tag), len(self.frames))
         yield from map(frame_fields, self.frames)
+
+
+def stall(cause, start_ms, length_ms, frames=(), about=None, blamed=None, doing=(), **fields):
+    parts = [Frame(f"[{key}: {text}]", kind=STUB)
+             for key, text in (("stall", cause), ("about", about), ("blamed", blamed)) if text]
+    return Sample((*frames, *parts, *doing), event="stalls", state="sleeping",
+                  time=START + start_ms * MS, weight=length_ms * MS, observed=length_ms * MS,
+                  **fields)
 
 
 @functools.cache

@@ -72,11 +72,10 @@ def assert_pauses_are_the_logs(text):
             ours.remove(nearest)
 
 
-@pytest.mark.parametrize("version, collector", [
-    (8, "Parallel"), (11, "G1"), (17, "Serial"), (21, "G1"), (25, "Parallel")])
-def test_a_collection_has_the_logs_length_and_names_who_asked(host, version, collector):
-    jvm = Holdups(host, find_jdk(version), f"-XX:+Use{collector}GC", pause_logging(version),
-                  first=["fill"])
+@pytest.mark.checkered
+@pytest.mark.parametrize("collector", ["G1", "Serial", "Parallel"])
+def test_a_collection_has_the_logs_length_and_names_who_asked(host, jdk, collector):
+    jvm = Holdups(host, jdk, f"-XX:+Use{collector}GC", pause_logging(jdk.version), first=["fill"])
     with jvm.recording():
         began = time.time()
         log = jvm.run("gc")
@@ -93,10 +92,23 @@ def test_a_collection_has_the_logs_length_and_names_who_asked(host, version, col
                      asprof("report").stdout)
 
 
-@pytest.mark.parametrize("version", [8, 17, 25])
-def test_a_counted_loop_is_blamed_for_holding_up_a_safepoint(host, version):
-    jvm = Holdups(host, find_jdk(version), "-XX:+UseSerialGC", "-Xbatch", "-XX:-TieredCompilation",
-                  pause_logging(version), first=["warm"])
+@pytest.mark.parametrize("version, collector", [(21, "Shenandoah"), (25, "Z")])
+def test_a_concurrent_collection_is_no_pause(host, version, collector):
+    jvm = Holdups(host, find_jdk(version), f"-XX:+Use{collector}GC", pause_logging(version),
+                  first=["fill"])
+    with jvm.recording():
+        jvm.run("gc")
+    logged = logged_pauses(jvm.log.read_text())
+    ours = episodes("gc", "safepoint", "time-to-safepoint")
+    assert len(logged) >= 3
+    assert sum(each["duration_ns"] for each in ours) <= sum(logged) * 1.1
+
+
+@pytest.mark.checkered
+@pytest.mark.parametrize("collector", ["Serial", "Parallel"])
+def test_a_counted_loop_is_blamed_for_holding_up_a_safepoint(host, jdk, collector):
+    jvm = Holdups(host, jdk, f"-XX:+Use{collector}GC", "-Xbatch", "-XX:-TieredCompilation",
+                  pause_logging(jdk.version), first=["warm"])
     with jvm.recording():
         logs = []
         wait_until(lambda: logs.append(jvm.run("loop")) or
@@ -134,6 +146,21 @@ def test_waiters_blame_the_holder_and_its_sleep_and_idle_threads_are_no_stall(ho
         "report").stdout
 
 
+def test_lock_can_be_read_by_holder(host, any_jdk):
+    jvm = Holdups(host, any_jdk)
+    with jvm.recording("-e", "lock"):
+        wait_until(lambda: [each["java"] for each in harness.info()["processes"]] == ["agent"],
+                   "the agent serves")
+        jvm.run("monitor")
+        jvm.run("lock")
+    by_waiter = harness.collapsed("-e", "lock", "--total")
+    by_holder = harness.collapsed("--by-holder", "--total", "-t")
+    assert by_holder.total() == by_waiter.total() > 1000 * MS
+    for lock_class in r"Holdups\$Ledger", r".*ReentrantLock\$NonfairSync":
+        assert (by_holder.holding(r"\[auditor]", "Holdups.audit", lock_class).total() >=
+                0.9 * by_waiter.holding("Holdups.post", lock_class).total() > 0)
+
+
 def test_a_holder_that_computes_is_blamed_though_only_the_waiters_are_chosen(host):
     jvm = Holdups(host, find_jdk(25), "-XX:+UseZGC")
     with jvm.recording("--thread", "req-*"):
@@ -158,9 +185,10 @@ def test_waits_that_never_end_last_the_whole_recording(host, any_jdk):
     assert "\x1b" not in asprof("report").stdout
 
 
-def test_a_busy_neighbour_on_the_same_cpu_is_named(host, any_jdk):
+@pytest.mark.checkered
+def test_a_busy_neighbour_on_the_same_cpu_is_named(host, jdk):
     pinned = ["taskset", "-c", min(os.sched_getaffinity(0))]
-    jvm = Holdups(host, any_jdk, runner=[*pinned, "nice", "-n", 10])
+    jvm = Holdups(host, jdk, runner=[*pinned, "nice", "-n", 10])
     with jvm.recording():
         neighbour = host.start(f"echo ready; exec {words(*pinned, KNOWN_CALLS, 'spin', 600)}")
         # Other tests' processes share that CPU too.
@@ -171,8 +199,9 @@ def test_a_busy_neighbour_on_the_same_cpu_is_named(host, any_jdk):
     assert any("Holdups.compute" in each["stack"] for each in waits)
 
 
-def test_a_used_up_quota_is_named(host, any_jdk):
-    jvm = Holdups(host, any_jdk)
+@pytest.mark.checkered
+def test_a_used_up_quota_is_named(host, jdk):
+    jvm = Holdups(host, jdk)
     with limits.cgroup("cpu") as group:
         host.run(f"echo {jvm.pid} >{words(group.folder / 'cgroup.procs')}")
         with jvm.recording():
@@ -181,7 +210,7 @@ def test_a_used_up_quota_is_named(host, any_jdk):
             jvm.run("compute")
     waits = [each for each in episodes("throttled") if each["thread"] == "worker"]
     assert sum(each["duration_ns"] for each in waits) > 600 * MS
-    assert "throttled    the cgroup's CPU quota was used up\n" in asprof("report").stdout
+    assert re.search("throttled +the cgroup's CPU quota was used up\n", asprof("report").stdout)
 
 
 def test_waiting_for_a_disk_has_its_kernel_frames(host, any_jdk):

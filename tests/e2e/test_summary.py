@@ -9,7 +9,7 @@ import pytest
 from harness import ROOT, asprof
 from stack_parts import (COLLECTOR, COMPILER, FUTEX, IDLE, JVM_THREAD, PAGE, PARK, QUERY, SLEEP,
                          SOCKET_WRITE, TOMCAT, methods, native)
-from synthetic import CLASS, MARKER, SECOND, START, Frame, Sample, write_recording
+from synthetic import CLASS, MARKER, SECOND, START, Frame, Sample, stall, write_recording
 
 pytestmark = pytest.mark.quick
 
@@ -156,8 +156,10 @@ def test_a_host_starts_with_its_processes_by_name():
 
 @pytest.mark.parametrize("event", ["cpu", "wall", "alloc"])
 @pytest.mark.parametrize("process_count", [1, 9])
-def test_the_fullest_summary_has_at_most_40_lines(event, process_count):
+@pytest.mark.parametrize("causes", [(), ("gc", "lock", "io")])
+def test_the_fullest_summary_has_at_most_40_lines(event, process_count, causes):
     def samples():
+        yield from (stall(cause, 0, 100, pid=1, process="p1") for cause in causes)
         for pid in range(1, process_count + 1):
             yield Sample(IDLE, pid=pid, process=f"p{pid}", event=event, state="sleeping")
             for leaf in range(15):
@@ -165,7 +167,7 @@ def test_the_fullest_summary_has_at_most_40_lines(event, process_count):
                     yield Sample((*PAGE, *methods(f"app/A.m{leaf}")), 9, pid=pid, process=f"p{pid}",
                                  event=event, state=state, span=SECOND)
     write_recording(samples())
-    assert 20 < len(asprof("report", "--title", "A title").stdout.splitlines()) <= 40
+    assert 20 < len(asprof("report", "-e", event, "--title", "A title").stdout.splitlines()) <= 40
 
 
 def test_allocations_are_by_class_and_in_bytes():

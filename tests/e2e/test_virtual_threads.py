@@ -58,6 +58,28 @@ def test_requests_that_block_and_work_by_turns_are_whole(version, flags, service
         take.needs(max(working.total(), 500), 100 * frozen.total(), "samples for 99 % whole ones")
 
 
+@both_versions
+def test_the_jdks_http_server_is_whole_under_wrk(version, services, start):
+    jvm = services(version, "-Dsun.net.httpserver.nodelay=true", "server")
+    port = re.search(r"port (\d+)", jvm.output)[1]
+    start([harness.need_program("wrk"), "-t1", "-c16", "-d600s", f"http://127.0.0.1:{port}/"],
+          ready=None)
+    for take in takes():
+        with recording(jvm, "-i", "1ms"):
+            use_cpu(jvm, 0.3)
+            described = now()
+            use_cpu(jvm, 1.5 * take.scale)
+        carriers = collapsed("--from", described, "--thread", "ForkJoinPool*")
+        whole = carriers.where(lambda stack: not stack[0].startswith("["))
+        handling = whole.holding("Services.answer")
+        assert handling == handling.holding("jdk/internal/vm/Continuation.enter",
+                                            r".*ServerImpl\$Exchange.run", "Services.answer")
+        print(version, whole.total(), carriers.total())
+        take.needs(handling.total(), 50)
+        take.needs(carriers.total(), 100 * (carriers.total() - whole.total()),
+                   "samples for 99 % whole ones")
+
+
 def test_wall_gives_each_call_sites_share_of_a_crowd(services):
     jvm = services(21, "", "crowd", 20000)
     with recording(jvm, "-e", "wall"):

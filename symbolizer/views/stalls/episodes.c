@@ -1,6 +1,5 @@
 #include "symbolizer/views/stalls/episodes.h"
 
-#include "symbolizer/base/text.h"
 #include "symbolizer/profile/stall_frames.h"
 #include "symbolizer/views/text_formats.h"
 
@@ -22,10 +21,9 @@ static bool take_part(const struct episodes *episodes, uint32_t stack, const cha
                       uint32_t *text)
 {
     const char *name = report_name(episodes->report, leaf_name(episodes, stack));
-    if (!text_starts_with(name, prefix) || !text_ends_with(name, "]"))
-        return false;
     struct buffer inner = {0};
-    buffer_add(&inner, name + strlen(prefix), strlen(name) - strlen(prefix) - 1);
+    if (!stall_frame_read(name, prefix, &inner))
+        return false;
     *text = string_table_add(episodes->report->names, buffer_text(&inner));
     buffer_free(&inner);
     return true;
@@ -140,6 +138,13 @@ static int take_sample(void *context, const struct profile_sample *sample)
     if (episodes->longest.count == 2 * episodes->limit)
         keep_longest(episodes);
     return 0;
+}
+
+bool episodes_are_in(const struct report *report)
+{
+    const struct selection *selection = report->source.selection;
+    int event = selection_find_event(selection, STALLS_EVENT);
+    return event >= 0 && selection->events.items[event].count > 0;
 }
 
 int episodes_build(const struct report *report, size_t limit, struct episodes *episodes,

@@ -55,10 +55,21 @@ struct episodes {
     struct hash_map parts_by_stack, cause_indexes, culprit_indexes;
 };
 
+/* Whether the filters leave any. */
+bool episodes_are_in(const struct report *report);
 /* Free them even if this fails. */
 int episodes_build(const struct report *report, size_t limit, struct episodes *episodes,
                    struct error *error);
 void episodes_free(struct episodes *episodes);
 
+/* Adds a few words on where it was and who is to blame. With `total`, which `episode` is the
+ * longest of, only what all its episodes share. */
+void episodes_add_story(const struct episodes *episodes, const struct episode *episode,
+                        const struct stall_total *total, struct buffer *out);
+
 void episodes_print_text(const struct episodes *episodes, FILE *out);
 void episodes_add_json(const struct episodes *episodes, struct buffer *out);
+
+/* For the summary of another event: a heading and the worst culprits, and those as a JSON list. */
+void episodes_print_brief(const struct episodes *episodes, size_t most_rows, FILE *out);
+void episodes_add_culprits_json(const struct episodes *episodes, struct buffer *out);

@@ -6,14 +6,12 @@
 
 #include <inttypes.h>
 
-/* An empty text is null. */
+enum { MOST_CULPRITS = 20 };
+
 static void add_text(struct buffer *out, const char *key, const char *text)
 {
     buffer_format(out, ", \"%s\": ", key);
-    if (*text)
-        text_add_json(out, text);
-    else
-        buffer_add_text(out, "null");
+    text_add_json_or_null(out, text);
 }
 
 static void add_stack(struct buffer *out, const struct episodes *episodes, const char *key,
@@ -51,17 +49,41 @@ static void add_episode(struct buffer *out, const struct episodes *episodes,
     buffer_add_text(out, "}");
 }
 
+static void begin_total(struct buffer *out, const struct episodes *episodes,
+                        const stall_totals *totals, size_t index)
+{
+    const struct stall_total *total = &totals->items[index];
+    buffer_format(out, "%s\n    {\"count\": %.0f, \"duration_ns\": %" PRIu64, index ? "," : "",
+                  total->count, total->duration_ns);
+    add_text(out, "cause", report_name(episodes->report, total->longest.parts.cause));
+}
+
+void episodes_add_culprits_json(const struct episodes *episodes, struct buffer *out)
+{
+    struct buffer story = {0};
+    buffer_add_text(out, "[");
+    for (size_t i = 0; i < episodes->by_culprit.count && i < MOST_CULPRITS; i++) {
+        const struct stall_total *total = &episodes->by_culprit.items[i];
+        story.count = 0;
+        episodes_add_story(episodes, &total->longest, total, &story);
+        begin_total(out, episodes, &episodes->by_culprit, i);
+        add_text(out, "description", buffer_text(&story));
+        buffer_add_text(out, "}");
+    }
+    buffer_add_text(out, "\n  ]");
+    buffer_free(&story);
+}
+
 void episodes_add_json(const struct episodes *episodes, struct buffer *out)
 {
     buffer_format(out, "{\n  \"lost\": %.0f,\n  \"causes\": [", episodes->lost_count);
     for (size_t i = 0; i < episodes->by_cause.count; i++) {
-        const struct stall_total *total = &episodes->by_cause.items[i];
-        buffer_format(out, "%s\n    {\"count\": %.0f, \"duration_ns\": %" PRIu64, i ? "," : "",
-                      total->count, total->duration_ns);
-        add_text(out, "cause", report_name(episodes->report, total->longest.parts.cause));
+        begin_total(out, episodes, &episodes->by_cause, i);
         buffer_add_text(out, "}");
     }
-    buffer_add_text(out, "\n  ],\n  \"episodes\": [");
+    buffer_add_text(out, "\n  ],\n  \"culprits\": ");
+    episodes_add_culprits_json(episodes, out);
+    buffer_add_text(out, ",\n  \"episodes\": [");
     for (size_t i = 0; i < episodes->longest.count; i++) {
         buffer_add_text(out, i ? ",\n    " : "\n    ");
         add_episode(out, episodes, &episodes->longest.items[i]);

@@ -1,12 +1,12 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
-#include "symbolizer/profile/stall_frames.h"
 #include "symbolizer/report/text_figures.h"
 #include "symbolizer/report/text_screen.h"
 #include "symbolizer/views/overview.h"
 #include "symbolizer/views/stalls/episodes.h"
 
 #include <string.h>
+#include <sys/param.h>
 
 enum { MOST_CULPRITS = 8, CLOCK_START = sizeof("2025-03-01T") - 1, CLOCK_LENGTH = 12 };
 
@@ -15,57 +15,22 @@ static struct figure figure_of_time(uint64_t ns)
     return figure_of_amount(ns, WEIGHT_NANOSECONDS);
 }
 
-static void add_clause(struct buffer *out, const char *before, const char *text)
+static int cause_width(const struct episodes *episodes)
 {
-    if (*text)
-        buffer_format(out, "%s%s%s", out->count ? ", " : "", before, text);
-}
-
-static const char *words_for_blame(const char *cause)
-{
-    return strcmp(cause, STALL_LOCK) == 0           ? "held by"
-           : strcmp(cause, STALL_TO_SAFEPOINT) == 0 ? "held up by"
-                                                    : "asked for by";
-}
-
-static void add_blame(struct buffer *story, const struct report *report,
-                      const struct stall_parts *parts, bool has_others)
-{
-    const char *cause = report_name(report, parts->cause);
-    const char *detail = report_name(report, parts->detail);
-    const char *blamed = report_name(report, parts->blamed_thread);
-    if (strcmp(cause, STALL_THROTTLED) == 0) {
-        add_clause(story, "", "the cgroup's CPU quota was used up");
-    } else if (strcmp(cause, STALL_CPU) == 0) {
-        add_clause(story, "the CPU went to ", detail);
-        if (*blamed)
-            buffer_format(story, " (\"%s\")", blamed);
-    } else {
-        add_clause(story, "", detail);
-        add_clause(story, "", *blamed ? words_for_blame(cause) : "");
-        if (*blamed)
-            buffer_format(story, " \"%s\"%s", blamed, has_others ? " and others" : "");
-        if (parts->blamed_place)
-            buffer_format(story, " in %s", report_name(report, parts->blamed_place));
+    size_t widest = strlen("cause");
+    for (size_t i = 0; i < episodes->by_cause.count; i++) {
+        uint32_t cause = episodes->by_cause.items[i].longest.parts.cause;
+        widest = MAX(widest, strlen(report_name(episodes->report, cause)));
     }
+    return (int)widest;
 }
 
-/* For a total, only what all its episodes share. */
 static void print_story(const struct episodes *episodes, const struct episode *episode,
                         const struct stall_total *total, FILE *out, int used)
 {
-    const struct report *report = episodes->report;
-    const struct stall_parts *parts = &episode->parts;
     struct buffer story = {0};
-    if (episodes->source.shows_processes) {
-        uint32_t process = episodes->source.profile->threads.items[episode->thread].process;
-        add_clause(&story, "",
-                   report_name(report, naming_process(episodes->source.naming, process)));
-    }
-    if (total ? parts->place_is_culprit : !parts->blamed_place)
-        add_clause(&story, "in ", report_name(report, parts->place));
-    add_blame(&story, report, parts, total && total->has_several_blamed);
-    screen_print_names(out, report, STYLE_PLAIN, buffer_text(&story), (size_t)used);
+    episodes_add_story(episodes, episode, total, &story);
+    screen_print_names(out, episodes->report, STYLE_PLAIN, buffer_text(&story), (size_t)used);
     fputc('\n', out);
     buffer_free(&story);
 }
@@ -88,9 +53,9 @@ static void print_totals(const struct episodes *episodes, FILE *out)
     fputc('\n', out);
     for (size_t i = 0; i < episodes->by_culprit.count && i < MOST_CULPRITS; i++) {
         const struct stall_total *total = &episodes->by_culprit.items[i];
-        int used = fprintf(out, "%10s %6.0f %10s  %-12s ", figure_of_time(total->duration_ns).text,
+        int used = fprintf(out, "%10s %6.0f %10s  %-*s  ", figure_of_time(total->duration_ns).text,
                            total->count, figure_of_time(total->longest.duration_ns).text,
-                           report_name(report, total->longest.parts.cause));
+                           cause_width(episodes), report_name(report, total->longest.parts.cause));
         print_story(episodes, &total->longest, total, out, used);
     }
 }
@@ -107,10 +72,10 @@ static void print_longest(const struct episodes *episodes, FILE *out)
         overview_add_time(&time, episode->time_ns);
         text_add_printable(&thread,
                            profile_text(profile, profile->threads.items[episode->thread].name));
-        int used =
-            fprintf(out, "  %.*s %10s  %-12s %-15s ", CLOCK_LENGTH,
-                    buffer_text(&time) + CLOCK_START, figure_of_time(episode->duration_ns).text,
-                    report_name(episodes->report, episode->parts.cause), buffer_text(&thread));
+        int used = fprintf(
+            out, "  %.*s %10s  %-*s  %-15s ", CLOCK_LENGTH, buffer_text(&time) + CLOCK_START,
+            figure_of_time(episode->duration_ns).text, cause_width(episodes),
+            report_name(episodes->report, episode->parts.cause), buffer_text(&thread));
         print_story(episodes, episode, NULL, out, used);
     }
     buffer_free(&time);
@@ -118,6 +83,22 @@ static void print_longest(const struct episodes *episodes, FILE *out)
     if (episodes->longest.count < episodes->count)
         fprintf(out, "(and %zu more; -o stalls=0 shows all, and --json their stacks)\n",
                 episodes->count - episodes->longest.count);
+}
+
+void episodes_print_brief(const struct episodes *episodes, size_t most_rows, FILE *out)
+{
+    const struct report *report = episodes->report;
+    const struct selection_event *event = report_event(&episodes->source);
+    screen_print(out, report, STYLE_HEADING,
+                 "\nStalls: %.0f, and %s of threads' time; see -o stalls", event->count,
+                 figure_of_time(event->weight).text);
+    fputc('\n', out);
+    for (size_t i = 0; i < episodes->by_culprit.count && i < most_rows; i++) {
+        const struct stall_total *total = &episodes->by_culprit.items[i];
+        int used = fprintf(out, "%11s  %s (%.0f)  ", figure_of_time(total->duration_ns).text,
+                           report_name(report, total->longest.parts.cause), total->count);
+        print_story(episodes, &total->longest, total, out, used);
+    }
 }
 
 void episodes_print_text(const struct episodes *episodes, FILE *out)

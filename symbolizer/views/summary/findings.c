@@ -198,11 +198,13 @@ static void read_stacks(struct builder *builder)
     vector_sort(&findings->waits, compare_waits);
     vector_sort(&findings->idle_pools, compare_pools);
     bool has_processes = findings->processes.count;
+    size_t most_rows = has_processes || findings->has_states || findings->tags.count
+                           ? FEWER_HOT_PATH_ROWS
+                           : HOT_PATH_ROWS;
+    if (findings->stalls.count)
+        most_rows -= FINDINGS_STALL_ROWS + 2;
     hot_paths_find(&builder->fold, builder->stacks.items, builder->stacks.count,
-                   has_processes ? findings->processes.items[0].name : 0,
-                   has_processes || findings->has_states || findings->tags.count
-                       ? FEWER_HOT_PATH_ROWS
-                       : HOT_PATH_ROWS,
+                   has_processes ? findings->processes.items[0].name : 0, most_rows,
                    &findings->hot_paths);
     double count = figure_effective_count(totals->total, totals->squares, findings->by_weight);
     findings->margin_points =
@@ -232,6 +234,8 @@ int findings_build(const struct report *report, struct findings *findings, struc
     int result = stack_totals_build(&builder.report, MARKS_NONE, &builder.totals, error);
     if (!result && source->shows_processes)
         result = report_visit(source, source->event, count_process, &builder, error);
+    if (!result && episodes_are_in(report))
+        result = episodes_build(report, 1, &findings->stalls, error);
     if (!result) {
         read_totals(&builder);
         result = tag_totals_build(report, findings->by_weight, &findings->tags, error);
@@ -257,6 +261,7 @@ void findings_free(struct findings *findings)
     vector_free(&findings->hot_paths);
     vector_free(&findings->leaves);
     tag_totals_free(&findings->tags);
+    episodes_free(&findings->stalls);
 }
 
 const char *findings_verdict(const struct findings *findings)

@@ -4,6 +4,7 @@
 
 #include "symbolizer/report/stack_totals.h"
 #include "symbolizer/report/tag_totals.h"
+#include "symbolizer/views/stalls/episodes.h"
 
 enum time_part {
     PART_APPLICATION,
@@ -15,6 +16,9 @@ enum time_part {
     PART_UNKNOWN,
     PART_COUNT,
 };
+
+/* In the text. With their heading, they take their room from the hot paths. */
+enum { FINDINGS_STALL_ROWS = 2 };
 
 /* An amount is in the event's unit, or in samples unless `findings.by_weight`. */
 struct process_finding {
@@ -90,6 +94,8 @@ struct findings {
     path_findings hot_paths;
     VECTOR(struct leaf_finding) leaves;
     tag_totals tags;
+    /* All zeros unless the input has some. */
+    struct episodes stalls;
 
     /* How far a share of one half can be off by chance, 19 times in 20. */
     double margin_points;

@@ -22,14 +22,10 @@ static void add_number(struct buffer *out, const char *key, double number)
     buffer_format(out, "%.2f", number);
 }
 
-/* An empty text is null. */
 static void add_text(struct buffer *out, const char *key, const char *text)
 {
     add_key(out, key);
-    if (*text)
-        text_add_json(out, text);
-    else
-        buffer_add_text(out, "null");
+    text_add_json_or_null(out, text);
 }
 
 static void add_name(struct buffer *out, const struct findings *findings, const char *key,
@@ -208,6 +204,10 @@ static void add_findings(struct buffer *out, const struct findings *findings)
     add_list(out, findings, "leaves", findings->leaves.count, add_leaf);
     if (findings->tags.count)
         add_list(out, findings, "tags", findings->tags.count, add_tag);
+    if (findings->stalls.count) {
+        buffer_add_text(out, ",\n  \"stalls\": ");
+        episodes_add_culprits_json(&findings->stalls, out);
+    }
     add_trust(out, findings);
     buffer_add_text(out, "\n}\n");
 }

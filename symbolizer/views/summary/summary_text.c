@@ -373,8 +373,11 @@ static void print_findings(FILE *out, const struct findings *findings)
         print_waits(&page);
         print_hot_paths(&page);
         print_leaves(&page);
-        print_trust(&page);
     }
+    if (findings->stalls.count)
+        episodes_print_brief(&findings->stalls, FINDINGS_STALL_ROWS, out);
+    if (findings->active_amount > 0)
+        print_trust(&page);
     if (findings->total.count > 0)
         print_next_steps(&page);
     buffer_free(&page.text);

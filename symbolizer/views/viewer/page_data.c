@@ -155,7 +155,7 @@ static void add_cells(struct buffer *out, struct sample_table *table)
 }
 
 void page_data_add(struct buffer *out, const struct report *report, struct sample_table *table,
-                   const char *view, const char *summaries)
+                   const char *view, const char *members)
 {
     struct name_list names = {.report = report};
     struct buffer named = {0};
@@ -165,7 +165,7 @@ void page_data_add(struct buffer *out, const struct report *report, struct sampl
     add_column(&named, table->frames.count, table->frames.items[i].style);
 
     struct buffer header = {0};
-    page_header_add(&header, report, table, view, summaries, &names.texts);
+    page_header_add(&header, report, table, view, members, &names.texts);
     buffer_add_varint(out, header.count);
     buffer_add(out, header.items, header.count);
     add_column(out, names.texts.count, palette_shade(names.texts.items[i]));

@@ -17,6 +17,6 @@
 
 #include "symbolizer/views/viewer/sample_table.h"
 
-/* Renumbers and reorders the table's cells. `view` and `summaries` are for page_header_add. */
+/* Renumbers and reorders the table's cells. `view` and `members` are for page_header_add. */
 void page_data_add(struct buffer *out, const struct report *report, struct sample_table *table,
-                   const char *view, const char *summaries);
+                   const char *view, const char *members);

@@ -1,6 +1,7 @@
 #include "symbolizer/views/viewer/page_header.h"
 
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/stall_frames.h"
 #include "symbolizer/views/viewer/page_quality.h"
 
 #include <inttypes.h>
@@ -44,9 +45,11 @@ static void add_events(struct buffer *out, const struct report *report,
         buffer_format(out, ",\"count\":%.17g,\"interval\":%" PRIu64 ",\"meanWeight\":%.0f",
                       event->count, event->interval,
                       event->count >= 1 ? (double)event->weight / event->count : 0);
+        bool opens_on_total =
+            report_shows_weight(report->options, event->unit) ||
+            (report->options->measure == MEASURE_DEFAULT && strcmp(event->name, STALLS_EVENT) == 0);
         buffer_format(out, ",\"unit\":\"%s\",\"measure\":\"%s\",\"hasTotal\":%s}",
-                      weight_unit_name(event->unit),
-                      report_shows_weight(report->options, event->unit) ? "total" : "samples",
+                      weight_unit_name(event->unit), opens_on_total ? "total" : "samples",
                       json_boolean(event->weight > 0));
     }
     buffer_format(out, "],\"event\":%zu,", first_shown);
@@ -135,7 +138,7 @@ static void add_runs(struct buffer *out, const struct report *report,
 }
 
 void page_header_add(struct buffer *out, const struct report *report,
-                     const struct sample_table *table, const char *view, const char *summaries,
+                     const struct sample_table *table, const char *view, const char *members,
                      const page_names *names)
 {
     const struct report_options *options = report->options;
@@ -155,7 +158,7 @@ void page_header_add(struct buffer *out, const struct report *report,
     add_colours(out);
     add_texts(out, "states", state_names, THREAD_STATE_COUNT);
     add_texts(out, "names", names->items, names->count);
-    buffer_format(out, "\"summaries\":%s,\"facts\":", summaries);
+    buffer_format(out, "%s,\"facts\":", members);
     page_quality_add(out, report, table);
     buffer_add_u8(out, '}');
 }

@@ -8,7 +8,7 @@ typedef VECTOR(const char *) page_names;
 /* `--title`, or else the name of the only process, or else "Profile". */
 const char *page_title(const struct report *report, const struct sample_table *table);
 
-/* `view` is the one to open on. `summaries` is a JSON array, by the table's events. */
+/* `view` is the one to open on. `members` are further ones, as JSON. */
 void page_header_add(struct buffer *out, const struct report *report,
-                     const struct sample_table *table, const char *view, const char *summaries,
+                     const struct sample_table *table, const char *view, const char *members,
                      const page_names *names);

@@ -8,6 +8,7 @@
 #include "symbolizer/views/viewer/markup.h"
 #include "symbolizer/views/viewer/page_data.h"
 #include "symbolizer/views/viewer/page_header.h"
+#include "symbolizer/views/viewer/page_stalls.h"
 
 #include <errno.h>
 #include <string.h>
@@ -73,12 +74,12 @@ static void print_page(FILE *out, const char *title, const char *data)
     }
 }
 
-/* A JSON array with the summary of each of the table's events. */
+/* The header's `summaries`, with one for each of the table's events. */
 static int add_summaries(struct buffer *out, const struct report *report,
                          const struct sample_table *table, struct error *error)
 {
     int result = 0;
-    buffer_add_u8(out, '[');
+    buffer_add_text(out, "\"summaries\":[");
     for (size_t i = 0; !result && i < table->events.count; i++) {
         struct report of_event = {
             .options = report->options, .source = report->source, .names = report->names};
@@ -93,21 +94,24 @@ static int add_summaries(struct buffer *out, const struct report *report,
 
 static int write_page(const struct report *report, const char *view, FILE *out, struct error *error)
 {
-    struct buffer title = {0}, summaries = {0}, data = {0}, packed = {0};
+    struct buffer title = {0}, members = {0}, data = {0}, packed = {0};
     struct sample_table table;
     int result = sample_table_build(report, TABLE_EVERYTHING, &table, error);
     if (!result)
-        result = add_summaries(&summaries, report, &table, error);
+        result = add_summaries(&members, report, &table, error);
+    buffer_add_text(&members, ",\"stalls\":");
+    if (!result)
+        result = page_stalls_add(&members, report, &table, error);
     if (!result) {
         markup_add_text(&title, page_title(report, &table));
-        page_data_add(&data, report, &table, view, buffer_text(&summaries));
+        page_data_add(&data, report, &table, view, buffer_text(&members));
         result = add_packed(&packed, &data, error);
     }
     if (!result)
         print_page(out, buffer_text(&title), buffer_text(&packed));
     sample_table_free(&table);
     buffer_free(&title);
-    buffer_free(&summaries);
+    buffer_free(&members);
     buffer_free(&data);
     buffer_free(&packed);
     return result;

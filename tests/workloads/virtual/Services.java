@@ -1,3 +1,8 @@
+import com.sun.net.httpserver.HttpExchange;
+import com.sun.net.httpserver.HttpServer;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.ExecutorService;
@@ -60,6 +65,27 @@ public class Services {
                 slots.release();
             });
         }
+    }
+
+    /** It blocks between two pieces of work, as one that asks a database would. */
+    static void answer(HttpExchange exchange) throws IOException {
+        try (exchange) {
+            StringBuilder page = new StringBuilder();
+            for (int row = 0; row < 40; row++) {
+                if (row == 20) LockSupport.parkNanos(1_000_000);
+                page.append(String.format("row %d of %s%n", row, exchange.getRequestURI()));
+            }
+            exchange.sendResponseHeaders(200, page.length());
+            exchange.getResponseBody().write(page.toString().getBytes());
+        }
+    }
+
+    static void server() throws IOException {
+        HttpServer server = HttpServer.create(
+                new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0, "/", Services::answer);
+        server.setExecutor(executor);
+        server.start();
+        System.out.println("port " + server.getAddress().getPort());
     }
 
     static void forEver() {
@@ -161,9 +187,10 @@ public class Services {
         await(first, Thread.State.WAITING);
     }
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws IOException {
         switch (args[0]) {
             case "requests" -> requests();
+            case "server" -> server();
             case "crowd" -> crowd(Integer.parseInt(args[1]));
             case "waits" -> waits();
             case "extremes" -> extremes();

@@ -1,12 +1,13 @@
 /* The findings of `-o summary`, as lines that each say where in the graph they are. */
 
-import { formatCount } from './format.js';
+import { formatAmount, formatCount } from './format.js';
 
 /**
  * The part of the summary's JSON that the page uses. docs/reference/reports.md describes it.
  * @typedef {{percent: number, cores?: number, threads?: number}} Portion
  * @typedef {string | null} Maybe
  * @typedef {object} Summary
+ * @property {string} event
  * @property {'samples' | 'total'} shares_of
  * @property {number} [cores]
  * @property {number} [threads]
@@ -20,6 +21,7 @@ import { formatCount } from './format.js';
  * @property {(Portion & {method: string, depth: number, approximate: boolean})[]} hot_paths
  * @property {(Portion & {name: string, inside: Maybe, caller: Maybe, caller_percent: number,
  *     approximate: boolean})[]} leaves
+ * @property {{cause: string, count: number, duration_ns: number, description: Maybe}[]} [stalls]
  * @property {{margin_points: number}} trust
  *
  * @typedef {object} Lead Which samples a finding is about, in the summary's names.
@@ -31,11 +33,14 @@ import { formatCount } from './format.js';
  * @property {'samples' | 'total'} [measure]
  * @property {boolean} [isScattered] Whether the last is likely to have many places.
  * @property {string} [search]
+ * @property {'stalls'} [view]
  *
  * @typedef {object} Finding
  * @property {number} percent
+ * @property {string} [amount] Shown in its place.
  * @property {string} name
  * @property {[string, string][]} [details] Each some words, and the name that follows them.
+ * @property {string} [note] A sentence below the name.
  * @property {number} [depth]
  * @property {boolean} [approximate]
  * @property {Lead} [lead]
@@ -158,11 +163,29 @@ function listLeaves({ leaves }) {
 }
 
 /**
+ * @param {Summary} summary
+ * @returns {Finding[]}
+ */
+function listStalls({ stalls = [] }) {
+    return stalls.slice(0, MOST_FINDINGS).map(({ cause, count, duration_ns: ns, description }) => ({
+        percent: 0,
+        amount: formatAmount(ns, 'ns'),
+        name: count > 1 ? `${cause}, ${formatCount(count)} times` : cause,
+        note: description ?? '',
+        lead: { view: 'stalls' },
+    }));
+}
+
+/**
  * Each heading with its findings, in the summary's order.
  * @param {Summary} summary
  */
 export function listFindings(summary) {
     const { split, states, processes } = summary;
+    const stalls = { heading: 'Stalls', findings: listStalls(summary) };
+    if (summary.event === 'stalls') {
+        return stalls.findings.length > 0 ? [stalls] : [];
+    }
     /** @param {Finding[]} findings */
     const largest = (findings) =>
         findings.filter(({ percent }) => percent >= LEAST_FINDING_PERCENT).slice(0, MOST_FINDINGS);
@@ -184,6 +207,7 @@ export function listFindings(summary) {
             ? { heading: 'States', findings: largest(listParts(states, STATE_PARTS)) }
             : { heading: 'What was running', findings: largest(listParts(split, SPLIT_PARTS)) },
         { heading: leaves, findings: largest(listLeaves(summary)) },
+        stalls,
     ]
         .filter(({ findings }) => findings.length > 0)
         .map(({ heading, findings }) => ({ heading, findings: findings.map(withMeasure) }));

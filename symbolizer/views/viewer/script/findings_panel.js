@@ -57,15 +57,20 @@ export class FindingsPanel {
      * @private
      * @param {Finding} finding
      */
-    makeLine({ percent, name, details = [], depth = 0, approximate, lead }) {
+    makeLine({ percent, amount, name, details = [], note, depth = 0, approximate, lead }) {
         const what = element(
             'span',
             'what',
             nameLabel(name),
             ...details.map(([words, other]) => element('small', '', words, nameLabel(other))),
+            ...(note ? [element('small', 'note', note)] : []),
         );
         what.style.paddingLeft = `${depth * FINDING_INDENT_PIXELS}px`;
-        const share = element('span', 'percent', `${approximate ? '≈' : ''}${percent.toFixed(1)}%`);
+        const share = element(
+            'span',
+            'percent',
+            amount ?? `${approximate ? '≈' : ''}${percent.toFixed(1)}%`,
+        );
         share.title = approximate
             ? 'An estimate, because inlining is approximate. See Quality.'
             : '';

@@ -1,5 +1,6 @@
 /* From a finding to its place in the graph. */
 
+import { hasView } from './model.js';
 import { exactSearch } from './name_patterns.js';
 import { Selection } from './selection.js';
 
@@ -109,7 +110,12 @@ export function followLead(model, lead) {
     const place = frames.length > 0 ? { process: '', thread: '', frames } : null;
     const scattered = lead.isScattered && place && profile.names[path[path.length - 1]];
     model.change(filter, {
-        view: options.view === 'table' ? 'flame' : options.view,
+        view:
+            lead.view && hasView(profile.header, lead.view)
+                ? lead.view
+                : options.view === 'table'
+                  ? 'flame'
+                  : options.view,
         reverse: false,
         searchText: lead.search ?? (scattered ? exactSearch(scattered) : ''),
         zoom: place,

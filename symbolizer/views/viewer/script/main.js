@@ -8,13 +8,14 @@ import { byId } from './dom.js';
 import { FindingsPanel } from './findings_panel.js';
 import { FrameMenu } from './frame_menu.js';
 import { Heatmap } from './heatmap.js';
-import { Model, VIEW_NAMES } from './model.js';
+import { Model, VIEW_NAMES, hasView } from './model.js';
 import { savePicture } from './picture.js';
 import { PlaceBar } from './place_bar.js';
 import { loadProfile } from './profile.js';
 import { QualityPanel } from './quality_panel.js';
 import { SearchBox } from './search_box.js';
 import { bindDialog, bindShortcuts } from './shortcuts.js';
+import { StallLanes } from './stall_lanes.js';
 import { findStyles, renderFooter, renderHeading } from './summary.js';
 import { Timeline } from './timeline.js';
 import { Toolbar } from './toolbar.js';
@@ -36,6 +37,7 @@ class Page {
         this.toolbar = new Toolbar(model, () => views.current.focus());
         this.timeline = new Timeline(model);
         this.heatmap = new Heatmap(model);
+        this.lanes = profile.header.stalls && new StallLanes(model, profile.header.stalls);
         this.quality = new QualityPanel(model);
         this.findings = new FindingsPanel(model);
         new PlaceBar(model, views);
@@ -69,7 +71,8 @@ class Page {
         this.findings.render();
         renderFooter(model, this.styles[model.filter.event]);
         if (model.profile.header.bucketCount > 0) {
-            (view === 'heatmap' ? this.heatmap : this.timeline).render();
+            const lanes = view === 'stalls' ? this.lanes : null;
+            (lanes ?? (view === 'heatmap' ? this.heatmap : this.timeline)).render();
         }
         this.views.current.render();
     }
@@ -78,6 +81,7 @@ class Page {
     bindButtons() {
         const { model, views } = this;
         for (const view of VIEW_NAMES) {
+            byId(`tab-${view}`).hidden = !hasView(model.profile.header, view);
             byId(`tab-${view}`).addEventListener('click', () => {
                 model.setOptions({ view });
                 views.current.focus();

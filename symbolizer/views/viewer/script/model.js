@@ -29,15 +29,23 @@ import { Selection } from './selection.js';
  */
 
 /** @type {ViewName[]} */
-export const VIEW_NAMES = ['flame', 'tree', 'table', 'heatmap'];
+export const VIEW_NAMES = ['flame', 'tree', 'table', 'heatmap', 'stalls'];
+
+/**
+ * @param {Header} header
+ * @param {ViewName} view
+ */
+export function hasView(header, view) {
+    return view !== 'stalls' || header.stalls !== null;
+}
 
 /**
  * @param {Header} header
  * @returns {Options}
  */
-export function firstOptions({ view, reverse, perThread, diff }) {
+export function firstOptions({ view, reverse, perThread, diff, stalls, events, event }) {
     return {
-        view,
+        view: stalls && view === 'flame' && events[event].id === 'stalls' ? 'stalls' : view,
         chosenTheme: null,
         showsFindings: !diff,
         reverse,

@@ -3,7 +3,7 @@
 import { tokenOf } from './format.js';
 
 /**
- * @typedef {'flame' | 'tree' | 'table' | 'heatmap'} ViewName
+ * @typedef {'flame' | 'tree' | 'table' | 'heatmap' | 'stalls'} ViewName
  * @typedef {'samples' | 'total'} Measure
  * @typedef {'count' | 'ns' | 'bytes'} Unit
  * @typedef {'light' | 'dark'} Theme
@@ -39,6 +39,7 @@ import { tokenOf } from './format.js';
  * @property {number} event The one to open on.
  * @property {ProfileEvent[]} events
  * @property {import('./findings.js').Summary[]} summaries By event.
+ * @property {import('./stall_lanes.js').Stalls | null} stalls
  * @property {string[]} states
  * @property {string[]} names Of frames, threads and processes.
  * @property {FrameStyle[]} styles The first is for the root, threads and processes.

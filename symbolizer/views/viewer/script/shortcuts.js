@@ -14,6 +14,7 @@ const BUTTON_KEYS = {
     2: '#tab-tree',
     3: '#tab-table',
     4: '#tab-heatmap',
+    5: '#tab-stalls',
     r: '#reverse',
     t: '#per-thread',
     i: '#flip',

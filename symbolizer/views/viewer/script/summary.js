@@ -57,7 +57,7 @@ export function renderFooter(model, styles) {
     const { header } = model.profile;
     const { total, otherTotal, unit } = model.selection;
     const { view } = model.options;
-    if (header.diff && (view === 'flame' || view === 'heatmap')) {
+    if (header.diff && view !== 'tree' && view !== 'table') {
         const ramp = element('span', 'ramp');
         ramp.style.background = `linear-gradient(to right, ${header.changeColours[model.theme].join()})`;
         byId('legend').replaceChildren(element('span', '', 'Smaller share', ramp, 'Larger share'));

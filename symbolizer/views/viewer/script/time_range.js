@@ -32,6 +32,7 @@ export class RangePicker {
      * @param {(x: number, y: number) => BucketRange} chart.bucketsAt
      * @param {() => {across: number, down: number}} chart.steps How many buckets the arrows move by.
      * @param {() => void} chart.render
+     * @param {(x: number, y: number) => HTMLElement[] | null} [chart.describe] A tooltip of its own.
      */
     constructor(model, canvas, chart) {
         this.model = model;
@@ -94,10 +95,11 @@ export class RangePicker {
             this.chart.render();
         }
         const weight = formatFully(weighRange(this.model, range), this.model.selection.unit);
-        showTooltip(event.clientX, event.clientY, [
+        const content = this.chart.describe?.(event.offsetX, event.offsetY) ?? [
             element('span', 'name', describeRange(this.model, range)),
             element('div', 'amount', weight),
-        ]);
+        ];
+        showTooltip(event.clientX, event.clientY, content);
     }
 
     /** @private */

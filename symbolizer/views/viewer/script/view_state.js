@@ -7,7 +7,7 @@ import { NO_NAME } from './call_tree.js';
 import { clamp } from './dom.js';
 import { tokenOf } from './format.js';
 import { METHOD_ORDERS } from './methods.js';
-import { VIEW_NAMES, firstFilter, firstOptions } from './model.js';
+import { VIEW_NAMES, firstFilter, firstOptions, hasView } from './model.js';
 import { OpenRow } from './open_rows.js';
 
 /** @import { Model, Options } from './model.js' */
@@ -132,7 +132,9 @@ export function readViewState(profile, state) {
     /** @type {Options} */
     const options = {
         ...first,
-        view: VIEW_NAMES.find((view) => view === state.get('view')) ?? first.view,
+        view:
+            VIEW_NAMES.find((view) => view === state.get('view') && hasView(header, view)) ??
+            first.view,
         chosenTheme: theme === 'light' || theme === 'dark' ? theme : null,
         searchText: state.get('search') ?? '',
         sortColumn: sort && Object.hasOwn(METHOD_ORDERS, sort) ? sort : first.sortColumn,

@@ -42,6 +42,7 @@ export class Views {
             tree: new TreeView(model, byId('tree')),
             table: new TableView(model),
             heatmap: flame,
+            stalls: flame,
         };
     }
 
