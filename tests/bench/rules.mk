@@ -21,6 +21,13 @@ completeness: $(PROGRAM) $(BUILD)/workloads/classes.stamp
 bench-inlining: $(PROGRAM) $(BUILD)/workloads/classes.stamp
 	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/inlining.py $(BENCH_FLAGS)
 
+# What `stalls` costs a target; docs/performance.md has the figures.
+.PHONY: bench-stalls
+bench-stalls: $(PROGRAM) $(BENCH)/classes.stamp
+	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e unshare --pid --fork --mount-proc --kill-child sh -c \
+		'mkdir -p /tmp/hsperfdata_root && mount -t tmpfs -o mode=755 none /tmp/hsperfdata_root && \
+		$(PYTHON) tests/bench/stall_costs.py $(BENCH_FLAGS)'
+
 $(BENCH)/classes.stamp: $(wildcard tests/bench/*.java) tests/workloads/JavacLoop.java \
 	tests/workloads/DeepRecursion.java
 	@mkdir -p $(@D)

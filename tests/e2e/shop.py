@@ -50,11 +50,16 @@ class Shop:
         wait_until(lambda: len(self.statuses) >= goal, "the requests are served")
 
 
-@pytest.fixture
-def shop(start):
+def command():
+    """Compiles it into the current folder."""
     if not all(map(glob.glob, SERVER_JARS)):
         harness.cannot_run("it needs the packages tomcat10-common and libh2-java")
     jdk, class_path = harness.find_jdk(17), ":".join((*SERVER_JARS, "."))
     run([jdk.tool("javac"), "-cp", class_path, "-d", ".",
          harness.ROOT / "tests/workloads/shop/Shop.java"])
-    return Shop(start([jdk.tool("java"), "-cp", class_path, "shop.Shop"], ready=None))
+    return [jdk.tool("java"), "-cp", class_path, "shop.Shop"]
+
+
+@pytest.fixture
+def shop(start):
+    return Shop(start(command(), ready=None))

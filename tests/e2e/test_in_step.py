@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -35,9 +36,17 @@ def apart():
 
 @pytest.mark.parametrize("sampler", ["bpf", "perf"])
 def test_cpu_gives_the_split_at_every_period_and_keeps_the_total(sampler, on_cpu, apart):
-    readings, _ = sweep("spin", 1_000_000, 400, TELLING_PERIODS, "--sampler", sampler, **apart)
+    """Without BPF, the samples of one turn share a phase, and a busy machine makes turns long. That
+    error shrinks in a longer recording, while one of keeping step stays. The bound is the same."""
+    for take in takes():
+        readings, _ = sweep("spin", 1_000_000, 400 * take.scale, TELLING_PERIODS, "--sampler",
+                            sampler, **apart)
+        readings = [replace(each, samples=each.samples / take.scale) for each in readings]
+        take.needs(sum(abs(each.deviations()) < 4.5 for each in readings), len(readings),
+                   "periods with the true split")
     assert_true(readings)
-    assert harness.collapsed("--total").total() / 1e9 == on_cpu(0.4 * len(readings), rel=0.05)
+    assert harness.collapsed("--total").total() / 1e9 == on_cpu(
+        0.4 * take.scale * len(readings), rel=0.05)
 
 
 def test_wall_gives_the_split_of_a_thread_that_sleeps():
