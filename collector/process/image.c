@@ -152,6 +152,7 @@ struct image *image_after_fork(pid_t pid, const struct image *parent, uint64_t u
     image->space = address_space_copy(parent->space);
     image->is_forked = image->has_program = true;
     image->program_address = parent->program_address;
+    image->has_files = parent->has_files;
     image->lacks_files = parent->lacks_files;
     image->file_shortage = parent->file_shortage;
     image->maps_libjvm = parent->maps_libjvm;
@@ -203,6 +204,7 @@ static void note_file(struct image *image, uint64_t start, int fd)
     if (!added)
         return;
     complete_name(image, added->path);
+    image->has_files = true;
     /* A launcher may unload one libjvm, and start its JVM with another. */
     if (jvm_is_library(added->path) && !image->has_jvm &&
         (added->module || !image->libjvm.module)) {
@@ -311,12 +313,34 @@ static bool holds_file(const struct image *image, uint64_t address, const char *
     return mapping && strcmp(mapping->path, path) == 0;
 }
 
-/* With `only_moved_code`, the rest stays as perf's records have told it so far. */
-static void read_mappings(struct image *image, bool only_moved_code)
+/* After an exec whose record is still on its way, no file is where it was. */
+static bool is_of_later_image(const struct image *image, const file_mappings *listed)
+{
+    for (size_t i = 0; i < listed->count; i++) {
+        const struct mapping *known = address_space_find(image->space, listed->items[i].start);
+        /* perf and /proc can differ in a path's root, and in DELETED_SUFFIX. */
+        if (listed->items[i].inode && known && *known->path &&
+            text_starts_with(text_base_name(listed->items[i].path), text_base_name(known->path)))
+            return false;
+    }
+    return image->has_files;
+}
+
+enum reading {
+    READ_ALL,
+    READ_IF_SAME_IMAGE,
+    /* The rest stays as perf's records have told it so far. */
+    READ_MOVED_CODE,
+};
+
+static void read_mappings(struct image *image, enum reading reading)
 {
     struct buffer text = {0};
     file_mappings listed = {0};
+    bool only_moved_code = reading == READ_MOVED_CODE;
     image_list_mappings(image, &text, &listed);
+    if (reading == READ_IF_SAME_IMAGE && is_of_later_image(image, &listed))
+        listed.count = 0;
     if (listed.count && !only_moved_code) {
         image->lacks_files = image->root_is_fresh = false;
         image->file_shortage = 0;
@@ -339,7 +363,7 @@ static void read_mappings(struct image *image, bool only_moved_code)
 
 void image_reload(struct image *image)
 {
-    read_mappings(image, false);
+    read_mappings(image, READ_ALL);
 }
 
 void image_retry(struct image *image, uint64_t now_ns)
@@ -355,7 +379,7 @@ void image_retry(struct image *image, uint64_t now_ns)
     image->retry_ns = now_ns + (image->retry_pause_ns ?: FIRST_RETRY_PAUSE_NS);
     if (!image->lacks_files)
         return;
-    image_reload(image);
+    read_mappings(image, READ_IF_SAME_IMAGE);
     note_failure(image, address_space_shortage(image->space));
     if (!*image->cgroup) {
         free(image->cgroup);
@@ -384,7 +408,7 @@ void image_map(struct image *image, const struct file_mapping *mapping, uint64_t
     if (!is_program)
         add_mapping(image, mapping, &file);
     if (replaces_code && !is_program)
-        read_mappings(image, true);
+        read_mappings(image, READ_MOVED_CODE);
     /* A daemon may fork after it has mapped libjvm, and only then start its JVM. */
     if (image->maps_libjvm && strcmp(text_base_name(file.path), "libjava.so") == 0)
         image->is_forked = false;

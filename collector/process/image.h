@@ -36,6 +36,8 @@ struct image {
     bool is_forked;
     /* Some file is mapped as code. */
     bool has_program;
+    /* `space` has the mapping of some file. */
+    bool has_files;
     /* NULL if it could not be opened. */
     struct elf_root *root;
     /* The owner sets this if other threads may open the same files. */

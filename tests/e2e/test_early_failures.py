@@ -45,9 +45,8 @@ def test_a_shortage_of_descriptors_is_counted_and_named_and_passes(host, any_jdk
 
     host.run(f"prlimit -p {collector} --nofile={resource.getrlimit(resource.RLIMIT_NOFILE)[1]}:")
     await_java_stacks()
-    # A late look at the program before the exec can list the JVM once more, without samples.
-    wait_until(lambda: [jvm["java"] for jvm in processes_named("Split") if jvm["samples"]] ==
-               ["agent"], "it has the agent")
+    wait_until(lambda: [jvm["java"] for jvm in processes_named("Split")] == ["agent"],
+               "it has the agent")
     host.run("asprof-sys stop")
     said = asprof("info").stdout
     assert "the collector ran out of descriptors" in said and "ulimit -Hn" in said
