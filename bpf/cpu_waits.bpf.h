@@ -18,6 +18,8 @@ struct stall_cpu {
     __u32 newest_slice;
     /* The thread that has just come, if it is to be looked at once it runs. */
     __u32 due_tid;
+    /* The kernel's id of the thread that has the CPU, and its visible_pid() and stall_key(). */
+    __u32 running_id, running_pid, running_key;
     struct slice slices[RECENT_SLICES];
     struct thinning evidence_thinning;
     /* A program's stack has no room for them. A thread's return can be interrupted by the other
@@ -51,8 +53,10 @@ static __always_inline __u32 begin_slice(struct stall_cpu *cpu, struct task_stru
     struct slice *slice = &cpu->slices[++cpu->newest_slice % RECENT_SLICES];
     __u32 pid = visible_pid(task);
     *slice = (struct slice){now_ns, .pid = pid};
-    if (pid)
-        bpf_probe_read_kernel(slice->name, sizeof(slice->name), task->comm);
+    if (pid) {
+        slice->name[0] = name_word(task, 0);
+        slice->name[1] = name_word(task, 1);
+    }
     return pid;
 }
 

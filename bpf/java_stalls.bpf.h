@@ -37,12 +37,13 @@ static __always_inline __u64 shortest_stall_ns(void)
 
 static __always_inline bool is_vm_thread(struct task_struct *task)
 {
-    static const char wanted[] = SAMPLER_VM_THREAD;
-    char name[sizeof(wanted)];
-    bool differs = bpf_probe_read_kernel(name, sizeof(name), task->comm);
-    for (unsigned i = 0; i < sizeof(name); i++)
-        differs |= name[i] ^ wanted[i];
-    return !differs;
+    static const union {
+        char text[SAMPLER_NAME_BYTES];
+        __u64 words[2];
+    } wanted = {SAMPLER_VM_THREAD};
+    /* Older kernels leave the rest of an earlier name behind the NUL. */
+    __u64 mask = (1ULL << 8 * (sizeof(SAMPLER_VM_THREAD) - 8)) - 1;
+    return name_word(task, 0) == wanted.words[0] && (name_word(task, 1) & mask) == wanted.words[1];
 }
 
 static __always_inline __u64 read_counter(__u64 address)

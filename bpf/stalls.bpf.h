@@ -137,7 +137,11 @@ static __always_inline void note_java_sleep(const struct sampler_jvm *jvm,
 static __always_inline void note_leaving(struct stall_cpu *cpu, struct task_struct *task,
                                          bool sleeps, __u64 now_ns)
 {
-    __u32 pid = visible_pid(task), tid = stall_key(task, pid);
+    __u32 pid = cpu->running_pid, tid = task->flags & TASK_FLAG_EXITING ? 0 : cpu->running_key;
+    if (cpu->running_id != (__u32)task->pid) {
+        pid = visible_pid(task);
+        tid = stall_key(task, pid);
+    }
     struct sampler_stall_thread *thread = tid ? bpf_map_lookup_elem(&stall_threads, &tid) : NULL;
     if (tid && !thread)
         thread = add_stall_thread(tid);
@@ -193,7 +197,9 @@ static __noinline void take_switch(const __u64 *arguments)
         first_switch_ns = now_ns;
     if (previous->pid)
         note_leaving(cpu, previous, !is_preempted && previous->__state, now_ns);
-    __u32 tid = stall_key(next, begin_slice(cpu, next, now_ns));
+    cpu->running_id = next->pid;
+    cpu->running_pid = begin_slice(cpu, next, now_ns);
+    __u32 tid = cpu->running_key = stall_key(next, cpu->running_pid);
     cpu->due_tid = tid && note_coming(next, tid, now_ns) ? tid : 0;
 }
 

@@ -51,6 +51,9 @@ static __always_inline __u32 visible_pid(struct task_struct *task)
     return visible_id(task->group_leader->thread_pid);
 }
 
+/* One half of its name, without the cost of a call. */
+#define name_word(task, half) (((const __u64 *)(task)->comm)[half])
+
 /* Run once by the collector, in its own context. */
 SEC("raw_tp")
 int meet_collector(void)

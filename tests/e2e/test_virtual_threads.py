@@ -74,7 +74,6 @@ def test_the_jdks_http_server_is_whole_under_wrk(version, services, start):
         handling = whole.holding("Services.answer")
         assert handling == handling.holding("jdk/internal/vm/Continuation.enter",
                                             r".*ServerImpl\$Exchange.run", "Services.answer")
-        print(version, whole.total(), carriers.total())
         take.needs(handling.total(), 50)
         take.needs(carriers.total(), 100 * (carriers.total() - whole.total()),
                    "samples for 99 % whole ones")
