@@ -20,6 +20,7 @@
 /* In the order of their enums. */
 #define JAVA_MODES "auto|agent|outside|off"
 #define SAMPLERS "auto|bpf|perf"
+#define PUSH_FORMATS "pyroscope|otlp"
 
 enum { LARGEST_MAX_DEPTH = 65535 };
 
@@ -123,6 +124,13 @@ static int set_sampler(void *settings, const char *value, struct error *error)
     int choice = choose_word(value, SAMPLERS, error);
     ((struct record_options *)settings)->settings.plan.choice = (enum sampler_choice)choice;
     return choice < 0 ? choice : 0;
+}
+
+static int set_push_format(void *settings, const char *value, struct error *error)
+{
+    int format = choose_word(value, PUSH_FORMATS, error);
+    ((struct record_options *)settings)->output.push_format = (enum push_format)format;
+    return format < 0 ? format : 0;
 }
 
 static int add_file(void *settings, const char *value, struct error *error)
@@ -232,7 +240,9 @@ const struct option_spec record_file_options[] = {
     {0, "loop", "TIME", "Begin a new recording this often; its name needs %t", .apply = set_loop},
     {0, "keep", "SIZE", "With --loop, delete the oldest recordings beyond this size",
      .apply = set_keep},
-    {0, "push", "URL", "Send the samples to this Pyroscope server", FIELD(output.push_url)},
+    {0, "push", "URL", "Send the samples to this server", FIELD(output.push_url)},
+    {0, "push-format", "FORM", "How --push sends: pyroscope (default), or otlp over HTTP",
+     .apply = set_push_format, .words = PUSH_FORMATS},
     {0, "push-every", "TIME", "How often --push sends, at the least (default: 1m)",
      .apply = set_push_every},
     {0, "push-credentials", "FILE", "ASPROF_PUSH_... lines, in place of the environment's",
@@ -316,9 +326,9 @@ static const char *find_conflict(const struct record_options *options)
     if (options->output.keep_bytes && !settings->loop_ns)
         return "--keep needs --loop";
     if ((options->output.labels.count || options->output.push_credentials_path ||
-         settings->segment_ns) &&
+         options->output.push_format || settings->segment_ns) &&
         !options->output.push_url)
-        return "--label, --push-every and --push-credentials need --push";
+        return "--label, --push-format, --push-every and --push-credentials need --push";
     return NULL;
 }
 

@@ -1,6 +1,7 @@
 /* Where the user wants a recording to go. */
 #pragma once
 
+#include "collector/export/push_target.h"
 #include "collector/pipeline/settings.h"
 
 /* What `start` adds. A COMMAND is then neither signalled nor waited for. */
@@ -19,6 +20,7 @@ struct output_options {
     uint64_t keep_bytes;
     const char *capture_path;
     const char *push_url;
+    enum push_format push_format;
     const char *push_credentials_path;
     VECTOR(const char *) labels;
     /* All zeros in the foreground. */

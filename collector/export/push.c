@@ -1,7 +1,9 @@
 #include "collector/export/push.h"
 
+#include "collector/export/otlp_request.h"
 #include "collector/export/push_credentials.h"
 #include "collector/export/push_queue.h"
+#include "collector/export/pyroscope_request.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/thread.h"
@@ -18,7 +20,7 @@
 enum { PERIOD_LIMIT = 64, LEAST_PERIOD_LIMIT_BYTES = 1 << 20 };
 
 struct push {
-    struct pyroscope_target target;
+    struct push_target target;
     struct http_client *client;
     uint64_t period_ns;
     size_t period_limit_bytes;
@@ -49,7 +51,7 @@ static void release(struct push *push)
     vector_free(&push->periods);
     push_queue_free(&push->queue);
     http_client_free(push->client);
-    pyroscope_target_free(&push->target);
+    push_target_free(&push->target);
     pthread_cond_destroy(&push->changed);
     pthread_mutex_destroy(&push->lock);
     free(push);
@@ -59,13 +61,15 @@ static void release(struct push *push)
 static bool convert(struct push *push, struct buffer *period)
 {
     struct error error;
-    pyroscope_requests *requests = &push->queue.requests;
+    push_requests *requests = &push->queue.requests;
     size_t known = requests->count;
     struct profile *profile = profile_new();
     int result = input_read_memory("a period", period->items, period->count, profile, &error);
     buffer_free(period);
+    __auto_type add_requests =
+        push->target.format == PUSH_OTLP ? otlp_requests_add : pyroscope_requests_add;
     if (!result)
-        result = pyroscope_requests_add(&push->target, profile, push->period_ns, requests, &error);
+        result = add_requests(&push->target, profile, push->period_ns, requests, &error);
     profile_free(profile);
     if (result) {
         error_format(&error, "cannot push: %s", error.message);
@@ -151,8 +155,12 @@ static int make_client(struct push *push, const char *credentials_path, struct e
     struct push_credentials credentials;
     int result = push_credentials_read(credentials_path, &credentials, error);
     char *const *values = credentials.values;
-    char *headers[4] = {memory_copy_text("Content-Type: application/octet-stream")};
+    bool is_otlp = push->target.format == PUSH_OTLP;
+    char *headers[5] = {
+        memory_format("Content-Type: application/%s", is_otlp ? "x-protobuf" : "octet-stream")};
     size_t count = 1;
+    if (is_otlp)
+        headers[count++] = memory_copy_text("Content-Encoding: gzip");
     if (values[PUSH_TOKEN])
         headers[count++] = memory_format("Authorization: Bearer %s", values[PUSH_TOKEN]);
     if (values[PUSH_TENANT])
@@ -175,8 +183,8 @@ int push_start(const struct push_options *options, struct push **out, struct err
     pthread_cond_init(&push->changed, NULL);
     pthread_mutex_init(&push->lock, NULL);
 
-    int result = pyroscope_target_init(&push->target, options->url, options->labels,
-                                       options->label_count, error);
+    int result = push_target_init(&push->target, options->format, options->url, options->labels,
+                                  options->label_count, error);
     push->queue = (struct push_queue){
         .endpoint = push->target.endpoint,
         .notify = options->notify,

@@ -1,16 +1,17 @@
-/* `--push`: sends a recording to Grafana Pyroscope piece by piece, from a thread of its own.
+/* `--push`: sends a recording to Pyroscope or over OTLP, piece by piece, from its own thread.
  *
  * A slow or absent server holds up nobody: requests wait in a bounded queue, are tried again with
  * back-off, and are counted if they are dropped. docs/reference/continuous.md has the rules. */
 #pragma once
 
+#include "collector/export/push_target.h"
 #include "symbolizer/base/buffer.h"
-#include "symbolizer/base/error.h"
 
 enum { PUSH_USUAL_QUEUE_BYTES = 32 << 20 };
 
 struct push_options {
     const char *url;
+    enum push_format format;
     /* Each `name=value`. */
     const char *const *labels;
     size_t label_count;

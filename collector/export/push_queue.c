@@ -1,6 +1,7 @@
 #include "collector/export/push_queue.h"
 
 #include "symbolizer/base/clock.h"
+#include "symbolizer/base/hash_map.h"
 #include "symbolizer/base/units.h"
 
 #include <string.h>
@@ -23,9 +24,9 @@ enum {
         (queue)->notify(line_.message);    \
     } while (0)
 
-static void remove_request(struct push_queue *queue, struct pyroscope_request *request)
+static void remove_request(struct push_queue *queue, struct push_request *request)
 {
-    pyroscope_request_free(request);
+    push_request_free(request);
     size_t later = --queue->requests.count - (size_t)(request - queue->requests.items);
     memmove(request, request + 1, later * sizeof(*request));
 }
@@ -33,18 +34,18 @@ static void remove_request(struct push_queue *queue, struct pyroscope_request *r
 void push_queue_free(struct push_queue *queue)
 {
     for (size_t i = 0; i < queue->requests.count; i++)
-        pyroscope_request_free(&queue->requests.items[i]);
+        push_request_free(&queue->requests.items[i]);
     vector_free(&queue->requests);
 }
 
-static size_t request_bytes(const struct pyroscope_request *request)
+static size_t request_bytes(const struct push_request *request)
 {
     return request->body.count + strlen(request->url);
 }
 
 void push_queue_trim(struct push_queue *queue)
 {
-    const pyroscope_requests *requests = &queue->requests;
+    const push_requests *requests = &queue->requests;
     size_t bytes = 0;
     for (size_t i = 0; i < requests->count; i++)
         bytes += request_bytes(&requests->items[i]);
@@ -116,7 +117,7 @@ static void back_off(struct push_queue *queue, uint64_t asked_seconds)
 
 /* The server's rate limiter is a token bucket that holds any one request. Waits until it has made
  * up for this one. */
-static void keep_to_rate(struct push_queue *queue, const struct pyroscope_request *request)
+static void keep_to_rate(struct push_queue *queue, const struct push_request *request)
 {
     queue->pause_ms = 0;
     queue->next_try_ns =
@@ -125,9 +126,9 @@ static void keep_to_rate(struct push_queue *queue, const struct pyroscope_reques
 }
 
 /* The oldest of those that have failed least, so that one that always fails holds up no other. */
-static struct pyroscope_request *choose_request(const pyroscope_requests *requests)
+static struct push_request *choose_request(const push_requests *requests)
 {
-    struct pyroscope_request *chosen = requests->items;
+    struct push_request *chosen = requests->items;
     for (size_t i = 1; i < requests->count && chosen->failures; i++) {
         if (requests->items[i].failures < chosen->failures)
             chosen = &requests->items[i];
@@ -140,7 +141,7 @@ void push_queue_send(struct push_queue *queue, struct http_client *client)
     push_queue_trim(queue);
     if (!queue->requests.count)
         return;
-    struct pyroscope_request *request = choose_request(&queue->requests);
+    struct push_request *request = choose_request(&queue->requests);
     struct http_answer answer;
     http_client_post(client, request->url, &request->body, &answer);
     long status = answer.status;

@@ -1,9 +1,9 @@
-/* The requests that wait for a Pyroscope server: which goes next and when, and what an answer
+/* The requests that wait for the server: which goes next and when, and what an answer
  * means. For one thread at a time. */
 #pragma once
 
 #include "collector/export/http_client.h"
-#include "collector/export/pyroscope_request.h"
+#include "collector/export/push_request.h"
 
 struct push_queue {
     /* For messages. */
@@ -12,7 +12,7 @@ struct push_queue {
     size_t limit_bytes;
 
     /* Oldest first. */
-    pyroscope_requests requests;
+    push_requests requests;
     uint64_t sent_samples;
     uint64_t refused_samples;
     /* Monotonic. */

@@ -36,9 +36,9 @@ struct total {
 };
 
 struct conversion {
-    const struct pyroscope_target *target;
+    const struct push_target *target;
     const struct profile *profile;
-    pyroscope_requests *requests;
+    push_requests *requests;
     uint64_t start_ns;
     uint64_t end_ns;
     struct string_table *series;
@@ -46,12 +46,6 @@ struct conversion {
     VECTOR(uint32_t) process_series;
     struct hash_map totals;
 };
-
-void pyroscope_request_free(struct pyroscope_request *request)
-{
-    free(request->url);
-    buffer_free(&request->body);
-}
 
 /* A body holds no threads or pids: the server would make a series of each. */
 struct excerpt {
@@ -180,12 +174,12 @@ static uint64_t unpacked_bytes(const struct buffer *body)
 }
 
 static int make_request(struct conversion *conversion, const struct total *totals, size_t count,
-                        size_t part, struct pyroscope_request *request, struct error *error)
+                        size_t part, struct push_request *request, struct error *error)
 {
     /* Parts of one series get times of their own, lest they be taken for copies of one another. */
     uint64_t start_ns = conversion->start_ns + part * NS_PER_MS;
     const char *series = string_table_text(conversion->series, totals->key.series);
-    *request = (struct pyroscope_request){
+    *request = (struct push_request){
         .url = pyroscope_target_url(conversion->target, series, start_ns, conversion->end_ns),
         .start_ns = start_ns,
     };
@@ -213,10 +207,10 @@ static int add_parts(struct conversion *conversion, const struct total *totals, 
     size_t count = STACK_LIMIT;
     for (size_t part = 0; left;) {
         count = count < left ? count : left;
-        struct pyroscope_request request;
+        struct push_request request;
         int result = make_request(conversion, totals, count, part, &request, error);
         if (result || (count > 1 && unpacked_bytes(&request.body) > UNPACKED_LIMIT_BYTES)) {
-            pyroscope_request_free(&request);
+            push_request_free(&request);
             if (result)
                 return result;
             count = (count + 1) / 2;
@@ -275,8 +269,8 @@ static int add_requests(struct conversion *conversion, struct error *error)
     return result;
 }
 
-int pyroscope_requests_add(const struct pyroscope_target *target, const struct profile *profile,
-                           uint64_t period_ns, pyroscope_requests *requests, struct error *error)
+int pyroscope_requests_add(const struct push_target *target, const struct profile *profile,
+                           uint64_t period_ns, push_requests *requests, struct error *error)
 {
     uint64_t end_ns = profile->end_ns ?: clock_unix_ns();
     struct conversion conversion = {

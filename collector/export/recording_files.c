@@ -93,6 +93,7 @@ int recording_files_open(const struct output_options *options,
              pids->count ? pids->items[0] : 0);
     size_t push_bytes = memory_budget_share(settings->plan.memory_bytes, MEMORY_FOR_PUSH);
     struct push_options push = {.url = options->push_url,
+                                .format = options->push_format,
                                 .labels = options->labels.items,
                                 .label_count = options->labels.count,
                                 .credentials_path = options->push_credentials_path,

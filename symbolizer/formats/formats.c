@@ -5,6 +5,7 @@
 #include "symbolizer/formats/jfr/reader/jfr_reader.h"
 #include "symbolizer/formats/jfr/writer/jfr_writer.h"
 #include "symbolizer/formats/nps/nps.h"
+#include "symbolizer/formats/otlp/otlp.h"
 #include "symbolizer/formats/pprof/pprof.h"
 #include "symbolizer/formats/pprof/pprof_reader.h"
 #include "symbolizer/formats/recording/recording_reader.h"
@@ -39,6 +40,8 @@ const struct format formats[] = {
      .holds_all_events = true},
     {"pprof", .read = pprof_read, .recognises = pprof_recognises, .noun = "a pprof file",
      .write = pprof_write, .extensions = {".pb.gz", ".pprof"}, .is_binary = true},
+    {"otlp", .write = otlp_write, .extensions = {".otlp"}, .is_binary = true,
+     .holds_all_events = true},
     {"nps", .write = nps_write, .extensions = {".nps"}, .is_binary = true, .is_dotted = true,
      .lacks_heading = true},
     {"recording", .read = recording_read, .recognises = recording_recognises, .noun = "a recording",

@@ -1,7 +1,7 @@
 /* push-driver URL QUEUE_BYTES WAIT_MS CREDENTIALS [LABEL...]
  *
  * Submits each path on standard input, then drains and prints the counts as JSON. An empty
- * CREDENTIALS is none. */
+ * CREDENTIALS is none. With the variable PUSH_OTLP set, it sends in that form. */
 #include "collector/export/push.h"
 #include "collector/user/message.h"
 #include "symbolizer/base/file.h"
@@ -26,6 +26,7 @@ int main(int argc, char **argv)
         return EXIT_USAGE;
     const struct push_options options = {
         .url = argv[1],
+        .format = getenv("PUSH_OTLP") ? PUSH_OTLP : PUSH_PYROSCOPE,
         .queue_limit_bytes = strtoull(argv[2], NULL, 10),
         .credentials_path = *argv[4] ? argv[4] : NULL,
         .labels = (const char *const *)argv + FIXED_ARGUMENTS,

@@ -3,9 +3,9 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 #include "symbolizer/formats/pprof/pprof_fields.h"
-#include "symbolizer/formats/pprof/protobuf_stream.h"
 #include "symbolizer/profile/suspects.h"
 #include "symbolizer/report/doubts.h"
+#include "symbolizer/report/protobuf_stream.h"
 #include "symbolizer/report/stack_totals.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
-#include "symbolizer/formats/pprof/protobuf_stream.h"
+#include "symbolizer/report/protobuf_stream.h"
 
-enum { WIRE_VARINT = 0, WIRE_LENGTH = 2, WIRE_TYPE_BITS = 3 };
+enum { WIRE_VARINT = 0, WIRE_64_BITS = 1, WIRE_LENGTH = 2, WIRE_TYPE_BITS = 3 };
 enum { BATCH_BYTES = 256 << 10, GZIP_WINDOW_BITS = 15 + 16, LEVEL = 3, MEMORY_LEVEL = 8 };
 
 void protobuf_add_number(struct buffer *message, unsigned field, uint64_t value)
@@ -9,6 +9,12 @@ void protobuf_add_number(struct buffer *message, unsigned field, uint64_t value)
         return;
     buffer_add_varint(message, field << WIRE_TYPE_BITS | WIRE_VARINT);
     buffer_add_varint(message, value);
+}
+
+void protobuf_add_fixed64(struct buffer *message, unsigned field, uint64_t value)
+{
+    buffer_add_varint(message, field << WIRE_TYPE_BITS | WIRE_64_BITS);
+    buffer_add_little_endian(message, value, 8);
 }
 
 void protobuf_move(struct buffer *message, unsigned field, struct buffer *inner)

@@ -9,6 +9,7 @@
 
 /* A field of any integer type. Leaves out 0, which is the default. */
 void protobuf_add_number(struct buffer *message, unsigned field, uint64_t value);
+void protobuf_add_fixed64(struct buffer *message, unsigned field, uint64_t value);
 /* Adds `inner`, a message or a packed list, and empties it for its next use. */
 void protobuf_move(struct buffer *message, unsigned field, struct buffer *inner);
 
