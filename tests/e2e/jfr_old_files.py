@@ -1,4 +1,4 @@
-"""JFR files of format 0.9, laid out as Oracle's JDK 8 lays them out. As a program, it prints one."""
+"""JFR files of format 0.9, laid out as by Oracle's JDK 8. As a program, it prints one."""
 
 import struct
 import sys
