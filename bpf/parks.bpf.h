@@ -74,6 +74,23 @@ static __always_inline __u64 end_futex(struct task_struct *task)
     return start_ns;
 }
 
+/* Says whether the wait that `sample` has observed is to be sampled, and for how much it stands. */
+static __always_inline bool weigh_wait(struct sample *sample, struct thinning *thinning,
+                                       __u64 interval_ns)
+{
+    __u64 waited_ns = thinning->waited_ns + sample->observed;
+    __u64 rest_ns = interval_ns ? waited_ns % interval_ns : 0;
+    thinning->waited_ns = rest_ns;
+    if (waited_ns == rest_ns)
+        return false;
+    /* Long waits are few and weigh much: thinning them would only add noise. */
+    sample->count = sample->observed > THINNING_WINDOW_NS / SAMPLES_PER_DOUBLING
+                        ? 1
+                        : thin(thinning, sample->header.time_ns, 1);
+    sample->weight = sample->count * (waited_ns - rest_ns);
+    return sample->count != 0;
+}
+
 static __noinline void take_park(void *context)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -96,18 +113,7 @@ static __noinline void take_park(void *context)
     if (is_idle_class(&sample.header.image, class_bits_of(jvm, sample.object_header)))
         return;
 
-    __u64 interval_ns = settings.events[EVENT_INDEX(settings.park_event)].weight;
-    __u64 waited_ns = thinning->waited_ns + sample.observed;
-    __u64 rest_ns = interval_ns ? waited_ns % interval_ns : 0;
-    thinning->waited_ns = rest_ns;
-    if (waited_ns == rest_ns)
-        return;
-    /* Long waits are few and weigh much: thinning them would only add noise. */
-    sample.count = sample.observed > THINNING_WINDOW_NS / SAMPLES_PER_DOUBLING
-                       ? 1
-                       : thin(thinning, sample.header.time_ns, 1);
-    sample.weight = sample.count * (waited_ns - rest_ns);
-    if (sample.count)
+    if (weigh_wait(&sample, thinning, settings.events[EVENT_INDEX(settings.park_event)].weight))
         send_snapshot(context, &sample, SAMPLER_OUTLET_MAIN);
 }
 

@@ -41,6 +41,8 @@ const volatile struct sampler_settings settings;
 #include "bpf/wall.bpf.h"
 
 #include "bpf/java_stalls.bpf.h"
+#include "bpf/native_locks.bpf.h"
+#include "bpf/native_memory.bpf.h"
 
 #include "bpf/stalls.bpf.h"
 

@@ -69,7 +69,7 @@ struct sampler_settings {
         __u32 first, last;
     } thread_ranges[SAMPLER_MAX_THREAD_RANGES];
     __u32 has_thread_names;
-    __u32 wall_event, park_event, stall_event;
+    __u32 wall_event, park_event, stall_event, native_memory_event, native_lock_event;
     __u32 ring_bytes[SAMPLER_OUTLET_COUNT];
     struct {
         __u32 role;
@@ -309,6 +309,8 @@ enum sampler_record_kind {
     SAMPLER_GREETING,
     /* A `struct sampler_chunk`. */
     SAMPLER_CHUNK,
+    /* A header alone, which only its event understands. It arrives as a sample with no count. */
+    SAMPLER_REMARK,
 };
 
 enum sampler_flag {

@@ -6,7 +6,8 @@ BUILD_PACKAGES := gcc g++ make clang libbpf-dev libelf-dev libdw-dev libiberty-d
 TEST_PACKAGES := libcmocka-dev libclang-rt-dev python3-pytest python3-pytest-xdist \
 	flake8 shellcheck clang-format clang-tidy \
 	binutils llvm lld libc6-dbg procps mount musl-tools golang-go rustc zip lz4 zstd xz-utils bzip2 \
-	openssl ca-certificates strace time man-db zsh systemd visualvm
+	openssl ca-certificates strace time man-db zsh systemd visualvm \
+	libjemalloc2 libtcmalloc-minimal4
 BROWSER_PACKAGES := chromium
 # Ubuntu 22.04 lacks the first.
 SERVER_PACKAGES := tomcat10-common libh2-java wrk

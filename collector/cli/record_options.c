@@ -82,6 +82,14 @@ static int set_depth(void *settings, const char *value, struct error *error)
     return result;
 }
 
+static int set_probe_time(void *settings, const char *value, struct error *error)
+{
+    uint64_t percent = 0;
+    int result = units_parse_count(value, 1, 100, &percent, error);
+    ((struct record_options *)settings)->settings.plan.probe_percent = (unsigned)percent;
+    return result;
+}
+
 static int add_thread_ids(void *settings, const char *value, struct error *error)
 {
     id_ranges *ids = &((struct record_options *)settings)->settings.plan.thread_ids;
@@ -205,8 +213,8 @@ const struct option_spec record_target_options[] = {
 
 static const struct option_spec event_options[] = {
     {'e', "event", "EVENT[,...]",
-     "Such as cpu (default), wall, alloc, lock, stalls, exceptions, a perf event, a tracepoint, "
-     "kprobe:FUNCTION or uprobe:LIB:FUNCTION. 'asprof-sys list' shows all",
+     "Such as cpu (default), wall, alloc, lock, stalls, nativemem, nativelock, exceptions, a perf "
+     "event, a tracepoint, kprobe:FUNCTION or uprobe:LIB:FUNCTION. 'asprof-sys list' shows all",
      .apply = add_events, .offer = OFFER_EVENTS},
     {'i', "interval", "N", "Of the first event: 10ms, 500us, 512k or a count", FIELD(interval)},
 };
@@ -215,6 +223,9 @@ static const struct option_spec event_options[] = {
 static const struct option_spec sampling_options[] = {
     {0, "live", NULL, "Make alloc the event live: only objects still alive at the end",
      FIELD(keeps_live)},
+    {0, "probe-time", "PERCENT",
+     "How much of a process's time nativemem may take (default: 60); 100 for no limit",
+     .apply = set_probe_time},
     {'j', "jstackdepth", "N", "Deepest stack kept (default: 2048)", .apply = set_depth},
     {0, "java", "MODE",
      "agent: load the agent where that is safe. outside: never touch a JVM. off: no Java frames. "
@@ -313,6 +324,10 @@ static int settle_events(struct record_options *options, struct error *error)
         result = check_java_mode(&events->items[i], options->settings.java, error);
     if (!result && options->keeps_live && !events_keep_live(events))
         return error_set(error, -EINVAL, "--live needs the event alloc");
+    if (!result && !events_add_companions(events))
+        return error_set(error, -EINVAL,
+                         "a recording holds at most %d events, and nativemem counts as 3",
+                         SAMPLER_MAX_EVENTS);
     return result;
 }
 

@@ -4,6 +4,7 @@
 #include "collector/cli/report_memory.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/formats/formats.h"
+#include "symbolizer/profile/known_events.h"
 
 #include <errno.h>
 #include <string.h>
@@ -213,6 +214,34 @@ static int add_states(void *settings, const char *value, struct error *error)
     return add_each(settings, value, add_state, error);
 }
 
+/* `--leak` and `-e nativemem` may come in either order. */
+static int settle_event(void *settings, struct error *error)
+{
+    struct report_options *options = options_of(settings);
+    if (!((struct report_request *)settings)->wants_leaks)
+        return 0;
+    if (options->event && strcmp(options->event, "nativemem") != 0 &&
+        strcmp(options->event, LEAK_EVENT) != 0)
+        return error_set(
+            error, -EINVAL,
+            "--leak is for the event nativemem; for the Java heap, record with --live");
+    options->event = LEAK_EVENT;
+    return 0;
+}
+
+static int set_event(void *settings, const char *value, struct error *error)
+{
+    options_of(settings)->event = value;
+    return settle_event(settings, error);
+}
+
+static int set_leak(void *settings, const char *value, struct error *error)
+{
+    (void)value;
+    ((struct report_request *)settings)->wants_leaks = true;
+    return settle_event(settings, error);
+}
+
 static int set_from(void *settings, const char *value, struct error *error)
 {
     return time_bound_parse(value, &options_of(settings)->selection.from, error);
@@ -261,7 +290,8 @@ const struct option_spec report_output_options[] = {
 
 const struct option_spec report_selection_options[] = {
     {'e', "event", "EVENT", "This event (default: cpu, else the first one present)",
-     FIELD(options.event), .offer = OFFER_EVENTS},
+     .apply = set_event, .offer = OFFER_EVENTS},
+    {0, "leak", NULL, "Of nativemem, only what was not freed by the end", .apply = set_leak},
     {'I', "include", "PATTERN",
      "Only stacks with such a frame or thread name; * is any text; repeatable",
      .apply = add_include},

@@ -18,6 +18,7 @@
 #include "symbolizer/report/doubts.h"
 #include "symbolizer/report/report_source.h"
 #include "symbolizer/report/tag_totals.h"
+#include "symbolizer/report/text_figures.h"
 
 #include <errno.h>
 #include <math.h>
@@ -152,6 +153,16 @@ static const char *event_to_show(const struct side *side, const char *asked)
     return known->stand_in;
 }
 
+static void warn_of_unconfirmed_leaks(const struct side *side)
+{
+    const struct selection *selection = side->source.selection;
+    int index = selection_find_event(selection, UNCONFIRMED_LEAK_EVENT);
+    uint64_t bytes = index < 0 ? 0 : selection->events.items[index].weight;
+    if (bytes && strcmp(report_event(&side->source)->name, LEAK_EVENT) == 0)
+        message_print("warning: it is not known whether another %s were freed; -e %s shows them",
+                      figure_of_amount(bytes, WEIGHT_BYTES).text, UNCONFIRMED_LEAK_EVENT);
+}
+
 static int prepare(struct job *job, struct error *error)
 {
     const struct report_options *options = &job->request->options;
@@ -172,6 +183,7 @@ static int prepare(struct job *job, struct error *error)
         message_print("warning: %s has no samples of %s, so the report is empty", current->subject,
                       event->name);
     warn_of_caveat(current);
+    warn_of_unconfirmed_leaks(current);
     if (tag_totals_explain_absent(current->profile, options, current->subject, error))
         message_print("warning: %s", error->message);
     result = job->request->base_path ? prepare_base(job, error) : 0;

@@ -32,6 +32,7 @@ struct report_request {
     bool is_by_holder;
     /* `--fail-above` */
     bool fails_on_growth;
+    bool wants_leaks;
     double growth_points;
     /* `--memory`, or 0. */
     uint64_t memory_bytes;

@@ -110,6 +110,16 @@ bool events_keep_live(event_list *events)
     return has_any;
 }
 
+bool events_add_companions(event_list *events)
+{
+    for (size_t i = 0; i < events->count; i++) {
+        const struct event_kind *kind = events->items[i].kind->companions;
+        for (; kind && kind->name; kind++)
+            vector_push(events, make_event(kind, kind->name, events->items[i].interval));
+    }
+    return events->count <= SAMPLER_MAX_EVENTS;
+}
+
 int events_probe(struct event *event, struct error *error)
 {
     return event->kind->probe ? event->kind->probe(event, error) : 0;

@@ -11,6 +11,8 @@
     ROW(alloc)           \
     ROW(lock)            \
     ROW(stalls)          \
+    ROW(nativemem)       \
+    ROW(nativelock)      \
     ROW(exceptions)      \
     ROW(counter)         \
     ROW(tracepoint)      \
@@ -31,6 +33,8 @@ int events_parse(const char *name, struct event *event, struct error *error);
 int events_set_interval(struct event *event, const char *text, struct error *error);
 /* For `--live`. False if none of the events has such a form. */
 bool events_keep_live(event_list *events);
+/* Call it last. Returns false if the events are then too many for a recording. */
+bool events_add_companions(event_list *events);
 /* Asks the kernel whether it has the event, and completes it. */
 int events_probe(struct event *event, struct error *error);
 

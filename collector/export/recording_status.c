@@ -4,6 +4,7 @@
 #include "collector/user/message.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/known_events.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -133,8 +134,12 @@ static const char *add_files(struct buffer *out, const struct recording_status *
 static void add_next_steps(struct buffer *out, const event_list *events, const char *path)
 {
     for (size_t i = 0; i < events->count; i++) {
+        if (strcmp(events->items[i].name, UNCONFIRMED_LEAK_EVENT) == 0)
+            continue;
         buffer_format(out, "%-5s asprof-sys report", i ? "" : "Next:");
-        if (events->count > 1) {
+        if (strcmp(events->items[i].name, LEAK_EVENT) == 0) {
+            buffer_add_text(out, " --leak");
+        } else if (events->count > 1) {
             buffer_add_text(out, " -e ");
             add_shell_word(out, events->items[i].name);
         }

@@ -3,6 +3,7 @@
 #include "collector/kernel/bpf_preemption.h"
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/perf_event.h"
+#include "collector/kernel/uprobe_batch.h"
 #include "collector/process/memory_budget.h"
 
 #include <bpf/bpf.h>
@@ -194,6 +195,7 @@ int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out, 
     set_events(plan, &skeleton->rodata->settings);
     size_outlets(plan, skeleton);
     choose_parts(plan, skeleton);
+    uprobe_batch_prepare(skeleton->progs.sample_native_call);
 
     int result = bpf_preemption_resolve(skeleton->obj);
     if (!result)

@@ -14,6 +14,7 @@ static struct observation *parse_header(const struct sampler_header *header, siz
         [SAMPLER_WALL_RUNNING] = OBSERVED_WALL_RUNNING,
         [SAMPLER_WALL_GONE] = OBSERVED_WALL_GONE,
         [SAMPLER_GREETING] = OBSERVED_GREETING,
+        [SAMPLER_REMARK] = OBSERVED_SAMPLE,
     };
     struct observation *observation = observation_new(kinds[header->kind], header->time_ns,
                                                       header->image.pid, header->tid, data_bytes);

@@ -1,5 +1,6 @@
 #include "collector/kernel/bpf_sampler.h"
 
+#include "collector/kernel/allocator_probes.h"
 #include "collector/kernel/bpf_cpu_events.h"
 #include "collector/kernel/bpf_outlets.h"
 #include "collector/kernel/kernel_facts.h"
@@ -20,6 +21,7 @@ struct bpf_sampler {
     struct sampler_bpf *skeleton;
     struct bpf_outlets *outlets;
     struct wall_clock *wall_clock;
+    struct allocator_probes *allocator_probes;
     /* Descriptors whose closing detaches a program. */
     VECTOR(int) links;
     VECTOR(struct bpf_link *) kprobes;
@@ -173,6 +175,9 @@ int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *e
     for (uint32_t i = 0; !result && i < events->count; i++)
         result = attach_event(sampler, i, online.items[0].first, error);
     if (!result)
+        result = allocator_probes_start(sampler->plan, sampler->skeleton,
+                                        &sampler->allocator_probes, error);
+    if (!result)
         result = bpf_cpu_events_start(sampler->plan, sampler->skeleton, &online,
                                       &sampler->cpu_events, error);
     vector_free(&online);
@@ -196,6 +201,7 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
     if (!sampler)
         return;
     bool is_unused = wall_clock_free(sampler->wall_clock);
+    allocator_probes_free(sampler->allocator_probes);
     bpf_cpu_events_free(sampler->cpu_events);
     for (size_t i = 0; i < sampler->links.count; i++)
         close(sampler->links.items[i]);
@@ -270,6 +276,11 @@ void bpf_sampler_complain(const struct bpf_sampler *sampler, note_list *notes)
 struct wall_clock *bpf_sampler_wall_clock(struct bpf_sampler *sampler)
 {
     return sampler->wall_clock;
+}
+
+struct allocator_probes *bpf_sampler_allocator_probes(struct bpf_sampler *sampler)
+{
+    return sampler->allocator_probes;
 }
 
 int bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_image *image,

@@ -28,6 +28,8 @@ struct wall_clock *bpf_sampler_wall_clock(struct bpf_sampler *sampler);
 
 /* The rest may be called from any thread. */
 
+/* NULL without the event nativemem. */
+struct allocator_probes *bpf_sampler_allocator_probes(struct bpf_sampler *sampler);
 /* NULL forgets the JVM. Returns 0 or a negative errno. */
 int bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_image *image,
                              const struct sampler_jvm *jvm);

@@ -19,6 +19,8 @@ struct sampling_plan {
     id_ranges thread_ids;
     VECTOR(const char *) thread_patterns;
     enum sampler_choice choice;
+    /* For probe_budget_make(); 0 for the default. */
+    unsigned probe_percent;
     /* For TARGET_PIDS: no fork, exec, mapping or exit is wanted. */
     bool wants_samples_alone;
     /* The collector's memory budget at the start, of which buffers get shares; 0 for no limit. */

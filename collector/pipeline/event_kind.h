@@ -98,6 +98,9 @@ struct event_kind {
     const char *option_help;
     /* The event that `--live` turns it into. */
     const struct event_kind *when_live;
+    /* Further events that its hooks write, up to a row without a name. A recording has them last.
+     */
+    const struct event_kind *companions;
     /* What `record` says if this is its first event and there are no samples. */
     const char *advice_if_empty;
 

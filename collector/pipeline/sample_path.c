@@ -119,7 +119,7 @@ static void count_quality(const struct sample_draft *draft, const struct walked_
         sample_writer_count(writer, COUNTER_THINNED_PREFIX, draft->event->name, draft->count - 1);
 }
 
-static void write_sample(const struct sample_draft *draft)
+void sample_path_write(const struct sample_draft *draft)
 {
     const struct observed_sample *observed = &draft->observation->sample;
     struct image_stages *stages = draft->stages;
@@ -153,7 +153,7 @@ void sample_path_take(struct sample_draft *draft, struct observation *observatio
 
     identify_thread(draft, observation);
     if (observation->kind == OBSERVED_LOSS) {
-        write_sample(draft);
+        sample_path_write(draft);
         return;
     }
     if (!is_thread_wanted(draft) || (hooks->intercept && hooks->intercept(state, draft)))
@@ -167,7 +167,7 @@ void sample_path_take(struct sample_draft *draft, struct observation *observatio
     if (hooks->keep)
         hooks->keep(state, draft);
     else
-        write_sample(draft);
+        sample_path_write(draft);
 }
 
 /* The index of the event that takes such reports, or -1. */

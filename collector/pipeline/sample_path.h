@@ -47,3 +47,5 @@ struct sample_draft {
 /* Call these within a batch. The first takes a sample, a loss, or a thread's state at a tick. */
 void sample_path_take(struct sample_draft *draft, struct observation *observation);
 void sample_path_take_report(struct sample_draft *draft, const struct agent_event *report);
+/* For a `keep` hook: the last stage, which that hook replaces. */
+void sample_path_write(const struct sample_draft *draft);

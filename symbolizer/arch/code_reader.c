@@ -21,8 +21,7 @@ static void move_window(struct code_reader *code, uint64_t address)
     }
 }
 
-/* The bytes at `address`: at least LOOKAHEAD_BYTES of them, unless the code ends before. */
-static const uint8_t *bytes_at(struct code_reader *code, uint64_t address, size_t *size)
+const uint8_t *code_reader_bytes(struct code_reader *code, uint64_t address, size_t *size)
 {
     uint64_t offset = address - code->window_address;
     if (offset >= code->window_size || offset > sizeof(code->window) - LOOKAHEAD_BYTES) {
@@ -36,14 +35,14 @@ static const uint8_t *bytes_at(struct code_reader *code, uint64_t address, size_
 bool code_reader_has(struct code_reader *code, uint64_t address)
 {
     size_t size = 0;
-    bytes_at(code, address, &size);
+    code_reader_bytes(code, address, &size);
     return size > 0;
 }
 
 bool code_reader_decode(struct code_reader *code, uint64_t address, struct instruction *out)
 {
     size_t size = 0;
-    const uint8_t *bytes = bytes_at(code, address, &size);
+    const uint8_t *bytes = code_reader_bytes(code, address, &size);
     return instruction_decode(bytes, size, out);
 }
 
@@ -63,7 +62,7 @@ bool code_reader_matches(struct code_reader *code, uint64_t address, const char 
                          size_t size)
 {
     size_t available = 0;
-    const uint8_t *bytes = bytes_at(code, address, &available);
+    const uint8_t *bytes = code_reader_bytes(code, address, &available);
     for (size_t i = 0; i < size; i++) {
         if (i >= available || (pattern[i] != '?' && (uint8_t)pattern[i] != bytes[i]))
             return false;

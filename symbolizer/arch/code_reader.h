@@ -21,6 +21,8 @@ struct code_reader {
 /* False outside the code, and where the file ends before its segment does. */
 bool code_reader_has(struct code_reader *code, uint64_t address);
 
+/* The bytes at `address`, until the next call: at least 32, unless the code ends before. */
+const uint8_t *code_reader_bytes(struct code_reader *code, uint64_t address, size_t *size);
 bool code_reader_decode(struct code_reader *code, uint64_t address, struct instruction *out);
 
 /* Whether some instruction that ends at `address` has one of the effects in the mask, in which

@@ -7,6 +7,11 @@
 /* What is recorded or shown when no event is named, and what a file without events counts. */
 #define DEFAULT_EVENT "cpu"
 
+/* The part of `nativemem` that was not freed by the end, and the part of which that is not known.
+ */
+#define LEAK_EVENT "nativeleak"
+#define UNCONFIRMED_LEAK_EVENT "nativeleak-unconfirmed"
+
 /* jdk.ExecutionSample as async-profiler writes it for threads in any state. */
 #define JFR_SAMPLE_OF_ANY_THREAD "jdk.ExecutionSample of any thread"
 

@@ -37,7 +37,7 @@ static const struct owner_row java_owners[] = {
 static const struct owner_row library_owners[] = {
     {OWNER_LIBC, PATTERNS("libc.so*", "libc-*.so", "libc.musl*", "ld-*.so*", "libpthread*.so*",
                           "libm.so*", "libm-*.so", "libdl*.so*", "librt*.so*", "libstdc++.so*",
-                          "libgcc_s*", "[vdso]")},
+                          "libgcc_s*", "libjemalloc.so*", "libtcmalloc*.so*", "[vdso]")},
     {OWNER_JVM, PATTERNS("libjvm.so*", "libjli.so*", "java", "*asprof-agent*")},
     {OWNER_JDK, PATTERNS("libjava.so*", "libnio.so*", "libnet.so*", "libzip.so*", "libjimage.so*",
                          "libverify.so*", "libmanagement*.so*")},

@@ -17,6 +17,7 @@ import pytest
 
 import collector_costs
 import harness
+import native_costs
 import report_costs
 import target_costs
 from figures import HEADER
@@ -30,6 +31,7 @@ PARTS = {
     "replay": collector_costs.replay,
     "wall": target_costs.wall,
     "tomcat": target_costs.tomcat,
+    "nativemem": native_costs.nativemem,
     "collector": collector_costs.collector,
     "report": report_costs.report,
     "launch": collector_costs.launch,

@@ -49,7 +49,7 @@ class Recording:
 
 
 @contextlib.contextmanager
-def _helped_by(command, recording):
+def helped_by(command, recording):
     helper = harness.Process(command)
     try:
         while not (recording.path.exists() and recording.path.stat().st_size):
@@ -77,7 +77,7 @@ class AsprofSys:
     @contextlib.contextmanager
     def record(self, *pids, interval_us=DEFAULT_INTERVAL_US, event="cpu"):
         recording = Recording(".data")
-        with _helped_by([harness.ASPROF, "record", "-p", _listed(pids), "--java", self.mode, "-e",
+        with helped_by([harness.ASPROF, "record", "-p", _listed(pids), "--java", self.mode, "-e",
                          event, "-i", f"{interval_us}us", "-f", recording.path], recording):
             if self.mode == "agent":
                 wait_until(lambda: all(map(is_serving, pids)), "the agent serves")
@@ -93,7 +93,7 @@ class Perf:
 
     def record(self, *pids, interval_us=DEFAULT_INTERVAL_US):
         recording = Recording(".perf")
-        return _helped_by(["perf", "record", "-p", _listed(pids), "-e", "cpu-clock", "-c",
+        return helped_by(["perf", "record", "-p", _listed(pids), "-e", "cpu-clock", "-c",
                            interval_us * 1000, "--no-buildid", "--no-buildid-cache",
                            "--no-bpf-event", *self.options, "-o", recording.path], recording)
 

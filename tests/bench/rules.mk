@@ -31,7 +31,8 @@ bench-stalls: $(PROGRAM) $(BENCH)/classes.stamp
 $(BENCH)/classes.stamp: $(wildcard tests/bench/*.java) tests/workloads/JavacLoop.java \
 	tests/workloads/DeepRecursion.java
 	@mkdir -p $(@D)
-	$(JDK)/bin/javac -source 8 -target 8 -Xlint:all,-options -Werror -d $(@D) $^
+	$(JDK)/bin/javac -source 8 -target 8 -Xlint:all,-options -Werror -XDignore.symbol.file \
+		-d $(@D) $^
 	@touch $@
 
 $(BENCH)/replay_rate: $(BUILD)/objects/tests/bench/replay_rate.o \

@@ -26,6 +26,8 @@ CONTEXTS = {
     "sample_resumed": INTERRUPT, "probe_resumed": INTERRUPT, "end_stall_thread": GUARDED,
     "sample_uprobe": PREEMPTIBLE,
     "sample_system_call": GUARDED, "note_futex": GUARDED, "sample_park": GUARDED,
+    "sample_native_call": PREEMPTIBLE, "note_native_fork": GUARDED,
+    "note_native_wait": GUARDED, "sample_native_wait": GUARDED,
     "note_new_task": GUARDED, "begin_wall_thread": GUARDED, "move_wall_thread": GUARDED,
     "end_wall_thread": GUARDED,
     "meet_collector": COLLECTOR, "sample_wall": COLLECTOR, "scan_wall": COLLECTOR,

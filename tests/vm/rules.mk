@@ -24,5 +24,5 @@ $(VM)/java/release:
 
 $(VM)/initramfs.cpio: $(wildcard tests/vm/*.sh) $(PROGRAM) $(VM)/java/release \
 		$(VM_KERNELS:%=$(VM)/vmlinuz-%) \
-		$(addprefix $(BUILD)/workloads/,known_calls crowd confined classes.stamp)
+		$(addprefix $(BUILD)/workloads/,known_calls crowd confined allocating native_locks classes.stamp)
 	tests/vm/make_initramfs.sh $(BUILD) $@

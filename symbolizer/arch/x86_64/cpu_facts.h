@@ -81,8 +81,14 @@ enum { CPU_PLT_UNIT_BYTES = 8 };
 
 /* Words of struct pt_regs. */
 enum {
+    CPU_WORD_RESULT = 10,
+    /* Of a function. A system call has the first three in the same words. */
+    CPU_WORD_FOURTH_ARGUMENT = 11,
+    CPU_WORD_THIRD_ARGUMENT = 12,
     CPU_WORD_SECOND_ARGUMENT = 13,
+    CPU_WORD_FIRST_ARGUMENT = 14,
     CPU_WORD_SYSCALL = 15,
+    CPU_WORD_PC = 16,
     CPU_WORD_MODE = 17,
     CPU_WORD_SP = 19,
     CPU_WORD_COUNT = 21,
