@@ -24,6 +24,8 @@ enum {
 #define LARGEST_REQUEST_BYTES (1ULL << 40)
 
 struct native_process native_processes[NATIVE_MOST_PROCESSES];
+/* What a hit costs, by `is_stepped`. The collector measures it. */
+__u32 native_hit_ns[2];
 
 /* A thread's latest allocating call. */
 struct native_call {
@@ -63,6 +65,36 @@ struct {
     __type(key, struct native_block);
     __type(value, __u64);
 } native_blocks SEC(".maps");
+
+/* A CPU's latest hit. */
+struct native_hit {
+    __u64 time_ns;
+    __u32 cost_ns, is_return;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct native_hit);
+} native_hits SEC(".maps");
+
+/* Hits can cost more than when they were measured, as on a busier machine. So if two come less than
+ * three times that cost apart, all the time between them counts. No flood then passes for less. */
+static __always_inline void charge_hit(struct native_process *process, union native_cookie cookie)
+{
+    __u32 zero = 0;
+    struct native_hit *last = bpf_map_lookup_elem(&native_hits, &zero);
+    const struct native_hit hit = {bpf_ktime_get_ns(), native_hit_ns[cookie.is_stepped & 1],
+                                   cookie.role >= NATIVE_FIRST_RETURN};
+    __sync_fetch_and_add(&process->spent_ns[hit.is_return], hit.cost_ns);
+    if (!last)
+        return;
+    __u64 excess_ns = hit.time_ns - last->time_ns - last->cost_ns;
+    if (excess_ns < 2ULL * last->cost_ns)
+        __sync_fetch_and_add(&process->spent_ns[last->is_return & 1], excess_ns);
+    *last = hit;
+}
 
 #define PROBED_WORD(context, word) (((const volatile __u64 *)(context))[word])
 
@@ -278,7 +310,7 @@ static __noinline void take_native_call(void *context)
     enum native_role role = cookie.role;
     if (role == NATIVE_IGNORED)
         return;
-    __sync_fetch_and_add(&process->hits[role >= NATIVE_FIRST_RETURN][cookie.is_stepped & 1], 1);
+    charge_hit(process, cookie);
     if (is_stopped)
         return;
     struct sample sample = {};

@@ -48,8 +48,8 @@ union native_cookie {
 
 /* One for each probed process. */
 struct native_process {
-    /* Set by BPF: by [role >= NATIVE_FIRST_RETURN][is_stepped]. */
-    __u64 hits[2][2];
+    /* Set by BPF. What its hits have cost, by `role >= NATIVE_FIRST_RETURN`. */
+    __u64 spent_ns[2];
     __u64 unmap_count;
     __u64 fork_count;
 

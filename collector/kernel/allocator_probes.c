@@ -20,7 +20,7 @@
 #define STEP_NS (10 * NS_PER_MS)
 #define CHILD_SWEEP_PERIOD_NS (200 * NS_PER_MS)
 
-/* As the first index of `hits`. */
+/* As the index of `spent_ns`. */
 enum probe_group { CALLS, RETURNS, GROUP_COUNT };
 
 struct probed_file {
@@ -45,7 +45,7 @@ struct probed_process {
     struct probed_history history;
     /* As of the last step. */
     uint64_t stepped_ns, cpu_ns;
-    double spent_ns[GROUP_COUNT];
+    uint64_t spent_ns[GROUP_COUNT];
     uint64_t calls_off_ns, swept_ns, swept_forks;
 };
 
@@ -54,10 +54,10 @@ struct allocator_probes {
     const struct bpf_program *program;
     unsigned percent;
     int64_t clock_offset_ns;
-    struct probe_costs costs;
+    uprobe_links drill_links;
     /* Holding it guards the rest, and all processes. */
     struct repeater *repeater;
-    /* By their index in `native_processes`, whose first is for `costs`. */
+    /* By their index in `native_processes`, whose first is for probe_costs.h. */
     struct probed_process *processes[NATIVE_MOST_PROCESSES];
     uint32_t serial;
 };
@@ -145,13 +145,11 @@ static void sweep_children(struct probed_process *process, uint64_t now_ns)
 
 static struct probe_usage take_usage(struct probed_process *process, uint64_t now_ns)
 {
-    const struct probe_costs *costs = &process->probes->costs;
     double spent_ns[GROUP_COUNT];
     for (enum probe_group group = 0; group < GROUP_COUNT; group++) {
-        const volatile __u64 *hits = process->shared->hits[group];
-        spent_ns[group] = (double)hits[0] * costs->emulated_ns +
-                          (double)hits[1] * costs->stepped_ns - process->spent_ns[group];
-        process->spent_ns[group] += spent_ns[group];
+        uint64_t all_ns = __atomic_load_n(&process->shared->spent_ns[group], __ATOMIC_RELAXED);
+        spent_ns[group] = (double)(all_ns - process->spent_ns[group]);
+        process->spent_ns[group] = all_ns;
     }
     /* Reading the clock visits each of its threads. */
     uint64_t cpu_ns = process->cpu_ns;
@@ -214,9 +212,8 @@ int allocator_probes_start(const struct sampling_plan *plan, struct sampler_bpf 
     probes->program = skeleton->progs.sample_native_call;
     probes->percent = plan->probe_percent ?: PROBE_BUDGET_DEFAULT_PERCENT;
     probes->clock_offset_ns = kernel_clock_offset_ns();
-    int result =
-        probe_costs_measure(probes->program, skeleton->bss->native_processes, &probes->costs, error)
-            ?: repeater_start("asprof-probes", step, probes, &probes->repeater, error);
+    int result = probe_costs_measure(skeleton, &probes->drill_links, error)
+                     ?: repeater_start("asprof-probes", step, probes, &probes->repeater, error);
     if (result)
         allocator_probes_free(probes);
     else
@@ -244,7 +241,7 @@ void allocator_probes_free(struct allocator_probes *probes)
     if (!probes)
         return;
     repeater_free(probes->repeater);
-    uprobe_links_close(&probes->costs.links);
+    uprobe_links_close(&probes->drill_links);
     free(probes);
 }
 

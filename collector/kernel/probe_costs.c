@@ -39,7 +39,7 @@ static void add_drill(struct uprobe_places *places, void (*drill)(void), bool is
     vector_push(&places->cookies, cookie.bits);
 }
 
-static double time_drill(void (*drill)(void))
+static uint32_t time_drill(void (*drill)(void))
 {
     double least_ns = INFINITY;
     for (int round = 0; round < ROUNDS; round++) {
@@ -48,23 +48,24 @@ static double time_drill(void (*drill)(void))
             drill();
         least_ns = fmin(least_ns, (double)(clock_monotonic_ns() - start_ns));
     }
-    return real_hit_factor * least_ns / HITS_PER_ROUND;
+    return (uint32_t)(real_hit_factor * least_ns / HITS_PER_ROUND);
 }
 
-int probe_costs_measure(const struct bpf_program *program, const struct native_process *first,
-                        struct probe_costs *costs, struct error *error)
+int probe_costs_measure(struct sampler_bpf *skeleton, uprobe_links *links, struct error *error)
 {
     struct uprobe_places places = {0};
     add_drill(&places, probing_drill_emulated, false);
     add_drill(&places, probing_drill_stepped, true);
     int fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
-    int result =
-        fd < 0 ? -errno : uprobe_batch_attach(program, getpid(), fd, &places, &costs->links);
+    int result = fd < 0 ? -errno
+                        : uprobe_batch_attach(skeleton->progs.sample_native_call, getpid(), fd,
+                                              &places, links);
     file_close(&fd);
     uprobe_places_free(&places);
-    costs->emulated_ns = time_drill(probing_drill_emulated);
-    costs->stepped_ns = time_drill(probing_drill_stepped);
-    if (!result && !*(const volatile __u64 *)&first->hits[0][0])
+    skeleton->bss->native_hit_ns[0] = time_drill(probing_drill_emulated);
+    skeleton->bss->native_hit_ns[1] = time_drill(probing_drill_stepped);
+    probing_drill_emulated();
+    if (!result && !skeleton->bss->native_processes[0].spent_ns[0])
         result = -ENOTSUP;
     return result ? error_set(error, result,
                               "event nativemem: cannot try a uprobe on asprof-sys itself: %s",

@@ -49,7 +49,7 @@ const struct known_event known_events[] = {
     {"socket-write", TIME, .wholes = {"io"}, .jfr_types = {"jdk.SocketWrite"}},
     {"trace", TIME, .jfr_types = {"jdk.MethodTrace"}},
     {"nativemem", BYTES, .jfr_types = {"profiler.Malloc"}},
-    {LEAK_EVENT, BYTES, .title = "native memory not freed"},
+    {LEAK_EVENT, BYTES, .title = "native memory not freed", .jfr_types = {"profiler.Malloc"}},
     {UNCONFIRMED_LEAK_EVENT, BYTES, .title = "native memory that may not have been freed"},
     {"nativelock", TIME, .jfr_types = {"profiler.NativeLock"}},
     {0},

@@ -211,6 +211,23 @@ def test_settings_say_what_an_execution_sample_is(sampled, interval, event, weig
     assert count_and_total(chunk.write(), event) == (1, weight)
 
 
+def test_leak_keeps_the_mallocs_that_no_later_free_matches_in_any_chunk():
+    def chunk_of(*calls):
+        chunk = Chunk(profiler_Malloc="address:long size:long", profiler_Free="address:long")
+        for ticks, address, method, *size in calls:
+            chunk.add("profiler.Malloc" if size else "profiler.Free", method, address, *size,
+                      ticks=ticks)
+        return chunk
+
+    first = chunk_of((2, 0x10, "free"), (1, 0x10, "brief", 1), (3, 0x10, "kept", 20),
+                     (4, 0x20, "lasting", 300), (5, 0x30, "kept", 4000))
+    Path("made.jfr").write_bytes(first.bytes() + chunk_of((6, 0x20, "free")).bytes())
+    assert collapsed("made.jfr").total() == 4321
+    assert collapsed("made.jfr", "--leak") == {("App.kept",): 4020}
+    without_frees = chunk_of((1, 0x10, "unknown", 1)).write()
+    assert "no event 'nativeleak'" in asprof("report", without_frees, "--leak", status=1).stderr
+
+
 def test_native_and_kernel_frames_are_told_from_native_methods():
     chunk = sampler_chunk()
     chunk.add("jdk.ExecutionSample", [

@@ -100,6 +100,30 @@ def test_each_kind_of_allocation_counts_once_and_leaks_unless_freed(library, sta
     assert not collapsed("-e", "nativeleak-unconfirmed")
 
 
+def test_an_exception_passes_through_a_probed_operator_new(start):
+    """A uretprobe there would end the program."""
+    harness.run([harness.need_program("g++"), "-x", "c++", "-o", "throwing", "-"], input="""
+        #include <stdio.h>
+        #include <sys/resource.h>
+        #include <new>
+        char *volatile sink;
+        int main() {
+            rlimit space = {64L << 30, 64L << 30};
+            setrlimit(RLIMIT_AS, &space);
+            for (puts("ready"); fflush(stdout), getchar() != EOF;)
+                try { sink = new char[128L << 30]; } catch (std::bad_alloc &) { puts("caught"); }
+        }""")
+    program = start(["./throwing"], **preloading("libjemalloc.so.2"))
+
+    def throw():
+        program.send()
+        program.expect("caught")
+
+    with probing(program, throw):
+        throw()
+    assert collapsed().holding("main", "operator new.*") and not collapsed("--leak")
+
+
 def test_a_launched_program_is_probed_and_leaks_what_it_has_at_its_exit(start):
     collector = start([harness.ASPROF, "record", "-e", "nativemem", "--", ALLOCATING])
 

@@ -43,7 +43,7 @@ static const struct jfr_event_rule rules[] = {
 
     {"profiler.WallClockSample", TIMER("wall", JFR_BY_INTERVAL, 50)},
     {"profiler.LiveObject", BYTES("live", JFR_BY_SIZE)},
-    {"profiler.Malloc", BYTES("nativemem", JFR_BY_SIZE)},
+    {"profiler.Malloc", BYTES("nativemem", JFR_BY_SIZE), .peculiarity = JFR_MALLOC},
     {"profiler.NativeLock", WAIT("nativelock")},
 
     {"datadog.ExecutionSample", TIMER("cpu", JFR_BY_INTERVALS, 10), RUNNING,

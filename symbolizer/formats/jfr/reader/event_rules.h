@@ -39,6 +39,8 @@ enum jfr_peculiarity {
     JFR_CALL,
     /* Ours, with the parts of its stack in several fields. */
     JFR_STALL,
+    /* A profiler.Free of its address may follow. */
+    JFR_MALLOC,
 };
 
 struct jfr_event_rule {

@@ -93,8 +93,8 @@ static void survey(struct event_reader *reader)
     for (const struct jfr_type *type; (type = jfr_chunk_next_event(reader->chunk, &position));) {
         struct jfr_plan *plan = jfr_plan_of(reader->plans, type);
         struct jfr_object event;
-        bool is_wanted =
-            plan->use != JFR_UNUSED && plan->use != JFR_FOR_PAUSES && !plan->is_present;
+        bool is_wanted = plan->use != JFR_UNUSED && plan->use != JFR_FOR_PAUSES &&
+                         plan->use != JFR_FOR_FREES && !plan->is_present;
         if (!is_wanted || !read_event(reader, &position, type, &event))
             continue;
         if (plan->use == JFR_FOR_SAMPLES) {
@@ -317,9 +317,23 @@ static void add_sample(struct event_reader *reader, struct jfr_plan *plan,
     if (sample.count == 1)
         sample.span_ns = 0;
     profile_add_sample(reader->profile, &sample);
+    if (jfr_plan_peculiarity(plan) == JFR_MALLOC)
+        jfr_native_blocks_add(
+            &reader->progress->blocks,
+            (struct jfr_native_call){.address = jfr_object_amount(event, JFR_ADDRESS),
+                                     .sample = sample});
 }
 
-/* Returns how many samples, settings and pauses it read: fewer than BATCH_EVENTS only at the end.
+static void add_free(struct event_reader *reader, const struct jfr_object *event)
+{
+    const struct jfr_native_call call = {
+        .address = jfr_object_amount(event, JFR_ADDRESS),
+        .sample.time_ns = jfr_chunk_time_ns(reader->chunk, event->values[JFR_START_TIME]),
+        .is_free = true};
+    jfr_native_blocks_add(&reader->progress->blocks, call);
+}
+
+/* Returns how many events of use it read: fewer than BATCH_EVENTS only at the end.
  */
 static size_t read_batch(struct event_reader *reader, struct jfr_position *position,
                          struct jfr_object *batch)
@@ -328,7 +342,8 @@ static size_t read_batch(struct event_reader *reader, struct jfr_position *posit
     for (const struct jfr_type *type;
          count < BATCH_EVENTS && (type = jfr_chunk_next_event(reader->chunk, position));) {
         enum jfr_use use = jfr_plan_of(reader->plans, type)->use;
-        if (use == JFR_FOR_SAMPLES || use == JFR_FOR_SETTINGS || use == JFR_FOR_PAUSES)
+        if (use == JFR_FOR_SAMPLES || use == JFR_FOR_SETTINGS || use == JFR_FOR_PAUSES ||
+            use == JFR_FOR_FREES)
             count += read_event(reader, position, type, &batch[count]);
     }
     return count;
@@ -346,6 +361,8 @@ static void add_samples(struct event_reader *reader)
             struct jfr_plan *plan = jfr_plan_of(reader->plans, batch[i].type);
             if (plan->use == JFR_FOR_SAMPLES)
                 add_sample(reader, plan, &batch[i]);
+            else if (plan->use == JFR_FOR_FREES)
+                add_free(reader, &batch[i]);
             else if (plan->use == JFR_FOR_PAUSES)
                 jfr_pauses_add(&reader->progress->pauses, reader->resolver,
                                reader->progress->process, plan->pause_part, &batch[i]);
@@ -368,6 +385,7 @@ void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,
     resolver.is_broken = jfr_chunk_may_lack_constants(chunk);
 
     add_samples(&reader);
+    jfr_native_blocks_end_chunk(&progress->blocks);
     /* A cut loses events too, and has a warning of its own. */
     if (reader.exceptions_kept && !resolver.is_broken) {
         progress->exceptions_made += reader.exceptions_made;

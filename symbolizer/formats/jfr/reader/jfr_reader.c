@@ -256,6 +256,7 @@ int jfr_read(struct stream *stream, struct profile *profile, struct error *error
             header = measure_old_chunk(stream, &header);
         result = read_chunk(&reader, &header, error);
     }
+    jfr_native_blocks_move(&reader.progress.blocks, profile);
     /* Last, so that stalls are the default event only of a file that has no other. */
     jfr_pauses_move(&reader.progress.pauses, profile);
     jfr_nested_calls_free(&reader.progress.calls);

@@ -32,6 +32,7 @@ static const struct {
     {"allocationSize", JFR_SIZE},
     {"size", JFR_SIZE},
     {"amount", JFR_SIZE},
+    {"address", JFR_ADDRESS},
     {"tlabSize", JFR_TLAB_SIZE},
     {"samplingPeriod", JFR_PERIOD},
     {"id", JFR_ID},

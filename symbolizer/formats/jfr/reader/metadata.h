@@ -22,6 +22,7 @@ enum jfr_role {
     JFR_WEIGHT,
     JFR_SIZE,
     JFR_TLAB_SIZE,
+    JFR_ADDRESS,
     JFR_PERIOD,
     JFR_ID,
     JFR_VALUE,

@@ -17,6 +17,7 @@ static const struct {
     {"jdk.JVMInformation", .use = JFR_FOR_PROCESS},
     {"jdk.DataLoss", .use = JFR_FOR_DATA_LOSS},
     {"jdk.ExceptionStatistics", .use = JFR_FOR_EXCEPTION_COUNT},
+    {"profiler.Free", .use = JFR_FOR_FREES},
     {"jdk.SafepointBegin", JFR_FOR_PAUSES, JFR_PAUSE_STOPPING},
     {"jdk.SafepointStateSynchronization", JFR_FOR_PAUSES, JFR_PAUSE_STOPPING},
     {"jdk.ExecuteVMOperation", JFR_FOR_PAUSES, JFR_PAUSE_OPERATION},

@@ -12,6 +12,7 @@ enum jfr_use {
     JFR_FOR_DATA_LOSS,
     JFR_FOR_EXCEPTION_COUNT,
     JFR_FOR_PAUSES,
+    JFR_FOR_FREES,
 };
 
 struct jfr_plan {
