@@ -13,6 +13,7 @@ enum {
     MOST_SITE_DOUBLINGS = 24,
     /* A block of this many intervals is thinned only if its own call site floods. */
     LARGE_BLOCK_INTERVALS = 64,
+    LONG_RUN_HITS = 16,
     PROTECTION_NONE = 0,
     MAPPING_FIXED = 0x10,
     MAPPING_ANONYMOUS = 0x20,
@@ -70,6 +71,8 @@ struct {
 struct native_hit {
     __u64 time_ns;
     __u32 cost_ns, is_return;
+    /* How many close hits in a row it ends. */
+    __u64 run_length;
 };
 
 struct {
@@ -79,20 +82,22 @@ struct {
     __type(value, struct native_hit);
 } native_hits SEC(".maps");
 
-/* Hits can cost more than when they were measured, as on a busier machine. So if two come less than
- * three times that cost apart, all the time between them counts. No flood then passes for less. */
+/* Hits can cost more than when they were measured, as on a busier machine. So in a long run of hits
+ * that are less than three times that cost apart, all the time counts. No flood passes for less. */
 static __always_inline void charge_hit(struct native_process *process, union native_cookie cookie)
 {
     __u32 zero = 0;
     struct native_hit *last = bpf_map_lookup_elem(&native_hits, &zero);
-    const struct native_hit hit = {bpf_ktime_get_ns(), native_hit_ns[cookie.is_stepped & 1],
-                                   cookie.role >= NATIVE_FIRST_RETURN};
+    struct native_hit hit = {.time_ns = bpf_ktime_get_ns(),
+                             .cost_ns = native_hit_ns[cookie.is_stepped & 1],
+                             .is_return = cookie.role >= NATIVE_FIRST_RETURN};
     __sync_fetch_and_add(&process->spent_ns[hit.is_return], hit.cost_ns);
     if (!last)
         return;
-    __u64 excess_ns = hit.time_ns - last->time_ns - last->cost_ns;
-    if (excess_ns < 2ULL * last->cost_ns)
-        __sync_fetch_and_add(&process->spent_ns[last->is_return & 1], excess_ns);
+    __u64 gap_ns = hit.time_ns - last->time_ns;
+    hit.run_length = gap_ns < 3ULL * last->cost_ns ? last->run_length + 1 : 0;
+    if (hit.run_length > LONG_RUN_HITS && gap_ns > last->cost_ns)
+        __sync_fetch_and_add(&process->spent_ns[last->is_return & 1], gap_ns - last->cost_ns);
     *last = hit;
 }
 
