@@ -38,6 +38,7 @@ struct cgroup {
 };
 
 struct css_set {
+    struct cgroup_subsys_state *subsys[1];
     struct cgroup *dfl_cgrp;
 };
 

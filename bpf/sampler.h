@@ -62,6 +62,8 @@ enum sampler_placeholder { SAMPLER_DISABLE_PREEMPTION = 0x7fff0000, SAMPLER_ENAB
 /* Fixed before loading. An attachment's cookie is its index in `events`, in the lowest bits. */
 struct sampler_settings {
     __u64 cgroup_id;
+    /* For a cgroup of version 1: the kernel's number of one of its controllers, plus one. */
+    __u32 cgroup_controller;
     __u32 scope;
     __u32 follow_children;
     __u32 thread_range_count;

@@ -74,9 +74,21 @@ static __always_inline bool is_target_pid(__u32 pid)
     return bits && (*bits >> pid % 64 & 1);
 }
 
+/* In the hierarchy of the targets' cgroup. */
+static __always_inline struct cgroup *cgroup_of(struct task_struct *task)
+{
+    struct css_set *set = BPF_CORE_READ(task, cgroups);
+    if (!settings.cgroup_controller)
+        return BPF_CORE_READ(set, dfl_cgrp);
+    struct cgroup_subsys_state *state = NULL;
+    __u64 states = (__u64)set + bpf_core_field_offset(set->subsys);
+    bpf_probe_read_kernel(&state, sizeof(void *), (void **)states + settings.cgroup_controller - 1);
+    return BPF_CORE_READ(state, cgroup);
+}
+
 static __always_inline bool is_in_cgroup(struct task_struct *task)
 {
-    struct cgroup *cgroup = BPF_CORE_READ(task, cgroups, dfl_cgrp);
+    struct cgroup *cgroup = cgroup_of(task);
     for (int depth = 0; cgroup && depth < MAX_CGROUP_DEPTH; depth++) {
         if (BPF_CORE_READ(cgroup, kn, id) == settings.cgroup_id)
             return true;

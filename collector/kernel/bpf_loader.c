@@ -7,6 +7,7 @@
 #include "collector/process/memory_budget.h"
 
 #include <bpf/bpf.h>
+#include <bpf/btf.h>
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <stdio.h>
@@ -101,6 +102,22 @@ static void set_targets(const struct sampling_plan *plan, struct sampler_setting
         settings->thread_ranges[i].first = plan->thread_ids.items[i].first;
         settings->thread_ranges[i].last = plan->thread_ids.items[i].last;
     }
+}
+
+/* The controllers' numbers depend on how the kernel was built. */
+static int set_cgroup_controller(const char *controller, struct sampler_settings *settings)
+{
+    char name[64];
+    snprintf(name, sizeof(name), "%s_cgrp_id", controller);
+    struct btf *kernel = btf__load_vmlinux_btf();
+    int id = kernel ? btf__find_by_name_kind(kernel, "cgroup_subsys_id", BTF_KIND_ENUM) : -1;
+    const struct btf_type *numbers = id < 0 ? NULL : btf__type_by_id(kernel, (uint32_t)id);
+    for (size_t i = 0; numbers && i < btf_vlen(numbers); i++) {
+        if (strcmp(btf__name_by_offset(kernel, btf_enum(numbers)[i].name_off), name) == 0)
+            settings->cgroup_controller = (uint32_t)btf_enum(numbers)[i].val + 1;
+    }
+    btf__free(kernel);
+    return settings->cgroup_controller ? 0 : -ENOENT;
 }
 
 static void choose_event_parts(const struct event_source *source, struct sampler_bpf *skeleton)
@@ -198,6 +215,9 @@ int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out, 
     uprobe_batch_prepare(skeleton->progs.sample_native_call);
 
     int result = bpf_preemption_resolve(skeleton->obj);
+    if (!result && plan->targets.cgroup_controller)
+        result =
+            set_cgroup_controller(plan->targets.cgroup_controller, &skeleton->rodata->settings);
     if (!result)
         result = sampler_bpf__load(skeleton);
     if (!result) {

@@ -175,7 +175,7 @@ static int open_rings(struct sampler *sampler, struct error *error)
     request.attributes.inherit_thread = plan->targets.kind == TARGET_PIDS;
     int result = perf_rings_open(&request, &sampler->lifecycle);
     if (result && sampler->scope == PERF_SCOPE_CGROUP) {
-        /* The perf_event controller is missing, or bound to a version 1 hierarchy. */
+        /* The perf_event controller is missing, or not in the cgroup's hierarchy. */
         request.scope = sampler->scope = PERF_SCOPE_THREADS;
         result = perf_rings_open(&request, &sampler->lifecycle);
     }

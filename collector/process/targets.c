@@ -17,37 +17,70 @@
 
 enum { LARGEST_PID_LIST_BYTES = 64 << 20 };
 
+/* Those of version 1, in the order in which a name is sought in their hierarchies. */
+static const struct {
+    const char *name;
+    const char *usual_folder;
+    /* Each of its cgroups has this file. */
+    const char *file;
+} controllers[] = {
+    {"pids", "pids/", "pids.max"},           {"memory", "memory/", "memory.usage_in_bytes"},
+    {"cpu", "cpu/", "cpu.shares"},           {"cpuacct", "cpuacct/", "cpuacct.usage"},
+    {"devices", "devices/", "devices.list"}, {"freezer", "freezer/", "freezer.state"},
+    {"io", "blkio/", "blkio.reset_stats"},   {"cpuset", "cpuset/", "cpuset.cpus"},
+};
+
+static const char *find_controller(int cgroup_fd)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(controllers); i++) {
+        if (faccessat(cgroup_fd, controllers[i].file, F_OK, 0) == 0)
+            return controllers[i].name;
+    }
+    return NULL;
+}
+
+/* Returns -ENOENT if that is no cgroup, and -ENOTSUP for one of version 1 without a controller. */
+static int try_cgroup(struct targets *targets, const char *top, const char *folder,
+                      const char *path)
+{
+    char *whole = memory_format("%s%s%s", top, folder, path);
+    int fd = open(whole, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    free(whole);
+    struct statfs system = {0};
+    struct stat status;
+    bool is_open = fd >= 0 && fstatfs(fd, &system) == 0 && fstat(fd, &status) == 0;
+    bool is_version_1 = is_open && system.f_type == CGROUP_SUPER_MAGIC;
+    const char *controller = is_version_1 ? find_controller(fd) : NULL;
+    if (!is_open || (!controller && system.f_type != CGROUP2_SUPER_MAGIC)) {
+        file_close(&fd);
+        return is_version_1 ? -ENOTSUP : -ENOENT;
+    }
+    targets->kind = TARGET_CGROUP;
+    targets->cgroup_fd = fd;
+    targets->cgroup_id = status.st_ino;
+    targets->cgroup_controller = controller;
+    return 0;
+}
+
 int targets_set_cgroup(struct targets *targets, const char *path, struct error *error)
 {
-    static const char *const prefixes[] = {"", "/sys/fs/cgroup/", "/sys/fs/cgroup/unified/"};
-    bool is_version_1 = false;
-    for (size_t i = 0; i < ARRAY_COUNT(prefixes); i++) {
-        char *whole = memory_format("%s%s", prefixes[i], path);
-        int fd = open(whole, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-        free(whole);
-        struct statfs system;
-        struct stat status;
-        if (fd >= 0 && fstatfs(fd, &system) == 0 && fstat(fd, &status) == 0) {
-            if (system.f_type == CGROUP2_SUPER_MAGIC) {
-                targets->kind = TARGET_CGROUP;
-                targets->cgroup_fd = fd;
-                targets->cgroup_id = status.st_ino;
-                return 0;
-            }
-            is_version_1 |= system.f_type == CGROUP_SUPER_MAGIC;
-        }
-        file_close(&fd);
-    }
-    if (is_version_1)
-        return error_set(
-            error, -ENOTSUP,
-            "%s is a cgroup of version 1; name its twin in the version 2 hierarchy, or "
-            "its processes with -p",
-            path);
-    return error_set(error, -ENOENT,
-                     "no cgroup %s; give its folder, or its path as on the '0::' line of "
-                     "/proc/PID/cgroup",
-                     path);
+    static const char top[] = "/sys/fs/cgroup/";
+    int result = try_cgroup(targets, "", "", path);
+    if (result == -ENOENT)
+        result = try_cgroup(targets, top, "", path);
+    if (result == -ENOENT)
+        result = try_cgroup(targets, top, "unified/", path);
+    for (size_t i = 0; result == -ENOENT && i < ARRAY_COUNT(controllers); i++)
+        result = try_cgroup(targets, top, controllers[i].usual_folder, path);
+    if (result == -ENOTSUP)
+        return error_set(error, result,
+                         "%s is a cgroup of version 1 that has no controller to go by; give its "
+                         "twin under /sys/fs/cgroup/pids or memory, or its processes with -p",
+                         path);
+    if (result)
+        return error_set(error, result,
+                         "no cgroup %s; give its folder, or its path as in /proc/PID/cgroup", path);
+    return 0;
 }
 
 void targets_free(struct targets *targets)

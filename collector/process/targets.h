@@ -21,9 +21,12 @@ struct targets {
     /* TARGET_CGROUP only. */
     int cgroup_fd;
     uint64_t cgroup_id;
+    /* For version 1, one of its hierarchy's controllers, as the kernel's source names it. Else
+     * NULL. */
+    const char *cgroup_controller;
 };
 
-/* `path` is a folder of the cgroup v2 file system, or a name as /proc/PID/cgroup shows it. */
+/* `path` is a cgroup's folder in either version, or a name as /proc/PID/cgroup shows it. */
 int targets_set_cgroup(struct targets *targets, const char *path, struct error *error);
 void targets_free(struct targets *targets);
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import limits
 from agent_harness import wait_until
 from harness import asprof, collapsed, info
 from namespace import NESTED, Host, both_samplers, container_script, processes_named, words
@@ -197,6 +198,26 @@ def test_a_cgroup_holds_those_below_it_and_later_ones_but_no_others(cgroup, host
         host.use_cpu(late, 0.3)
     found = {each["pid"]: each["cgroup"] for each in processes_named("known_calls")}
     assert found == {early: f"{name}/service", late: f"{name}/service/below"}
+    assert {each["pid"] for each in info()["processes"]} == {early, late}
+    assert collapsed("-p", late).share(*SPIN) > 0.9
+
+
+@pytest.mark.parametrize("controller, sampler", [("pids", "bpf"), ("memory", "bpf"),
+                                                 ("pids", "perf")])
+def test_a_cgroup_of_version_1_holds_its_own_and_no_others(host, controller, sampler):
+    if limits.own_cgroup(controller)[1] != 1:
+        pytest.skip(f"this kernel has the {controller} controller in version 2")
+    with limits.cgroup(controller) as group:
+        other, service = group.child(), group.child()
+        below = service.child()
+        host.start(in_cgroup(other.folder, spin(600)))
+        early = host.start(in_cgroup(service.folder, spin(600)))
+        name = re.search(f"[:,]{controller}[^:]*:(.*)", host.run(f"cat /proc/{early}/cgroup"))[1]
+        with host.recording("--cgroup", name if controller == "pids" else service.folder,
+                            "--sampler", sampler, "-i", "2ms"):
+            late = host.start(in_cgroup(below.folder, spin(600)))
+            wait_until(lambda: late in [each["pid"] for each in info()["processes"]], "it is seen")
+            host.use_cpu(late, 0.2)
     assert {each["pid"] for each in info()["processes"]} == {early, late}
     assert collapsed("-p", late).share(*SPIN) > 0.9
 
