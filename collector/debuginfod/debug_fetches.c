@@ -16,8 +16,13 @@
 #include <sys/param.h>
 #include <unistd.h>
 
-/* How long the workers may wait for all files together. It grows back by a share of the time. */
-#define PATIENCE_NS (3 * NS_PER_SECOND)
+/* How long a worker waits for one file, which is enough for one in the cache. A JVM's samples
+ * cannot wait much longer: it may replace their code, or exit. */
+#define LONGEST_WAIT_NS (200 * NS_PER_MS)
+/* The same for all files together. It grows back by a share of the time. */
+#define PATIENCE_NS (600 * NS_PER_MS)
+/* After the last sample, so that the next recording finds the files in the cache. */
+#define LAST_WAIT_NS (3 * NS_PER_SECOND)
 #define RETRY_PAUSE_NS (600 * NS_PER_SECOND)
 /* A file stays open so long, for the other modules that have its build id. */
 #define KEPT_OPEN_NS (60 * NS_PER_SECOND)
@@ -163,10 +168,10 @@ static struct fetch *find_fetch(struct debug_fetches *fetches, const struct elf_
 }
 
 /* Lets go of the lock for a moment, and returns true, if waiting can be afforded. */
-static bool wait_a_little(struct debug_fetches *fetches)
+static bool wait_a_little(struct debug_fetches *fetches, uint64_t deadline_ns)
 {
     uint64_t start_ns = clock_monotonic_ns();
-    if (!fetches->queues_have_room ||
+    if (start_ns >= deadline_ns || !fetches->queues_have_room ||
         fetches->rested_ns >= start_ns + PATIENCE_NS * PATIENCE_REGROWTH_DIVISOR)
         return false;
     pthread_mutex_unlock(&fetches->lock);
@@ -188,9 +193,11 @@ static int obtain(struct debug_fetches *fetches, struct fetch *fetch)
         fetch->is_missed = false;
         vector_push(&fetches->active, fetch);
     }
+    uint64_t deadline_ns = clock_monotonic_ns() + LONGEST_WAIT_NS;
     do
         advance_all(fetches);
-    while (fetch->news_ns == DEBUG_NEWS_AWAITED && !fetch->is_missed && wait_a_little(fetches));
+    while (fetch->news_ns == DEBUG_NEWS_AWAITED && !fetch->is_missed &&
+           wait_a_little(fetches, deadline_ns));
     fetch->is_missed |= fetch->news_ns == DEBUG_NEWS_AWAITED;
     return fetch->state == FETCH_OPEN ? fcntl(fetch->fd, F_DUPFD_CLOEXEC, 0) : -1;
 }
@@ -256,8 +263,11 @@ void debug_fetches_finish(struct debug_fetches *fetches)
     if (!fetches)
         return;
     pthread_mutex_lock(&fetches->lock);
-    advance_all(fetches);
     fetches->is_finished = true;
+    advance_all(fetches);
+    for (uint64_t deadline_ns = clock_monotonic_ns() + LAST_WAIT_NS;
+         fetches->running_count && clock_monotonic_ns() < deadline_ns; usleep(POLL_US))
+        advance_all(fetches);
     for (size_t i = 0; i < fetches->active.count; i++) {
         struct fetch *fetch = fetches->active.items[i];
         if (fetch->state == FETCH_OPEN)

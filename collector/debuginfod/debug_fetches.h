@@ -18,7 +18,7 @@ const struct debug_source *debug_fetches_source(struct debug_fetches *fetches);
 
 /* Takes what has come, and starts further fetches. Call it often; it never waits. */
 void debug_fetches_step(struct debug_fetches *fetches, bool queues_have_room);
-/* Gives up those that are not done. */
+/* Waits a few seconds for those that are not done, and gives up the rest. */
 void debug_fetches_finish(struct debug_fetches *fetches);
 /* Tells of a file that was not fetched, or late; NULL if there is no news. Release with free(). */
 char *debug_fetches_take_note(struct debug_fetches *fetches);

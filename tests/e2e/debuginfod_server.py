@@ -15,9 +15,10 @@ class Handler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         build_id = re.fullmatch(r"/buildid/(\w+)/debuginfo", self.path)[1]
         self.server.asked.append(build_id)
-        if build_id not in self.server.files:
+        try:
+            body = self.server.files[build_id].read_bytes()
+        except KeyError:
             return self.send_error(404)
-        body = self.server.files[build_id].read_bytes()
         self.send_response(200)
         self.send_header("Content-Length", str(len(body)))
         self.end_headers()

@@ -1,5 +1,6 @@
 """Debug files from a server that the test starts, through the real libdebuginfod."""
 
+import collections
 import os
 from pathlib import Path
 
@@ -85,12 +86,16 @@ def test_a_file_that_does_not_come_is_told(server, start, fault, words):
     assert words in asprof("info").stdout
 
 
-def test_a_server_that_stalls_costs_no_sample_and_leaves_no_file(server, start):
+def test_a_server_that_stalls_costs_a_short_jvm_no_stack_and_leaves_no_file(server, any_jdk):
+    jdk = any_jdk.stripped(Path("jdk").absolute())
+    server.files = collections.defaultdict(lambda: KNOWN_CALLS)
     server.may_finish.clear()
-    output = record_until(start(["./stripped", "spin", 600]), UNNAMED, "-i", "200us")
-    assert f"debuginfod-find debuginfo {build_id_of(KNOWN_CALLS)}" in output
+    result = asprof("record", "--", *jdk.java("Split", 2))
+    assert f"debuginfod-find debuginfo {build_id_of(jdk.libjvm())}" in result.stderr
+    assert not list(Path("cache").glob("*/debuginfo*"))
     assert not {"collector too slow", "memory budget"} & set(info()["lost_by_cause"])
-    assert build_id_of(KNOWN_CALLS) in server.asked and not cached_files()
+    stacks = collapsed()
+    assert stacks.holding("Split.main").total() > stacks.holding(r"\[incomplete.*").total()
 
 
 def test_a_file_that_comes_late_names_later_samples_and_sets_a_probe(server, start):

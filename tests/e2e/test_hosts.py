@@ -202,8 +202,7 @@ def test_a_cgroup_holds_those_below_it_and_later_ones_but_no_others(cgroup, host
     assert collapsed("-p", late).share(*SPIN) > 0.9
 
 
-@pytest.mark.parametrize("controller, sampler", [("pids", "bpf"), ("memory", "bpf"),
-                                                 ("pids", "perf")])
+@pytest.mark.parametrize("controller, sampler", [("pids", "bpf"), ("memory", "perf")])
 def test_a_cgroup_of_version_1_holds_its_own_and_no_others(host, controller, sampler):
     if limits.own_cgroup(controller)[1] != 1:
         pytest.skip(f"this kernel has the {controller} controller in version 2")

@@ -1,4 +1,4 @@
-"""Probes by the names that reports print. tests/vm has the kprobes, which change the whole kernel."""
+"""Probes by the names that reports print. Kprobes change the whole kernel: see tests/vm."""
 
 import re
 
