@@ -113,6 +113,7 @@ struct bpf_iter__task {
 #define THREAD_POINTER(task) ((task)->thread.CPU_THREAD_POINTER_FIELD)
 
 enum {
+    TASK_STATE_INTERRUPTIBLE = 0x1,
     TASK_STATE_BLOCKED = 0x2,
     TASK_STATE_NO_LOAD = 0x400,
     TASK_FLAG_EXITING = 0x4,

@@ -59,6 +59,9 @@ static __always_inline long system_call_of(struct task_struct *task)
 static __always_inline __u16 reason_of_sleep(struct task_struct *task)
 {
     long call = system_call_of(task);
+    /* A fault on FUSE or under userfaultfd lets signals in. */
+    if (call < 0 && task->__state == TASK_STATE_INTERRUPTIBLE)
+        return SAMPLER_STALL_FAULT;
     if ((task->__state & (TASK_STATE_BLOCKED | TASK_STATE_NO_LOAD)) != TASK_STATE_BLOCKED)
         return call == CPU_FUTEX_NUMBER ? SAMPLER_STALL_UNREAD : SAMPLER_STALL_NONE;
     return call < 0                                         ? SAMPLER_STALL_FAULT

@@ -9,6 +9,7 @@ import pytest
 
 import harness
 from agent_harness import wait_until
+from fuse_mount import freeze, mount
 from harness import collapsed, info
 from namespace import words
 from recorder import KNOWN_CALLS
@@ -20,21 +21,6 @@ HEALTHY = (("long", ("main", "long_spin", "spin"), 300),
            ("brief", ("main", "brief_spin", "spin"), 10 * 10),
            ("known_calls", ("main", "inner_spin"), 10 * 20))
 HUNG_MILLISECONDS = 100 * 4 + 100
-
-
-def mount(host, folder, *environment):
-    """Returns the server's pid. It dies with the host, which aborts whatever waits for it."""
-    if not Path("/dev/fuse").exists():
-        harness.cannot_run("there is no /dev/fuse")
-    Path(folder).mkdir()
-    server = Path(__file__).with_name("fuse_server.py")
-    return host.start(
-        words("exec", "env", *environment, sys.executable, server, folder, KNOWN_CALLS))
-
-
-def freeze(host, pid):
-    host.run(f"kill -STOP {pid}")
-    wait_until(lambda: "stopped" in host.run(f"grep State /proc/{pid}/status"), "it has stopped")
 
 
 def threads_in_fuse(host, pid):

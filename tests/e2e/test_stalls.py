@@ -13,6 +13,7 @@ import pytest
 import harness
 import limits
 from agent_harness import wait_until
+from fuse_mount import freeze, mount
 from harness import asprof, find_jdk
 from namespace import words
 from recorder import KNOWN_CALLS
@@ -193,7 +194,8 @@ def test_a_busy_neighbour_on_the_same_cpu_is_named(host, jdk):
         neighbour = host.start(f"echo ready; exec {words(*pinned, KNOWN_CALLS, 'spin', 600)}")
         # Other tests' processes share that CPU too.
         wait_until(lambda: jvm.run("compute") and ("known_calls", f"pid {neighbour}") in {
-            (each["blamed_thread"], each["detail"]) for each in episodes("preempted")}, "it is named")
+            (each["blamed_thread"], each["detail"]) for each in episodes("preempted")},
+            "it is named")
     waits = [each for each in episodes("preempted") if each["thread"] == "worker"]
     assert sum(each["duration_ns"] for each in waits) > 500 * MS
     assert any("Holdups.compute" in each["stack"] for each in waits)
@@ -225,6 +227,29 @@ def test_waiting_for_a_disk_has_its_kernel_frames(host, any_jdk):
 
 def saving():
     return [each for each in episodes("io") if each["thread"] == "saver"]
+
+
+def test_a_page_fault_and_another_wait_in_the_kernel_are_found_in_a_native_program(host):
+    server = mount(host, "slow")
+    pid = host.start(words("exec", harness.WORKLOADS / "held_up", "slow/1"))
+    freeze(host, server)
+    with host.recording("-p", pid, "-e", "stalls"):
+        host.run(f"kill -USR1 {pid}")
+        wait_until(lambda: host.run(f"cat /proc/{pid}/syscall").startswith("-1"), "it waits")
+        host.run(f"sleep 0.1; kill -CONT {server}; wait {pid}")
+    for cause, function in ("page-fault", "touch"), ("kernel", "lend_memory"):
+        longest = episodes(cause)[0]
+        assert function in longest["stack"] and longest["duration_ns"] > 95 * MS, longest
+
+
+def test_a_pause_for_another_operation_is_no_collection(host, any_jdk):
+    jvm = Holdups(host, any_jdk, "-Xlog:safepoint", first=["dive"])
+    with jvm.recording():
+        log = jvm.run("dump")
+    assert max(logged_pauses(log)) > 12 * MS
+    assert_pauses_are_the_logs(log)
+    pause = episodes("safepoint")[0]
+    assert pause["blamed_thread"] == "watcher" and "Holdups.dumpAll" in pause["blamed_stack"]
 
 
 def test_what_it_cannot_see_is_said(host, any_jdk):

@@ -72,6 +72,23 @@ public class Holdups {
         cruncher.join();
     }
 
+    static void dive(int depth, CountDownLatch arrived) throws InterruptedException {
+        if (depth > 0) dive(depth - 1, arrived);
+        arrived.countDown();
+        Thread.sleep(Long.MAX_VALUE);
+    }
+
+    /** They make a dump of all threads slow. */
+    static void startDivers() throws InterruptedException {
+        CountDownLatch arrived = new CountDownLatch(100);
+        for (int i = 0; i < 100; i++) start("diver", () -> dive(1000, arrived));
+        arrived.await();
+    }
+
+    static void dumpAll() {
+        sink = Thread.getAllStackTraces().size();
+    }
+
     static void compute(long milliseconds) {
         for (long end = System.nanoTime() + milliseconds * 1_000_000; System.nanoTime() < end; )
             sink++;
@@ -142,6 +159,8 @@ public class Holdups {
             case "gc": start("housekeeper", Holdups::evictAll).join(); break;
             case "warm": for (int i = 0; i < 30_000; i++) sink = crunch(1000); break;
             case "loop": holdUpSafepoint(); break;
+            case "dive": startDivers(); break;
+            case "dump": start("watcher", Holdups::dumpAll).join(); break;
             case "monitor": contend(true, () -> audit(300)); break;
             case "lock": contend(false, () -> audit(300)); break;
             case "busy-holder": contend(true, () -> compute(300)); break;
