@@ -38,6 +38,13 @@ def test_what_we_write_reads_back_the_same(event, written_with):
     assert "have no times" in asprof("report", "plain", "--from", "1s", status=1).stderr
 
 
+def test_sums_of_stalls_are_not_listed_as_episodes():
+    stall = Sample((MAIN, "[stall: io]"), event="stalls", observed=10 * MS)
+    asprof("report", write_recording([stall, stall]), "-f", "out.pb.gz")
+    assert collapsed("out.pb.gz", "-e", "stall-time", "--total").total() == 20 * MS
+    assert "has no stalls" in asprof("report", "out.pb.gz", "-o", "stalls", status=1).stderr
+
+
 def read_with_go(pprof, path, column, *options):
     """Its stacks, without the labels and the marks of inlined frames."""
     text = run([pprof, "-symbolize=none", "-traces", "-unit=" + column[1],

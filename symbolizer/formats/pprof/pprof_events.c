@@ -5,6 +5,7 @@
 #include "symbolizer/formats/pprof/pprof_fields.h"
 #include "symbolizer/formats/pprof/protobuf_fields.h"
 #include "symbolizer/profile/known_events.h"
+#include "symbolizer/profile/stall_frames.h"
 
 struct column {
     /* NULL if the file lacks it. */
@@ -56,6 +57,9 @@ static const char *event_name(const char *type)
         if (known->pyroscope.weight && strcmp(known->pyroscope.weight, type) == 0)
             return known->name;
     }
+    /* A sample of `stalls` is one episode, and the file has only their sums. */
+    if (strcmp(type, STALLS_EVENT) == 0)
+        return "stall-time";
     return *type ? type : DEFAULT_EVENT;
 }
 

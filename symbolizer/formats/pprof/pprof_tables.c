@@ -91,7 +91,7 @@ static enum frame_kind correct_kind(enum frame_kind kind, const char *file)
         if (text_ends_with(file, jvm_endings[i]))
             return FRAME_JAVA;
     }
-    return kind == FRAME_JAVA && text_ends_with(file, ".go") ? FRAME_UNKNOWN : kind;
+    return text_ends_with(file, ".go") ? FRAME_NATIVE : kind;
 }
 
 static struct profile_frame read_function(struct pprof_tables *tables, struct cursor message)
