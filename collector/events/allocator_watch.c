@@ -3,6 +3,7 @@
 #include "collector/pipeline/breakpoint.h"
 #include "collector/procfs/live_thread.h"
 #include "symbolizer/base/clock.h"
+#include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
 
 #include <errno.h>
@@ -127,18 +128,27 @@ static double percent_of(uint64_t part, uint64_t whole)
     return 100.0 * (double)part / (double)whole;
 }
 
+/* It is a warning too, which every report of the recording prints. */
+static void tell_flood(struct recorder *recorder, const struct image *image, double off_percent)
+{
+    char *text = memory_format(
+        "event nativemem: %s (pid %d) calls its allocator so often that the breakpoints were off "
+        "for %.0f%% of the time. Its bytes are estimates, too low for the threads that call most, "
+        "and its leaks are unconfirmed; --probe-time 100 keeps them on, at any cost",
+        image->name, image->pid, off_percent);
+    recorder_note(recorder, true, "%s", text);
+    profile_warn(recorder_lock(recorder)->profile, "%s", text);
+    recorder_unlock(recorder);
+    free(text);
+}
+
 struct probed_history allocator_watch_finish(struct allocator_watch *watch)
 {
     const struct image *image = watch->stages->image;
     struct recorder *recorder = watch->stages->shared->recorder;
     struct probed_history history = probed_process_history(watch->process);
     if (history.no_calls_ns)
-        recorder_note(
-            recorder, true,
-            "event nativemem: %s (pid %d) calls its allocator so often that the breakpoints were "
-            "off for %.0f%% of the time. Its bytes are estimates, too low for the threads that "
-            "call most, and its leaks are unconfirmed; --probe-time 100 keeps them on, at any cost",
-            image->name, image->pid, percent_of(history.no_calls_ns, history.all_ns));
+        tell_flood(recorder, image, percent_of(history.no_calls_ns, history.all_ns));
     else if (history.no_returns_ns)
         recorder_note(recorder, true,
                       "event nativemem: to spare %s (pid %d), new blocks were followed for %.0f%% "

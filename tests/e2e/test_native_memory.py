@@ -66,7 +66,7 @@ def test_a_leak_in_jni_code_stands_out_beside_an_inflater_that_frees_far_more(jd
             "Java_NativeLeak_remember", ".*malloc")
     everything = collapsed()
     assert everything.holding(*leak).total() == pytest.approx(sum(leaked), rel=0.1)
-    assert everything.share("NativeLeak.main", "NativeLeak.unpack") > 0.9
+    assert everything.share("NativeLeak.main", "NativeLeak.unpack") > 0.8
     kept = collapsed("--leak")
     assert kept.share(*leak) >= 0.9
     assert kept.holding(*leak).total() == pytest.approx(sum(leaked), rel=0.1)
@@ -149,7 +149,7 @@ def test_a_flood_is_slowed_within_the_bound_and_its_freed_blocks_never_leak(star
         flood_rate(program, "flood 1.2")
         assert flood_rate(program, "flood 1.5") > alone / 3
     assert re.search(r"breakpoints were off for \d+% of the time", collector.output)
-    assert "breakpoints were off" in asprof("info").stdout
+    assert "breakpoints were off" in asprof("report").stderr
 
     def of_the_flood(stacks):
         return stacks.holding("flood").where(lambda stack: "leak_more" not in stack)

@@ -8,7 +8,7 @@ import java.util.zip.Inflater;
  * uses an Inflater that allocates far more and frees it.
  */
 public class NativeLeak {
-    static final int LEAKED_BYTES = 1000;
+    static final int LEAKED_BYTES = 3000;
     static final byte[] packed = new byte[16384];
     static final byte[] piece = new byte[4096];
 
