@@ -5,7 +5,7 @@ import contextlib
 import harness
 from figures import Goal, Row
 from profilers import ASYNC_PROFILER, OUTSIDE, Recording, async_profiler_tool, helped_by
-from targets import java, work
+from targets import cpu_seconds, java, work
 
 INTERVAL = "16k"
 UNLIMITED = "asprof-sys --probe-time 100"
@@ -27,7 +27,15 @@ def async_profilers(pid):
 
 
 def pairs_per_second(process, seconds):
-    return int(work(process, seconds)[0]) / seconds
+    """For each second of CPU time."""
+    before = cpu_seconds(process.pid)
+    return int(work(process, seconds)[0]) / (cpu_seconds(process.pid) - before)
+
+
+def run_in(process, seconds):
+    until = cpu_seconds(process.pid) + seconds
+    while cpu_seconds(process.pid) < until:
+        work(process, 0.1)
 
 
 def nativemem(rounds):
@@ -42,10 +50,10 @@ def nativemem(rounds):
     for _ in range(min(rounds, 3)):
         for name, record, seconds in ways:
             with java("Mallocs") as process:
-                work(process, 0.3)
+                run_in(process, 0.3)
                 alone = pairs_per_second(process, 0.3)
                 with record(process.pid):
-                    work(process, 1.2)
+                    run_in(process, 1.5)
                     profiled = pairs_per_second(process, seconds)
             cost.add(name, 1e9 / profiled - 1e9 / alone)
             slowdown.add(name, alone / profiled)

@@ -78,7 +78,7 @@ class AsprofSys:
     def record(self, *pids, interval_us=DEFAULT_INTERVAL_US, event="cpu"):
         recording = Recording(".data")
         with helped_by([harness.ASPROF, "record", "-p", _listed(pids), "--java", self.mode, "-e",
-                         event, "-i", f"{interval_us}us", "-f", recording.path], recording):
+                        event, "-i", f"{interval_us}us", "-f", recording.path], recording):
             if self.mode == "agent":
                 wait_until(lambda: all(map(is_serving, pids)), "the agent serves")
             yield recording
@@ -94,8 +94,8 @@ class Perf:
     def record(self, *pids, interval_us=DEFAULT_INTERVAL_US):
         recording = Recording(".perf")
         return helped_by(["perf", "record", "-p", _listed(pids), "-e", "cpu-clock", "-c",
-                           interval_us * 1000, "--no-buildid", "--no-buildid-cache",
-                           "--no-bpf-event", *self.options, "-o", recording.path], recording)
+                          interval_us * 1000, "--no-buildid", "--no-buildid-cache",
+                          "--no-bpf-event", *self.options, "-o", recording.path], recording)
 
 
 class AsyncProfiler:

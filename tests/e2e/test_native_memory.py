@@ -180,7 +180,8 @@ def test_a_killed_collector_leaves_no_breakpoint(start):
 
 
 def test_a_program_without_the_symbol_malloc_is_refused(start):
-    Path("wait.c").write_text('#include <unistd.h>\nint main() { write(1, "ready\\n", 6); pause(); }')
+    Path("wait.c").write_text(
+        '#include <unistd.h>\nint main() { write(1, "ready\\n", 6); pause(); }')
     harness.run([harness.need_program("gcc"), "-w", "-static", "-s", "-o", "wait", "wait.c"])
     program = start(["./wait"])
     began = time.monotonic()
