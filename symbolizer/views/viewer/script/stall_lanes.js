@@ -2,6 +2,7 @@
 
 import { bindKeys, byId, clamp, cssValue, element, prepareCanvas, snap, swatch } from './dom.js';
 import { formatAmount, formatCount, formatOffset } from './format.js';
+import { bucketsPerCell } from './time_cells.js';
 import { RangePicker } from './time_range.js';
 
 /** @import { Model } from './model.js' */
@@ -79,10 +80,16 @@ export class StallLanes {
         /** How many of the longest the keys have stepped over. */
         this.step = 0;
         this.picker = new RangePicker(model, this.canvas, {
-            bucketsAt: (x, y) =>
-                this.bucketsOf(this.episodeAt(x, y) ?? { startNs: this.timeAt(x), durationNs: 0 }),
+            bucketsAt: (x, y) => {
+                const episode = this.episodeAt(x, y);
+                const buckets = bucketsPerCell(model);
+                const cell = Math.floor(this.timeAt(x) / model.profile.header.bucketNs / buckets);
+                return episode
+                    ? this.bucketsOf(episode)
+                    : { from: cell * buckets, to: (cell + 1) * buckets };
+            },
             describe: (x, y) => this.describe(this.episodeAt(x, y)),
-            steps: () => ({ across: 1, down: 1 }),
+            steps: () => ({ across: bucketsPerCell(model), down: bucketsPerCell(model) }),
             render: () => this.render(),
         });
         bindKeys(this.canvas, { Enter: (event) => this.pickNext(event.shiftKey ? -1 : 1) });
@@ -137,7 +144,7 @@ export class StallLanes {
         context.rect(0, top, LANE_LABEL_WIDTH - 8, LANE_HEIGHT);
         context.clip();
         context.fillStyle = cssValue(lane.isOfPauses ? 'text' : 'muted');
-        context.fillText(lane.label, 0, top + LANE_HEIGHT / 2);
+        context.fillText(lane.label, 6, top + LANE_HEIGHT / 2);
         context.restore();
         for (const episode of lane.episodes) {
             const { from, to } = this.bucketsOf(episode);
@@ -211,7 +218,7 @@ export class StallLanes {
 
     /**
      * @private
-     * @param {{startNs: number, durationNs: number}} episode
+     * @param {Episode} episode
      * @returns {BucketRange}
      */
     bucketsOf({ startNs, durationNs }) {
