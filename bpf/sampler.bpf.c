@@ -31,6 +31,7 @@ const volatile struct sampler_settings settings;
 #include "bpf/java.bpf.h"
 
 #include "bpf/chunks.bpf.h"
+#include "bpf/deep_stacks.bpf.h"
 #include "bpf/signal.bpf.h"
 
 #include "bpf/snapshot.bpf.h"

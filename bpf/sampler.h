@@ -15,6 +15,12 @@ enum {
     SAMPLER_KERNEL_FRAMES = 127,
     SAMPLER_JAVA_THREAD_BYTES = 2048,
     SAMPLER_STACK_BYTES = 256 * 1024,
+    /* Up to this size, the rest of a larger stack follows in pieces. */
+    SAMPLER_WHOLE_STACK_BYTES = 2048 * 1024,
+    SAMPLER_PIECE_BYTES = 32 * 1024,
+    SAMPLER_MOST_PIECES = SAMPLER_WHOLE_STACK_BYTES / SAMPLER_PIECE_BYTES,
+    /* A piece is a `struct sampler_chunk`, whose `index` counts from here. */
+    SAMPLER_FIRST_PIECE = 1024,
     /* Copied when the top of the stack is unknown: goroutines, fibers, alternate stacks. */
     SAMPLER_WINDOW_BYTES = 32 * 1024,
     SAMPLER_NAME_BYTES = 16,

@@ -7,8 +7,6 @@ enum {
     LARGEST_STACK_BYTES = 64 << 20,
     /* The first thread's outermost frame ends just above `start_stack`. */
     ABOVE_START_STACK_BYTES = 64,
-    /* Pages may be larger: a piece of this size is still present or absent as a whole. */
-    PAGE_BYTES = CPU_SMALLEST_PAGE_BYTES,
 };
 
 struct stack_extent {
@@ -84,6 +82,33 @@ static __always_inline struct stack_extent find_stack(const struct sampler_image
     return extent;
 }
 
+/* What the extent leaves out of a stack that is small enough to be copied whole. */
+static __always_inline struct stack_rest find_rest(const struct stack_extent *extent,
+                                                   struct task_struct *task)
+{
+    if (!extent->gap && !(extent->flags & SAMPLER_STACK_CUT))
+        return (struct stack_rest){};
+    __u64 bytes = bytes_to_top(task, extent->address);
+    if (bytes > SAMPLER_WHOLE_STACK_BYTES)
+        return (struct stack_rest){};
+    return (struct stack_rest){extent->address +
+                                   (extent->gap ? SAMPLER_WINDOW_BYTES : SAMPLER_STACK_BYTES),
+                               (extent->address + bytes + PAGE_BYTES - 1) & -PAGE_BYTES};
+}
+
+/* This finds the extent for itself, and comes first: the verifier follows the loop over the pieces
+ * once for each state in which it can be reached. */
+static __always_inline void send_rest(const struct sampler_header *header, struct task_struct *task,
+                                      enum sampler_outlet outlet)
+{
+    if (!task->mm || bytes_to_top(task, user_register(task, CPU_WORD_SP) - CPU_RED_ZONE_BYTES) -
+                             SAMPLER_STACK_BYTES >
+                         SAMPLER_WHOLE_STACK_BYTES)
+        return;
+    struct stack_extent extent = find_stack(&header->image, CURRENT_MEMORY(task));
+    send_pieces(header, find_rest(&extent, task), outlet);
+}
+
 /* `snapshot->stack` holds `capacity` bytes, a page more than the extent needs. */
 static __always_inline void copy_stack(struct sampler_snapshot *snapshot, __u64 capacity,
                                        struct user_memory memory)
@@ -155,6 +180,7 @@ static __always_inline struct sampler_snapshot *
 begin_snapshot(const struct sample *sample, __u64 *capacity, enum sampler_outlet outlet)
 {
     struct task_struct *task = bpf_get_current_task_btf();
+    send_rest(&sample->header, task, outlet);
     __u16 chunk_flag = send_chunks(&sample->header, CURRENT_MEMORY(task), outlet);
     struct stack_extent extent = find_stack(&sample->header.image, CURRENT_MEMORY(task));
     extent.flags |= chunk_flag;

@@ -45,7 +45,9 @@ void waiter_stack_take(struct waiter_stack *stack, const struct image_stages *st
     if (hotspot_copy_waiter(view.hotspot, wait, &bytes, &sample.snapshot)) {
         sample.snapshot.time_ns = now_ns;
         sample.snapshot.tid = tid;
-        unwind(&view, &sample.snapshot, stages->shared->settings->max_depth, &walk);
+        size_t max_depth = stages->shared->settings->max_depth;
+        unwind(&view, &sample.snapshot, unwind_depth_for_root(max_depth), &walk);
+        unwind_shorten(&walk, max_depth);
         java_trim_to_java(&walk);
         const char *class_name = hotspot_class_name(view.hotspot, wait->class_bits);
         if (class_name && (wait->monitor || java_trim_park(&walk)))

@@ -1,5 +1,6 @@
 #include "collector/kernel/bpf_records.h"
 
+#include "collector/kernel/bpf_pieces.h"
 #include "symbolizer/arch/registers.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
@@ -45,8 +46,7 @@ static struct memory_copy keep_copy(struct observation *observation, size_t *use
 
 static bool belongs_to(const struct sampler_chunk *chunk, const struct sampler_header *header)
 {
-    return chunk->header.tid == header->tid && chunk->header.time_ns == header->time_ns &&
-           chunk->header.event == header->event;
+    return bpf_records_belong_together(&chunk->header, header);
 }
 
 /* Those of the snapshot, and any whose snapshot found no room in the ring. */
@@ -148,7 +148,11 @@ struct observation *bpf_records_parse(const void *record, bpf_chunks *chunks)
         const struct sampler_chunk *chunk = record;
         vector_push(chunks, memory_copy(chunk, sizeof(*chunk) + chunk->size));
     } else if (header->kind == SAMPLER_SAMPLE || header->kind == SAMPLER_WALL_WAITING) {
-        observation = parse_snapshot(record, chunks);
+        struct sampler_snapshot *joined = bpf_pieces_join(record, chunks);
+        observation = parse_snapshot(joined ?: record, chunks);
+        if (joined)
+            bpf_pieces_mark_java_stack(record, &observation->sample.snapshot);
+        free(joined);
     } else {
         return parse_header(header, 0);
     }

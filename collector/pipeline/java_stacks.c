@@ -108,8 +108,4 @@ void java_stacks_place(struct java_stacks *stacks, struct java_process *java,
         return;
     hotspot_place(java->hotspot, walk, sample->observed->snapshot.time_ns);
     sample_writer_count(stacks->writer, COUNTER_JAVA_PLACED, "", sample->count);
-    if (walk->frames.count > java->shared->settings->max_depth) {
-        walk->frames.count = java->shared->settings->max_depth;
-        walk->truncated = !walk->incomplete;
-    }
 }

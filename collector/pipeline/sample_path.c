@@ -72,7 +72,8 @@ static void walk_user_stack(struct sample_draft *draft)
     }
     struct process_view view = {.space = image->space,
                                 .hotspot = stages->java ? stages->java->hotspot : NULL};
-    unwind(&view, &sample->snapshot, stages->shared->settings->max_depth, walk);
+    unwind(&view, &sample->snapshot, unwind_depth_for_root(stages->shared->settings->max_depth),
+           walk);
     if (view.hotspot)
         walk_capture_add(stages->capture, &sample->snapshot, stages->batch_start_ns);
     else if (stages->java)
@@ -91,6 +92,12 @@ static void complete_java_frames(struct sample_draft *draft)
     const struct java_sample java_sample = {sample, draft->thread.is_java, draft->count};
     java_stacks_merge(&stages->java_stacks, stages->java, &java_sample, &draft->walk);
     java_stacks_place(&stages->java_stacks, stages->java, &java_sample, &draft->walk);
+}
+
+static void shorten(struct sample_draft *draft)
+{
+    if (unwind_shorten(&draft->walk, draft->stages->shared->settings->max_depth))
+        sample_writer_count(draft->stages->writer, COUNTER_TRUNCATED, "", draft->count);
 }
 
 static void name_frames(struct sample_draft *draft)
@@ -162,6 +169,7 @@ void sample_path_take(struct sample_draft *draft, struct observation *observatio
     if (hooks->trim && !hooks->trim(state, draft))
         return;
     complete_java_frames(draft);
+    shorten(draft);
     name_frames(draft);
     count_quality(draft, &draft->walk);
     if (hooks->keep)

@@ -86,7 +86,8 @@ void dump_source_describe(struct dump_source *source, struct dumped_thread *thre
 void dump_source_unwind(struct dump_source *source, const struct snapshot *snapshot)
 {
     const struct process_view view = {.space = source->image->space, .hotspot = source->hotspot};
-    unwind(&view, snapshot, source->settings.max_depth, &source->walk);
+    unwind(&view, snapshot, unwind_depth_for_root(source->settings.max_depth), &source->walk);
+    unwind_shorten(&source->walk, source->settings.max_depth);
 }
 
 /* How a method was compiled must not tell two stacks apart. */

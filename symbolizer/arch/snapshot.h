@@ -44,8 +44,8 @@ struct snapshot {
     uint64_t thread_pointer;
     /* From the red zone below the stack pointer upwards. */
     struct memory_copy stack;
-    /* The thread's Java frames, if they lie beyond `stack`: native code runs on a fiber, or has
-     * very large frames. Otherwise empty. */
+    /* The thread's Java frames, if they lie far from the stack pointer: native code runs on a
+     * fiber, or has very large frames. Otherwise empty. It may be a part of `stack`. */
     struct memory_copy java_stack;
     /* The last of those copies hit its size limit before the top of the stack. */
     bool stack_cut;

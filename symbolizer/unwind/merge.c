@@ -123,9 +123,9 @@ enum merge_outcome merge_stacks(struct walked_stack *walk, bool ends_in_generate
         *(uint64_t *)thread_map_put(&roots->by_thread, snapshot->tid, snapshot->time_ns) =
             hash_root(walk);
     if (is_whole) {
-        return found.agent_has_more  ? MERGE_DIFFERED
-               : found.walk_has_more ? MERGE_AGENT_STOPPED_SHORT
-                                     : MERGE_AGREED;
+        return found.agent_has_more                       ? MERGE_DIFFERED
+               : found.walk_has_more && !agent->truncated ? MERGE_AGENT_STOPPED_SHORT
+                                                          : MERGE_AGREED;
     }
 
     /* After a break in native code, the frames between it and Java are unknown. */

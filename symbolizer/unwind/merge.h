@@ -6,7 +6,7 @@
 #include "symbolizer/profile/walked_stack.h"
 
 enum merge_outcome {
-    /* Both were whole, with the same methods. */
+    /* Both have the same methods, up to the root or to the agent's limit on depth. */
     MERGE_AGREED,
     /* Both were whole, but differ. The walk is kept: it read the frames, where AsyncGetCallTrace
      * guesses in stubs and prologues. */

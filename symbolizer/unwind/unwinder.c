@@ -2,6 +2,15 @@
 
 #include "symbolizer/unwind/merge.h"
 
+#include <sys/param.h>
+
+enum {
+    ROOT_FRAMES = 128,
+    LEAST_DEPTH_WITH_ROOT = 4 * ROOT_FRAMES,
+    /* A frame has two words or more. */
+    MOST_WALKED_FRAMES = SNAPSHOT_WHOLE_STACK_BYTES / 16,
+};
+
 static void mark_skipped_frames(struct walked_stack *stack)
 {
     vector_push(&stack->frames,
@@ -30,6 +39,17 @@ static bool leave_fiber(const struct process_view *view, struct hotspot_walk *wa
     return true;
 }
 
+/* Whether the walk stands too far from the top of the thread's stack to be at its root. */
+static bool is_far_from_top(const struct hotspot_walk *walk)
+{
+    const struct snapshot *snapshot = walk->snapshot;
+    uint64_t sp = walk->position.registers.value[REGISTER_SP];
+    uint64_t bytes_above =
+        MIN(snapshot->stack.address + snapshot->stack.size - sp, snapshot->thread_pointer - sp);
+    return snapshot->stack_cut || (snapshot->stack.size > SNAPSHOT_CUT_STACK_BYTES &&
+                                   bytes_above > SNAPSHOT_CUT_STACK_BYTES / 2);
+}
+
 /* Returns whether the walk goes on. `*rest` is for leave_fiber. */
 static bool step_native_frame(const struct process_view *view, struct hotspot_walk *walk,
                               struct snapshot *rest)
@@ -51,10 +71,8 @@ static bool step_native_frame(const struct process_view *view, struct hotspot_wa
     bool is_root = result == NATIVE_ROOT && !java_sp;
     if ((is_root || walk->snapshot->java_stack.size) && leave_fiber(view, walk, rest))
         return true;
-    /* A fiber's root, in a sample from before BPF knew the JVM: a thread's own is within an uncut
-     * copy. */
-    const struct snapshot *snapshot = walk->snapshot;
-    if (is_root && view->hotspot && snapshot->thread_pointer && snapshot->stack_cut &&
+    /* A fiber's root, in a sample from before BPF knew the JVM. */
+    if (is_root && view->hotspot && walk->snapshot->thread_pointer && is_far_from_top(walk) &&
         !walked_stack_has_java(stack))
         stack->incomplete = CAUSE_STACK_NOT_COPIED;
     if (is_root)
@@ -84,6 +102,13 @@ static void drop_frames_below_java(struct walked_stack *stack)
     }
 }
 
+static void truncate_stack(struct walked_stack *stack, size_t max_depth)
+{
+    stack->frames.count = max_depth;
+    stack->truncated = true;
+    stack->incomplete = CAUSE_NONE;
+}
+
 void unwind(const struct process_view *view, const struct snapshot *snapshot, size_t max_depth,
             struct walked_stack *stack)
 {
@@ -101,11 +126,29 @@ void unwind(const struct process_view *view, const struct snapshot *snapshot, si
                    : step_native_frame(view, &walk, &rest);
     }
 
-    if (stack->frames.count > max_depth) {
-        stack->frames.count = max_depth;
-        stack->truncated = true;
-        stack->incomplete = CAUSE_NONE;
-    } else if (view->hotspot && !stack->truncated && !stack->incomplete) {
+    if (stack->frames.count > max_depth)
+        truncate_stack(stack, max_depth);
+    else if (view->hotspot && !stack->truncated && !stack->incomplete)
         drop_frames_below_java(stack);
+}
+
+size_t unwind_depth_for_root(size_t max_depth)
+{
+    return max_depth >= LEAST_DEPTH_WITH_ROOT && max_depth < MOST_WALKED_FRAMES ? MOST_WALKED_FRAMES
+                                                                                : max_depth;
+}
+
+bool unwind_shorten(struct walked_stack *stack, size_t max_depth)
+{
+    if (stack->frames.count <= max_depth)
+        return false;
+    if (stack->truncated || stack->incomplete || max_depth < LEAST_DEPTH_WITH_ROOT) {
+        truncate_stack(stack, max_depth);
+        return false;
     }
+    struct walked_frame *frames = stack->frames.items, *root = frames + max_depth - ROOT_FRAMES;
+    memmove(root, frames + stack->frames.count - ROOT_FRAMES, ROOT_FRAMES * sizeof(*frames));
+    root[-1] = (struct walked_frame){.kind = FRAME_STUB, .stub_name = UNWIND_LEFT_OUT_FRAMES};
+    stack->frames.count = max_depth;
+    return true;
 }

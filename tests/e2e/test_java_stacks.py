@@ -429,7 +429,7 @@ def test_only_a_samples_counts_let_the_caches_name_it_after_the_jvms_exit(
 
 
 @pytest.mark.parametrize("depth", [200, 1500, 5000])
-def test_recursion_is_whole_up_to_the_limit_and_then_truncated(any_jdk, start, depth):
+def test_recursion_is_whole_up_to_the_limit_and_then_shortened(any_jdk, start, depth):
     # Were `spin` inlined, a sample on the way down could be given to it.
     jvm = start(any_jdk.java("-XX:CompileCommand=dontinline,DeepRecursion::spin",
                              "DeepRecursion", depth))
@@ -444,7 +444,7 @@ def test_recursion_is_whole_up_to_the_limit_and_then_truncated(any_jdk, start, d
                         "DeepRecursion.main", *["DeepRecursion.descend"] * depth,
                         "DeepRecursion.spin")
                 else:
-                    assert stack[0] == "[truncated]"
+                    assert (stack[0], stack[128]) == ("DeepRecursion.main", "[frames left out]")
                     assert 2000 <= stack.count("DeepRecursion.descend") < 2048
 
 

@@ -7,7 +7,6 @@
 
 enum {
     WORD = 8,
-    JAVA_STACK_BYTES_LIMIT = 1 << 20,
     /* Bits of Thread.threadStatus, which are JVMTI's. */
     STATUS_UNTIMED = 0x10,
     STATUS_TIMED = 0x20,
@@ -91,7 +90,7 @@ void platform_threads_copy(struct threads *threads, uint64_t thread, struct buff
     uint64_t top = jvm_field(jvm, thread, FIELD_THREAD_STACK_TOP);
     bool is_apart =
         java_sp && start < top && start - snapshot->stack.address >= snapshot->stack.size;
-    size_t stack_bytes = is_apart ? MIN(top - start, JAVA_STACK_BYTES_LIMIT) : 0;
+    size_t stack_bytes = is_apart ? MIN(top - start, SNAPSHOT_WHOLE_STACK_BYTES) : 0;
     bytes->count = 0;
     uint8_t *copy = buffer_extend(bytes, capture.size + stack_bytes);
     if (jvm_read(jvm, thread + capture.offset, copy, capture.size))

@@ -3,9 +3,7 @@
 #include "symbolizer/arch/thread_pointer.h"
 #include "symbolizer/hotspot/state/monitors.h"
 
-#include <sys/param.h>
-
-enum { WORD = 8, STACK_BYTES_LIMIT = 256 * 1024 };
+enum { WORD = 8 };
 
 /* `object` is the thread's java.lang.Thread. The class bits are 0 if it waits for nothing. */
 static struct hotspot_wait read_wait(struct threads *threads, uint64_t thread, uint64_t object)
@@ -53,7 +51,7 @@ bool waits_copy_stack(struct threads *threads, const struct hotspot_wait *wait,
     uint64_t sp = wait->java_sp - WORD;
     if (!wait->java_sp || sp >= top)
         return false;
-    size_t stack_bytes = MIN(top - sp, STACK_BYTES_LIMIT);
+    size_t stack_bytes = snapshot_stack_bytes_to_copy(top - sp);
     bytes->count = 0;
     uint8_t *copy = buffer_extend(bytes, stack_bytes + capture.size);
     uint64_t pthread = threads_system_field(jvm, wait->thread, FIELD_SYSTEM_THREAD_POINTER);
