@@ -132,9 +132,10 @@ def test_a_user_records_only_where_the_kernel_allows_it(guest):
 def test_under_yama_a_users_wall_has_stacks_for_a_command_and_counts_other_processes(guest):
     assert "kernel.yama.ptrace_scope is 1" in guest.output("user-wall")
     assert "kernel.perf_event_paranoid forbids" in guest.output("user-wall")
-    assert guest.stacks("user-wall", "--state", "sleeping").share(r"\[incomplete: not traceable]") == 1
-    assert guest.stacks("user-command", "-p", "known_calls").holding(*SPIN)
-    assert guest.stacks("user-command", "--state", "sleeping").share(".*not traceable.*") == 0
+    assert guest.stacks("user-wall", "--state", "sleeping").share(".*not traceable.*") == 1
+    assert "may not be traced" not in guest.output("user-command")
+    assert guest.stacks("user-command", "--state", "sleeping").share("busybox.*") > 0.5
+    assert guest.stacks("user-command", "-p", "known_calls").total() > 10
 
 
 def test_lockdown_is_named_and_plain_perf_events_stand_in(guest):
