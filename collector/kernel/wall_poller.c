@@ -30,7 +30,8 @@ struct wish {
 typedef VECTOR(struct wish) wish_list;
 
 struct wall_poller {
-    const struct sampling_plan *plan;
+    /* A copy, as a pass that hangs may outlive the caller's. */
+    struct sampling_plan plan;
     struct wall_clock *clock;
 
     /* The clock's thread has these. */
@@ -131,7 +132,7 @@ static struct polled_process *add_process(struct wall_poller *poller, pid_t pid)
 static void list_targets(struct wall_poller *poller)
 {
     pid_list pids = {0};
-    targets_list(&poller->plan->targets, &pids);
+    targets_list(&poller->plan.targets, &pids);
     for (size_t i = 0; i < pids.count; i++) {
         if (pids.items[i] != getpid())
             add_process(poller, pids.items[i])->listed_tick = poller->round.tick;
@@ -169,9 +170,9 @@ static void grant_wishes(struct wall_poller *poller)
 /* Children join the end of the list, and so are seen in the same pass. */
 static void look_at_processes(struct wall_poller *poller, pid_list *pids)
 {
-    const struct targets *targets = &poller->plan->targets;
+    const struct targets *targets = &poller->plan.targets;
     pid_list children = {0};
-    const struct process_poll poll = {&poller->round, &poller->plan->thread_ids,
+    const struct process_poll poll = {&poller->round, &poller->plan.thread_ids,
                                       targets->kind == TARGET_COMMAND ? &children : NULL,
                                       pause_pass, poller};
     for (size_t i = 0; i < pids->count; i++) {
@@ -206,7 +207,7 @@ static uint64_t pass(void *context, struct wall_clock *clock, uint64_t tick)
     publish(poller, poller->collected_ns);
     round->tick = tick;
     grant_wishes(poller);
-    if (!poller->plan->targets.pids.count)
+    if (!poller->plan.targets.pids.count)
         list_targets(poller);
     pid_list pids = {0};
     struct polled_process **process;
@@ -254,7 +255,7 @@ int wall_poller_start(const struct sampling_plan *plan, uint32_t event, bool has
                       struct wall_poller **out, struct error *error)
 {
     struct wall_poller *poller = memory_zeroed(1, sizeof(*poller));
-    *poller = (struct wall_poller){.plan = plan,
+    *poller = (struct wall_poller){.plan = *plan,
                                    .round = {.event = event,
                                              .clock_offset_ns = kernel_clock_offset_ns(),
                                              .has_perf_events = has_perf_events,
