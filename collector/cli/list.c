@@ -5,6 +5,7 @@
 #include "collector/kernel/tracefs.h"
 #include "collector/process/targets.h"
 #include "collector/procfs/cgroup_name.h"
+#include "collector/procfs/pods.h"
 #include "collector/user/message.h"
 #include "collector/user/options.h"
 #include "collector/user/text_table.h"
@@ -29,9 +30,10 @@ static const struct option_spec list_options[] = {
     {0},
 };
 
-static void add_jvm(struct text_table *table, const struct jvm_description *jvm)
+static void add_jvm(struct text_table *table, const struct jvm_description *jvm, bool shows_pod)
 {
     char *cgroup = cgroup_name_of(jvm->pid);
+    char *pod = shows_pod ? pods_name_of(cgroup) : NULL;
     char *container = cgroup_name_container(cgroup);
     text_table_add(table, "%d", jvm->pid);
     text_table_add(table, "%s", jvm->name);
@@ -39,21 +41,26 @@ static void add_jvm(struct text_table *table, const struct jvm_description *jvm)
     text_table_add(table, "%s", jvm->user);
     text_table_add(table, "%s", *container ? container : "-");
     text_table_add(table, "%s", *cgroup ? cgroup : "-");
+    if (shows_pod)
+        text_table_add(table, "%s", pod ?: "-");
+    free(pod);
     free(container);
     free(cgroup);
 }
 
 static int print_jvms(struct error *error)
 {
-    static const char *const titles[] = {"PID", "NAME", "VERSION", "USER", "CONTAINER", "CGROUP"};
+    static const char *const titles[] = {"PID",       "NAME",   "VERSION", "USER",
+                                         "CONTAINER", "CGROUP", "POD"};
     int result = targets_check_proc(error);
     if (result)
         return result;
     jvm_descriptions jvms = {0};
     jvm_list(&jvms);
-    struct text_table table = text_table_begin(titles, ARRAY_COUNT(titles));
+    bool shows_pod = pods_are_listed();
+    struct text_table table = text_table_begin(titles, ARRAY_COUNT(titles) - !shows_pod);
     for (size_t i = 0; i < jvms.count; i++)
-        add_jvm(&table, &jvms.items[i]);
+        add_jvm(&table, &jvms.items[i], shows_pod);
     if (jvms.count)
         text_table_print(&table, stdout);
     else

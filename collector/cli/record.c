@@ -227,7 +227,7 @@ const struct command command_record = {
     .summary = "Sample processes, a command or the whole host into a recording",
     .synopsis = "[OPTION...] [-- COMMAND...]",
     .description =
-        "Samples processes into a recording: those of -p or --cgroup, a COMMAND and its\n"
+        "Samples processes into a recording: those of -p, --cgroup or --pod, a COMMAND and its\n"
         "children, or else every process. Under sudo, the files belong to you and COMMAND\n"
         "runs as you.",
     .operands = OPERANDS_COMMAND,

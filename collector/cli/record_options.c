@@ -7,6 +7,7 @@
 #include "collector/jvm/jvm_list.h"
 #include "collector/pipeline/java_mode.h"
 #include "collector/process/memory_budget.h"
+#include "collector/procfs/pods.h"
 #include "collector/user/message.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
@@ -203,6 +204,8 @@ const struct option_spec record_target_options[] = {
      .offer = OFFER_JVMS},
     {0, "cgroup", "PATH", "This cgroup and those below it", FIELD(cgroup_path),
      .offer = OFFER_CGROUPS},
+    {0, "pod", "PATTERN", "The one Kubernetes pod that matches: POD or NAMESPACE/POD",
+     FIELD(pod_pattern)},
     {0, "filter", "IDS", "Only these thread ids: 120-127,132", .apply = add_thread_ids},
     {0, "thread", "PATTERN", "Only threads with such a name; repeatable",
      .apply = add_thread_pattern},
@@ -334,8 +337,10 @@ static int settle_events(struct record_options *options, struct error *error)
 static const char *find_conflict(const struct record_options *options)
 {
     const struct session_settings *settings = &options->settings;
-    if (!!options->pid_arguments.count + !!options->cgroup_path + !!options->command.count > 1)
-        return "give only one of -p, --cgroup and a COMMAND";
+    if (!!options->pid_arguments.count + !!options->cgroup_path + !!options->pod_pattern +
+            !!options->command.count >
+        1)
+        return "give only one of -p, --cgroup, --pod and a COMMAND";
     if (settings->loop_ns && !output_path_has_time(options->output.recording_pattern))
         return "with --loop the recording's name needs %t, as in -f 'host-%t.data'";
     if (options->output.keep_bytes && !settings->loop_ns)
@@ -357,6 +362,11 @@ static int find_targets_and_events(struct record_options *options, struct error 
     }
     if (!result && options->cgroup_path)
         result = targets_set_cgroup(&plan->targets, options->cgroup_path, error);
+    char *pod_folder = NULL;
+    if (!result && options->pod_pattern)
+        result = pods_find_folder(options->pod_pattern, &pod_folder, error)
+                     ?: targets_set_cgroup(&plan->targets, pod_folder, error);
+    free(pod_folder);
     for (size_t i = 0; !result && i < plan->events.count; i++)
         result = events_probe(&plan->events.items[i], error);
     if (options->command.count)

@@ -19,6 +19,7 @@ struct record_options {
     /* Private. */
     VECTOR(const char *) pid_arguments;
     const char *cgroup_path;
+    const char *pod_pattern;
     const char *interval;
     /* The values of the events' own options, such as --wall, in the order of their table. */
     const char *added_intervals[SAMPLER_MAX_EVENTS];

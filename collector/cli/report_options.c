@@ -130,6 +130,11 @@ static int add_cgroup(void *settings, const char *value, struct error *error)
     return add_pattern(&options_of(settings)->selection.cgroups, value, error);
 }
 
+static int add_pod(void *settings, const char *value, struct error *error)
+{
+    return add_pattern(&options_of(settings)->selection.pods, value, error);
+}
+
 static int add_container(void *settings, const char *value, struct error *error)
 {
     if (!*value || value[strspn(value, "0123456789abcdef")])
@@ -304,6 +309,9 @@ const struct option_spec report_selection_options[] = {
      .apply = add_cgroup},
     {0, "container", "ID", "Only processes of the container whose id starts so; repeatable",
      .apply = add_container},
+    {0, "pod", "PATTERN",
+     "Only processes of such Kubernetes pods: POD or NAMESPACE/POD[/CONTAINER]; repeatable",
+     .apply = add_pod},
     {0, "filter", "IDS", "Only these thread ids: 120-127,132", .apply = add_thread_ids},
     {0, "thread", "PATTERN", "Only threads with such a name; repeatable", .apply = add_thread_name},
     {0, "tag", "KEY=VALUE", "Only samples with such a tag; * in VALUE is any text; repeatable",

@@ -2,6 +2,7 @@
 
 #include "symbolizer/base/text.h"
 #include "symbolizer/base/units.h"
+#include "symbolizer/profile/pod_name.h"
 #include "symbolizer/profile/process_host.h"
 
 #include <ctype.h>
@@ -44,6 +45,10 @@ void pyroscope_target_add_series(const struct push_target *target, const struct 
     const char *container = profile_text(profile, entry->container);
     add_own_label(target, "host", host, strlen(host), out);
     add_own_label(target, "container", container, strlen(container), out);
+    const struct pod_name pod = pod_name_split(profile_text(profile, entry->pod));
+    add_own_label(target, "namespace", pod.namespace, strlen(pod.namespace), out);
+    add_own_label(target, "pod", pod.pod, strlen(pod.pod), out);
+    add_own_label(target, "container_name", pod.container, strlen(pod.container), out);
     add_own_label(target, "process", name, service ? length : 0, out);
     for (size_t i = 0; i < target->labels.count; i++) {
         if (!text_starts_with(target->labels.items[i], SERVICE_LABEL "="))

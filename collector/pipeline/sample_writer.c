@@ -2,11 +2,15 @@
 
 #include "collector/pipeline/tick_ledger.h"
 #include "collector/procfs/cgroup_name.h"
+#include "collector/procfs/pods.h"
+#include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/profile_copy.h"
 #include "symbolizer/profile/quality.h"
 
 #include <stdio.h>
+
+#define FIRST_POD_PAUSE_NS (100 * NS_PER_MS)
 
 enum { RECENT_STACKS = 8 };
 enum { JAVA_MODE, JAVA_REASON, JAVA_VERSION, JAVA_INLINING, JAVA_TEXT_COUNT };
@@ -32,6 +36,10 @@ struct sample_writer {
     /* The name that the segment has for the image, or NULL if its description is out of date. */
     char *described_name;
     bool has_described_cgroup;
+    /* NULL unless it is known to be in a pod. */
+    char *pod;
+    uint64_t pod_due_ns;
+    uint64_t pod_pause_ns;
     VECTOR(struct pending_count) counts;
 
     /* The segment that the rest is about; 0 while the image is in none. */
@@ -73,6 +81,7 @@ void sample_writer_free(struct sample_writer *writer)
         free(writer->java[i]);
     vector_free(&writer->counts);
     free(writer->described_name);
+    free(writer->pod);
     free(writer);
 }
 
@@ -86,6 +95,7 @@ static void describe(struct sample_writer *writer, struct profile *profile)
     char *container = cgroup_name_container(writer->image->cgroup);
     process->container = profile_add_text(profile, container);
     free(container);
+    process->pod = profile_add_text(profile, writer->pod);
     writer->has_described_cgroup = *writer->image->cgroup;
     process->java_mode = profile_add_text(profile, writer->java[JAVA_MODE]);
     process->java_reason = profile_add_text(profile, writer->java[JAVA_REASON]);
@@ -209,9 +219,22 @@ void sample_writer_describe_java(struct sample_writer *writer, const struct java
     }
 }
 
+/* Returns whether it has just been found. The kubelet names a container only after its start, so
+ * this is tried again, ever more rarely. */
+static bool seek_pod(struct sample_writer *writer)
+{
+    const char *cgroup = writer->image->cgroup;
+    if (writer->pod || !strstr(cgroup, "pod") || clock_monotonic_ns() < writer->pod_due_ns)
+        return false;
+    writer->pod = pods_name_of(cgroup);
+    writer->pod_pause_ns = 2 * writer->pod_pause_ns ?: FIRST_POD_PAUSE_NS;
+    writer->pod_due_ns = clock_monotonic_ns() + writer->pod_pause_ns;
+    return writer->pod != NULL;
+}
+
 void sample_writer_commit(struct sample_writer *writer)
 {
-    bool is_outdated = !writer->described_name ||
+    bool is_outdated = seek_pod(writer) || !writer->described_name ||
                        strcmp(writer->described_name, writer->image->name) != 0 ||
                        (*writer->image->cgroup && !writer->has_described_cgroup);
     bool belongs = writer->segment_serial || (writer->java[JAVA_MODE] && !writer->image->is_forked);

@@ -56,6 +56,8 @@ struct profile_process {
     uint32_t java_version;
     /* How far inlined frames can be trusted: `exact`, `exact for new code` or `approximate`. */
     uint32_t java_inlining;
+    /* As in pod_name.h; empty outside Kubernetes. */
+    uint32_t pod;
 };
 
 /* A thread under one name: a renamed thread gets another entry. */

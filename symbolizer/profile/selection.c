@@ -33,6 +33,7 @@ void selection_options_free(struct selection_options *options)
     vector_free(&options->process_names);
     vector_free(&options->cgroups);
     vector_free(&options->containers);
+    vector_free(&options->pods);
     vector_free(&options->tids);
     vector_free(&options->thread_names);
     vector_free(&options->tags);

@@ -18,6 +18,8 @@ struct selection_options {
      * these start alike. */
     pattern_list cgroups;
     pattern_list containers;
+    /* And in a pod that one of these matches, as pod_name_matches() has it. */
+    pattern_list pods;
     /* A thread needs one of these ids and one of these names. */
     id_ranges tids;
     pattern_list thread_names;

@@ -2,6 +2,7 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/pod_name.h"
 #include "symbolizer/profile/sample_run.h"
 #include "symbolizer/profile/stall_frames.h"
 
@@ -32,12 +33,22 @@ static bool is_in_container(const pattern_list *ids, const char *container)
     return false;
 }
 
+static bool is_in_pod(const pattern_list *patterns, const char *pod)
+{
+    for (size_t i = 0; i < patterns->count; i++) {
+        if (pod_name_matches(patterns->items[i], pod))
+            return true;
+    }
+    return false;
+}
+
 static bool is_wanted_process(const struct profile *profile,
                               const struct selection_options *options, uint32_t id)
 {
     const struct profile_process *process = &profile->processes.items[id];
     if ((options->cgroups.count &&
          !is_in_cgroup(&options->cgroups, profile_text(profile, process->cgroup))) ||
+        (options->pods.count && !is_in_pod(&options->pods, profile_text(profile, process->pod))) ||
         (options->containers.count &&
          !is_in_container(&options->containers, profile_text(profile, process->container))))
         return false;

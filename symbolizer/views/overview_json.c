@@ -96,6 +96,8 @@ static void add_process(struct buffer *out, const struct profile *profile,
     add_text_member(out, profile, "host", process->host);
     add_text_member(out, profile, "cgroup", process->cgroup);
     add_text_member(out, profile, "container", process->container);
+    if (process->pod)
+        add_text_member(out, profile, "pod", process->pod);
     if (process->java_mode) {
         struct quality_summary quality;
         quality_summary_build(profile, entry.id, &quality);

@@ -3,6 +3,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/version.h"
 #include "symbolizer/formats/otlp/otlp_dictionary.h"
+#include "symbolizer/profile/pod_name.h"
 #include "symbolizer/profile/process_host.h"
 #include "symbolizer/profile/suspects.h"
 #include "symbolizer/profile/tags.h"
@@ -204,11 +205,15 @@ static void add_resource(const struct writer *writer, uint32_t id, struct buffer
 {
     const struct profile *profile = writer->profile;
     const struct profile_process *process = &profile->processes.items[id];
+    const struct pod_name pod = pod_name_split(profile_text(profile, process->pod));
     const struct named_value own[] = {
         {"service.name", {.text = profile_text(profile, process->name)}},
         {"process.pid", {.number = process->pid}},
         {"host.name", {.text = process_host(profile, process)}},
         {"container.id", {.text = profile_text(profile, process->container)}},
+        {"k8s.namespace.name", {.text = pod.namespace}},
+        {"k8s.pod.name", {.text = pod.pod}},
+        {"k8s.container.name", {.text = pod.container}},
     };
     struct buffer resource = {0};
     for (size_t i = 0; i < ARRAY_COUNT(own); i++) {

@@ -109,6 +109,9 @@ static void read_process(struct segment_reader *reader, struct cursor *row)
     struct profile_process *process = &profile->processes.items[id];
     uint32_t *texts[] = RECORDING_PROCESS_TEXTS(process);
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++) {
+        /* Earlier releases end the row here. */
+        if (texts[i] == &process->pod && !cursor_left(row))
+            break;
         /* What a segment does not know yet, an earlier one may have said. */
         uint32_t text = profile_add_text(profile, row_text(row));
         if (text || !is_first_row)
