@@ -3,6 +3,8 @@
 #include <stdint.h>
 #include <unistd.h>
 
+JNIEXPORT void JNICALL Java_LargeFrame_enter(JNIEnv *jni, jclass class);
+
 static volatile uint64_t sink;
 
 static __attribute__((noinline)) void compute(void)
