@@ -281,7 +281,7 @@ static void blame_rival(struct sample_draft *draft)
     char *detail = sample->rival_pid == SAMPLER_UNSEEN_RIVAL
                        ? memory_copy_text("a process outside this PID namespace")
                    : sample->rival_pid == draft->observation->pid
-                       ? memory_copy_text("the same process")
+                       ? memory_copy_text(STALL_SAME_PROCESS)
                        : memory_format("pid %u", sample->rival_pid);
     stall_add_frame(namer, STALL_DETAIL_PREFIX, detail, &draft->stack);
     if (*name)

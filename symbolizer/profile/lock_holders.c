@@ -25,9 +25,10 @@ struct holder {
 struct hold {
     /* The waiter's process and tid, which stay when it is renamed. */
     uint64_t waiter;
-    uint64_t start_ns;
-    uint64_t end_ns;
+    struct profile_sample stall;
     struct holder holder;
+    /* A sample of `lock` is of the same wait. */
+    bool is_matched;
 };
 
 struct turn {
@@ -35,7 +36,9 @@ struct turn {
     uint32_t stalls_event;
     /* By the profile's event ids. */
     bool *is_lock_event;
-    bool has_lock_event;
+    /* By the profile's process ids: whether it has samples of `lock`. */
+    bool *has_waits;
+    size_t wait_count;
     struct hash_map holders_by_stack;
     VECTOR(struct hold) holds;
     struct sample_log *turned;
@@ -106,21 +109,42 @@ static int take_stall(void *context, const struct profile_sample *sample)
     struct holder *holder = hash_map_put(&turn->holders_by_stack, &sample->stack, &is_new);
     if (is_new)
         *holder = read_holder(profile, sample->stack);
-    if (!holder->is_of_lock)
-        return 0;
-    const struct hold hold = {waiter_of(profile, sample), sample->time_ns,
-                              sample->time_ns + sample->observed, *holder};
-    if (turn->has_lock_event) {
-        vector_push(&turn->holds, hold);
-        return 0;
-    }
-    struct profile_sample wait = *sample;
-    wait.event = profile_add_event(profile, LOCK_EVENT, WEIGHT_NANOSECONDS, 0);
-    uint32_t function =
-        profile_add_function(profile, (struct profile_function){.name = holder->lock_class});
-    add_turned(turn, wait, *holder,
-               profile_add_frame(profile, (struct profile_frame){function, .kind = FRAME_CLASS}));
+    if (holder->is_of_lock)
+        vector_push(&turn->holds,
+                    (struct hold){waiter_of(profile, sample), *sample, *holder, false});
     return 0;
+}
+
+/* Whether `lock` can have no weight for this wait, not even in another of its samples. Without the
+ * agent, it misses the short waits for monitors. */
+static bool is_unseen_by_lock(const struct turn *turn, const struct hold *hold)
+{
+    const struct profile *profile = turn->profile;
+    uint32_t process = profile->threads.items[hold->stall.thread].process;
+    bool has_agent =
+        strcmp(profile_text(profile, profile->processes.items[process].java_mode), "outside") != 0;
+    return !turn->has_waits[process] ||
+           (!hold->is_matched && !has_agent &&
+            !text_starts_with(profile_text(profile, hold->holder.lock_class),
+                              "java.util.concurrent."));
+}
+
+static void add_unseen_waits(struct turn *turn)
+{
+    struct profile *profile = turn->profile;
+    uint32_t event = profile_add_event(profile, LOCK_EVENT, WEIGHT_NANOSECONDS, 0);
+    for (size_t i = 0; i < turn->holds.count; i++) {
+        const struct hold *hold = &turn->holds.items[i];
+        if (!is_unseen_by_lock(turn, hold))
+            continue;
+        struct profile_sample wait = hold->stall;
+        wait.event = event;
+        uint32_t function = profile_add_function(
+            profile, (struct profile_function){.name = hold->holder.lock_class});
+        add_turned(
+            turn, wait, hold->holder,
+            profile_add_frame(profile, (struct profile_frame){function, .kind = FRAME_CLASS}));
+    }
 }
 
 static int compare_holds(const void *left, const void *right)
@@ -128,20 +152,29 @@ static int compare_holds(const void *left, const void *right)
     const struct hold *one = left, *other = right;
     if (one->waiter != other->waiter)
         return one->waiter < other->waiter ? -1 : 1;
-    return (one->start_ns > other->start_ns) - (one->start_ns < other->start_ns);
+    return (one->stall.time_ns > other->stall.time_ns) -
+           (one->stall.time_ns < other->stall.time_ns);
 }
 
 /* The two events time a wait by different means, so only its middle is sure to be in both. */
-static struct holder find_holder(const struct turn *turn, const struct profile_sample *wait)
+static struct holder find_holder(struct turn *turn, const struct profile_sample *wait)
 {
+    /* The time is the end in a recording, and the start in JFR, whose events have other names. */
+    const struct profile_event *event = &turn->profile->events.items[wait->event];
+    bool is_end = strcmp(profile_text(turn->profile, event->name), LOCK_EVENT) == 0;
+    uint64_t start_ns = wait->time_ns - (is_end ? wait->observed : 0);
     const struct hold middle = {.waiter = waiter_of(turn->profile, wait),
-                                .start_ns = wait->time_ns - wait->observed / 2};
-    const struct hold *holds = turn->holds.items;
+                                .stall.time_ns = start_ns + wait->observed / 2};
+    struct hold *holds = turn->holds.items;
     size_t next = search_first(i, turn->holds.count, compare_holds(&holds[i], &middle) > 0);
-    return next && holds[next - 1].waiter == middle.waiter &&
-                   middle.start_ns < holds[next - 1].end_ns
-               ? holds[next - 1].holder
-               : (struct holder){0};
+    struct hold *hold = next ? &holds[next - 1] : NULL;
+    turn->has_waits[turn->profile->threads.items[wait->thread].process] = true;
+    turn->wait_count++;
+    if (!hold || hold->waiter != middle.waiter ||
+        middle.stall.time_ns >= hold->stall.time_ns + hold->stall.observed)
+        return (struct holder){0};
+    hold->is_matched = true;
+    return hold->holder;
 }
 
 static int take_wait(void *context, const struct profile_sample *sample)
@@ -172,7 +205,6 @@ static void sort_events(struct turn *turn)
         if (strcmp(name, STALLS_EVENT) == 0)
             turn->stalls_event = id;
         turn->is_lock_event[id] = lock_holders_apply_to(name);
-        turn->has_lock_event |= turn->is_lock_event[id];
     }
 }
 
@@ -180,21 +212,25 @@ int lock_holders_turn(struct profile *profile, const char *subject, struct error
 {
     struct turn turn = {profile, UINT32_MAX,
                         .holders_by_stack = HASH_MAP_OF(uint32_t, struct holder),
+                        .has_waits = memory_zeroed(profile->processes.count + 1, sizeof(bool)),
                         .turned = sample_log_new()};
     sort_events(&turn);
     int result = sample_log_visit(profile->samples, take_stall, &turn);
     vector_sort(&turn.holds, compare_holds);
     if (!result)
         result = sample_log_visit(profile->samples, take_wait, &turn);
+    add_unseen_waits(&turn);
+    bool knows_holders = turn.holds.count || (turn.stalls_event != UINT32_MAX && !turn.wait_count);
     sample_log_free(profile->samples);
     profile->samples = turn.turned;
     free(turn.is_lock_event);
+    free(turn.has_waits);
     hash_map_free(&turn.holders_by_stack);
     vector_free(&turn.holds);
-    if (turn.stalls_event == UINT32_MAX)
-        return error_set(error, -ENOENT,
-                         "%s does not say who held its locks; record with -e lock --stalls 1ms",
-                         subject);
-    profile_add_event(profile, LOCK_EVENT, WEIGHT_NANOSECONDS, 0);
+    if (!knows_holders)
+        return error_set(
+            error, -ENOENT,
+            "%s has no stalls at locks, which tell who held them; record with -e lock --stalls 1ms",
+            subject);
     return result ? selection_explain(result, error) : 0;
 }

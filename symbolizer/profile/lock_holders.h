@@ -10,6 +10,6 @@
 bool lock_holders_apply_to(const char *event);
 
 /* Replaces the thread and the stack of each sample of `lock`, but for its leaf, the lock's class.
- * The holders come from the profile's stalls, which also stand in for `lock` if that is absent.
+ * The holders come from the profile's stalls, which also give the waits that `lock` lacks.
  * `subject` is what a message calls the profile. */
 int lock_holders_turn(struct profile *profile, const char *subject, struct error *error);

@@ -100,6 +100,23 @@ static bool has_wanted_tags(const struct profile *profile, const pattern_list *w
     return true;
 }
 
+/* A pause holds up the threads that were picked by name or by id, too. */
+static void keep_pauses(const struct profile *profile, const struct selection_options *options,
+                        uint8_t *marks)
+{
+    const struct profile_thread *threads = profile->threads.items;
+    bool *has_picked = memory_zeroed(profile->processes.count + 1, sizeof(bool));
+    for (size_t i = 0; i < profile->threads.count; i++)
+        has_picked[threads[i].process] |= !(marks[i] & EXCLUDED);
+    for (size_t i = 0; i < profile->threads.count; i++) {
+        if (!threads[i].tid && has_picked[threads[i].process] &&
+            strcmp(profile_text(profile, threads[i].name), STALL_ALL_THREADS) == 0 &&
+            !patterns_match(&options->exclude, STALL_ALL_THREADS))
+            marks[i] &= ~EXCLUDED;
+    }
+    free(has_picked);
+}
+
 struct selection_filter *selection_filter_new(const struct profile *profile,
                                               const struct selection_options *options,
                                               const struct naming_options *shown)
@@ -114,6 +131,7 @@ struct selection_filter *selection_filter_new(const struct profile *profile,
     filter->tags = memory_zeroed(profile->tags.count, 1);
     for (uint32_t id = 0; id < profile->tags.count; id++)
         filter->tags[id] = has_wanted_tags(profile, &options->tags, id) ? 0 : EXCLUDED;
+    keep_pauses(profile, options, filter->threads);
     filter->states = options->states ? options->states : ~0U;
     filter->lasting_event = UINT32_MAX;
     for (uint32_t i = 0; i < profile->events.count; i++) {

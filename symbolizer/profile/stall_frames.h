@@ -13,6 +13,8 @@
 #define STALLS_EVENT "stalls"
 /* Of an episode that holds up a whole JVM. */
 #define STALL_ALL_THREADS "all threads"
+/* The detail of a wait for a CPU that one of the process's own threads had. */
+#define STALL_SAME_PROCESS "the same process"
 
 #define STALL_CAUSE_PREFIX "[stall: "
 #define STALL_DETAIL_PREFIX "[about: "

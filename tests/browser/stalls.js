@@ -82,7 +82,7 @@ browserTest('a picked thread keeps its lane, and the pauses of its JVM', async (
 });
 
 browserTest('a page without stalls has no such view', async (open) => {
-    const path = report('.html', '--thread', 'main', recording);
+    const path = report('.html', '-I', 'Shop.serve', recording);
     const opened = await open(`file://${path}#view=stalls`);
     assert.equal(await opened.locator('#tab-stalls').isVisible(), false);
     assert.equal(await textOf(opened, 'nav [aria-selected=true]'), 'Flame graph');

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from harness import asprof, collapsed
+from harness import asprof, collapsed, run
 from synthetic import CLASS, MS, START, Frame, Sample, java, stall, write_recording
 
 pytestmark = pytest.mark.quick
@@ -47,7 +47,24 @@ def test_the_summary_of_another_event_has_the_worst_stalls():
     assert [(each["cause"], each["count"], each["duration_ns"] / MS) for each in culprits] == [
         ("lock", 2, 500), ("gc", 1, 400), ("lock", 1, 50), ("io", 1, 20)]
     assert culprits == report_json("-o", "stalls")["culprits"]
-    assert "stalls" not in report_json("--thread", "main")
+    write_recording([WORK, stall("safepoint", 0, 9)])
+    assert "stalls" not in report_json() and "Stalls" not in asprof("report").stdout
+
+
+def test_a_thread_has_the_pauses_of_its_own_jvm():
+    write_recording([*STALLS, stall("gc", 0, 70, thread="all threads", tid=0, pid=200)])
+    found = report_json("-o", "stalls", "--thread", "req-2")["episodes"]
+    assert [each["duration_ns"] / MS for each in found] == [400, 200, 20]
+
+
+def test_in_jfr_a_wait_for_a_lock_starts_with_its_stall_and_still_finds_its_holder(any_jdk):
+    write_recording([WORK, STALLS[1], wait(2300, 300, 1)])
+    asprof("report", "-f", "all.jfr")
+    events = json.loads(run([any_jdk.tool("jfr"), "print", "--json", "--events",
+                             "JavaMonitorEnter,Stall", "all.jfr"]).stdout)["recording"]["events"]
+    assert len(events) == 2 and len({each["values"]["startTime"] for each in events}) == 1
+    assert milliseconds("--by-holder", "all.jfr") == {
+        "app.Jobs.run;app.Audit.write;app.Ledger": 300}
 
 
 def test_a_range_of_time_has_the_stalls_that_last_into_it():
@@ -71,6 +88,7 @@ def test_each_wait_for_a_lock_goes_to_its_own_holder():
 def test_a_thread_with_the_same_id_in_another_process_is_not_taken_for_the_waiter():
     write_recording([*STALLS, wait(2301, 302, 1, pid=200)])
     assert milliseconds("--by-holder", "-p", 200) == {"[holder unknown];app.Ledger": 302}
+    assert sum(milliseconds("--by-holder", "-p", 100).values()) == 550
 
 
 def test_stalls_alone_give_the_holders_of_the_long_waits():
@@ -80,6 +98,6 @@ def test_stalls_alone_give_the_holders_of_the_long_waits():
 
 
 def test_by_holder_says_what_it_needs():
-    write_recording([WORK, wait(2301, 302, 1)])
+    write_recording([WORK, STALLS[0], wait(2301, 302, 1)])
     assert "record with -e lock --stalls 1ms" in asprof("report", "--by-holder", status=1).stderr
     assert "leave out -e cpu" in asprof("report", "--by-holder", "-e", "cpu", status=2).stderr

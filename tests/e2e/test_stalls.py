@@ -147,6 +147,15 @@ def test_waiters_blame_the_holder_and_its_sleep_and_idle_threads_are_no_stall(ho
         "report").stdout
 
 
+def test_without_the_agent_short_waits_for_monitors_still_have_their_holder(host, any_jdk):
+    jvm = Holdups(host, any_jdk)
+    with jvm.recording("-e", "lock", "--java", "outside"):
+        printed = jvm.run("monitor") + jvm.run("lock")
+    waited = sum(map(int, re.findall(r"req-\d (\d+)", printed)))
+    held = harness.collapsed("--by-holder", "--total").holding("Holdups.audit").total()
+    assert 0.6 * waited < held <= waited
+
+
 def test_lock_can_be_read_by_holder(host, any_jdk):
     jvm = Holdups(host, any_jdk)
     with jvm.recording("-e", "lock"):

@@ -71,7 +71,7 @@ public class JfrDefaults {
     }
 
     static void idle() throws InterruptedException {
-        new LinkedBlockingQueue<Object>().poll(100, TimeUnit.MILLISECONDS);
+        new LinkedBlockingQueue<Object>().poll(150, TimeUnit.MILLISECONDS);
     }
 
     static void contend() throws InterruptedException {
@@ -79,7 +79,7 @@ public class JfrDefaults {
         Thread owner = new Thread(lock::lock);
         owner.start();
         owner.join();
-        lock.tryLock(100, TimeUnit.MILLISECONDS);
+        lock.tryLock(150, TimeUnit.MILLISECONDS);
     }
 
     /** What the header of the newest chunk says. The JDK brings it up to date at each flush. */

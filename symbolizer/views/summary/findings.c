@@ -213,6 +213,17 @@ static void read_stacks(struct builder *builder)
             : 50;
 }
 
+/* Every JVM has short pauses, which are no finding. */
+static int find_stalls(struct findings *findings, struct error *error)
+{
+    struct episodes *stalls = &findings->stalls;
+    int result =
+        episodes_are_in(findings->report) ? episodes_build(findings->report, 1, stalls, error) : 0;
+    if (stalls->count && stalls->longest.items[0].duration_ns < 10 * NS_PER_MS)
+        stalls->count = 0;
+    return result;
+}
+
 int findings_build(const struct report *report, struct findings *findings, struct error *error)
 {
     *findings = (struct findings){.report = report};
@@ -234,8 +245,8 @@ int findings_build(const struct report *report, struct findings *findings, struc
     int result = stack_totals_build(&builder.report, MARKS_NONE, &builder.totals, error);
     if (!result && source->shows_processes)
         result = report_visit(source, source->event, count_process, &builder, error);
-    if (!result && episodes_are_in(report))
-        result = episodes_build(report, 1, &findings->stalls, error);
+    if (!result)
+        result = find_stalls(findings, error);
     if (!result) {
         read_totals(&builder);
         result = tag_totals_build(report, findings->by_weight, &findings->tags, error);

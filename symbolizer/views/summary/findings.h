@@ -94,7 +94,7 @@ struct findings {
     path_findings hot_paths;
     VECTOR(struct leaf_finding) leaves;
     tag_totals tags;
-    /* All zeros unless the input has some. */
+    /* Their `count` is 0 unless some are worth telling. */
     struct episodes stalls;
 
     /* How far a share of one half can be off by chance, 19 times in 20. */

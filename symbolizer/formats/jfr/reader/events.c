@@ -207,7 +207,8 @@ static bool place(struct event_reader *reader, const struct jfr_plan *plan,
                                                                   : JFR_TYPE;
     struct jfr_stack stack = jfr_stacks_resolve(reader->stacks, event, JFR_STACK);
     if (plan->rule->peculiarity == JFR_STALL)
-        stack = jfr_stall_join(reader->resolver, reader->stacks, event, stack);
+        stack = jfr_stall_join(&reader->progress->joints, reader->resolver, reader->stacks, event,
+                               stack);
     uint32_t leaf = leaf_role == JFR_METHOD ? jfr_resolve_frame(reader->resolver, event)
                                             : jfr_resolve_class(reader->resolver, event, leaf_role);
     sample->thread =

@@ -20,6 +20,7 @@ struct jfr_progress {
     /* For the owner to free. */
     struct jfr_nested_calls calls;
     struct jfr_pauses pauses;
+    struct jfr_joints joints;
     struct jfr_native_blocks blocks;
     /* In any chunk so far. The two CPU samplers tick apart, so a short chunk may have only one. */
     bool has_cpu_samples;

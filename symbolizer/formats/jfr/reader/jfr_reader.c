@@ -259,6 +259,7 @@ int jfr_read(struct stream *stream, struct profile *profile, struct error *error
     jfr_native_blocks_move(&reader.progress.blocks, profile);
     /* Last, so that stalls are the default event only of a file that has no other. */
     jfr_pauses_move(&reader.progress.pauses, profile);
+    hash_map_free(&reader.progress.joints.by_parts);
     jfr_nested_calls_free(&reader.progress.calls);
     if (result)
         return result;

@@ -9,6 +9,9 @@
  * the threads' stopping that ended at most this long before it. */
 #define COLLECTION_GAP_NS (2 * NS_PER_MS)
 
+/* A small file can join many waiters with one deep stack. */
+enum { MOST_JOINED_FRAMES = 1 << 24 };
+
 static uint32_t add_divider(struct profile *profile, uint32_t stack, const char *prefix,
                             const char *text)
 {
@@ -29,19 +32,30 @@ static const char *blamed_name(struct jfr_resolver *resolver, const struct jfr_o
     return *name ? name : jfr_resolve_text(resolver, &thread, JFR_OS_NAME);
 }
 
-static uint32_t append_stack(struct profile *profile, uint32_t stack, uint32_t tail)
+/* JFR_MISSING once there have been too many frames. */
+static uint32_t append_stack(struct jfr_joints *joints, struct profile *profile, uint32_t stack,
+                             uint32_t tail)
 {
+    if (!joints->by_parts.count)
+        joints->by_parts = HASH_MAP_OF(uint32_t[2], uint32_t);
+    const uint32_t parts[] = {stack, tail};
+    const uint32_t *known = hash_map_find(&joints->by_parts, parts);
+    if (known || joints->frame_count > MOST_JOINED_FRAMES)
+        return known ? *known : JFR_MISSING;
     VECTOR(uint32_t) frames = {0};
     for (; tail != PROFILE_EMPTY_STACK; tail = profile->stacks.items[tail].parent)
         vector_push(&frames, profile->stacks.items[tail].frame);
+    joints->frame_count += frames.count;
     while (frames.count)
         stack = profile_add_stack(profile, stack, frames.items[--frames.count]);
     vector_free(&frames);
+    *(uint32_t *)hash_map_put(&joints->by_parts, parts, NULL) = stack;
     return stack;
 }
 
-struct jfr_stack jfr_stall_join(struct jfr_resolver *resolver, struct jfr_stacks *stacks,
-                                const struct jfr_object *event, struct jfr_stack waiter)
+struct jfr_stack jfr_stall_join(struct jfr_joints *joints, struct jfr_resolver *resolver,
+                                struct jfr_stacks *stacks, const struct jfr_object *event,
+                                struct jfr_stack waiter)
 {
     if (waiter.id == JFR_MISSING)
         return waiter;
@@ -53,8 +67,11 @@ struct jfr_stack jfr_stall_join(struct jfr_resolver *resolver, struct jfr_stacks
                             jfr_resolve_text(resolver, event, JFR_DETAIL));
     joined.id = add_divider(profile, joined.id, STALL_BLAMED_PREFIX, blamed_name(resolver, event));
     struct jfr_stack blamed = jfr_stacks_resolve(stacks, event, JFR_BLAMED_STACK);
-    if (blamed.id != JFR_MISSING)
-        joined.id = append_stack(profile, joined.id, blamed.id);
+    if (blamed.id != JFR_MISSING) {
+        uint32_t whole = append_stack(joints, profile, joined.id, blamed.id);
+        joined.has_holes |= whole == JFR_MISSING;
+        joined.id = whole == JFR_MISSING ? joined.id : whole;
+    }
     joined.has_holes |= blamed.has_holes;
     const enum jfr_role parts[] = {JFR_CAUSE, JFR_DETAIL, JFR_BLAMED_THREAD, JFR_BLAMED_STACK};
     for (size_t i = 0; i < ARRAY_COUNT(parts); i++)

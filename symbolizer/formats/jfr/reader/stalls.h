@@ -3,9 +3,16 @@
 
 #include "symbolizer/formats/jfr/reader/stacks.h"
 
+/* The stacks that were made of a waiter's and a blamed one, in a whole file. All zeros is empty. */
+struct jfr_joints {
+    struct hash_map by_parts;
+    size_t frame_count;
+};
+
 /* The stack of an asprof.Stall as profile/stall_frames.h has it. `waiter` is its own stack. */
-struct jfr_stack jfr_stall_join(struct jfr_resolver *resolver, struct jfr_stacks *stacks,
-                                const struct jfr_object *event, struct jfr_stack waiter);
+struct jfr_stack jfr_stall_join(struct jfr_joints *joints, struct jfr_resolver *resolver,
+                                struct jfr_stacks *stacks, const struct jfr_object *event,
+                                struct jfr_stack waiter);
 
 /* The JDK tells of one pause in several events, each with its own threshold:
  *

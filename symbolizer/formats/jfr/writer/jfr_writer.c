@@ -6,6 +6,7 @@
 #include "symbolizer/formats/jfr/writer/encoding.h"
 #include "symbolizer/formats/jfr/writer/routes.h"
 #include "symbolizer/formats/jfr/writer/stalls.h"
+#include "symbolizer/profile/lock_holders.h"
 #include "symbolizer/report/doubts.h"
 
 #include <errno.h>
@@ -221,6 +222,9 @@ static void add_event(struct writer *writer, uint32_t type, const struct profile
         [JFR_HOLDS_COUNT] = (uint64_t)sample->count,
         [JFR_HOLDS_SPAN] = sample->span_ns,
     };
+    /* Our own samples of `lock` have the time of the wait's end, and JFR wants its start. */
+    if (strcmp(profile_text(profile, profile->events.items[sample->event].name), LOCK_EVENT) == 0)
+        contents[JFR_HOLDS_TIME] = ticks > sample->observed ? ticks - sample->observed : 0;
     if (type == JFR_TYPE_STALL) {
         add_stall(writer, sample, contents);
         return;

@@ -72,8 +72,11 @@ void jfr_stall_describe(struct jfr_constants *constants, const struct profile *p
     contents[JFR_HOLDS_CAUSE] = jfr_text_key(constants, cause);
     contents[JFR_HOLDS_DETAIL] = jfr_text_key(constants, detail);
     if (dividers.blamed) {
-        contents[JFR_HOLDS_BLAMED_THREAD] =
-            jfr_named_thread_key(constants, profile->threads.items[sample->thread].process, blamed);
+        bool is_stranger = strcmp(cause, STALL_CPU) == 0 && strcmp(detail, STALL_SAME_PROCESS) != 0;
+        contents[JFR_HOLDS_BLAMED_THREAD] = jfr_named_thread_key(
+            constants,
+            is_stranger ? PROFILE_NO_PROCESS : profile->threads.items[sample->thread].process,
+            blamed);
         contents[JFR_HOLDS_BLAMED_STACK] =
             jfr_stack_part_key(constants, sample->stack, dividers.blamed);
     }
