@@ -19,9 +19,11 @@ struct stall_image {
     /* The thread that has woken the VM thread since the last pause. */
     __u32 asker_tid;
     bool has_shown_operation;
-    /* One wait for a lock. Only while that lasts long are others' stacks taken to explain it. */
-    __u32 watched_tid;
-    __u64 watched_ns, watched_class;
+    /* One wait for a lock. Only while that lasts long are others' stacks taken to explain it. The
+     * latest of the waits that began meanwhile is its heir. */
+    struct stall_watch {
+        __u64 tid, since_ns, class_bits;
+    } watched, heir;
 };
 
 struct {
@@ -122,8 +124,18 @@ static __always_inline void find_lock(const struct sampler_jvm *jvm,
 static __always_inline bool is_watching(const struct sampler_image *key,
                                         const struct stall_image *image, __u64 now_ns)
 {
-    return image->watched_tid && now_ns < image->watched_ns + LONGEST_WATCH_NS &&
-           !is_idle_class(key, image->watched_class);
+    return image->watched.tid && now_ns < image->watched.since_ns + LONGEST_WATCH_NS &&
+           !is_idle_class(key, image->watched.class_bits);
+}
+
+static __always_inline void end_watch(struct stall_image *image, __u32 tid)
+{
+    if (image->heir.tid == tid)
+        image->heir.tid = 0;
+    if (image->watched.tid == tid) {
+        image->watched = image->heir;
+        image->heir.tid = 0;
+    }
 }
 
 /* Why the current thread's stack may come to explain a stall, if it may. */
@@ -139,7 +151,7 @@ static __always_inline __u16 find_evidence(const struct sampler_jvm *jvm, struct
         image->has_shown_operation = true;
         return SAMPLER_EVIDENCE_OPERATION;
     }
-    return !is_vm && image->watched_ns < since_ns &&
+    return !is_vm && image->watched.since_ns < since_ns &&
                    is_watching(&header->image, image, header->time_ns)
                ? SAMPLER_EVIDENCE_ACTIVITY
                : SAMPLER_STALL_NONE;

@@ -120,8 +120,7 @@ static __always_inline void note_java_sleep(const struct sampler_jvm *jvm,
                                             struct sampler_stall_thread *thread)
 {
     __u64 now_ns = thread->since_ns;
-    if (image->watched_tid == tid)
-        image->watched_tid = 0;
+    end_watch(image, tid);
     find_lock(jvm, key, thread);
     if (!is_lock_wait(thread))
         return;
@@ -129,12 +128,11 @@ static __always_inline void note_java_sleep(const struct sampler_jvm *jvm,
         thread->since_ns = thread->unwon.since_ns;
     else if (is_in_pause(jvm, image))
         thread->pause_number = image->pause_count + 1;
-    if (!is_watching(key, image, now_ns)) {
-        image->watched_tid = tid;
-        image->watched_ns = thread->since_ns;
-        image->watched_class =
-            thread->reason == SAMPLER_STALL_PARK ? class_bits_of(jvm, thread->object_header) : 0;
-    }
+    struct stall_watch *watch = is_watching(key, image, now_ns) ? &image->heir : &image->watched;
+    watch->tid = tid;
+    watch->since_ns = thread->since_ns;
+    watch->class_bits =
+        thread->reason == SAMPLER_STALL_PARK ? class_bits_of(jvm, thread->object_header) : 0;
 }
 
 static __always_inline void note_leaving(struct stall_cpu *cpu, struct task_struct *task,
@@ -401,8 +399,8 @@ static __noinline void take_resumption(void *context)
     bool has_stalled = sample->header.reason;
     if (sample->with_kernel_stack)
         cpu->kernel_depth = take_kernel_stack(context, cpu->kernel_stack);
-    if (jvm && image->watched_tid == tid)
-        image->watched_tid = 0;
+    if (jvm)
+        end_watch(image, tid);
     if (jvm && !has_stalled && thread->reason != SAMPLER_STALL_IDLE &&
         (is_vm || now_ns - thread->since_ns >= shortest_stall_ns() / 2))
         sample->header.reason = find_evidence(jvm, image, &sample->header, is_vm);
