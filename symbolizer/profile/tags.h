@@ -19,5 +19,6 @@ enum {
 /* Returns `tags` with one more, or with another value for that key. A tag without a key or a value
  * is none. One beyond TAGS_MOST_IN_SAMPLE is left out, and counted. */
 uint32_t tags_add(struct profile *profile, uint32_t tags, const char *key, const char *value);
+uint32_t tags_remove(struct profile *profile, uint32_t tags, const char *key);
 /* The string id of the key's value, or 0. */
 uint32_t tags_find(const struct profile *profile, uint32_t tags, const char *key);

@@ -49,14 +49,14 @@ static void sort(const struct report *report, tag_totals *totals)
     }
 }
 
-int tag_totals_build(const struct report *report, bool by_weight, tag_totals *totals,
-                     struct error *error)
+int tag_totals_build(const struct report *report, uint32_t event, bool by_weight,
+                     tag_totals *totals, struct error *error)
 {
     const struct profile *profile = report->source.profile;
     if (profile->tags.count == 1)
         return 0;
     struct sums sums = {by_weight, memory_zeroed(profile->tags.count, sizeof(double))};
-    int result = report_visit(&report->source, report->source.event, add_sample, &sums, error);
+    int result = report_visit(&report->source, event, add_sample, &sums, error);
     struct hash_map keys = HASH_MAP_OF(uint32_t, uint32_t);
     struct hash_map values = HASH_MAP_OF(uint32_t[2], uint32_t);
     /* A set's parent has a smaller id, so it has its children's sums by its turn. */

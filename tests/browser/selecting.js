@@ -179,3 +179,37 @@ browserTest('each event and state is explained where it is picked', async (open)
     assert.match(await meaning('states', 'runnable'), /waiting for a CPU/);
     assert.match(await meaning('states', 'sleeping'), /a lock, I\/O/);
 });
+
+const TAGGED = [
+    { frames: ['serve', 'cart'], count: 6, tags: { endpoint: '/cart', tenant: '<b>a</b>' } },
+    { frames: ['serve', 'cart'], count: 3, tags: { endpoint: '/cart', tenant: 'b' } },
+    { frames: ['serve', 'pay'], count: 2, tags: { endpoint: '/pay', tenant: 'b' } },
+    { frames: ['idle'], count: 1 },
+];
+
+browserTest('a picker for each key narrows by tags, and a link keeps that', async (open) => {
+    const traces = [...Array(201).keys()].map((id) => ({
+        frames: ['f'],
+        event: 'wall',
+        tags: { trace: id },
+    }));
+    const page = await open(report('.html', record([...TAGGED, ...traces])));
+    assert.equal(await page.locator('#tag-2').isVisible(), false);
+    await press(page, 'g');
+    await page.keyboard.type('cart');
+    await press(page, 'Enter');
+    assert.equal(await selectedText(page), '9 samples');
+    await page.click('#tag-1 > button');
+    await listRow(page, 'tag-1', 'tenant=<b>a</b>').click();
+    assert.equal(await selectedText(page), '6 samples');
+    const copy = await open(page.url());
+    assert.equal(await selectedText(copy), '6 samples');
+    assert.equal(await textOf(copy, '#tag-0 > button'), 'endpoint=/cart');
+});
+
+browserTest('--by-tag gives each value a root, into which a link can zoom', async (open) => {
+    const page = await open(report('.html', record(TAGGED), '--by-tag', 'tenant'));
+    await clickFrame(page, 0.8, 2);
+    assert.deepEqual(await trail(page), ['all', '[tenant=b]', 'serve']);
+    assert.deepEqual(await trail(await open(page.url())), ['all', '[tenant=b]', 'serve']);
+});

@@ -69,6 +69,16 @@ def test_pprof_has_tags_as_labels_apart_from_its_own():
     assert "endpoint:[/pay]" in samples["1"]
 
 
+def test_jfr_has_tags_as_events_that_the_jdk_and_we_read(any_jdk):
+    asprof("report", "-f", "shop.jfr")
+    for key in "endpoint", "tenant":
+        assert collapsed("shop.jfr", "--by-tag", key) == collapsed("--by-tag", key)
+    printed = run([any_jdk.tool("jfr"), "print", "--json", "--events", "asprof.Tag", "shop.jfr"])
+    events = [event["values"] for event in json.loads(printed.stdout)["recording"]["events"]]
+    assert {event["eventThread"]["osThreadId"] for event in events} == {101}
+    assert [event["value"] for event in events if event["name"] == "tenant"] == ["a", "b", "a", ""]
+
+
 def test_a_key_that_no_sample_has_is_named_with_those_that_there_are():
     said = "has no tag 'user'; it has: endpoint, tenant"
     assert said in asprof("report", "--by-tag", "user").stderr

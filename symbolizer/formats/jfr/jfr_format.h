@@ -76,3 +76,7 @@ enum weight_unit jfr_unit(const char *name);
 /* Between `int` and the `I` of an array class's name. 0 or NULL for anything else. */
 char jfr_primitive_code(const char *name, size_t length);
 const char *jfr_primitive_name(char code);
+
+/* Our event that gives a thread's tag a value, or none if that is empty. It holds for the thread's
+ * samples that follow it in the chunk. */
+#define JFR_TAG_EVENT JFR_OWN_EVENT_PREFIX "Tag"

@@ -249,7 +249,8 @@ int findings_build(const struct report *report, struct findings *findings, struc
         result = find_stalls(findings, error);
     if (!result) {
         read_totals(&builder);
-        result = tag_totals_build(report, findings->by_weight, &findings->tags, error);
+        result =
+            tag_totals_build(report, source->event, findings->by_weight, &findings->tags, error);
     }
     if (!result)
         read_stacks(&builder);

@@ -77,8 +77,8 @@ static void add_path(struct flame_layout *layout, const struct table_cell *cell)
     const struct table_series *series = &layout->table->series.items[cell->series];
     const struct table_thread *thread = &layout->table->threads.items[series->thread];
     struct path path = {.first_span = layout->spans.count, .is_base = series->is_base};
-    if (series->tag)
-        path.groups[path.group_count++] = series->tag;
+    if (report->options->naming.tag_key)
+        path.groups[path.group_count++] = series->tags[0];
     if (thread->process && (series->is_base ? &report->base : &report->source)->shows_processes)
         path.groups[path.group_count++] = thread->process;
     if (thread->name && report->options->per_thread)

@@ -97,7 +97,7 @@ static int compare_cells(const void *left, const void *right)
 
 /* Leaves the cells with their series' new numbers. */
 static void add_series(struct buffer *out, struct sample_table *table,
-                       const struct hash_map *stack_numbers)
+                       const struct hash_map *stack_numbers, struct name_list *names)
 {
     const struct table_series *series = table->series.items;
     size_t count = table->series.count;
@@ -122,6 +122,8 @@ static void add_series(struct buffer *out, struct sample_table *table,
     add_column(out, count, series[places[i].series].state);
     add_column(out, count, series[places[i].series].is_base);
     add_column(out, count, places[i].cell_count);
+    for (size_t key = 0; key < table->tag_keys.count; key++)
+        add_column(out, count, place_of(names, series[places[i].series].tags[key]));
     free(numbers);
     free(places);
 }
@@ -163,6 +165,10 @@ void page_data_add(struct buffer *out, const struct report *report, struct sampl
     add_column(&named, table->threads.count, place_of(&names, table->threads.items[i].process));
     add_column(&named, table->frames.count, place_of(&names, table->frames.items[i].name));
     add_column(&named, table->frames.count, table->frames.items[i].style);
+    for (size_t i = 0; i < table->series.count; i++) {
+        for (size_t key = 0; key < table->tag_keys.count; key++)
+            place_of(&names, table->series.items[i].tags[key]);
+    }
 
     struct buffer header = {0};
     page_header_add(&header, report, table, view, members, &names.texts);
@@ -172,7 +178,7 @@ void page_data_add(struct buffer *out, const struct report *report, struct sampl
     buffer_add(out, named.items, named.count);
 
     struct hash_map stack_numbers = add_stacks(out, table);
-    add_series(out, table, &stack_numbers);
+    add_series(out, table, &stack_numbers, &names);
     add_cells(out, table);
 
     hash_map_free(&stack_numbers);

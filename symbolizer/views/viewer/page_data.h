@@ -8,7 +8,8 @@
  *     threads   name, process (a name)
  *     frames    name, style
  *     stacks    how many steps up from the previous stack its parent is, frame
- *     series    stack (less the previous one's), thread, event, state, is base, number of cells
+ *     series    stack (less the previous one's), thread, event, state, is base, number of cells,
+ *               and a name for each of the header's keys of tags
  *     cells     bucket (less the previous one's in the series), samples and total (amounts)
  *
  * Stacks are in preorder, without the empty one. Series are ordered by stack, and cells by series.

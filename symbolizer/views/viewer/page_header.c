@@ -157,6 +157,8 @@ void page_header_add(struct buffer *out, const struct report *report,
     add_events(out, report, table);
     add_colours(out);
     add_texts(out, "states", state_names, THREAD_STATE_COUNT);
+    buffer_format(out, "\"byTag\":%s,", json_boolean(options->naming.tag_key));
+    add_texts(out, "tagKeys", table->tag_keys.items, table->tag_keys.count);
     add_texts(out, "names", names->items, names->count);
     buffer_format(out, "%s,\"facts\":", members);
     page_quality_add(out, report, table);

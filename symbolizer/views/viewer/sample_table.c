@@ -3,6 +3,9 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/sample_run.h"
 #include "symbolizer/report/doubts.h"
+#include "symbolizer/report/tag_totals.h"
+
+#include <string.h>
 
 enum {
     MOST_BUCKETS = 16000,
@@ -10,6 +13,8 @@ enum {
     MOST_EXTRA_CELLS = 400000,
     /* ...unless they are this few. */
     FEW_BUCKETS = 200,
+    /* A key with more, such as a trace's id, would give each sample a series of its own. */
+    MOST_TAG_VALUES = 200,
 };
 #define NO_BUCKET UINT32_MAX
 
@@ -32,6 +37,7 @@ struct builder {
 
     /* What is being read. */
     const struct report_source *source;
+    struct naming *tag_namings[TABLE_MOST_TAG_KEYS];
     uint32_t event;
 };
 
@@ -68,11 +74,12 @@ static uint32_t series_of(struct builder *builder, const struct profile_sample *
     struct table_series series = {
         .stack = stack_of(builder, sample->stack),
         .thread = hash_map_intern(&builder->thread_ids, &builder->table->threads, &thread, thread),
-        .tag = naming_tags(source->naming, sample->tags),
         .event = builder->event,
         .state = sample->state,
         .is_base = source == &builder->report->base,
     };
+    for (size_t i = 0; i < builder->table->tag_keys.count; i++)
+        series.tags[i] = naming_tags(builder->tag_namings[i], sample->tags);
     return hash_map_intern(&builder->series_ids, &builder->table->series, &series, series);
 }
 
@@ -160,7 +167,12 @@ static int add_source(struct builder *builder, const struct report_source *sourc
                       struct error *error)
 {
     int result = 0;
+    const pattern_list *keys = &builder->table->tag_keys;
     builder->source = source;
+    for (size_t i = 0; i < keys->count; i++)
+        builder->tag_namings[i] =
+            naming_new(source->profile, &(struct naming_options){.tag_key = keys->items[i]},
+                       builder->report->names);
     for (builder->event = 0; !result && builder->event < builder->table->events.count;
          builder->event++) {
         const struct selection_event *event = builder->table->events.items[builder->event];
@@ -170,6 +182,23 @@ static int add_source(struct builder *builder, const struct report_source *sourc
         if (index >= 0)
             result = report_visit(source, (uint32_t)index, add_sample, builder, error);
     }
+    for (size_t i = 0; i < keys->count; i++)
+        naming_free(builder->tag_namings[i]);
+    return result;
+}
+
+static int add_tag_keys(const struct report *report, struct sample_table *table,
+                        struct error *error)
+{
+    tag_totals totals = {0};
+    int result = tag_totals_build(report, SELECTION_ALL_EVENTS, false, &totals, error);
+    for (size_t i = 0; i < totals.count && table->tag_keys.count < TABLE_MOST_TAG_KEYS; i++) {
+        const char *key = profile_text(report->source.profile, totals.items[i].text);
+        if (totals.items[i].values.count <= MOST_TAG_VALUES &&
+            strcmp(key, report->options->naming.tag_key ?: "") != 0)
+            vector_push(&table->tag_keys, key);
+    }
+    tag_totals_free(&totals);
     return result;
 }
 
@@ -207,7 +236,11 @@ int sample_table_build(const struct report *report, enum table_scope scope,
         .cells = HASH_MAP_OF(struct cell_key, struct tally),
     };
     table->stacks = stack_tree_new(report, label_frame, &builder);
-    int result = add_source(&builder, &report->source, error);
+    if (report->options->naming.tag_key)
+        vector_push(&table->tag_keys, report->options->naming.tag_key);
+    int result = scope == TABLE_EVERYTHING ? add_tag_keys(report, table, error) : 0;
+    if (!result)
+        result = add_source(&builder, &report->source, error);
     if (!result && report->base.profile)
         result = add_source(&builder, &report->base, error);
     stack_tree_finish(table->stacks);
@@ -226,6 +259,7 @@ void sample_table_free(struct sample_table *table)
     stack_tree_free(table->stacks);
     table->stacks = NULL;
     vector_free(&table->threads);
+    vector_free(&table->tag_keys);
     vector_free(&table->series);
     vector_free(&table->cells);
 }

@@ -5,6 +5,8 @@
 #include "symbolizer/report/stack_totals.h"
 #include "symbolizer/views/viewer/palette.h"
 
+enum { TABLE_MOST_TAG_KEYS = 3 };
+
 struct table_frame {
     uint32_t name;
     /* An `enum frame_style`. */
@@ -22,8 +24,8 @@ struct table_series {
     /* A node of the table's `stacks`, and never the empty one. */
     uint32_t stack;
     uint32_t thread;
-    /* The root frame of --by-tag, or 0. */
-    uint32_t tag;
+    /* For each of the table's `tag_keys`: `[KEY=VALUE]` or `[no KEY]`. */
+    uint32_t tags[TABLE_MOST_TAG_KEYS];
     /* An index in the table's `events`. */
     uint32_t event;
     uint32_t state;
@@ -43,6 +45,8 @@ struct sample_table {
     /* Its labels are indexes in `frames`. */
     struct stack_tree *stacks;
     VECTOR(struct table_thread) threads;
+    /* That of --by-tag, if any, and then those that are worth a picker. */
+    pattern_list tag_keys;
     VECTOR(struct table_series) series;
     /* In no order. */
     VECTOR(struct table_cell) cells;

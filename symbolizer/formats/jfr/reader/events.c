@@ -7,6 +7,7 @@
 #include "symbolizer/formats/jfr/reader/stacks.h"
 #include "symbolizer/profile/lock_class.h"
 #include "symbolizer/profile/quality.h"
+#include "symbolizer/profile/tags.h"
 #include "symbolizer/reading/marker_count.h"
 
 enum {
@@ -36,6 +37,8 @@ struct event_reader {
     /* The keys of the thread and the class, if the event before was a jdk.JavaErrorThrow. */
     uint64_t error_thread;
     uint64_t error_class;
+    /* From the key of a thread to its tags. */
+    struct hash_map tags;
 };
 
 static void read_process(struct event_reader *reader, const struct jfr_object *information)
@@ -94,7 +97,8 @@ static void survey(struct event_reader *reader)
         struct jfr_plan *plan = jfr_plan_of(reader->plans, type);
         struct jfr_object event;
         bool is_wanted = plan->use != JFR_UNUSED && plan->use != JFR_FOR_PAUSES &&
-                         plan->use != JFR_FOR_FREES && !plan->is_present;
+                         plan->use != JFR_FOR_FREES && plan->use != JFR_FOR_TAGS &&
+                         !plan->is_present;
         if (!is_wanted || !read_event(reader, &position, type, &event))
             continue;
         if (plan->use == JFR_FOR_SAMPLES) {
@@ -286,6 +290,15 @@ static void watch_thread_limit(struct event_reader *reader, const struct jfr_pla
     free(caveat);
 }
 
+static void follow_tag(struct event_reader *reader, const struct jfr_object *event)
+{
+    const char *key = jfr_resolve_text(reader->resolver, event, JFR_NAME);
+    const char *value = jfr_resolve_text(reader->resolver, event, JFR_VALUE);
+    uint32_t *tags = hash_map_put(&reader->tags, &event->values[JFR_THREAD], NULL);
+    *tags = *value ? tags_add(reader->profile, *tags, key, value)
+                   : tags_remove(reader->profile, *tags, key);
+}
+
 static void add_sample(struct event_reader *reader, struct jfr_plan *plan,
                        const struct jfr_object *event)
 {
@@ -315,6 +328,8 @@ static void add_sample(struct event_reader *reader, struct jfr_plan *plan,
     watch_thread_limit(reader, plan, sample.time_ns);
     weigh(reader, plan, event, &sample);
     sample.event = plan->event;
+    const uint32_t *tags = hash_map_find(&reader->tags, &event->values[JFR_THREAD]);
+    sample.tags = tags ? *tags : TAGS_NONE;
     if (sample.count == 1)
         sample.span_ns = 0;
     profile_add_sample(reader->profile, &sample);
@@ -344,7 +359,7 @@ static size_t read_batch(struct event_reader *reader, struct jfr_position *posit
          count < BATCH_EVENTS && (type = jfr_chunk_next_event(reader->chunk, position));) {
         enum jfr_use use = jfr_plan_of(reader->plans, type)->use;
         if (use == JFR_FOR_SAMPLES || use == JFR_FOR_SETTINGS || use == JFR_FOR_PAUSES ||
-            use == JFR_FOR_FREES)
+            use == JFR_FOR_FREES || use == JFR_FOR_TAGS)
             count += read_event(reader, position, type, &batch[count]);
     }
     return count;
@@ -364,6 +379,8 @@ static void add_samples(struct event_reader *reader)
                 add_sample(reader, plan, &batch[i]);
             else if (plan->use == JFR_FOR_FREES)
                 add_free(reader, &batch[i]);
+            else if (plan->use == JFR_FOR_TAGS)
+                follow_tag(reader, &batch[i]);
             else if (plan->use == JFR_FOR_PAUSES)
                 jfr_pauses_add(&reader->progress->pauses, reader->resolver,
                                reader->progress->process, plan->pause_part, &batch[i]);
@@ -380,6 +397,7 @@ void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,
     struct jfr_resolver resolver = {.chunk = chunk, .profile = profile};
     reader.resolver = &resolver;
     reader.samples_by_period = HASH_MAP_OF(uint64_t, unsigned);
+    reader.tags = HASH_MAP_OF(uint64_t, uint32_t);
     reader.stacks = jfr_stacks_new(&resolver);
     reader.plans = jfr_plans_new(chunk->metadata);
     survey(&reader);
@@ -393,6 +411,7 @@ void jfr_events_read(struct jfr_chunk *chunk, struct profile *profile,
         progress->exceptions_kept += reader.exceptions_kept;
     }
     hash_map_free(&reader.samples_by_period);
+    hash_map_free(&reader.tags);
     jfr_plans_free(reader.plans);
     jfr_stacks_free(reader.stacks);
     buffer_free(&resolver.text);

@@ -14,6 +14,7 @@ static const struct {
     enum jfr_pause_part pause_part;
 } other_uses[] = {
     {"jdk.ActiveSetting", .use = JFR_FOR_SETTINGS},
+    {JFR_TAG_EVENT, .use = JFR_FOR_TAGS},
     {"jdk.JVMInformation", .use = JFR_FOR_PROCESS},
     {"jdk.DataLoss", .use = JFR_FOR_DATA_LOSS},
     {"jdk.ExceptionStatistics", .use = JFR_FOR_EXCEPTION_COUNT},

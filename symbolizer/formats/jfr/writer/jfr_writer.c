@@ -7,6 +7,7 @@
 #include "symbolizer/formats/jfr/writer/routes.h"
 #include "symbolizer/formats/jfr/writer/stalls.h"
 #include "symbolizer/profile/lock_holders.h"
+#include "symbolizer/profile/tags.h"
 #include "symbolizer/report/doubts.h"
 
 #include <errno.h>
@@ -46,6 +47,8 @@ struct writer {
     struct buffer record;
     /* The chunk in hand. */
     struct buffer records;
+    /* By thread: the tags that its events have said. */
+    uint32_t *said_tags;
     uint64_t start_ticks;
     uint64_t end_ticks;
 };
@@ -67,6 +70,36 @@ static void add_number_setting(struct writer *writer, uint32_t type, uint64_t ti
     char text[32];
     snprintf(text, sizeof(text), "%" PRIu64 "%s", value, unit);
     add_setting(writer, type, ticks, name, text);
+}
+
+static void add_tag(struct writer *writer, uint32_t thread, uint64_t ticks, uint32_t key,
+                    uint32_t value)
+{
+    jfr_add_varint(&writer->record, JFR_TYPE_TAG);
+    jfr_add_varint(&writer->record, ticks);
+    jfr_add_varint(&writer->record, jfr_thread_key(writer->constants, thread));
+    jfr_add_string(&writer->record, profile_text(writer->profile, key));
+    jfr_add_string(&writer->record, profile_text(writer->profile, value));
+    jfr_move_record(&writer->records, &writer->record);
+}
+
+static void add_changed_tags(struct writer *writer, const struct profile_sample *sample,
+                             uint64_t ticks)
+{
+    const struct profile *profile = writer->profile;
+    const struct profile_tag *tags = profile->tags.items;
+    uint32_t said = writer->said_tags[sample->thread];
+    if (said == sample->tags)
+        return;
+    writer->said_tags[sample->thread] = sample->tags;
+    for (uint32_t id = said; id; id = tags[id].parent) {
+        if (!tags_find(profile, sample->tags, profile_text(profile, tags[id].key)))
+            add_tag(writer, sample->thread, ticks, tags[id].key, 0);
+    }
+    for (uint32_t id = sample->tags; id; id = tags[id].parent) {
+        if (tags_find(profile, said, profile_text(profile, tags[id].key)) != tags[id].value)
+            add_tag(writer, sample->thread, ticks, tags[id].key, tags[id].value);
+    }
 }
 
 static void describe_doubts(struct writer *writer, uint32_t type, const struct profile_event *event)
@@ -103,6 +136,7 @@ static void start_chunk(struct writer *writer)
 {
     const struct profile *profile = writer->profile;
     const struct profile_event *sampled = NULL;
+    memset(writer->said_tags, 0, profile->threads.count * sizeof(*writer->said_tags));
     for (size_t i = 0; i < profile->events.count; i++) {
         const struct profile_event *event = &profile->events.items[i];
         uint32_t type = writer->routes.types[i];
@@ -197,6 +231,7 @@ static void add_event(struct writer *writer, uint32_t type, const struct profile
     if (ticks + sample->span_ns > writer->end_ticks)
         writer->end_ticks = ticks + sample->span_ns;
 
+    add_changed_tags(writer, sample, ticks);
     struct event_state *event = &writer->events[sample->event];
     if (!jfr_schema_holds(type, JFR_HOLDS_WEIGHT) &&
         (!event->has_weight || event->weight != sample->weight)) {
@@ -316,6 +351,7 @@ int jfr_write(const struct report *report, FILE *out, struct error *error)
         .out = out,
         .constants = jfr_constants_new(profile),
         .events = memory_zeroed(profile->events.count, sizeof(*writer.events)),
+        .said_tags = memory_zeroed(profile->threads.count, sizeof(*writer.said_tags)),
         .origin_ns = source->selection->start_ns,
     };
     double *counts = memory_zeroed(profile->events.count, sizeof(*counts));
@@ -328,6 +364,7 @@ int jfr_write(const struct report *report, FILE *out, struct error *error)
 
     free(counts);
     free(writer.events);
+    free(writer.said_tags);
     jfr_routes_free(&writer.routes);
     jfr_constants_free(writer.constants);
     buffer_free(&writer.metadata);

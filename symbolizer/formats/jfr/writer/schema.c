@@ -93,6 +93,8 @@ static const struct type types[] = {
     [JFR_TYPE_ACTIVE_SETTING] = {"jdk.ActiveSetting", EVENT, "Setting", {
         START, PLAIN("id", "Event Id", LONG), PLAIN("name", "Name", STRING),
         PLAIN("value", "Value", STRING)}},
+    [JFR_TYPE_TAG] = {JFR_TAG_EVENT, EVENT, "Tag", {
+        START, THREAD("eventThread"), PLAIN("name", "Key", STRING), PLAIN("value", "Value", STRING)}},
     [JFR_TYPE_CPU_SAMPLE] = {"jdk.ExecutionSample", EVENT, "Execution Sample", {
         START, THREAD("sampledThread"), STACK,
         FIELD("state", "Thread State", CPU_STATE, CONSTANT, CPU_STATE)}},

@@ -41,6 +41,7 @@ enum jfr_type_id {
 
     /* Events. */
     JFR_TYPE_ACTIVE_SETTING,
+    JFR_TYPE_TAG,
     /* Both are jdk.ExecutionSample, and a file declares only one. See JFR_CPU_STATE_KEY. */
     JFR_TYPE_CPU_SAMPLE,
     JFR_TYPE_EXECUTION_SAMPLE,

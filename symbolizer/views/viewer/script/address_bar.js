@@ -6,7 +6,7 @@ import { readViewState, writeViewState } from './view_state.js';
 
 /** A change in one of these is a step that Back undoes. The others amend the current step. */
 const STEP_KEYS = [
-    ...['view', 'event', 'measure', 'process', 'threads', 'state', 'ms', 'side'],
+    ...['view', 'event', 'measure', 'process', 'threads', 'state', 'tag', 'ms', 'side'],
     ...['reverse', 'per-thread', 'flip', 'zoom'],
 ];
 /** Browsers refuse to change the URL as often as a held key or a scroll wheel would. */

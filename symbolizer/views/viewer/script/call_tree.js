@@ -53,7 +53,7 @@ export class CallNode {
 /**
  * @typedef {object} TreeShape
  * @property {boolean} reverse Whether it leads from callees to callers.
- * @property {Int32Array[]} groups The levels before the first frame: each a name by thread.
+ * @property {Int32Array[]} groups The levels before the first frame: each a name by series.
  * @property {Int32Array} [origins] By stack: the part of it to start from, or 0 to leave it out.
  */
 
@@ -134,7 +134,7 @@ export class CallTree {
         for (let i = node.from; i < node.to; i++) {
             const id = this.order[i];
             if (group || this.endsAt(id, node.depth)) {
-                this.scratch.names[i] = group ? group[series.thread[id]] : NO_NAME;
+                this.scratch.names[i] = group ? group[id] : NO_NAME;
                 continue;
             }
             const leaf = series.stack[id];

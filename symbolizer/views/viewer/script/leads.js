@@ -42,6 +42,7 @@ function narrowTo({ header, names, threads }, { process, pool, state }) {
         processes: new Set(process ? ids.map((id) => threads.process[id]) : []),
         threads: new Set(ids.filter(isInPool)),
         states: new Set(state ? [header.states.indexOf(state)] : []),
+        tags: header.tagKeys.map(() => new Set()),
     };
 }
 

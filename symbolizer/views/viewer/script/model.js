@@ -74,6 +74,7 @@ export function firstFilter(header, event) {
         processes: new Set(),
         threads: new Set(),
         states: new Set(),
+        tags: header.tagKeys.map(() => new Set()),
         range: null,
         showBase: false,
     };
@@ -135,7 +136,8 @@ export class Model {
             const { reverse, groups } = this.tree.shape;
             const isTurned = reverse !== tree.shape.reverse;
             const isRegrouped =
-                groups.length !== tree.shape.groups.length || groups[0] !== tree.shape.groups[0];
+                groups.length !== tree.shape.groups.length ||
+                groups.some((group, depth) => group !== tree.shape.groups[depth]);
             Object.assign(
                 options,
                 isTurned && { zoom: null, row: null },
@@ -183,13 +185,13 @@ export class Model {
 
     /** @private */
     buildTree() {
-        const { threads } = this.profile;
-        const groups = [];
+        const { header, levels } = this.profile;
+        const groups = header.byTag ? [levels.tag] : [];
         if (this.selection.processes.size > 1) {
-            groups.push(threads.process);
+            groups.push(levels.process);
         }
         if (this.options.perThread) {
-            groups.push(threads.name);
+            groups.push(levels.thread);
         }
         return new CallTree(this.selection, { reverse: this.options.reverse, groups });
     }

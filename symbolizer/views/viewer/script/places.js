@@ -6,6 +6,7 @@
  * @typedef {object} Place Each name is given as its `Profile.token`.
  * @property {string} process Empty if the tree had no such level, or the node lay before it.
  * @property {string} thread The same.
+ * @property {string} [tag] The same.
  * @property {string[]} frames
  *
  * @typedef {object} Frame What the user points at, in any view.
@@ -18,8 +19,9 @@
  * @param {CallTree} tree
  */
 export function groupLevels({ shape, selection }) {
+    const { process, thread } = selection.profile.levels;
     return shape.groups.map((group) =>
-        group === selection.profile.threads.process ? 'process' : 'thread',
+        group === process ? 'process' : group === thread ? 'thread' : 'tag',
     );
 }
 
@@ -59,7 +61,7 @@ export function findPlace(tree, place, isShown) {
     let found = reached;
     for (const level of groupLevels(tree)) {
         const all = below(reached);
-        const own = named(all, place[level]);
+        const own = named(all, place[level] ?? '');
         reached = own.length > 0 ? own : all;
         found = own.length > 0 ? own : found;
     }

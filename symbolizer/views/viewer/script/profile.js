@@ -41,7 +41,9 @@ import { tokenOf } from './format.js';
  * @property {import('./findings.js').Summary[]} summaries By event.
  * @property {import('./stall_lanes.js').Stalls | null} stalls
  * @property {string[]} states
- * @property {string[]} names Of frames, threads and processes.
+ * @property {string[]} tagKeys Those that have a picker.
+ * @property {boolean} byTag Whether the first of those gives the root frames.
+ * @property {string[]} names Of frames, threads, processes and tags.
  * @property {FrameStyle[]} styles The first is for the root, threads and processes.
  * @property {Record<Theme, string[]>} changeColours From gone, over unchanged, to new.
  * @property {number} noisyShare Changes in frames below this share get weaker colours.
@@ -158,6 +160,14 @@ export class Profile {
             state: reader.integers(),
             isBase: reader.integers(),
             cellsEnd: accumulate(reader.integers()),
+            /** For each key of the header, the name of the series' value. */
+            tags: this.header.tagKeys.map(() => reader.integers()),
+        };
+        /** What a tree can have before its first frame: each a name by series. */
+        this.levels = {
+            tag: this.series.tags[0],
+            process: this.series.thread.map((thread) => this.threads.process[thread]),
+            thread: this.series.thread.map((thread) => this.threads.name[thread]),
         };
         /** A cell is a series' samples in one time bucket. */
         this.cells = {

@@ -30,10 +30,9 @@ export class Search {
         this.weights = new Float64Array(weights.length);
         this.total = 0;
         for (const id of members) {
-            const thread = series.thread[id];
             if (
                 stackMatches[series.stack[id]] ||
-                tree.shape.groups.some((group) => this.names[group[thread]])
+                tree.shape.groups.some((group) => this.names[group[id]])
             ) {
                 this.weights[id] = weights[id];
                 this.total += weights[id];

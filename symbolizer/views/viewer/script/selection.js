@@ -11,6 +11,7 @@
  * @property {Set<number>} processes By name.
  * @property {Set<number>} threads
  * @property {Set<number>} states
+ * @property {Set<number>[]} tags By name, for each key of the header.
  * @property {BucketRange | null} range Never narrows the base of a comparison.
  * @property {boolean} showBase Whether the base, rather than the profile, gives the widths.
  */
@@ -54,7 +55,8 @@ export class Selection {
                 series.event[id] === filter.event &&
                 admits(filter.processes, process) &&
                 admits(filter.threads, series.thread[id]) &&
-                admits(filter.states, series.state[id]);
+                admits(filter.states, series.state[id]) &&
+                filter.tags.every((values, key) => admits(values, series.tags[key][id]));
             if (passes) {
                 this.processes.add(process);
                 if (this.weigh(id) > 0) {

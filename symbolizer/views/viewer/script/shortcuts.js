@@ -24,6 +24,7 @@ const BUTTON_KEYS = {
     p: '#processes > button',
     h: '#threads > button',
     w: '#states > button',
+    g: '#tag-0 > button',
     0: '#reset-zoom',
     f: '#show-findings',
     s: '#save',

@@ -68,6 +68,33 @@ function filterSource(model, plural, noun, keyOf, label) {
 }
 
 /**
+ * @param {Model} model
+ * @param {number} key An index in the header's keys of tags.
+ * @returns {PickerSource}
+ */
+function tagSource(model, key) {
+    const { header, names, series } = model.profile;
+    /** @param {Set<number>} values */
+    const withValues = (values) => ({
+        tags: model.filter.tags.map((others, index) => (index === key ? values : others)),
+    });
+    return {
+        noun: `${header.tagKeys[key]} value`,
+        plural: `${header.tagKeys[key]} values`,
+        label: (name) => names[name].slice(1, -1),
+        hasChoice: () => true,
+        weights: () =>
+            weighBy(
+                model.profile,
+                { ...model.filter, ...withValues(new Set()) },
+                (id) => series.tags[key][id],
+            ),
+        picked: () => model.filter.tags[key],
+        pick: (values) => model.setFilter(withValues(values)),
+    };
+}
+
+/**
  * By the id of the picker's element.
  * @param {Model} model
  * @returns {Record<string, PickerSource>}
@@ -104,6 +131,9 @@ function listSources(model) {
             ...filterSource(model, 'states', 'state', stateOf, (key) => states[key]),
             explain: (key) => STATE_MEANINGS.get(states[key]) ?? '',
         },
+        ...Object.fromEntries(
+            header.tagKeys.map((_, key) => [`tag-${key}`, tagSource(model, key)]),
+        ),
     };
 }
 

@@ -24,13 +24,15 @@ const SWITCH_KEYS = /** @type {const} */ ([
 
 /** @param {Place | null} place */
 function writePlace(place) {
-    return place && [place.process, place.thread, ...place.frames].join('.');
+    const tag = place?.tag ? `~${place.tag}` : '';
+    return place && [place.process + tag, place.thread, ...place.frames].join('.');
 }
 
 /** @param {string | null} text */
 function readPlace(text) {
-    const [process, thread = '', ...frames] = (text ?? '').split('.');
-    return text ? { process, thread, frames } : null;
+    const [first, thread = '', ...frames] = (text ?? '').split('.');
+    const [process, tag = ''] = first.split('~');
+    return text ? { process, thread, tag, frames } : null;
 }
 
 /**
@@ -59,6 +61,7 @@ export function writeViewState({ profile, options, filter }) {
     filter.processes.forEach((process) => add('process', names[process]));
     add('threads', [...filter.threads].map((id) => threadToken(profile, id)).join('.') || null);
     filter.states.forEach((id) => add('state', header.states[id]));
+    filter.tags.forEach((values) => values.forEach((name) => add('tag', names[name])));
     add(
         'ms',
         range && [range.from, range.to].map((end) => (end * header.bucketNs) / 1e6).join('-'),
@@ -98,7 +101,7 @@ function readRange({ header }, text) {
  * @returns {Filter}
  */
 function readFilter(profile, state) {
-    const { header, names, threads } = profile;
+    const { header, names, threads, series } = profile;
     const named = header.events.findIndex(({ id }) => id === state.get('event'));
     const first = firstFilter(header, named < 0 ? header.event : named);
     const measure = state.get('measure');
@@ -106,6 +109,7 @@ function readFilter(profile, state) {
     const processes = new Set(state.getAll('process'));
     const tokens = new Set(state.get('threads')?.split('.'));
     const states = state.getAll('state').map((name) => header.states.indexOf(name));
+    const tags = new Set(state.getAll('tag'));
     return {
         event: first.event,
         measure: measure === 'samples' || canWeigh ? measure : first.measure,
@@ -114,6 +118,7 @@ function readFilter(profile, state) {
             [...threads.name.keys()].filter((id) => tokens.has(threadToken(profile, id))),
         ),
         states: new Set(states.filter((id) => id >= 0)),
+        tags: series.tags.map((values) => new Set(values.filter((name) => tags.has(names[name])))),
         range: readRange(profile, state.get('ms')),
         showBase: header.diff && state.get('side') === 'before',
     };
