@@ -55,7 +55,8 @@ clean:
 	rm -rf $(BUILD)
 
 -include $(OBJECTS:.o=.d)
-include $(wildcard bpf/rules.mk jvmagent/rules.mk collector/*/rules.mk symbolizer/*/rules.mk \
-	symbolizer/*/*/rules.mk packaging/rules.mk packaging/*/rules.mk tests/*/rules.mk) tests/rules.mk
+include $(wildcard bpf/rules.mk jvmagent/rules.mk jvmagent/api/rules.mk \
+	collector/*/rules.mk symbolizer/*/rules.mk symbolizer/*/*/rules.mk packaging/rules.mk \
+	packaging/*/rules.mk tests/*/rules.mk) tests/rules.mk
 
 endif

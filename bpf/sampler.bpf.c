@@ -34,6 +34,8 @@ const volatile struct sampler_settings settings;
 #include "bpf/deep_stacks.bpf.h"
 #include "bpf/signal.bpf.h"
 
+#include "bpf/tags.bpf.h"
+
 #include "bpf/snapshot.bpf.h"
 
 #include "bpf/cpu_waits.bpf.h"

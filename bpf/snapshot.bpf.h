@@ -180,6 +180,7 @@ static __always_inline struct sampler_snapshot *
 begin_snapshot(const struct sample *sample, __u64 *capacity, enum sampler_outlet outlet)
 {
     struct task_struct *task = bpf_get_current_task_btf();
+    send_tags(&sample->header, outlet);
     send_rest(&sample->header, task, outlet);
     __u16 chunk_flag = send_chunks(&sample->header, CURRENT_MEMORY(task), outlet);
     struct stack_extent extent = find_stack(&sample->header.image, CURRENT_MEMORY(task));

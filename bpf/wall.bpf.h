@@ -85,6 +85,7 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
     struct sampler_snapshot *snapshot = bpf_map_lookup_elem(&wall_scratch, &zero);
     if (!snapshot)
         return 1;
+    send_waiting_tags(&sample->header, task);
     sample->header.kind = SAMPLER_WALL_WAITING;
     struct stack_extent extent = find_stack(&sample->header.image, OTHER_MEMORY(task));
     if (!send_waiting_pieces(&sample->header, find_rest(&extent, task), (void *)snapshot, task))

@@ -11,6 +11,7 @@ DEFAULT_SETTINGS := packaging/systemd/asprof-sys.env
 
 TO_PROGRAM := $(DESTDIR)$(PREFIX)/bin/asprof-sys
 TO_LIBRARIES := $(DESTDIR)$(PREFIX)/lib/asprof-sys
+TO_JAR := $(DESTDIR)$(PREFIX)/share/java/asprof-sys.jar
 TO_DOCS := $(DESTDIR)$(PREFIX)/share/doc/asprof-sys
 TO_MAN := $(DESTDIR)$(PREFIX)/share/man/man1/asprof-sys.1
 TO_BASH := $(DESTDIR)$(PREFIX)/share/bash-completion/completions/asprof-sys
@@ -60,6 +61,7 @@ $(HELP_FILES): $(PACKAGING)/%: $(PACKAGING)/make_help
 install: all
 	install -D -m 755 $(PROGRAM) '$(TO_PROGRAM)'
 	install -D -m 644 -t '$(TO_LIBRARIES)' $(AGENT)
+	install -D -m 644 $(JAR) '$(TO_JAR)'
 	install -D -m 644 -t '$(TO_DOCS)' LICENSE README.md CHANGELOG.md
 	find docs -type f -print0 | xargs -0 -I {} install -D -m 644 {} '$(TO_DOCS)/{}'
 	install -D -m 644 $(PACKAGING)/bash '$(TO_BASH)'
@@ -69,7 +71,7 @@ install: all
 	test -e '$(TO_SETTINGS)' || install -D -m 600 $(DEFAULT_SETTINGS) '$(TO_SETTINGS)'
 
 uninstall:
-	rm -f '$(TO_PROGRAM)' '$(TO_MAN)' '$(TO_BASH)' '$(TO_ZSH)' '$(TO_UNIT)'
+	rm -f '$(TO_PROGRAM)' '$(TO_JAR)' '$(TO_MAN)' '$(TO_BASH)' '$(TO_ZSH)' '$(TO_UNIT)'
 	rm -rf '$(TO_LIBRARIES)' '$(TO_DOCS)'
 	@if cmp -s $(DEFAULT_SETTINGS) '$(TO_SETTINGS)'; then rm '$(TO_SETTINGS)'; \
 	elif test -e '$(TO_SETTINGS)'; then echo 'Kept $(TO_SETTINGS), which was edited.'; fi

@@ -6,8 +6,10 @@
 #include "collector/jvm/attach/launch_gate.h"
 #include "collector/jvm/jvm_list.h"
 #include "collector/pipeline/java_mode.h"
+#include "collector/pipeline/thread_log.h"
 #include "collector/process/memory_budget.h"
 #include "collector/procfs/pods.h"
+#include "collector/user/invoking_user.h"
 #include "collector/user/message.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
@@ -98,6 +100,17 @@ static int add_thread_ids(void *settings, const char *value, struct error *error
     if (!result && ids->count > SAMPLER_MAX_THREAD_RANGES)
         return error_set(error, -EINVAL, "at most %d ids or ranges; join some, or use --thread",
                          SAMPLER_MAX_THREAD_RANGES);
+    return result;
+}
+
+static int open_thread_log(void *settings, const char *value, struct error *error)
+{
+    struct thread_log **log = &((struct record_options *)settings)->settings.thread_log;
+    if (*log)
+        return error_set(error, -EINVAL, "give only one");
+    struct file_rights rights;
+    int result = invoking_user_enter(&rights, error) ?: thread_log_open(value, log, error);
+    invoking_user_leave(&rights);
     return result;
 }
 
@@ -209,6 +222,9 @@ const struct option_spec record_target_options[] = {
     {0, "filter", "IDS", "Only these thread ids: 120-127,132", .apply = add_thread_ids},
     {0, "thread", "PATTERN", "Only threads with such a name; repeatable",
      .apply = add_thread_pattern},
+    {0, "thread-log", "FILE",
+     "Only Java threads while this file has them as added, as the Java API writes it",
+     .apply = open_thread_log, .offer = OFFER_FILES},
     {'d', "duration", "TIME", "30, 30s or 5m (default: until Ctrl-C, or until the targets exit)",
      .apply = set_duration},
     {0},
@@ -422,6 +438,7 @@ void record_options_free(struct record_options *options)
     vector_free(&options->pid_arguments);
     if (options->has_hung_workers)
         return;
+    thread_log_free(options->settings.thread_log);
     launch_gate_free(options->settings.gate);
     targets_free(&plan->targets);
     vector_free(&plan->events);

@@ -80,7 +80,7 @@ static struct profile_sample weigh(const struct look *look, double thread_count)
 }
 
 static void write_walk(const struct look *look, const struct profile_sample *sample,
-                       const char *class_name)
+                       const char *class_name, struct thread_tags tags)
 {
     struct unmounted_looks *looks = look->looks;
     const struct image_stages *stages = looks->stages;
@@ -94,21 +94,31 @@ static void write_walk(const struct look *look, const struct profile_sample *sam
     sample_writer_count(stages->writer,
                         walk->incomplete ? COUNTER_JAVA_INCOMPLETE : COUNTER_JAVA_WALKER, "", 1);
     sample_writer_count_shortfall(stages->writer, walk->incomplete, walk->truncated, 1);
-    sample_writer_add(stages->writer, stages->namer, &UNMOUNTED, &looks->stack, *sample);
+    struct sampled_thread thread = UNMOUNTED;
+    thread.tags = tags;
+    sample_writer_add(stages->writer, stages->namer, &thread, &looks->stack, *sample);
 }
 
+/* The thread may run at any moment, so tags are those of the stack only if they stay the same. */
 static enum virtual_place read_with_stack(const struct look *look, uint64_t object,
-                                          struct hotspot_thread_state *state)
+                                          struct hotspot_thread_state *state,
+                                          struct thread_tags *tags)
 {
     struct unmounted_looks *looks = look->looks;
-    return hotspot_read_virtual_thread(look->hotspot, object, state,
-                                       looks->stages->shared->settings->max_depth, &looks->walk);
+    const struct image_stages *stages = looks->stages;
+    *tags = tag_reader_look(stages->tags, stages->java, object, stages->batch_start_ns);
+    enum virtual_place place = hotspot_read_virtual_thread(
+        look->hotspot, object, state, stages->shared->settings->max_depth, &looks->walk);
+    if (place != VIRTUAL_MOUNTED_OR_ENDED)
+        tag_reader_confirm(stages->tags, stages->java, object, tags);
+    return place;
 }
 
 static void take_any_wait(const struct look *look, const struct hotspot_virtual_thread *thread)
 {
     struct hotspot_thread_state state;
-    enum virtual_place place = read_with_stack(look, thread->object, &state);
+    struct thread_tags tags;
+    enum virtual_place place = read_with_stack(look, thread->object, &state, &tags);
     if (place == VIRTUAL_MOUNTED_OR_ENDED)
         return;
     struct profile_sample sample = weigh(look, thread->weight);
@@ -118,7 +128,7 @@ static void take_any_wait(const struct look *look, const struct hotspot_virtual_
     } else if (state.state == JAVA_RUNNABLE) {
         sample.state = THREAD_RUNNABLE;
     }
-    write_walk(look, &sample, NULL);
+    write_walk(look, &sample, NULL, tags);
 }
 
 /* The class of the lock whose wait is ours to count, or NULL. */
@@ -155,13 +165,14 @@ static void keep_lock_waiters(struct look *look)
 static void take_lock_wait(const struct look *look, const struct hotspot_virtual_thread *thread)
 {
     struct hotspot_thread_state state;
-    if (read_with_stack(look, thread->object, &state) != VIRTUAL_UNMOUNTED)
+    struct thread_tags tags;
+    if (read_with_stack(look, thread->object, &state, &tags) != VIRTUAL_UNMOUNTED)
         return;
     const char *class_name = find_lock(look, &state);
     struct profile_sample sample = weigh(look, thread->weight);
     java_trim_to_java(&look->looks->walk);
     if (class_name)
-        write_walk(look, &sample, class_name);
+        write_walk(look, &sample, class_name, tags);
 }
 
 static void tell_of_untracked(const struct look *look)

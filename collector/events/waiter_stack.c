@@ -2,6 +2,7 @@
 
 #include "collector/events/java_trimming.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/hotspot/tags.h"
 #include "symbolizer/unwind/unwinder.h"
 
 /* The snapshot has no native frames above the Java ones, so the walk must skip to those at once. */
@@ -29,6 +30,9 @@ static void keep(struct waiter_stack *stack, const struct image_stages *stages,
         .tid = snapshot->tid,
         .name = thread_table_find(stages->threads, snapshot->tid, snapshot->time_ns)->name};
     java_process_name_thread(stages->java, sample, &stack->thread);
+    stack->thread.tags = tag_reader_look(stages->tags, stages->java,
+                                         hotspot_current_thread(stages->java->hotspot, snapshot),
+                                         stages->batch_start_ns);
     stack->thread.name = memory_copy_text(stack->thread.name);
 }
 

@@ -15,7 +15,7 @@
 #define LOOK_PERIOD_NS (600 * NS_PER_MS)
 
 /* In one sleep. Each costs a pass over all threads, and may get only one frame further. */
-enum { MOST_RETAKES = 32 };
+enum { MOST_RETAKES = 32, MOST_RETAKES_FOR_TAGS = 3 };
 
 struct run {
     /* Owns its name. */
@@ -27,6 +27,9 @@ struct run {
     uint32_t retakes;
     /* Why the stack is in doubt, while no tick has been written with it. */
     enum cause doubt;
+    /* In this sleep, and the tag_reader_source_count() by which its tags were taken. */
+    uint32_t retakes_for_tags;
+    uint32_t tag_source_count;
     /* The first tick that has not been accounted for. */
     uint64_t next_tick;
     uint64_t owed_ticks;
@@ -38,6 +41,7 @@ struct wall_runs {
     uint32_t event;
     uint64_t interval_ns;
     uint64_t flushed_ns;
+    uint32_t tag_source_count;
     struct hash_map by_tid;
     struct unmounted_looks unmounted;
 };
@@ -78,6 +82,7 @@ static void advance(struct wall_runs *runs, struct run *run, uint64_t tick)
         run->doubt = CAUSE_NONE;
     }
     if (run->has_stack) {
+        tag_sets_renew(sample_writer_tag_sets(runs->stages->writer), &run->thread.tags);
         write_ticks(runs, run, &run->stack, run->state, run->next_tick, tick - run->next_tick);
     } else {
         run->owed_ticks += tick - run->next_tick;
@@ -101,6 +106,7 @@ static void end_run(struct wall_runs *runs, struct run *run, uint64_t tick)
     /* A thread that was only ever seen running has not been held against the user's choice. */
     if (run->owed_ticks && thread_choice_may_take(runs->stages->choice, &run->thread)) {
         run->stack.count = 0;
+        run->thread.tags = (struct thread_tags){0};
         frame_namer_add_walk(runs->stages->namer,
                              &(struct walked_stack){.incomplete = CAUSE_LEFT_CPU_UNSAMPLED}, 0,
                              &run->stack);
@@ -181,10 +187,15 @@ static void observe(struct wall_runs *runs, const struct observation *observatio
     bool is_waiting = observation->kind == OBSERVED_WALL_WAITING;
     bool has_slept_on = is_waiting && run->has_stack && run->state == observation->sample.state &&
                         run->switches == observation->sample.switches;
+    /* It has had these same tags all the time. */
+    if (has_slept_on && !tag_reader_may_get_more(thread->tags))
+        run->thread.tags = thread->tags;
     if (!has_slept_on || !run->doubt)
         advance(runs, run, tick);
     run->doubt = CAUSE_NONE;
     run->retakes = has_slept_on ? run->retakes + 1 : 0;
+    run->retakes_for_tags = has_slept_on ? run->retakes_for_tags : 0;
+    run->tag_source_count = tag_reader_source_count(runs->stages->tags);
     run->switches = observation->sample.switches;
     run->has_stack = is_waiting;
     /* Without a snapshot, a Java thread's name may not have been found. */
@@ -264,15 +275,31 @@ static void keep(void *state, struct sample_draft *draft)
                                       (pid_t)draft->thread.tid);
 }
 
+/* A thread that sleeps on is copied only once, and that may have been before its tags were found.
+ */
+static bool retake_for_tags(struct wall_runs *runs, struct run *run)
+{
+    bool is_wanted = run->has_stack && run->retakes_for_tags < MOST_RETAKES_FOR_TAGS &&
+                     (run->tag_source_count != runs->tag_source_count ||
+                      tag_reader_may_get_more(run->thread.tags));
+    if (is_wanted) {
+        run->retakes_for_tags++;
+        bpf_sampler_copy_thread_again(runs->stages->shared->bpf, run->thread.tid);
+    }
+    return is_wanted;
+}
+
 static uint64_t flush(void *state, uint64_t ticks_done)
 {
     struct wall_runs *runs = state;
     uint64_t now_ns = clock_monotonic_ns();
-    if (now_ns - runs->flushed_ns > FLUSH_PERIOD_NS) {
+    uint32_t tag_source_count = tag_reader_source_count(runs->stages->tags);
+    if (now_ns - runs->flushed_ns > FLUSH_PERIOD_NS || tag_source_count != runs->tag_source_count) {
+        runs->tag_source_count = tag_source_count;
         runs->flushed_ns = now_ns;
         struct run *run;
         for (size_t position = 0; (run = hash_map_next(&runs->by_tid, &position, NULL));) {
-            if (!awaits_retake(run))
+            if (!awaits_retake(run) && !retake_for_tags(runs, run))
                 advance(runs, run, ticks_done);
         }
     }

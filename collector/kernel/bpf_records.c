@@ -68,10 +68,20 @@ static size_t count_chunk_bytes(const bpf_chunks *chunks, const struct sampler_h
 {
     size_t bytes = 0;
     for (size_t i = 0; i < chunks->count && header->flags & SAMPLER_HAS_CHUNKS; i++) {
-        if (belongs_to(chunks->items[i], header))
+        if (belongs_to(chunks->items[i], header) && chunks->items[i]->index != SAMPLER_TAGS_INDEX)
             bytes += sizeof(struct memory_copy) + chunks->items[i]->size;
     }
     return bytes;
+}
+
+static const struct sampler_chunk *find_tags(const bpf_chunks *chunks,
+                                             const struct sampler_header *header)
+{
+    for (size_t i = 0; i < chunks->count; i++) {
+        if (chunks->items[i]->index == SAMPLER_TAGS_INDEX && belongs_to(chunks->items[i], header))
+            return chunks->items[i];
+    }
+    return NULL;
 }
 
 static void keep_chunks(const bpf_chunks *chunks, const struct sampler_header *header,
@@ -97,11 +107,15 @@ static struct observation *parse_snapshot(const struct sampler_snapshot *taken,
     const struct sampler_header *header = &taken->header;
     size_t kernel_bytes = taken->kernel_depth * sizeof(uint64_t);
     size_t chunk_bytes = count_chunk_bytes(chunks, header);
-    struct observation *observation = parse_header(
-        header, kernel_bytes + chunk_bytes + taken->stack_bytes + taken->java_thread_bytes +
-                    sizeof(taken->name_string) + sizeof(taken->name_array));
+    const struct sampler_chunk *tags = find_tags(chunks, header);
+    struct observation *observation =
+        parse_header(header, (tags ? tags->size : 0) + kernel_bytes + chunk_bytes +
+                                 taken->stack_bytes + taken->java_thread_bytes +
+                                 sizeof(taken->name_string) + sizeof(taken->name_array));
     struct observed_sample *sample = &observation->sample;
     size_t used = 0;
+    if (tags)
+        sample->tags = observation_keep(observation, &used, tags->bytes, tags->size);
     if (chunk_bytes)
         keep_chunks(chunks, header, observation, &used);
     sample->count = taken->count;

@@ -291,6 +291,14 @@ int bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_i
                : bpf_map_delete_elem(map_fd, image);
 }
 
+int bpf_sampler_describe_tags(struct bpf_sampler *sampler, const struct sampler_image *image,
+                              const struct sampler_tag_source *source)
+{
+    int map_fd = bpf_map__fd(sampler->skeleton->maps.tag_sources);
+    return source ? bpf_map_update_elem(map_fd, image, source, BPF_ANY)
+                  : bpf_map_delete_elem(map_fd, image);
+}
+
 void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation,
                              uint64_t duration_ns)
 {

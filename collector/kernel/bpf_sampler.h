@@ -33,6 +33,9 @@ struct allocator_probes *bpf_sampler_allocator_probes(struct bpf_sampler *sample
 /* NULL forgets the JVM. Returns 0 or a negative errno. */
 int bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_image *image,
                              const struct sampler_jvm *jvm);
+/* The same for where an image has its tags. */
+int bpf_sampler_describe_tags(struct bpf_sampler *sampler, const struct sampler_image *image,
+                              const struct sampler_tag_source *source);
 /* No samples of the observed thread for that long, or until the kernel's name for it changes. */
 void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation,
                              uint64_t duration_ns);

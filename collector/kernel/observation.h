@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bpf/sampler.h"
+#include "bpf/tags.h"
 #include "collector/procfs/maps.h"
 #include "symbolizer/arch/snapshot.h"
 #include "symbolizer/base/vector.h"
@@ -67,6 +68,8 @@ struct observed_sample {
     /* All zeros if unknown. */
     struct sampler_image image;
     struct snapshot snapshot;
+    /* NULL unless BPF knew where the image has its tags. */
+    const struct sampler_tags *tags;
     /* The leaf comes first. */
     const uint64_t *kernel_stack;
     size_t kernel_depth;

@@ -51,6 +51,7 @@ struct image_pipeline *image_pipeline_new(struct session_shared *shared, struct 
     stages->capture = walk_capture_new(shared, image);
     stages->namer = frame_namer_new(shared, image);
     stages->writer = sample_writer_new(shared, image, ticks);
+    stages->tags = tag_reader_new(shared, image, sample_writer_tag_sets(stages->writer));
     stages->java_stacks = java_stacks_make(stages->writer);
     for (uint32_t i = 0; i < pipeline->events->count; i++) {
         const struct event_hooks *hooks = &pipeline->events->items[i].kind->hooks;
@@ -268,6 +269,7 @@ void image_pipeline_free(struct image_pipeline *pipeline, const struct image_end
     note_parser_failures(stages->shared);
     java_process_free(stages->java);
     java_stacks_free(&stages->java_stacks);
+    tag_reader_free(stages->tags);
     sample_writer_free(stages->writer);
     frame_namer_free(stages->namer);
     thread_choice_free(stages->choice);

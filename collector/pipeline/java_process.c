@@ -3,13 +3,16 @@
 #include "collector/jvm/discovery.h"
 #include "collector/pipeline/event_kind.h"
 #include "collector/pipeline/java_mode.h"
+#include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/hotspot/thread_state.h"
 
 struct java_process *java_process_new(struct session_shared *shared, struct image *image)
 {
     struct java_process *java = memory_zeroed(1, sizeof(*java));
     java->shared = shared;
     java->image = image;
+    java->java_ids = thread_map_make(sizeof(uint64_t), NULL);
     return java;
 }
 
@@ -20,6 +23,7 @@ void java_process_free(struct java_process *java)
     exact_inlining_end(&java->inlining, java->image);
     agent_link_free(java->agent);
     hotspot_free(java->view.hotspot);
+    thread_map_free(&java->java_ids);
     free(java);
 }
 
@@ -161,4 +165,21 @@ void java_process_name_thread(struct java_process *java, const struct observed_s
     if (view && hotspot_find_thread(view, &sample->snapshot, sample->inner_tid, &found))
         *thread = (struct sampled_thread){
             .tid = thread->tid, .name = found.name, .is_java = true, .java_id = found.java_id};
+}
+
+uint64_t java_process_find_java_id(struct java_process *java, uint32_t inner_tid)
+{
+    bool is_known = thread_map_find(&java->java_ids, inner_tid);
+    uint64_t *java_id = thread_map_put(&java->java_ids, inner_tid, clock_monotonic_ns());
+    hotspot_platform_threads threads = {0};
+    if (!is_known && java->view.hotspot)
+        hotspot_list_platform_threads(java->view.hotspot, &threads);
+    for (size_t i = 0; i < threads.count; i++) {
+        struct hotspot_thread_state state;
+        if (threads.items[i].inner_tid == inner_tid &&
+            hotspot_read_platform_thread(java->view.hotspot, threads.items[i].thread, &state))
+            *java_id = state.java_id;
+    }
+    vector_free(&threads);
+    return *java_id;
 }

@@ -5,6 +5,7 @@
 #include "collector/pipeline/exact_inlining.h"
 #include "collector/pipeline/java_view.h"
 #include "collector/pipeline/sample_writer.h"
+#include "symbolizer/base/thread_map.h"
 
 /* Anyone may read the fields. */
 struct java_process {
@@ -18,6 +19,8 @@ struct java_process {
     struct exact_inlining inlining;
     struct hotspot_object_layout objects;
     bool knows_objects;
+    /* By the threads' ids in the JVM's own namespace. */
+    struct thread_map java_ids;
 
     /* NULL unless the agent is wanted, or may be there already. */
     struct agent_link *agent;
@@ -49,5 +52,7 @@ const char *java_process_find_class(struct java_process *java, const uint64_t he
 /* Replaces what `thread` says, if it is a Java thread. The name holds until the next call. */
 void java_process_name_thread(struct java_process *java, const struct observed_sample *sample,
                               struct sampled_thread *thread);
+/* Thread.getId() of a platform thread, or 0 if it ended before this was first asked. */
+uint64_t java_process_find_java_id(struct java_process *java, uint32_t inner_tid);
 /* Tells the user something of this JVM. */
 void java_process_note(const struct java_process *java, const char *text);

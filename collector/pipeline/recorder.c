@@ -2,6 +2,7 @@
 
 #include "bpf/sampler.h"
 #include "collector/process/memory_budget.h"
+#include "collector/tags/tag_sets.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
@@ -125,7 +126,7 @@ static size_t table_bytes(const struct profile *profile)
 {
     return profile->stacks.count * 24 + profile->frames.count * 128 +
            profile->functions.count * 96 + string_table_count(profile->strings) * (size_t)96 +
-           profile->threads.count * 96 + profile->processes.count * 256;
+           profile->threads.count * 96 + profile->processes.count * 256 + profile->tags.count * 256;
 }
 
 /* With the samples that wait, as large as they are while they are encoded. */
@@ -139,6 +140,8 @@ static bool is_segment_over(const struct recorder *recorder, uint64_t now_ns)
 {
     uint64_t longest_ns = recorder->settings->segment_ns;
     if (longest_ns && now_ns >= recorder->segment_start_ns + longest_ns)
+        return true;
+    if (recorder->segment.profile->tags.count > SEGMENT_MOST_TAGS / 2)
         return true;
     size_t most_bytes = recorder->most_segment_bytes;
     /* Room is left for the samples, so that a flush leaves no segment that is full again at once.

@@ -1,6 +1,7 @@
 #include "collector/pipeline/sample_path.h"
 
 #include "collector/pipeline/event_kind.h"
+#include "collector/pipeline/thread_log.h"
 #include "collector/pipeline/walk_capture.h"
 #include "symbolizer/profile/quality.h"
 #include "symbolizer/unwind/unwinder.h"
@@ -46,6 +47,24 @@ static bool is_thread_wanted(const struct sample_draft *draft)
             hooks->thread_unwanted(stages->event_states[i], observation);
     }
     return false;
+}
+
+/* The writer has the last word on --thread-log. This spares the walk where it can. */
+static bool is_logged_as_unwanted(const struct sample_draft *draft)
+{
+    struct thread_log *log = draft->stages->shared->settings->thread_log;
+    uint64_t until_ns;
+    return log && !draft->event->kind->hooks.keep &&
+           !thread_log_wants(log, draft->thread.java_id, draft->observation->time_ns, &until_ns);
+}
+
+static void read_tags(struct sample_draft *draft)
+{
+    const struct observed_sample *sample = &draft->observation->sample;
+    struct image_stages *stages = draft->stages;
+    if (sample->has_user && !sample->is_32_bit)
+        draft->thread.tags = tag_reader_take(stages->tags, stages->java, sample,
+                                             draft->thread.is_java, stages->batch_start_ns);
 }
 
 static void walk_user_stack(struct sample_draft *draft)
@@ -165,6 +184,9 @@ void sample_path_take(struct sample_draft *draft, struct observation *observatio
     }
     if (!is_thread_wanted(draft) || (hooks->intercept && hooks->intercept(state, draft)))
         return;
+    if (is_logged_as_unwanted(draft))
+        return;
+    read_tags(draft);
     walk_user_stack(draft);
     if (hooks->trim && !hooks->trim(state, draft))
         return;
@@ -202,7 +224,10 @@ void sample_path_take_report(struct sample_draft *draft, const struct agent_even
     const struct sampled_thread thread = {
         .tid = thread_table_outer_tid(stages->threads, report->inner_tid, stages->batch_start_ns),
         .name = report->thread_name ? report->thread_name : "",
-        .is_java = true};
+        .is_java = true,
+        .java_id = stages->shared->settings->thread_log
+                       ? java_process_find_java_id(stages->java, report->inner_tid)
+                       : 0};
     const struct profile_sample sample = {.time_ns = report->time_ns,
                                           .count = (double)draft->count,
                                           .weight = report->weight,

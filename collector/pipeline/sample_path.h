@@ -2,6 +2,7 @@
 #pragma once
 
 #include "collector/pipeline/java_stacks.h"
+#include "collector/pipeline/tag_reader.h"
 #include "collector/pipeline/thread_choice.h"
 #include "collector/procfs/thread_table.h"
 
@@ -22,6 +23,7 @@ struct image_stages {
     /* It is replaced now and then, so keep no copy of this pointer. */
     struct frame_namer *namer;
     struct sample_writer *writer;
+    struct tag_reader *tags;
     /* By the index of an event: see `struct event_hooks`. */
     void *event_states[SAMPLER_MAX_EVENTS];
     /* When a sample in unknown code last made us read the mappings. */

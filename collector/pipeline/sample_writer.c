@@ -1,5 +1,6 @@
 #include "collector/pipeline/sample_writer.h"
 
+#include "collector/pipeline/thread_log.h"
 #include "collector/pipeline/tick_ledger.h"
 #include "collector/procfs/cgroup_name.h"
 #include "collector/procfs/pods.h"
@@ -7,6 +8,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/profile_copy.h"
 #include "symbolizer/profile/quality.h"
+#include "symbolizer/profile/sample_run.h"
 
 #include <stdio.h>
 
@@ -41,6 +43,7 @@ struct sample_writer {
     uint64_t pod_due_ns;
     uint64_t pod_pause_ns;
     VECTOR(struct pending_count) counts;
+    struct tag_sets tag_sets;
 
     /* The segment that the rest is about; 0 while the image is in none. */
     uint64_t segment_serial;
@@ -80,9 +83,15 @@ void sample_writer_free(struct sample_writer *writer)
     for (size_t i = 0; i < JAVA_TEXT_COUNT; i++)
         free(writer->java[i]);
     vector_free(&writer->counts);
+    tag_sets_free(&writer->tag_sets);
     free(writer->described_name);
     free(writer->pod);
     free(writer);
+}
+
+struct tag_sets *sample_writer_tag_sets(struct sample_writer *writer)
+{
+    return &writer->tag_sets;
 }
 
 static void describe(struct sample_writer *writer, struct profile *profile)
@@ -152,11 +161,15 @@ static uint32_t add_stack(struct sample_writer *writer, struct profile *profile,
     return id;
 }
 
-void sample_writer_add(struct sample_writer *writer, const struct frame_namer *namer,
+static void add_sample(struct sample_writer *writer, const struct frame_namer *namer,
                        const struct sampled_thread *thread, const named_stack *stack,
                        struct profile_sample sample)
 {
     struct profile *profile = enter_segment(writer);
+    struct thread_tags tags = thread->tags;
+    sample.tags = tag_sets_copy(&writer->tag_sets, &tags, profile);
+    if (tags.lack)
+        sample_writer_count(writer, COUNTER_TAGS_PREFIX, tags.lack, (uint64_t)sample.count);
     sample.stack = add_stack(writer, profile, frame_namer_dictionary(namer), stack,
                              &writer->recent[thread->tid % RECENT_STACKS]);
     sample.thread = profile_add_thread(
@@ -166,9 +179,37 @@ void sample_writer_add(struct sample_writer *writer, const struct frame_namer *n
                                          .is_java = thread->is_java,
                                          .java_id = thread->java_id});
     recorder_add_sample(writer->shared->recorder, sample);
+    recorder_unlock(writer->shared->recorder);
+}
+
+/* A thread may be wanted for only some parts of a run of samples. */
+static void add_wanted_parts(struct sample_writer *writer, const struct frame_namer *namer,
+                             const struct sampled_thread *thread, const named_stack *stack,
+                             struct profile_sample sample)
+{
+    struct thread_log *log = writer->shared->settings->thread_log;
+    for (uint64_t from_ns = sample.time_ns, until_ns; from_ns <= sample.time_ns + sample.span_ns;
+         from_ns = until_ns) {
+        struct profile_sample part = sample;
+        if (thread_log_wants(log, thread->java_id, from_ns, &until_ns) &&
+            (!sample_is_run(&sample) || sample_run_cut(&part, from_ns, until_ns)))
+            add_sample(writer, namer, thread, stack, part);
+        if (!sample_is_run(&sample))
+            break;
+    }
+}
+
+void sample_writer_add(struct sample_writer *writer, const struct frame_namer *namer,
+                       const struct sampled_thread *thread, const named_stack *stack,
+                       struct profile_sample sample)
+{
+    /* A pause is of all threads, and so has no id. */
+    if (writer->shared->settings->thread_log && (thread->tid || thread->is_unmounted))
+        add_wanted_parts(writer, namer, thread, stack, sample);
+    else
+        add_sample(writer, namer, thread, stack, sample);
     if (!thread->is_unmounted)
         tick_ledger_note_written(writer->ticks, &sample);
-    recorder_unlock(writer->shared->recorder);
 }
 
 void sample_writer_count(struct sample_writer *writer, const char *name, const char *cause,
@@ -198,10 +239,18 @@ void sample_writer_add_loss(struct sample_writer *writer, struct frame_namer *na
                             const struct sampled_thread *thread, const char *cause,
                             struct profile_sample sample)
 {
+    /* A loss of an unknown thread may be of a wanted one. */
+    struct thread_log *log = writer->shared->settings->thread_log;
+    uint64_t until_ns;
+    if (!thread->is_unmounted)
+        tick_ledger_note_written(writer->ticks, &sample);
+    if (log && (thread->java_id || thread->is_unmounted) &&
+        !thread_log_wants(log, thread->java_id, sample.time_ns, &until_ns))
+        return;
     named_stack stack = {0};
     frame_namer_add_name(namer, MARKER_LOST, FRAME_MARKER, &stack);
     sample_writer_count(writer, COUNTER_LOST_PREFIX, cause, (uint64_t)sample.count);
-    sample_writer_add(writer, namer, thread, &stack, sample);
+    add_sample(writer, namer, thread, &stack, sample);
     vector_free(&stack);
 }
 

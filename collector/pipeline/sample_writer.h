@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/pipeline/frame_namer.h"
+#include "collector/tags/tag_sets.h"
 
 struct sampled_thread {
     uint32_t tid;
@@ -11,6 +12,7 @@ struct sampled_thread {
     uint64_t java_id;
     /* It stands for virtual threads without a carrier, of which the kernel knows nothing. */
     bool is_unmounted;
+    struct thread_tags tags;
 };
 
 /* As in `struct profile_process`. Any may be NULL. */
@@ -30,8 +32,11 @@ struct sample_writer *sample_writer_new(struct session_shared *shared, const str
 /* Commits first. */
 void sample_writer_free(struct sample_writer *writer);
 
-/* `sample` has a monotonic time, and no thread or stack yet. `namer` must be the one of the last
- * call, unless sample_writer_forget_frames came between. */
+/* Those that a `struct sampled_thread` of this image refers to. */
+struct tag_sets *sample_writer_tag_sets(struct sample_writer *writer);
+
+/* `sample` has a monotonic time, and no thread, stack or tags yet. `namer` must be the one of the
+ * last call, unless sample_writer_forget_frames came between. */
 void sample_writer_add(struct sample_writer *writer, const struct frame_namer *namer,
                        const struct sampled_thread *thread, const named_stack *stack,
                        struct profile_sample sample);

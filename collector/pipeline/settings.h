@@ -20,6 +20,7 @@ struct recording_sink {
 
 struct launch_gate;
 struct replay_capture;
+struct thread_log;
 
 /* Gets the capture of a JVM's walks when that JVM or the recording ends. */
 struct capture_sink {
@@ -32,6 +33,8 @@ struct session_settings {
     enum java_mode java;
     /* Where a command's JVMs wait, or NULL. */
     struct launch_gate *gate;
+    /* --thread-log, or NULL. */
+    struct thread_log *thread_log;
     uint32_t max_depth;
     /* Java stacks from the agent alone. */
     bool no_walker;

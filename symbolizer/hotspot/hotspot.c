@@ -4,6 +4,7 @@
 #include "symbolizer/base/text.h"
 #include "symbolizer/hotspot/inlining/placements.h"
 #include "symbolizer/hotspot/state/heap.h"
+#include "symbolizer/hotspot/state/java_tags.h"
 #include "symbolizer/hotspot/state/monitors.h"
 #include "symbolizer/hotspot/state/platform_threads.h"
 #include "symbolizer/hotspot/state/tlabs.h"
@@ -219,6 +220,28 @@ enum virtual_place hotspot_read_virtual_thread(struct hotspot *hotspot, uint64_t
     const struct chunk_walk walk = {&hotspot->sites, hotspot->staleness.now_ns, max_depth, stack};
     staleness_begin_sample(&hotspot->staleness, walk.time_ns, &(struct jvm_counts_copy){0});
     return unmounted_threads_read(&hotspot->objects, object, state, &walk);
+}
+
+uint64_t hotspot_current_thread(struct hotspot *hotspot, const struct snapshot *snapshot)
+{
+    return threads_current(&hotspot->threads, snapshot);
+}
+
+size_t hotspot_find_tag_layout(struct hotspot *hotspot, uint64_t thread,
+                               struct java_tag_layout *layout, bool *has_second_copy)
+{
+    return java_tags_find_layout(&hotspot->objects, thread, layout, has_second_copy);
+}
+
+bool hotspot_read_tags(struct hotspot *hotspot, uint64_t thread,
+                       const struct java_tag_layout *layout, struct buffer *list)
+{
+    return java_tags_read(&hotspot->objects, thread, layout, list);
+}
+
+uint64_t hotspot_resolve(struct hotspot *hotspot, uint64_t reference)
+{
+    return objects_resolve(&hotspot->objects, reference);
 }
 
 void hotspot_find_stall_places(struct hotspot *hotspot, struct hotspot_stall_places *places)

@@ -145,6 +145,12 @@ void address_space_map(struct address_space *space, const struct mapping *mappin
         space->generation++;
 }
 
+const struct mapping *address_space_mappings(const struct address_space *space, size_t *count)
+{
+    *count = space->mappings.count;
+    return space->mappings.items;
+}
+
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address)
 {
     size_t index = first_ending_above(space, address);

@@ -33,6 +33,9 @@ void address_space_map(struct address_space *space, const struct mapping *mappin
 /* The mapping that holds `address`, or NULL. It holds until the next change. */
 const struct mapping *address_space_find(const struct address_space *space, uint64_t address);
 
+/* All of them, in order of address. They hold as long. */
+const struct mapping *address_space_mappings(const struct address_space *space, size_t *count);
+
 /* The elf_module_shortage of any of its modules, or 0. */
 int address_space_shortage(const struct address_space *space);
 /* Once a module's elf_module_retry_ns or elf_module_debug_news_ns has come, forgets what was cached

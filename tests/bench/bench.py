@@ -19,6 +19,7 @@ import collector_costs
 import harness
 import native_costs
 import report_costs
+import tag_costs
 import target_costs
 from figures import HEADER
 from profilers import ASYNC_PROFILER, PERF, async_profiler_tool
@@ -30,6 +31,7 @@ PARTS = {
     "cpu": target_costs.cpu_per_sample,
     "replay": collector_costs.replay,
     "wall": target_costs.wall,
+    "tags": tag_costs.tags,
     "tomcat": target_costs.tomcat,
     "nativemem": native_costs.nativemem,
     "collector": collector_costs.collector,

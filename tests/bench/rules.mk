@@ -8,7 +8,7 @@ BENCH_TIMED_CALLS := recorder_lock recorder_unlock recording_writer_take
 TEST_PROGRAMS += $(BENCH_PROGRAMS)
 
 .PHONY: bench
-bench: $(PROGRAM) $(BENCH_PROGRAMS)
+bench: $(PROGRAM) $(BENCH_PROGRAMS) $(BUILD)/tags/classes.stamp
 	@BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/e2e $(PYTHON) tests/bench/bench.py $(BENCH_FLAGS)
 
 # How many stacks of real programs are whole; docs/performance.md has the figures.

@@ -101,7 +101,7 @@ def test_install_stays_under_destdir_and_uninstall_leaves_nothing(tmp_path):
     assert {name for name in files_under(stage) if "/doc/" not in name} == {
         "etc/default/asprof-sys", "usr/bin/asprof-sys", f"usr/{AGENT}", f"usr/{UNIT}",
         "usr/share/man/man1/asprof-sys.1", "usr/share/bash-completion/completions/asprof-sys",
-        "usr/share/zsh/site-functions/_asprof-sys"}
+        "usr/share/zsh/site-functions/_asprof-sys", "usr/share/java/asprof-sys.jar"}
     assert files_under(stage / "usr/share/doc/asprof-sys/docs") == files_under(ROOT / "docs")
     assert "\nExecStart=/usr/bin/asprof-sys " in (stage / "usr" / UNIT).read_text()
     make("uninstall", f"DESTDIR={stage}", "PREFIX=/usr")

@@ -20,7 +20,8 @@ def shop():
     write_recording([
         Sample((SERVE,), 45, tags=(("endpoint", "/cart"), ("tenant", "a"))),
         Sample((SERVE,), 15, tags=(("tenant", "b"), ("endpoint", "/cart"))),
-        Sample((SERVE, PAY), 20, tags=(("endpoint", "/cart"), ("tenant", "a"), ("endpoint", "/pay"))),
+        Sample((SERVE, PAY), 20,
+               tags=(("endpoint", "/cart"), ("tenant", "a"), ("endpoint", "/pay"))),
         Sample((SERVE,), 20),
     ])
 
@@ -47,7 +48,8 @@ def test_by_tag_gives_each_value_a_root_frame():
 @pytest.mark.parametrize("output", ["flat", "top-down", "traces", "svg"])
 def test_by_tag_splits_the_reports_for_people(output):
     text = asprof("report", "--by-tag", "tenant", "-o", output).stdout
-    assert {"[tenant=a]", "[tenant=b]", "[no tenant]"} == set(re.findall(r"\[[^]]*tenant.*?]", text))
+    assert set(re.findall(r"\[[^]]*tenant.*?]", text)) == {
+        "[tenant=a]", "[tenant=b]", "[no tenant]"}
     if output != "traces":
         assert re.search(r"\[tenant=a].*65(\.0+)?%|65(\.0+)?%.*\[tenant=a]", text), text
 

@@ -66,6 +66,15 @@ enum {
 #define CPU_ELF_MACHINE EM_X86_64
 #define CPU_ELF_RELATIVE R_X86_64_RELATIVE
 #define CPU_ELF_INDIRECT_RELATIVE R_X86_64_IRELATIVE
+/* For a thread-local variable: its offset from the thread pointer, its module, its descriptor. */
+#define CPU_ELF_THREAD_OFFSET R_X86_64_TPOFF64
+#define CPU_ELF_THREAD_MODULE R_X86_64_DTPMOD64
+#define CPU_ELF_THREAD_DESCRIPTOR R_X86_64_TLSDESC
+/* From the thread pointer: the program's own such variables lie just below it, those of libraries
+ * below them, and the address of glibc's table of all blocks above it. */
+#define CPU_PROGRAM_BLOCK_OFFSET(bytes, alignment) (-(((bytes) + (alignment)-1) & -(alignment)))
+#define CPU_IS_THREAD_OFFSET(number) ((number) < 0)
+enum { CPU_THREAD_BLOCKS_OFFSET = 8 };
 /* Every stub of a procedure linkage table starts at a multiple of this. */
 enum { CPU_PLT_UNIT_BYTES = 8 };
 /* In call frame information: the letters of a CIE's augmentation that have no data, and the opcodes

@@ -1,4 +1,4 @@
-/* Where the JDK's classes have the fields that we read. */
+/* Where the JDK's classes, and those of our jar, have the fields that we read. */
 #pragma once
 
 #include "symbolizer/hotspot/layout/jvm.h"
@@ -18,6 +18,15 @@ enum { OBJECTS_SUPERCLASS_LIMIT = 32 };
     ROW(THREAD_HOLDER, "java/lang/Thread", "holder", 0) \
     ROW(THREAD_CONTINUATION, "java/lang/Thread", "cont", 0) \
     ROW(THREAD_SCOPE, "java/lang/Thread", "headStackableScopes", 0) \
+    ROW(THREAD_LOCALS, "java/lang/Thread", "threadLocals", 0) \
+    ROW(LOCALS_TABLE, "java/lang/ThreadLocal$ThreadLocalMap", "table", 0) \
+    ROW(LOCAL_VALUE, "java/lang/ThreadLocal$ThreadLocalMap$Entry", "value", 0) \
+    ROW(LOCAL_HASH, "java/lang/ThreadLocal", "threadLocalHashCode", 4) \
+    ROW(ATOMIC_VALUE, JAVA_CONCURRENT "atomic/AtomicReference", "value", 0) \
+    ROW(TAG_KEY, "asprof/Profiler$Tag", "key", 0) \
+    ROW(TAG_VALUE, "asprof/Profiler$Tag", "value", 0) \
+    ROW(TAG_BELOW, "asprof/Profiler$Tag", "below", 0) \
+    ROW(TAG_CHECK, "asprof/Profiler$Tag", "check", 4) \
     ROW(HOLDER_STATUS, "java/lang/Thread$FieldHolder", "threadStatus", 4) \
     ROW(HOLDER_DAEMON, "java/lang/Thread$FieldHolder", "daemon", 1) \
     ROW(STRING_VALUE, "java/lang/String", "value", 0) \

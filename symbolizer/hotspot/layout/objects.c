@@ -169,7 +169,7 @@ uint32_t objects_get_constant(struct objects *objects, enum java_field field)
     return objects->constants[field];
 }
 
-static void add_characters(struct cursor *units, size_t unit_bytes, struct buffer *out)
+void objects_add_characters(struct cursor *units, size_t unit_bytes, struct buffer *out)
 {
     while (cursor_left(units) >= unit_bytes) {
         uint32_t character = cursor_little_endian(units, unit_bytes);
@@ -198,7 +198,7 @@ static bool is_of_class(const struct objects *objects, const struct memory_copy 
     return class && objects_decode_class(objects, class_bits_in_word(objects, word)) == class;
 }
 
-static size_t elements_offset(const struct objects *objects)
+size_t objects_elements_offset(const struct objects *objects)
 {
     size_t offset = objects->array_length_offset + sizeof(uint32_t);
     return objects->jvm->version < FIRST_VERSION_WITH_PACKED_ARRAYS
@@ -213,7 +213,7 @@ uint64_t objects_references_in(struct objects *objects, uint64_t array, size_t *
     *count = shape >> 30 == SHAPE_OF_REFERENCES
                  ? (uint32_t)jvm_word(objects->jvm, array + objects->array_length_offset)
                  : 0;
-    return array + roundup(elements_offset(objects), objects_reference_bytes(objects));
+    return array + roundup(objects_elements_offset(objects), objects_reference_bytes(objects));
 }
 
 /* JDK 8 has an array of UTF-16 units. Later ones have bytes, which are Latin-1 or UTF-16. */
@@ -228,7 +228,7 @@ enum string_copy objects_decode_string(const struct objects *objects,
                                        const struct memory_copy *array, struct buffer *out)
 {
     struct cursor elements = cursor_over(array->bytes, array->size);
-    cursor_seek(&elements, elements_offset(objects));
+    cursor_seek(&elements, objects_elements_offset(objects));
     if (elements.failed ||
         !is_of_class(objects, string, objects->fields.classes[JAVA_STRING_VALUE]) ||
         !is_of_class(objects, array, objects->text_class))
@@ -237,7 +237,7 @@ enum string_copy objects_decode_string(const struct objects *objects,
                 number_in(string, objects->fields.offsets[JAVA_STRING_CODER], 1);
     size_t size = text_bytes(objects, array);
     struct cursor units = cursor_slice(&elements, MIN(size, cursor_left(&elements)));
-    add_characters(&units, wide ? 2 : 1, out);
+    objects_add_characters(&units, wide ? 2 : 1, out);
     return units.size == size ? STRING_WHOLE : STRING_CUT;
 }
 
@@ -256,7 +256,7 @@ bool objects_read_string(struct objects *objects, uint64_t string, struct buffer
 {
     uint8_t string_bytes[STRING_OBJECT_BYTES], array_bytes[STRING_ARRAY_BYTES];
     struct memory_copy object = {string, string_bytes, sizeof(string_bytes)};
-    struct memory_copy array = {.bytes = array_bytes, .size = elements_offset(objects)};
+    struct memory_copy array = {.bytes = array_bytes, .size = objects_elements_offset(objects)};
     if (!objects_read(objects, string, JAVA_STRING_VALUE, &array.address) ||
         (!objects->text_class && !learn_strings(objects, string, array.address)) ||
         !jvm_read(objects->jvm, string, string_bytes, object.size) ||

@@ -14,9 +14,9 @@ struct objects {
     struct java_fields fields;
     /* `zgc.jvm` is NULL with any other collector. */
     struct zgc zgc;
+    uint32_t array_length_offset;
 
     /* Private. */
-    uint32_t array_length_offset;
     uint64_t class_base;
     unsigned class_base_shift;
     uint32_t constants[JAVA_FIELD_COUNT];
@@ -37,6 +37,8 @@ size_t objects_reference_bytes(const struct objects *objects);
 uint64_t objects_decode_reference(struct objects *objects, uint64_t stored);
 /* The address of an array's first element. `*count` is 0 unless they are references. */
 uint64_t objects_references_in(struct objects *objects, uint64_t array, size_t *count);
+/* Of the first element in an array of bytes or characters. */
+size_t objects_elements_offset(const struct objects *objects);
 
 /* As hotspot_class_name takes them. */
 uint64_t objects_class_bits(struct objects *objects, uint64_t object);
@@ -64,6 +66,8 @@ bool objects_read_again(struct objects *objects, uint64_t object, enum java_fiel
                         uint64_t *value);
 /* Appends a String as UTF-8, cut to a few hundred characters. */
 bool objects_read_string(struct objects *objects, uint64_t string, struct buffer *out);
+/* Appends Latin-1, or UTF-16 if a unit has two bytes, as UTF-8. */
+void objects_add_characters(struct cursor *units, size_t unit_bytes, struct buffer *out);
 
 enum string_copy { STRING_INVALID, STRING_CUT, STRING_WHOLE };
 /* The same from the first bytes of a String and of its array, once some String has been read. */

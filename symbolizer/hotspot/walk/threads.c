@@ -278,6 +278,12 @@ uint64_t threads_mounted(struct threads *threads, const struct snapshot *snapsho
     return thread ? objects_from_field(threads->objects, thread, FIELD_THREAD_VIRTUAL) : 0;
 }
 
+uint64_t threads_current(struct threads *threads, const struct snapshot *snapshot)
+{
+    uint64_t thread = find_known(threads, snapshot, 0)->stack.thread;
+    return thread ? threads_mounted(threads, snapshot) ?: threads_object(threads, thread) : 0;
+}
+
 /* Leaves `*word` as it is if the snapshot lacks the word at that offset in its JavaThread. */
 static bool read_copied_word(const struct jvm *jvm, const struct snapshot *snapshot,
                              uint64_t offset, uint64_t *word)

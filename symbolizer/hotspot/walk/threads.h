@@ -57,3 +57,5 @@ struct hotspot_anchor threads_anchor(struct threads *threads, const struct snaps
 /* Whether these bytes of the stack are now what they were in the snapshot. */
 bool threads_stack_unchanged(struct threads *threads, const struct snapshot *snapshot,
                              uint64_t address, size_t size);
+/* As hotspot_current_thread. */
+uint64_t threads_current(struct threads *threads, const struct snapshot *snapshot);
