@@ -96,6 +96,10 @@ public final class Profiler {
         ThreadTags owner = ThreadTags.current();
         Tag tag = new Tag(owner, Tag.cut(key), value == null ? "" : Tag.cut(value));
         owner.lazySet(tag);
+        // ZGC renews a String's reference to its characters only when code loads it, and the JIT
+        // loads nothing from a constant. It cannot tell which strings this read gives.
+        Tag set = owner.get();
+        owner.lastLength = set.key.length() + set.value.length();
         return tag;
     }
 

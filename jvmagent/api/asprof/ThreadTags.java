@@ -19,6 +19,9 @@ final class ThreadTags extends AtomicReference<Profiler.Tag> {
     @SuppressWarnings("deprecation")
     final int threadId = (int) Thread.currentThread().getId();
 
+    /** Only written, so that the JIT keeps the loads that give it. */
+    int lastLength;
+
     private ThreadTags() {
         lazySet(none);
     }
