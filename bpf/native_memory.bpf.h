@@ -17,6 +17,7 @@ enum {
     PROTECTION_NONE = 0,
     MAPPING_FIXED = 0x10,
     MAPPING_ANONYMOUS = 0x20,
+    MAPPING_STACK = 0x20000,
     CLONE_SHARES_MEMORY = 0x100,
     LOWEST_ADDRESS = 64 * 1024,
     LARGEST_ERROR = 4095,
@@ -237,7 +238,11 @@ static __always_inline __u64 take_arguments(void *context, struct native_process
     case NATIVE_MREMAP:
         return third;
     case NATIVE_MMAP:
-        return fourth & MAPPING_ANONYMOUS && (__u32)third != PROTECTION_NONE ? second : 0;
+        /* The C library keeps the stacks of ended threads for later ones. */
+        return (fourth & (MAPPING_ANONYMOUS | MAPPING_STACK)) == MAPPING_ANONYMOUS &&
+                       (__u32)third != PROTECTION_NONE
+                   ? second
+                   : 0;
     default:
         return 0;
     }

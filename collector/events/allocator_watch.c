@@ -1,5 +1,6 @@
 #include "collector/events/allocator_watch.h"
 
+#include "collector/events/probes.h"
 #include "collector/pipeline/breakpoint.h"
 #include "collector/procfs/live_thread.h"
 #include "symbolizer/base/clock.h"
@@ -10,6 +11,7 @@
 #include <unistd.h>
 
 #define CHECK_PERIOD_NS NS_PER_SECOND
+#define PUT_OFF_NS (100 * NS_PER_MS)
 
 static void fail(struct allocator_watch *watch, const struct error *error)
 {
@@ -73,7 +75,7 @@ static int probe_file(struct allocator_watch *watch, const struct mapping *mappi
     if (!result && check_breakpoints(watch, error))
         return -ENOTSUP;
     event_supply_grant(shared->supply, watch->event);
-    if (result || image->start_unix_ns > shared->start_unix_ns ||
+    if (result || watch->is_late || image->start_unix_ns > shared->start_unix_ns ||
         shared->settings->plan.targets.kind == TARGET_COMMAND)
         recorder_note(shared->recorder, true,
                       "event nativemem: a process that starts during the recording is probed a "
@@ -94,8 +96,14 @@ void allocator_watch_file_mapped(struct allocator_watch *watch, const struct map
         if (watch->files.items[i].module == mapping->module)
             return;
     }
+    if (!watch->process) {
+        struct allocator_probes *probes = bpf_sampler_allocator_probes(watch->stages->shared->bpf);
+        watch->is_put_off |= probes_may_be_copied(watch->stages->image, mapping) ||
+                             allocator_probes_must_wait(probes);
+        watch->is_late |= watch->is_put_off;
+    }
     struct error error;
-    if (probe_file(watch, mapping, fd, &error))
+    if (!watch->is_put_off && probe_file(watch, mapping, fd, &error))
         fail(watch, &error);
 }
 
@@ -109,15 +117,41 @@ static bool lacks_allocator(const struct allocator_watch *watch)
 
 #define NO_ALLOCATOR "it has no function malloc, or no symbols that name it"
 
+/* It is a warning, which every report of this file of the recording prints. */
+static void warn_of_flood(struct allocator_watch *watch)
+{
+    const struct image *image = watch->stages->image;
+    struct recorder *recorder = watch->stages->shared->recorder;
+    uint64_t off_ns = probed_process_history(watch->process).no_calls_ns;
+    if (off_ns == watch->told_off_ns)
+        return;
+    watch->told_off_ns = off_ns;
+    profile_warn(recorder_lock(recorder)->profile,
+                 "event nativemem: %s (pid %d) calls its allocator so often that the breakpoints "
+                 "were off at times. Its bytes are estimates, too low for the threads that call "
+                 "most, and its leaks are unconfirmed; --probe-time 100 keeps them on, at any cost",
+                 image->name, image->pid);
+    recorder_unlock(recorder);
+}
+
 uint64_t allocator_watch_end_batch(struct allocator_watch *watch)
 {
     uint64_t now_ns = clock_monotonic_ns();
+    if (watch->is_put_off &&
+        !allocator_probes_must_wait(bpf_sampler_allocator_probes(watch->stages->shared->bpf))) {
+        watch->is_put_off = false;
+        image_reload(watch->stages->image);
+    }
+    if (watch->is_put_off)
+        return now_ns + PUT_OFF_NS;
     if (watch->has_failed || !watch->has_program)
         return UINT64_MAX;
     if (now_ns >= watch->checked_ns + CHECK_PERIOD_NS) {
         struct error error = {NO_ALLOCATOR};
         if (watch->process ? check_breakpoints(watch, &error) != 0 : lacks_allocator(watch))
             fail(watch, &error);
+        if (watch->process)
+            warn_of_flood(watch);
         watch->checked_ns = watch->process ? now_ns : 0;
     }
     return (watch->checked_ns ?: now_ns) + CHECK_PERIOD_NS;
@@ -128,27 +162,17 @@ static double percent_of(uint64_t part, uint64_t whole)
     return 100.0 * (double)part / (double)whole;
 }
 
-/* It is a warning too, which every report of the recording prints. */
-static void tell_flood(struct recorder *recorder, const struct image *image, double off_percent)
-{
-    char *text = memory_format(
-        "event nativemem: %s (pid %d) calls its allocator so often that the breakpoints were off "
-        "for %.0f%% of the time. Its bytes are estimates, too low for the threads that call most, "
-        "and its leaks are unconfirmed; --probe-time 100 keeps them on, at any cost",
-        image->name, image->pid, off_percent);
-    recorder_note(recorder, true, "%s", text);
-    profile_warn(recorder_lock(recorder)->profile, "%s", text);
-    recorder_unlock(recorder);
-    free(text);
-}
-
 struct probed_history allocator_watch_finish(struct allocator_watch *watch)
 {
     const struct image *image = watch->stages->image;
     struct recorder *recorder = watch->stages->shared->recorder;
     struct probed_history history = probed_process_history(watch->process);
     if (history.no_calls_ns)
-        tell_flood(recorder, image, percent_of(history.no_calls_ns, history.all_ns));
+        recorder_note(recorder, true,
+                      "event nativemem: %s (pid %d) calls its allocator so often that the "
+                      "breakpoints were off for %.0f%% of the time. Its bytes are estimates, and "
+                      "its leaks unconfirmed; --probe-time 100 keeps them on, at any cost",
+                      image->name, image->pid, percent_of(history.no_calls_ns, history.all_ns));
     else if (history.no_returns_ns)
         recorder_note(recorder, true,
                       "event nativemem: to spare %s (pid %d), new blocks were followed for %.0f%% "
@@ -160,7 +184,13 @@ struct probed_history allocator_watch_finish(struct allocator_watch *watch)
 
 void allocator_watch_free(struct allocator_watch *watch)
 {
-    if (!watch->process && !watch->has_failed && watch->has_program)
+    if (watch->process)
+        warn_of_flood(watch);
+    if (watch->is_put_off)
+        recorder_note(watch->stages->shared->recorder, true,
+                      "event nativemem: some processes ended before their turn to be probed, "
+                      "and are missing");
+    else if (!watch->process && !watch->has_failed && watch->has_program)
         event_supply_deny(watch->stages->shared->supply, watch->event, watch->stages->image,
                           NO_ALLOCATOR);
     probed_process_free(watch->process);

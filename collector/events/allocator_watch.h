@@ -24,6 +24,10 @@ struct allocator_watch {
     /* It has been told why nothing, or nothing more, is seen. */
     bool has_failed;
     uint64_t checked_ns;
+    /* Its files wait for their breakpoints; and they have had to. */
+    bool is_put_off, is_late;
+    /* As in `struct probed_history`, at the last warning of a flood. */
+    uint64_t told_off_ns;
 };
 
 /* As in `struct event_hooks`. */

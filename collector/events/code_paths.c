@@ -4,6 +4,7 @@
 #include "symbolizer/arch/probing.h"
 #include "symbolizer/base/hash_map.h"
 
+#include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
@@ -99,6 +100,16 @@ static bool is_linkage_stub(struct search *search, uint64_t address)
            first.effect == EFFECT_RETURN && !probing_is_return(&first);
 }
 
+static bool are_one_function(const struct search *search, uint64_t address, uint64_t other)
+{
+    struct elf_location one = elf_module_locate(search->file.module, address, false);
+    struct elf_location next = elf_module_locate(search->file.module, other, false);
+    if (one.function || next.function)
+        return one.function && next.function && strcmp(one.function, next.function) == 0;
+    /* A function whose start is not known may go on. */
+    return one.function_start == next.function_start || one.function_start == address;
+}
+
 /* Returns whether the next instruction can follow. */
 static bool take_instruction(struct search *search, uint64_t address,
                              const struct instruction *instruction)
@@ -120,7 +131,8 @@ static bool take_instruction(struct search *search, uint64_t address,
         return false;
     case EFFECT_CALL:
         /* A call that never returns may be a function's last instruction. */
-        return !is_frameless(rule_behind_padding(search, next));
+        return are_one_function(search, address, next) &&
+               !is_frameless(rule_behind_padding(search, next));
     case EFFECT_STOP:
         search->has_unknown_jump = true;
         return false;

@@ -65,9 +65,7 @@ static bool has_one_thread(const struct image *image)
     return proc_read_status(image->pid, &status) == 0 && status.thread_count == 1;
 }
 
-/* Node.js may copy its code to huge pages before it starts its threads. The kernel does not know a
- * breakpoint in the copy, and would end the process with SIGTRAP. */
-static bool may_yet_copy_code(const struct image *image, const struct mapping *mapping)
+bool probes_may_be_copied(const struct image *image, const struct mapping *mapping)
 {
     uint64_t address;
     return !strstr(text_base_name(mapping->path), ".so") && has_one_thread(image) &&
@@ -89,7 +87,7 @@ static int set_probe(struct probes *probes, const struct mapping *mapping, int f
         return error_set(error, -ENOENT, "%s has no code for %s", mapping->path, function);
     if (virtual_address < mapping->start || virtual_address >= mapping->end)
         return 0;
-    if (may_yet_copy_code(probes->image, mapping)) {
+    if (probes_may_be_copied(probes->image, mapping)) {
         probes->is_put_off = true;
         return 0;
     }

@@ -11,6 +11,10 @@ struct probes;
 struct probes *probes_new(const struct image_stages *stages, uint32_t event, const char *library,
                           const char *function);
 
+/* Node.js may copy its code to huge pages before it starts its threads. The kernel does not know a
+ * breakpoint in the copy, and would end the process with SIGTRAP. */
+bool probes_may_be_copied(const struct image *image, const struct mapping *mapping);
+
 /* As in `struct event_hooks`, with a `struct probes` as the state. */
 void probes_file_mapped(void *state, const struct mapping *mapping, int fd);
 /* Tells of a probe that could not be set, now that other files of the same name have had their

@@ -51,11 +51,12 @@ void waiter_stack_take(struct waiter_stack *stack, const struct image_stages *st
         sample.snapshot.tid = tid;
         size_t max_depth = stages->shared->settings->max_depth;
         unwind(&view, &sample.snapshot, unwind_depth_for_root(max_depth), &walk);
-        unwind_shorten(&walk, max_depth);
+        bool has_gap = unwind_shorten(&walk, max_depth);
         java_trim_to_java(&walk);
         const char *class_name = hotspot_class_name(view.hotspot, wait->class_bits);
         if (class_name && (wait->monitor || java_trim_park(&walk)))
             keep(stack, stages, &sample, &walk, class_name);
+        stack->truncated |= has_gap;
     }
     vector_free(&walk.frames);
     buffer_free(&bytes);

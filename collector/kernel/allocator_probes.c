@@ -19,6 +19,10 @@
 
 #define STEP_NS (10 * NS_PER_MS)
 #define CHILD_SWEEP_PERIOD_NS (200 * NS_PER_MS)
+/* Setting breakpoints holds up each fork on the host, and briefly all processes that have the file.
+ * What can wait does so once that has taken this share of the time, after a first burst. */
+#define SETTING_BURST_NS (200 * NS_PER_MS)
+enum { SETTING_PERCENT = 10 };
 
 /* As the index of `spent_ns`. */
 enum probe_group { CALLS, RETURNS, GROUP_COUNT };
@@ -60,6 +64,8 @@ struct allocator_probes {
     /* By their index in `native_processes`, whose first is for probe_costs.h. */
     struct probed_process *processes[NATIVE_MOST_PROCESSES];
     uint32_t serial;
+    /* When the setting of breakpoints so far will have been paid for. */
+    uint64_t paid_ns;
 };
 
 static uint64_t kernel_now_ns(const struct allocator_probes *probes)
@@ -75,9 +81,27 @@ static bool has_ended(const struct probed_process *process)
 static int attach(const struct probed_process *process, int file_fd,
                   const struct uprobe_places *places, uprobe_links *links)
 {
-    return has_ended(process) ? -ESRCH
-                              : uprobe_batch_attach(process->probes->program, process->pid, file_fd,
-                                                    places, links);
+    struct allocator_probes *probes = process->probes;
+    if (has_ended(process))
+        return -ESRCH;
+    uint64_t start_ns = clock_monotonic_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    int result = uprobe_batch_attach(probes->program, process->pid, file_fd, places, links);
+    cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
+    probes->paid_ns = MAX(probes->paid_ns, start_ns) + cpu_ns * 100 / SETTING_PERCENT;
+    return result;
+}
+
+static bool is_in_debt(const struct allocator_probes *probes)
+{
+    return probes->paid_ns > clock_monotonic_ns() + SETTING_BURST_NS * 100 / SETTING_PERCENT;
+}
+
+bool allocator_probes_must_wait(struct allocator_probes *probes)
+{
+    repeater_hold(probes->repeater);
+    bool must_wait = is_in_debt(probes);
+    repeater_release(probes->repeater);
+    return must_wait;
 }
 
 static void mark_switch(struct probed_process *process, enum probe_group group, bool is_on)
@@ -107,19 +131,24 @@ static void give_up(struct probed_process *process, int failure)
     switch_all_off(process);
 }
 
+/* The next samples stand for the time without breakpoints. */
+static void boost_samples(struct probed_process *process)
+{
+    uint64_t now_ns = process->stepped_ns = kernel_now_ns(process->probes);
+    uint64_t pause_ns = now_ns - process->calls_off_ns + PROBE_BUDGET_LEAST_ON_NS / 2;
+    process->shared->boost = (uint16_t)MIN(1 + pause_ns / PROBE_BUDGET_LEAST_ON_NS, UINT16_MAX);
+    process->shared->boost_until_ns = now_ns + PROBE_BUDGET_LEAST_ON_NS;
+}
+
 static void switch_on(struct probed_process *process, enum probe_group group)
 {
-    if (group == CALLS) {
-        uint64_t now_ns = kernel_now_ns(process->probes);
-        uint64_t pause_ns = now_ns - process->calls_off_ns + PROBE_BUDGET_LEAST_ON_NS / 2;
-        process->shared->boost = (uint16_t)MIN(1 + pause_ns / PROBE_BUDGET_LEAST_ON_NS, UINT16_MAX);
-        process->shared->boost_until_ns = now_ns + PROBE_BUDGET_LEAST_ON_NS;
-    }
     int result = 0;
     for (size_t i = 0; !result && i < process->files.count; i++) {
         const struct probed_file *file = &process->files.items[i];
         result = attach(process, file->fd, &file->places[group], &process->links[group]);
     }
+    if (group == CALLS)
+        boost_samples(process);
     if (!result)
         mark_switch(process, group, true);
     else if (result != -ESRCH)
@@ -131,7 +160,8 @@ static void sweep_children(struct probed_process *process, uint64_t now_ns)
 {
     uint64_t forks = process->shared->fork_count;
     if (forks == process->swept_forks || now_ns < process->swept_ns + CHILD_SWEEP_PERIOD_NS ||
-        !process->is_on[CALLS] || !uprobe_batch_lingers_in_children(process->probes->program))
+        !process->is_on[CALLS] || is_in_debt(process->probes) ||
+        !uprobe_batch_lingers_in_children(process->probes->program))
         return;
     process->swept_forks = forks;
     process->swept_ns = now_ns;

@@ -24,6 +24,8 @@ int allocator_probes_start(const struct sampling_plan *plan, struct sampler_bpf 
 /* Every process must have been freed. */
 void allocator_probes_free(struct allocator_probes *probes);
 
+/* Whether so many breakpoints were set of late that a further process should wait for its own. */
+bool allocator_probes_must_wait(struct allocator_probes *probes);
 /* Returns 0 or a negative errno: -ENOSPC if too many processes are probed. */
 int probed_process_new(struct allocator_probes *probes, pid_t pid, struct probed_process **out);
 void probed_process_free(struct probed_process *process);

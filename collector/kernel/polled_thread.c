@@ -156,10 +156,12 @@ static void find_stack(struct polled_thread *thread, struct polled_memory *memor
 static int copy(const struct polled_thread *thread, uint64_t address, uint8_t *bytes, size_t size,
                 struct memory_copy *out)
 {
-    int result = size ? thread_peek_memory(&thread->peek, address, bytes, size) : -EFAULT;
-    if (!result)
-        *out = (struct memory_copy){address, bytes, size};
-    return result;
+    /* A mapping can hold several stacks, with guard pages between them. */
+    ssize_t got = size ? thread_peek_memory(&thread->peek, address, bytes, size) : -EFAULT;
+    if (got < 0)
+        return (int)got;
+    *out = (struct memory_copy){address, bytes, (size_t)got};
+    return 0;
 }
 
 static struct observation *copy_stack(struct polled_thread *thread, struct polled_memory *memory,

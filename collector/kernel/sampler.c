@@ -115,12 +115,13 @@ static int choose_bpf(struct sampler *sampler, struct error *error)
 
 /* The narrowest scope that is affordable. With BPF the perf events carry no samples, so a wide
  * scope is cheap; without it they copy the stack of whatever they are opened on. */
-static enum perf_scope choose_scope(const struct sampler *sampler, const pid_list *pids)
+static enum perf_scope choose_scope(const struct sampler *sampler, const pid_list *pids,
+                                    bool has_cgroup_events)
 {
     const struct targets *targets = &sampler->plan->targets;
     if (targets_are_whole_kernel(targets))
         return PERF_SCOPE_KERNEL;
-    if (targets->kind == TARGET_CGROUP)
+    if (targets->kind == TARGET_CGROUP && has_cgroup_events)
         return PERF_SCOPE_CGROUP;
     if (!sampler->bpf || sampler->plan->wants_samples_alone)
         return PERF_SCOPE_THREADS;
@@ -162,7 +163,7 @@ static int open_plain_events(struct sampler *sampler, const struct perf_rings_re
     return result;
 }
 
-static int open_rings(struct sampler *sampler, struct error *error)
+static int open_rings(struct sampler *sampler, const pid_list *pids, struct error *error)
 {
     const struct sampling_plan *plan = sampler->plan;
     struct perf_rings_request request = {.attributes = perf_lifecycle_attributes(),
@@ -176,7 +177,12 @@ static int open_rings(struct sampler *sampler, struct error *error)
     int result = perf_rings_open(&request, &sampler->lifecycle);
     if (result && sampler->scope == PERF_SCOPE_CGROUP) {
         /* The perf_event controller is missing, or not in the cgroup's hierarchy. */
-        request.scope = sampler->scope = PERF_SCOPE_THREADS;
+        request.scope = sampler->scope = choose_scope(sampler, pids, false);
+        if (!sampler->bpf)
+            vector_push(
+                &sampler->notes,
+                memory_copy_text("this cgroup has no perf_event controller, so a process that "
+                                 "enters it is sampled late, and one that leaves it stays"));
         result = perf_rings_open(&request, &sampler->lifecycle);
     }
     if (result)
@@ -270,9 +276,9 @@ int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_
     if (!result) {
         sampler->cpus = cpu_watch_new();
         targets_list(&plan->targets, &pids);
-        sampler->scope = choose_scope(sampler, &pids);
+        sampler->scope = choose_scope(sampler, &pids, true);
         if (sampler->bpf || !does_without_perf_events(plan))
-            result = open_rings(sampler, error) ?: watch_targets(sampler, &pids, error);
+            result = open_rings(sampler, &pids, error) ?: watch_targets(sampler, &pids, error);
     }
     if (!result && !sampler->bpf && find_wall_event(plan) >= 0)
         result = start_poller(sampler, error);

@@ -248,6 +248,7 @@ static void release(void *context)
     vector_free(&poller->undrained);
     vector_free(&poller->notes);
     vector_free(&poller->wishes);
+    vector_free(&poller->plan.thread_ids);
     free(poller);
 }
 
@@ -263,6 +264,10 @@ int wall_poller_start(const struct sampling_plan *plan, uint32_t event, bool has
                                    .processes = HASH_MAP_OF(pid_t, struct polled_process *),
                                    .lock = PTHREAD_MUTEX_INITIALIZER,
                                    .reached_ns = UINT64_MAX};
+    /* A pass that hangs can outlive the plan. */
+    poller->plan.thread_ids = (id_ranges){0};
+    for (size_t i = 0; i < plan->thread_ids.count; i++)
+        vector_push(&poller->plan.thread_ids, plan->thread_ids.items[i]);
     /* Now, as a command has yet to exec. */
     list_targets(poller);
     const struct wall_passes passes = {pass, follow_up, finish, release, poller};

@@ -70,8 +70,11 @@ int targets_set_cgroup(struct targets *targets, const char *path, struct error *
         result = try_cgroup(targets, top, "", path);
     if (result == -ENOENT)
         result = try_cgroup(targets, top, "unified/", path);
-    for (size_t i = 0; result == -ENOENT && i < ARRAY_COUNT(controllers); i++)
-        result = try_cgroup(targets, top, controllers[i].usual_folder, path);
+    for (size_t i = 0; (result == -ENOENT || result == -ENOTSUP) && i < ARRAY_COUNT(controllers);
+         i++) {
+        int found = try_cgroup(targets, top, controllers[i].usual_folder, path);
+        result = found == -ENOENT ? result : found;
+    }
     if (result == -ENOTSUP)
         return error_set(error, result,
                          "%s is a cgroup of version 1 that has no controller to go by; give its "

@@ -104,14 +104,14 @@ int thread_peek_stat(const struct thread_peek *peek, struct thread_stat *stat)
     return plain_errno(result);
 }
 
-int thread_peek_memory(const struct thread_peek *peek, uint64_t address, void *out, size_t size)
+ssize_t thread_peek_memory(const struct thread_peek *peek, uint64_t address, void *out, size_t size)
 {
     int fd = open_file(peek, "mem");
     if (fd < 0)
         return fd;
     ssize_t got = pread(fd, out, size, (off_t)address);
     close(fd);
-    return got == (ssize_t)size ? 0 : -EFAULT;
+    return got > 0 ? got : -EFAULT;
 }
 
 struct stack_mapping thread_peek_find_stack(const file_mappings *mappings, uint64_t sp)

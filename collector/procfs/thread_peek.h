@@ -48,7 +48,10 @@ struct thread_stat {
 };
 int thread_peek_stat(const struct thread_peek *peek, struct thread_stat *stat);
 
-int thread_peek_memory(const struct thread_peek *peek, uint64_t address, void *out, size_t size);
+/* Returns how many bytes it read, which end at the first page that cannot be, or a negative errno.
+ */
+ssize_t thread_peek_memory(const struct thread_peek *peek, uint64_t address, void *out,
+                           size_t size);
 
 /* A thread's stack ends with its mapping. */
 struct stack_mapping {

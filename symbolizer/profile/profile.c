@@ -157,6 +157,9 @@ void profile_add_property(struct profile *profile, const char *name, const char 
     (void)hash_map_intern(&profile->property_ids, &profile->properties, &property, property);
 }
 
+/* A warning is not repeated while it is among this many of the latest. */
+enum { RECENT_WARNINGS = 256 };
+
 void profile_warn(struct profile *profile, const char *format, ...)
 {
     char text[1024];
@@ -165,6 +168,10 @@ void profile_warn(struct profile *profile, const char *format, ...)
     vsnprintf(text, sizeof(text), format, arguments);
     va_end(arguments);
     uint32_t id = profile_add_text(profile, text);
-    if (!profile->warnings.count || profile->warnings.items[profile->warnings.count - 1] != id)
-        vector_push(&profile->warnings, id);
+    for (size_t i = profile->warnings.count; i > 0 && profile->warnings.count - i < RECENT_WARNINGS;
+         i--) {
+        if (profile->warnings.items[i - 1] == id)
+            return;
+    }
+    vector_push(&profile->warnings, id);
 }

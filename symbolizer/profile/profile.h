@@ -97,6 +97,8 @@ struct profile_event {
     /* 0, or which occurrences the recorder kept, if it left out others that no weight stands for:
      * `throttled to 100/s`. Only JFR files have this. */
     uint32_t caveat;
+    /* A weight of 0 is true, and does not mean that the input has none. */
+    bool has_zero_weights;
 };
 
 /* A count that describes the profile's quality; profile/quality.h has the names. */
@@ -155,6 +157,14 @@ uint32_t profile_add_thread(struct profile *profile, struct profile_thread threa
 /* Events are equal by name; the first unit and the first known interval stay. */
 uint32_t profile_add_event(struct profile *profile, const char *name, enum weight_unit unit,
                            uint64_t interval);
+
+/* As one from a collapsed file, which has neither a time nor a weight. */
+static inline bool profile_lacks_weight(const struct profile *profile,
+                                        const struct profile_sample *sample)
+{
+    return !sample->weight && !sample->time_ns && sample->count > 0 &&
+           !profile->events.items[sample->event].has_zero_weights;
+}
 
 /* The name of the marker at the root of a stack, or NULL. */
 const char *profile_stack_marker(const struct profile *profile, uint32_t stack);

@@ -138,14 +138,14 @@ static void note_process(struct census *census, uint32_t thread)
         census->selection->has_several_processes = true;
 }
 
-static void count_in(struct selection_event *event, double unfiltered_count,
-                     const struct profile_sample *selected)
+static void count_in(const struct profile *profile, struct selection_event *event,
+                     double unfiltered_count, const struct profile_sample *selected)
 {
     event->unfiltered_count += unfiltered_count;
     if (selected) {
         event->count += selected->count;
         event->weight += selected->weight;
-        event->lacks_weights |= !selected->weight && !selected->time_ns && selected->count > 0;
+        event->lacks_weights |= profile_lacks_weight(profile, selected);
     }
 }
 
@@ -162,7 +162,8 @@ static int take_census(void *context, const struct profile_sample *sample)
     struct selection_event *events = census->selection->events.items;
     const struct membership *membership = &census->memberships[sample->event];
     for (size_t i = 0; i < membership->count; i++)
-        count_in(&events[membership->indexes[i]], sample->count, selected);
+        count_in(census->selection->profile, &events[membership->indexes[i]], sample->count,
+                 selected);
     return 0;
 }
 

@@ -17,7 +17,7 @@ CONTAINERS = {"shop/cart-7d9f/app": "a1" * 32, "shop/cart-7d9f/log-shipper": "b2
 class Node:
     def __init__(self, shell, top):
         self.host, self.top = shell, top
-        shell.run("mount -t tmpfs none /var/log; mkdir /var/log/containers; "
+        shell.run("mount -t tmpfs none /var/log && mkdir /var/log/containers && "
                   f"mount --bind {words(top)} /sys/fs/cgroup")
 
     def start(self, name, script):

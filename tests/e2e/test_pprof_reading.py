@@ -111,6 +111,34 @@ def test_another_layout_and_unit_and_addresses_without_names():
     assert collapsed(path, "--samples") == {stack: 4}
 
 
+def test_a_weight_of_zero_is_a_weight_and_counts_are_not_added_to_times():
+    def two_columns(count, amount, unit, *values):
+        return message(*((6, text) for text in (b"", count, b"count", amount, unit, b"work")),
+                       (1, [(1, 1), (2, 2)]), (1, [(1, 3), (2, 4)]), (5, [(1, 1), (2, 5)]),
+                       (4, [(1, 1), (4, [(1, 1)])]),
+                       *((2, [(1, 1), (2, hits), (2, weight)]) for hits, weight in values))
+
+    path = written(two_columns(b"contentions", b"delay", b"nanoseconds", (1, 0), (5, 9 * SECOND)))
+    assert collapsed(path, "--total").total() == 9 * SECOND
+    path = written(two_columns(b"samples", b"cpu", b"count", (1, 7)))
+    recording = write_recording([Sample((MAIN,))])
+    assert collapsed(path, recording, "--total").total() == 10 * MS
+    assert collapsed(path, recording, "--total", "-e", "cpu-count").total() == 7
+
+
+def test_a_small_file_that_repeats_deep_stacks_is_refused():
+    deep = message((4, [(1, 3), *[(4, [(1, 10)])] * 1024]))
+    content = foreign(*[([3] * 63, 5)] * 1000) + deep
+    assert "beyond the limit" in asprof("report", written(content), status=1).stderr
+
+
+def test_the_root_for_a_missing_tag_does_not_come_back_and_otlp_is_no_pprof():
+    asprof("report", write_recording(SAMPLES), "--by-tag", "endpoint", "-f", "out.pb.gz", "-f",
+           "out.otlp")
+    assert collapsed("out.pb.gz") == collapsed()
+    assert "pprof file" not in asprof("report", "out.otlp", status=1).stderr
+
+
 @pytest.mark.parametrize("content, warning", [
     (foreign(([1], 5), ([1], 50))[:-1], r"is cut short or damaged at offset \d+"),
     (foreign(([1], 5), ([9, 1], 50)), "lacks some of its names or stacks.*left out: 1"),

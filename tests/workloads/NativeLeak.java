@@ -28,6 +28,24 @@ public class NativeLeak {
         remember(LEAKED_BYTES);
     }
 
+    /** All at once, so that each needs a new stack. */
+    static void runThreads(int count) throws InterruptedException {
+        Thread[] threads = new Thread[count];
+        synchronized (threads) {
+            for (int i = 0; i < count; i++) {
+                threads[i] = new Thread(() -> {
+                    synchronized (threads) {
+                        threads.notifyAll();
+                    }
+                });
+                threads[i].start();
+            }
+        }
+        for (Thread thread : threads) {
+            thread.join();
+        }
+    }
+
     public static void main(String[] arguments) throws Exception {
         System.loadLibrary("native_leak");
         byte[] text = new byte[2 * piece.length];
@@ -46,6 +64,7 @@ public class NativeLeak {
             for (int i = 0; i < count; i++) {
                 serve();
             }
+            runThreads(count / 1000);
             System.out.println("leaked " + (long) count * LEAKED_BYTES);
         }
     }

@@ -246,6 +246,11 @@ int nps_write(const struct report *report, FILE *out, struct error *error)
             event->name);
     struct writer writer = {report, .has_cpu_time = known_event_find(event->name)->has_states};
     int result = nps_trees_build(report, &writer.trees, error);
+    /* An input may not tell the threads' states. */
+    uint64_t cpu_time_us = 0;
+    for (size_t i = 0; !result && i < writer.trees.threads.count; i++)
+        cpu_time_us += writer.trees.threads.items[i].nodes.items[0].total.cpu_time_us;
+    writer.has_cpu_time &= cpu_time_us > 0;
     if (!result)
         result = check_limits(&writer.trees, error);
     if (!result)

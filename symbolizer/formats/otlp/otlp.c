@@ -64,8 +64,7 @@ static int add_to_total(void *context, const struct profile_sample *sample)
 {
     struct writer *writer = context;
     const struct profile *profile = writer->profile;
-    writer->lacks_weights[sample->event] |=
-        !sample->weight && !sample->time_ns && sample->count > 0;
+    writer->lacks_weights[sample->event] |= profile_lacks_weight(profile, sample);
     uint32_t stack = suspects_strip(profile, sample->stack);
     const struct otlp_options *options = writer->options;
     if (options->share_count &&

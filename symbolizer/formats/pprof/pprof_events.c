@@ -108,8 +108,16 @@ static void add_event(const struct pprof_tables *tables, const struct column *co
         tables->numbers[PROFILE_PERIOD] <= INT64_MAX)
         event->period = times(tables->numbers[PROFILE_PERIOD], period.scale);
     event->scale = weight.scale;
-    event->id =
-        profile_add_event(tables->profile, event_name(weight.type), weight.unit, event->period);
+    /* Counts must not be added to another input's nanoseconds. */
+    const char *name = event_name(weight.type);
+    const struct known_event *known = known_event_find(name);
+    char *unlike = memory_format("%s-%s", name, weight_unit_name(weight.unit));
+    event->id = profile_add_event(tables->profile,
+                                  known->name && known->unit != weight.unit ? unlike : name,
+                                  weight.unit, event->period);
+    if (tables->profile->events.items[event->id].unit != weight.unit)
+        event->id = profile_add_event(tables->profile, unlike, weight.unit, event->period);
+    free(unlike);
 }
 
 size_t pprof_events_add(const struct pprof_tables *tables, struct pprof_event *events)

@@ -19,6 +19,11 @@ enum {
     DEPTH_LIMIT = 65536,
     /* Our writer may put a tag, the process and the thread at the root. */
     MOST_LABEL_FRAMES = 3,
+    /* A few bytes can name a deep stack or a long label again and again. A step is a frame, or this
+     * many bytes of a label. */
+    LABEL_BYTES_PER_STEP = 16,
+    STEPS_PER_FILE_BYTE = 16,
+    LEAST_STEPS = 1 << 24,
 };
 
 typedef VECTOR(uint64_t) number_list;
@@ -31,6 +36,7 @@ struct reader {
     uint64_t samples_read;
     uint64_t broken_count;
     uint64_t negative_count;
+    int64_t steps_left;
 
     /* The sample in hand. Its frames are leaf first. */
     number_list locations, values;
@@ -62,6 +68,9 @@ bool pprof_recognises(struct cursor start)
     for (int i = 0; i < FIELDS_TO_CHECK && protobuf_next(&start, &field); i++) {
         if (field.number != PROFILE_COMMENT && field.has_bytes != holds_bytes(field.number))
             return false;
+        /* OTLP's first field begins with a message, and a sample type with a number. */
+        if (field.number == PROFILE_SAMPLE_TYPE && field.bytes.size && field.bytes.start[0] == 0x0a)
+            return false;
         has_telling |= is_telling(&field);
     }
     return has_telling;
@@ -85,6 +94,7 @@ static bool add_label(struct reader *reader, struct cursor message)
     const char *value = pprof_text(&reader->tables, numbers.of[LABEL_STR]);
     if (!key || !value || numbers.is_damaged)
         return false;
+    reader->steps_left -= (int64_t)((strlen(key) + strlen(value)) / LABEL_BYTES_PER_STEP);
     enum pprof_label label = pprof_label_of(key);
     if (label == PPROF_PID || label == PPROF_TID)
         *(label == PPROF_PID ? &reader->pid : &reader->tid) =
@@ -106,7 +116,8 @@ static bool read_fields(struct reader *reader, struct cursor message)
     reader->pid = reader->tid = reader->tags = 0;
     memset(reader->labels, 0, sizeof(reader->labels));
     bool is_whole = true;
-    for (struct protobuf_field field; is_whole && protobuf_next(&message, &field);) {
+    for (struct protobuf_field field;
+         is_whole && reader->steps_left > 0 && protobuf_next(&message, &field);) {
         if (field.number == SAMPLE_LOCATION_ID)
             is_whole = add_numbers(&reader->locations, field);
         else if (field.number == SAMPLE_VALUE)
@@ -156,7 +167,10 @@ static bool repeats_label(const struct reader *reader, const char *name)
     const struct profile *profile = reader->profile;
     if (*name != '[')
         return false;
-    bool repeats = names_id(name, "pid", reader->pid) || names_id(name, "tid", reader->tid);
+    bool lacks_tag = reader->labels[PPROF_THREAD] && text_starts_with(name, "[no ") &&
+                     strcmp(name, FRAME_NAME_NO_STACK) != 0;
+    bool repeats =
+        lacks_tag || names_id(name, "pid", reader->pid) || names_id(name, "tid", reader->tid);
     for (uint32_t id = reader->tags; id && !repeats; id = profile->tags.items[id].parent) {
         struct buffer frame = {0};
         buffer_format(&frame, "[%s=%s]", profile_text(profile, profile->tags.items[id].key),
@@ -236,6 +250,7 @@ static void read_sample(struct reader *reader, struct cursor message)
         return;
     }
     reader->samples_read++;
+    reader->steps_left -= (int64_t)reader->frames.count;
     uint32_t stack = add_stack(reader);
     const char *marker = profile_stack_marker(reader->profile, stack);
     struct profile_sample sample = {.thread = add_thread(reader), .tags = reader->tags};
@@ -244,6 +259,7 @@ static void read_sample(struct reader *reader, struct cursor message)
             reader->negative_count++;
         } else if (sample.count > 0 || sample.weight) {
             sample.stack = finish_stack(reader, sample.event, stack);
+            reader->profile->events.items[sample.event].has_zero_weights |= !sample.weight;
             if (marker)
                 marker_count(reader->profile, marker, &sample);
             profile_add_sample(reader->profile, &sample);
@@ -254,7 +270,7 @@ static void read_sample(struct reader *reader, struct cursor message)
 static void read_samples(struct reader *reader, struct cursor file)
 {
     reader->event_count = pprof_events_add(&reader->tables, reader->events);
-    for (struct protobuf_field field; protobuf_next(&file, &field);) {
+    for (struct protobuf_field field; reader->steps_left > 0 && protobuf_next(&file, &field);) {
         if (field.number == PROFILE_SAMPLE)
             read_sample(reader, field.bytes);
     }
@@ -267,6 +283,11 @@ static void read_samples(struct reader *reader, struct cursor file)
 static int conclude(const struct reader *reader, const char *name, size_t size, struct error *error)
 {
     const struct pprof_tables *tables = &reader->tables;
+    if (reader->steps_left <= 0)
+        return error_set(error, -EFBIG,
+                         "%s repeats its stacks or labels beyond the limit of %d frames for each "
+                         "of its bytes",
+                         name, STEPS_PER_FILE_BYTE);
     if (reader->negative_count)
         profile_warn(reader->profile,
                      "%s: negative values, as in a comparison, are left out (%" PRIu64
@@ -296,7 +317,8 @@ int pprof_read(struct stream *stream, struct profile *profile, struct error *err
     if (file.size > FILE_LIMIT_BYTES)
         return error_set(error, -EFBIG, "%s is beyond the limit of %d MB for a pprof file", name,
                          FILE_LIMIT_BYTES >> 20);
-    struct reader reader = {.profile = profile};
+    struct reader reader = {.profile = profile,
+                            .steps_left = LEAST_STEPS + STEPS_PER_FILE_BYTE * (int64_t)file.size};
     pprof_tables_read(&reader.tables, file, profile);
     int result;
     if (reader.tables.sample_types.count > PPROF_MOST_COLUMNS) {
