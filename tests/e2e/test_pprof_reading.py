@@ -136,7 +136,7 @@ def test_the_root_for_a_missing_tag_does_not_come_back_and_otlp_is_no_pprof():
     asprof("report", write_recording(SAMPLES), "--by-tag", "endpoint", "-f", "out.pb.gz", "-f",
            "out.otlp")
     assert collapsed("out.pb.gz") == collapsed()
-    assert "pprof file" not in asprof("report", "out.otlp", status=1).stderr
+    assert "it is binary" in asprof("report", "out.otlp", status=1).stderr
 
 
 @pytest.mark.parametrize("content, warning", [
