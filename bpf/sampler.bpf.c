@@ -101,7 +101,7 @@ int sample_perf_event(struct interrupted_registers *context)
     if (!sample.with_kernel_stack && role_of(&sample) == SAMPLER_ROLE_CPU)
         signal = choose_signal(&sample.header.image, context->words[CPU_WORD_SP]);
     sample.header.flags = signal ? SAMPLER_SIGNALLED : 0;
-    if (send_snapshot(context, &sample, SAMPLER_OUTLET_MAIN) && signal)
+    if (send_snapshot_by_calls(context, &sample) && signal)
         bpf_send_signal_thread(signal);
     return 0;
 }
@@ -132,8 +132,10 @@ int sample_kprobe(__u64 *registers)
 {
     struct sample sample = {};
     __u64 capacity = 0;
-    struct sampler_snapshot *snapshot =
-        choose(registers, &sample) ? begin_snapshot(&sample, &capacity, SAMPLER_OUTLET_NMI) : NULL;
+    if (!choose(registers, &sample))
+        return 0;
+    struct sampler_snapshot *snapshot = begin_snapshot(
+        &sample, send_extras(&sample.header, SAMPLER_OUTLET_NMI), &capacity, SAMPLER_OUTLET_NMI);
     if (snapshot) {
         snapshot->kernel_depth = take_entry_stack(registers, snapshot->kernel_stack);
         end_snapshot(snapshot, capacity, SAMPLER_OUTLET_NMI);

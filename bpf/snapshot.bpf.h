@@ -175,14 +175,53 @@ static __always_inline struct sampler_snapshot *reserve_snapshot(__u32 stack_byt
     return bpf_ringbuf_reserve(RING_OF(outlet), sizeof(struct sampler_snapshot) + *capacity, 0);
 }
 
-/* Of the current task, with all but its two stacks; or NULL, and the sample counts as lost. */
-static __always_inline struct sampler_snapshot *
-begin_snapshot(const struct sample *sample, __u64 *capacity, enum sampler_outlet outlet)
+/* The records that go before the current task's snapshot. Returns as send_chunks() does. */
+static __always_inline __u16 send_extras(const struct sampler_header *header,
+                                         enum sampler_outlet outlet)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    send_tags(&sample->header, outlet);
-    send_rest(&sample->header, task, outlet);
-    __u16 chunk_flag = send_chunks(&sample->header, CURRENT_MEMORY(task), outlet);
+    send_tags(header, outlet);
+    send_rest(header, task, outlet);
+    return send_chunks(header, CURRENT_MEMORY(task), outlet);
+}
+
+/* The verifier goes through a global function once, and through inlined code for each way that
+ * leads to it. So these halve the time to load a program. They are for SAMPLER_OUTLET_MAIN, and
+ * Linux 6.10 to 6.14 refuse them inside WITHOUT_PREEMPTION. */
+__noinline int call_send_tags(const struct sampler_header *header)
+{
+    if (header)
+        send_tags(header, SAMPLER_OUTLET_MAIN);
+    return 0;
+}
+
+__noinline int call_send_rest(const struct sampler_header *header)
+{
+    if (header)
+        send_rest(header, bpf_get_current_task_btf(), SAMPLER_OUTLET_MAIN);
+    return 0;
+}
+
+__noinline int call_send_chunks(const struct sampler_header *header)
+{
+    struct user_memory memory = CURRENT_MEMORY(bpf_get_current_task_btf());
+    return header ? send_chunks(header, memory, SAMPLER_OUTLET_MAIN) : 0;
+}
+
+static __always_inline __u16 send_extras_by_calls(const struct sampler_header *header)
+{
+    call_send_tags(header);
+    call_send_rest(header);
+    return call_send_chunks(header);
+}
+
+/* Of the current task, with all but its two stacks; or NULL, and the sample counts as lost. The
+ * extras have been sent, and gave `chunk_flag`. */
+static __always_inline struct sampler_snapshot *begin_snapshot(const struct sample *sample,
+                                                               __u16 chunk_flag, __u64 *capacity,
+                                                               enum sampler_outlet outlet)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
     struct stack_extent extent = find_stack(&sample->header.image, CURRENT_MEMORY(task));
     extent.flags |= chunk_flag;
     struct sampler_snapshot *snapshot = reserve_snapshot(extent.bytes, capacity, outlet);
@@ -207,15 +246,27 @@ static __always_inline __u16 take_kernel_stack(void *context, __u64 stack[SAMPLE
     return bytes > 0 ? (__u64)bytes / sizeof(*stack) : 0;
 }
 
-static __always_inline bool send_snapshot(void *context, const struct sample *sample,
-                                          enum sampler_outlet outlet)
+static __always_inline bool send_after_extras(void *context, const struct sample *sample,
+                                              __u16 chunk_flag, enum sampler_outlet outlet)
 {
     __u64 capacity = 0;
-    struct sampler_snapshot *snapshot = begin_snapshot(sample, &capacity, outlet);
+    struct sampler_snapshot *snapshot = begin_snapshot(sample, chunk_flag, &capacity, outlet);
     if (!snapshot)
         return false;
     if (sample->with_kernel_stack)
         snapshot->kernel_depth = take_kernel_stack(context, snapshot->kernel_stack);
     end_snapshot(snapshot, capacity, outlet);
     return true;
+}
+
+static __always_inline bool send_snapshot(void *context, const struct sample *sample,
+                                          enum sampler_outlet outlet)
+{
+    return send_after_extras(context, sample, send_extras(&sample->header, outlet), outlet);
+}
+
+static __always_inline bool send_snapshot_by_calls(void *context, const struct sample *sample)
+{
+    return send_after_extras(context, sample, send_extras_by_calls(&sample->header),
+                             SAMPLER_OUTLET_MAIN);
 }

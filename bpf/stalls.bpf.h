@@ -236,7 +236,9 @@ __noinline int send_stall(__u32 slot, __u64 choice)
     sample->weight = sample->count * sample->observed;
     __u64 capacity = 0;
     struct sampler_snapshot *snapshot =
-        count ? begin_snapshot(sample, &capacity, SAMPLER_OUTLET_MAIN) : NULL;
+        count ? begin_snapshot(sample, send_extras_by_calls(&sample->header), &capacity,
+                               SAMPLER_OUTLET_MAIN)
+              : NULL;
     if (!snapshot)
         return 0;
     if (sample->with_kernel_stack) {

@@ -293,6 +293,6 @@ int sample_running(void *context)
                             .with_kernel_stack = true};
     if (identify_target(bpf_get_current_task_btf(), &sample.header) &&
         take_wall_request(sample.header.tid))
-        send_snapshot(context, &sample, SAMPLER_OUTLET_MAIN);
+        send_snapshot_by_calls(context, &sample);
     return 0;
 }

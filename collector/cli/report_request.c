@@ -63,8 +63,8 @@ static char *subject_of(const char *const *paths, size_t count)
                                       : memory_format("'%s'", paths[0]);
 }
 
-static int read_side(const struct job *job, struct side *side, const char *const *paths,
-                     size_t count, struct error *error)
+static int read_side(const struct report_request *request, struct side *side,
+                     const char *const *paths, size_t count, struct error *error)
 {
     struct profile *profile = side->profile = profile_new();
     profile->allows_open_end = side->allows_open_end;
@@ -77,7 +77,7 @@ static int read_side(const struct job *job, struct side *side, const char *const
     invoking_user_leave(&rights);
     for (size_t i = 0; i < profile->warnings.count; i++)
         message_print("warning: %s", profile_text(profile, profile->warnings.items[i]));
-    if (!result && job->request->is_by_holder)
+    if (!result && request->is_by_holder)
         result = lock_holders_turn(profile, side->subject, error);
     return result;
 }
@@ -101,7 +101,7 @@ static void warn_of_caveat(const struct side *side)
 static int prepare_base(struct job *job, struct error *error)
 {
     struct side *base = &job->base;
-    int result = read_side(job, base, &job->request->base_path, 1, error);
+    int result = read_side(job->request, base, &job->request->base_path, 1, error);
     if (!result)
         result =
             report_source_select(&base->source, base->profile, &job->request->options,
@@ -168,7 +168,7 @@ static int prepare(struct job *job, struct error *error)
     const struct report_options *options = &job->request->options;
     struct side *current = &job->current;
     current->allows_open_end = job->request->allows_open_end;
-    int result = read_side(job, current, job->inputs, job->input_count, error);
+    int result = read_side(job->request, current, job->inputs, job->input_count, error);
     const char *asked = options->event ?: job->request->is_by_holder ? LOCK_EVENT : NULL;
     /* Even an empty report is about some event. */
     if (!current->profile->events.count && !options->event)

@@ -57,6 +57,11 @@ void waiter_stack_take(struct waiter_stack *stack, const struct image_stages *st
         if (class_name && (wait->monitor || java_trim_park(&walk)))
             keep(stack, stages, &sample, &walk, class_name);
         stack->truncated |= has_gap;
+        /* Tags that were read after the wait's end are of other work. */
+        bytes.count = 0;
+        if (stack->thread.tags.set &&
+            !hotspot_copy_waiter(view.hotspot, wait, &bytes, &sample.snapshot))
+            stack->thread.tags = (struct thread_tags){.lack = TAG_READER_CAUSE_CHANGED};
     }
     vector_free(&walk.frames);
     buffer_free(&bytes);

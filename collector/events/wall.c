@@ -177,8 +177,12 @@ static void observe(struct wall_runs *runs, const struct observation *observatio
                           : hash_map_put(&runs->by_tid, &thread->tid, &is_new);
     if (observation->kind == OBSERVED_SAMPLE) {
         if (run) {
+            struct thread_tags waiting_tags = run->thread.tags;
             set_thread(run, thread);
             pay(runs, run, stack, observation->sample.state);
+            /* It has slept since the ticks that it was owed, and that sleep is not all written. */
+            if (run->has_stack)
+                run->thread.tags = waiting_tags;
         }
         return;
     }

@@ -6,7 +6,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/quality.h"
 
-#define CAUSE_CHANGED "changed while being read"
+#define CAUSE_NO_CONTEXT "no thread context for a wait read from outside"
 #define CAUSE_NAMELESS "an attribute has no name"
 
 /* These are told apart by their addresses. */
@@ -167,7 +167,10 @@ static struct thread_tags read_now(struct tag_reader *reader, struct java_proces
     const struct java_tag_layout *layout = &reader->search.layout;
     bool is_whole =
         !layout->thread_offset || hotspot_read_tags(java->hotspot, thread, layout, &reader->list);
-    return finish_list(reader, is_whole ? NULL : CAUSE_UNREADABLE);
+    bool has_context = reader->told.context.module || reader->told.context.offset;
+    return finish_list(reader, !is_whole     ? CAUSE_UNREADABLE
+                               : has_context ? CAUSE_NO_CONTEXT
+                                             : NULL);
 }
 
 struct thread_tags tag_reader_look(struct tag_reader *reader, struct java_process *java,
@@ -184,7 +187,7 @@ void tag_reader_confirm(struct tag_reader *reader, struct java_process *java, ui
     struct thread_tags now = read_now(reader, java, thread);
     tag_sets_renew(reader->sets, tags);
     if (now.set != tags->set)
-        *tags = (struct thread_tags){.lack = CAUSE_CHANGED};
+        *tags = (struct thread_tags){.lack = TAG_READER_CAUSE_CHANGED};
 }
 
 uint32_t tag_reader_source_count(const struct tag_reader *reader)

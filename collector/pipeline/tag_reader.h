@@ -3,6 +3,8 @@
 
 #include "collector/pipeline/java_process.h"
 
+#define TAG_READER_CAUSE_CHANGED "changed while being read"
+
 struct tag_reader;
 
 struct tag_reader *tag_reader_new(struct session_shared *shared, struct image *image,

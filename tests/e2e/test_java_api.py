@@ -92,7 +92,7 @@ def test_only_threads_that_are_added_have_samples_and_only_meanwhile(any_jdk, dr
         "cpu": {"[busy]"}, "alloc": {"[busy]"}, "wall": {"[busy]", "[idle]"}}
     ticks = stacks["wall"].holding(r"\[idle]").total()
     assert 100 * (removing - added) - 1 <= ticks <= 100 * (after - before) + 1
-    assert "leave no samples" in asprof("report", "--from", end, status=1).stderr
+    assert "leave no samples" in asprof("report", "--from", end, "-X", "[lost]", status=1).stderr
 
 
 def test_a_missing_program_is_named_with_the_remedy(any_jdk, driven, tmp_path):

@@ -13,12 +13,14 @@ VM = harness.BUILD / "vm"
 class Guest:
     """A machine, and what its scenarios left, by their names."""
 
-    def __init__(self, kernel, scenarios, options, accelerator):
+    def __init__(self, kernel, scenarios, options):
         self.folder = folder = VM / f"results-{scenarios}-{kernel}"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
+        # With a thread for each CPU, QEMU 7.2 can run a stale translation of code that the kernel
+        # has patched, and the guest panics with "Oops: int3".
         self.machine = harness.Process([
-            harness.need_program("qemu-system-x86_64"), "-accel", accelerator,
+            harness.need_program("qemu-system-x86_64"), "-accel", "tcg,thread=single",
             "-smp", 2, "-m", 1024, "-nic", "none", "-display", "none", "-no-reboot",
             "-serial", f"file:{folder}/console.txt", "-serial", f"file:{folder}/results.tgz",
             "-kernel", VM / f"vmlinuz-{kernel}", "-initrd", VM / "initramfs.cpio",
@@ -57,11 +59,11 @@ class Guest:
 
 
 @contextlib.contextmanager
-def booted(kernels, scenarios, options="", accelerator="tcg"):
+def booted(kernels, scenarios, options=""):
     """The guests, by their kernels. They run side by side."""
     with contextlib.ExitStack() as stack:
         guests = {}
         for kernel in kernels:
-            guests[kernel] = Guest(kernel, scenarios, options, accelerator)
+            guests[kernel] = Guest(kernel, scenarios, options)
             stack.callback(guests[kernel].machine.kill)
         yield guests

@@ -12,7 +12,8 @@ vm-files: $(addprefix $(VM)/vmlinuz-,$(VM_KERNELS) $(VM_PREEMPTIBLE_KERNELS)) $(
 test-vm: vm-files
 	BUILD=$(abspath $(BUILD)) VM_KERNELS='$(VM_KERNELS)' PYTHONPATH=tests/e2e \
 		VM_PREEMPTIBLE_KERNELS='$(VM_PREEMPTIBLE_KERNELS)' \
-		$(PYTHON) -m pytest -c tests/e2e/pytest.ini --rootdir tests/vm tests/vm $(PYTEST_FLAGS)
+		$(PYTHON) -m pytest -c tests/e2e/pytest.ini --rootdir tests/vm tests/vm \
+		-n $(TEST_JOBS) --dist loadfile $(PYTEST_FLAGS)
 
 $(VM)/vmlinuz-%:
 	@mkdir -p $(@D)

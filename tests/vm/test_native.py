@@ -11,7 +11,7 @@ KERNELS = os.environ.get("VM_PREEMPTIBLE_KERNELS", "6.1 backports").split()[:1]
 
 @pytest.fixture(scope="module", params=KERNELS)
 def guest(request):
-    with guests.booted([request.param], "native", "preempt=full", "tcg,thread=single") as started:
+    with guests.booted([request.param], "native", "preempt=full") as started:
         return started[request.param].finished()
 
 

@@ -16,10 +16,7 @@ JAVA_THREADS, JAVA_ROUNDS = 16, 1000
 @pytest.fixture(scope="module")
 def machines():
     # With autogroups, being nice would yield nothing to a collector in another session.
-    # With a thread for each CPU, QEMU 7.2 can run a stale translation of code that the kernel has
-    # patched, and the guest panics with "Oops: int3".
-    with guests.booted(KERNELS, "preemption", "preempt=full noautogroup",
-                       "tcg,thread=single") as started:
+    with guests.booted(KERNELS, "preemption", "preempt=full noautogroup") as started:
         yield started
 
 

@@ -107,7 +107,7 @@ public final class Profiler {
     public static final class Tag implements AutoCloseable {
         private static final int MOST_CHARACTERS = 128;
         /** Beyond this, tags are taken to be left open by mistake, and the outer ones are let go. */
-        private static final int MOST_DEPTH = 1 << 16;
+        private static final int MOST_DEPTH = 1024;
         private static final int CHECK_FACTOR = 0x61c88647;
 
         private final ThreadTags owner;
