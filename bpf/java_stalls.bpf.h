@@ -91,12 +91,13 @@ static __always_inline bool follow_pauses(const struct sampler_jvm *jvm, struct 
     return has_ended;
 }
 
-/* For the current thread, in a futex call: sets the reason and the lock of its sleep. */
+/* For a thread of the current process, in a futex call: sets the reason and the lock of its sleep.
+ */
 static __always_inline void find_lock(const struct sampler_jvm *jvm,
-                                      const struct sampler_image *image,
+                                      const struct sampler_image *image, struct task_struct *task,
                                       struct sampler_stall_thread *thread)
 {
-    struct user_memory memory = CURRENT_MEMORY(bpf_get_current_task_btf());
+    struct user_memory memory = CURRENT_MEMORY(task);
     const struct sampler_stall_places *places = &jvm->stalls;
     __u64 java_thread = find_java_thread(jvm, memory);
     thread->reason = SAMPLER_STALL_NONE;

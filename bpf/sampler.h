@@ -291,6 +291,8 @@ struct sampler_stall_thread {
         /* What thinning gave for it, plus 1; or 0. */
         __u64 choice;
     } unwon;
+    /* Its stack pointer in the last futex call that turned out to be no wait for a lock. */
+    __u64 idle_sp;
     /* The monitor or the blocker. */
     __u64 lock;
     /* Of the JVM's pause that was under way, or 0. */

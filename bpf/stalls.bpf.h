@@ -121,7 +121,7 @@ static __always_inline void note_java_sleep(const struct sampler_jvm *jvm,
 {
     __u64 now_ns = thread->since_ns;
     end_watch(image, tid);
-    find_lock(jvm, key, thread);
+    find_lock(jvm, key, bpf_get_current_task_btf(), thread);
     if (!is_lock_wait(thread))
         return;
     if (thread->lock == thread->unwon.monitor)
@@ -160,7 +160,9 @@ static __always_inline void note_leaving(struct stall_cpu *cpu, struct task_stru
     thread->reason = sleeps ? reason_of_sleep(task) : SAMPLER_STALL_NONE;
 
     bool is_vm = is_vm_thread(task);
-    if (thread->reason == SAMPLER_STALL_UNREAD || is_vm) {
+    /* Most sleeps are a pool's, at one depth. Those are read only if they turn out to be long. */
+    __u64 sp = thread->reason == SAMPLER_STALL_UNREAD ? user_register(task, CPU_WORD_SP) : 0;
+    if ((sp && sp != thread->idle_sp) || is_vm) {
         struct sampler_image key = image_of(task, pid);
         struct stall_image *image = meet_image(&key, &cpu->samples[SLOT_OTHER]);
         const struct sampler_jvm *jvm = image ? bpf_map_lookup_elem(&jvms, &key) : NULL;
@@ -168,6 +170,8 @@ static __always_inline void note_leaving(struct stall_cpu *cpu, struct task_stru
             send_ended_pause(jvm, image, &cpu->samples[SLOT_OTHER]);
         else if (jvm && jvm->stalls.pending_monitor)
             note_java_sleep(jvm, image, &key, tid, thread);
+        if (sp && thread->reason != SAMPLER_STALL_UNREAD && !is_lock_wait(thread))
+            thread->idle_sp = sp;
     }
     if (sleeps && (!thread->lock || thread->lock != thread->unwon.monitor))
         thread->unwon = (struct sampler_unwon){};
@@ -283,10 +287,18 @@ static __noinline void take_waking(__u64 *arguments)
     thread->woken_ns = now_ns;
     thread->throttled_ns = throttled_ns(task);
 
-    bool ends_stall = is_lock_wait(thread) && now_ns - thread->since_ns >= shortest_stall_ns();
+    bool is_long = now_ns - thread->since_ns >= shortest_stall_ns();
     /* A timer wakes a thread from an interrupt of whichever runs. */
-    if (waker->group_leader != task->group_leader || !(ends_stall || is_vm_thread(task)) ||
+    if (waker->group_leader != task->group_leader || !(is_long || is_vm_thread(task)) ||
         system_call_of(waker) != CPU_FUTEX_NUMBER)
+        return;
+    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &key);
+    if (!jvm)
+        return;
+    if (is_long && thread->reason == SAMPLER_STALL_UNREAD && jvm->stalls.pending_monitor)
+        find_lock(jvm, &key, task, thread);
+    bool ends_stall = is_long && is_lock_wait(thread);
+    if (!ends_stall && !is_vm_thread(task))
         return;
     struct stall_cpu *cpu = find_cpu(bpf_get_smp_processor_id());
     if (!cpu || !begin_sample(&cpu->samples[SLOT_OTHER]))
@@ -296,8 +308,7 @@ static __noinline void take_waking(__u64 *arguments)
     thread->waker_tid = sample->header.tid;
     if (!ends_stall) {
         struct stall_image *image = bpf_map_lookup_elem(&stall_images, &key);
-        const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &key);
-        if (!image || !jvm || !jvm->stalls.pause_count || is_in_pause(jvm, image))
+        if (!image || !jvm->stalls.pause_count || is_in_pause(jvm, image))
             return;
         image->asker_tid = sample->header.tid;
         sample->header.reason = SAMPLER_EVIDENCE_REQUEST;
@@ -327,7 +338,9 @@ static __always_inline void end_java_sleep(const struct sampler_jvm *jvm,
                                            struct sampler_stall_thread *thread)
 {
     if (thread->reason == SAMPLER_STALL_UNREAD)
-        find_lock(jvm, key, thread);
+        find_lock(jvm, key, bpf_get_current_task_btf(), thread);
+    if (is_lock_wait(thread))
+        thread->idle_sp = 0;
     if (has_ended_with_pause(image, thread))
         thread->reason = SAMPLER_STALL_IDLE;
     if (thread->reason != SAMPLER_STALL_MONITOR)

@@ -352,6 +352,7 @@ const struct event_kind stalls_kinds[] = {
                    .programs = programs,
                    .maps = maps,
                    .configure = configure,
+                   .follows_switches = true,
                    .needs_bpf = true,
                    .skipped_hits = "context switches",
                    .skip_effect = "event stalls may have missed some"},

@@ -56,6 +56,10 @@ struct event_source {
      * stacks to those that were running. Without BPF, wall_poller.h does both. */
     bool uses_wall_clock;
 
+    /* Its programs run at each context switch. Perf events on the targets' threads would triple
+     * what a switch then costs them, so those are opened on the CPUs. */
+    bool follows_switches;
+
     /* Plain perf events cannot stand in. */
     bool needs_bpf;
     /* A note for the user, if the event is recorded without BPF but with less. */

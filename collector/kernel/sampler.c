@@ -125,6 +125,10 @@ static enum perf_scope choose_scope(const struct sampler *sampler, const pid_lis
         return PERF_SCOPE_CGROUP;
     if (!sampler->bpf || sampler->plan->wants_samples_alone)
         return PERF_SCOPE_THREADS;
+    for (size_t i = 0; i < sampler->plan->events.count; i++) {
+        if (sampler->plan->events.items[i].source.follows_switches)
+            return PERF_SCOPE_KERNEL;
+    }
 
     pid_list tids = {0};
     for (size_t i = 0; i < pids->count; i++)

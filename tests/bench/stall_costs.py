@@ -1,11 +1,11 @@
 """Prints what `stalls` costs a target. It names neighbours, so it needs a PID namespace of its own.
 
-A round measures the same work with and without a recording, in either order by turns.
+A server's speed varies by far more than that cost. So this measures the cost of one context switch,
+in two threads that do nothing else, and how often a server switches for each second of CPU time.
 """
 
 import argparse
 import contextlib
-import math
 import os
 import re
 import statistics
@@ -17,15 +17,19 @@ import harness
 import shop
 from agent_harness import wait_until
 from profilers import OUTSIDE
+from target_costs import serving_tomcat
 from targets import BENCH, cpu_seconds, jdk, running, work
+
+RUNS_PER_ROUND = 9
 
 
 @contextlib.contextmanager
 def stalls(pid):
+    """Gives the collector's pid."""
     with OUTSIDE.record(pid, event="stalls") as recording:
         wait_until(lambda: any(each["java"] for each in harness.info(recording.path)["processes"]),
                    "the collector knows the JVM")
-        yield recording.helpers
+        yield recording.helpers[0]
 
 
 def count_switches(pid):
@@ -33,77 +37,79 @@ def count_switches(pid):
                for count in re.findall(r"ctxt_switches:\s*(\d+)", (task / "status").read_text()))
 
 
-def measure(pid, do_work, helpers=()):
-    """The target's and the helpers' CPU seconds for a piece of work, the target's switches for one,
-    and the pieces in a second."""
-    def clocks():
-        return cpu_seconds(pid), cpu_seconds(*helpers), count_switches(pid), time.monotonic()
-
-    before = clocks()
-    count = do_work()
-    own, helping, switches, seconds = (late - early for late, early in zip(clocks(), before))
-    return own / count, helping / count, switches / count, count / seconds
+def seconds_per_switch(pid, do_work):
+    seconds, switches = cpu_seconds(pid), count_switches(pid)
+    do_work()
+    return (cpu_seconds(pid) - seconds) / (count_switches(pid) - switches)
 
 
-def with_interval(values):
-    """The mean, and how far it can be off 19 times in 20."""
-    half = 2.1 * statistics.stdev(values) / math.sqrt(len(values))
-    return f"{statistics.mean(values):.2f} ± {half:.2f}"
+def percent_of_a_core(pid, do_work):
+    seconds, start = cpu_seconds(pid), time.monotonic()
+    do_work()
+    return 100 * (cpu_seconds(pid) - seconds) / (time.monotonic() - start)
 
 
-def compare(name, pid, do_work, rounds):
-    def recorded():
-        with stalls(pid) as helpers:
-            return measure(pid, do_work, helpers)
-
-    pairs = []
-    for turn in range(rounds):
-        first = recorded() if turn % 2 else None
-        plain = measure(pid, do_work)
-        pairs.append((plain, first or recorded()))
-    own, _, switches, rate = (statistics.mean(each) for each in zip(*(plain for plain, _ in pairs)))
-    added = [(during[0] - plain[0]) / plain[0] for plain, during in pairs]
-    collector = statistics.mean(during[1] * during[3] for _, during in pairs)
-    print(f"| {name} | {own * 1e6:.1f} µs | {switches * rate:,.0f} | "
-          f"{with_interval([100 * each for each in added])} % | "
-          f"{with_interval([1e6 * each * own / switches for each in added])} µs | "
-          f"{100 * collector:.2f} % |", flush=True)
+def print_row(name, switch_seconds, added_seconds, collector_percent):
+    """`added_seconds` has the quartiles."""
+    low, middle, high = (100 * each / switch_seconds for each in added_seconds)
+    print(f"| {name} | {1 / switch_seconds:,.0f} | {middle:.2f} % ({low:.2f} to {high:.2f}) | "
+          f"{collector_percent:.2f} % |", flush=True)
 
 
 def handovers(rounds):
-    command = ["taskset", "-c", 0, jdk().tool("java"), "-cp", BENCH, "Handovers"]
-    with running(command) as process:
+    """Returns the quartiles of the seconds that a recording adds to a switch."""
+    with running(["taskset", "-c", 0, jdk().tool("java"), "-cp", BENCH, "Handovers"]) as process:
+        def least():
+            return min(seconds_per_switch(process.pid, lambda: work(process, 0.03))
+                       for _ in range(RUNS_PER_ROUND))
+
         work(process, 1)
-        compare("Two Java threads that wake each other", process.pid,
-                lambda: int(work(process, 0.3)[0]), rounds)
+        plain, added = [least()], []
+        for _ in range(rounds):
+            with stalls(process.pid):
+                # The recorder learns from a long park that the class is no lock.
+                work(process, 0.2)
+                recorded = least()
+            plain.append(least())
+            added.append(recorded - min(plain[-2:]))
+        with stalls(process.pid) as collector:
+            work(process, 1)
+            used = percent_of_a_core(collector, lambda: work(process, 2))
+    quartiles = statistics.quantiles(added)
+    print(f"A switch takes {statistics.median(plain) * 1e6:.2f} µs, and this many more under "
+          f"stalls, by quartile: {', '.join(f'{each * 1e6:.2f}' for each in quartiles)}\n\n"
+          "| Work | Switches in a second of CPU time | Added | The collector, of a core |\n"
+          "|---|---|---|---|")
+    print_row("Two Java threads that wake each other", statistics.median(plain), quartiles, used)
+    return quartiles
 
 
-def tomcat(rounds):
-    with running(["taskset", "-c", 0, *shop.command()], ready=None) as process:
-        port = shop.Shop(process).port
-
-        def load(path, seconds=1):
-            report = harness.run(["taskset", "-c", 1, "wrk", "-t1", "-c16", f"-d{seconds}s",
-                                  f"http://127.0.0.1:{port}{path}"]).stdout
-            assert "Non-2xx" not in report, report
-            return int(re.search(r"(\d+) requests in", report)[1])
-
-        load("/item", 25)
-        compare("Tomcat, a row of H2 by its key", process.pid, lambda: load("/item"), rounds)
+def server(name, pid, load, added_seconds):
+    load(15)
+    with stalls(pid) as collector:
+        load(2)
+        switch_seconds = seconds_per_switch(pid, lambda: load(3))
+        print_row(name, switch_seconds, added_seconds,
+                  percent_of_a_core(collector, lambda: load(3)))
 
 
 def main():
-    parts = {"handovers": handovers, "tomcat": tomcat}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=20)
-    parser.add_argument("parts", nargs="*", default=list(parts))
+    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--no-servers", action="store_true")
     options = parser.parse_args()
     os.environ.pop("SUDO_UID", None)
-    print("| Work | CPU time for one | Switches a second | Added | For each switch | "
-          "Collector, of a core |\n|---|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        for part in options.parts:
-            parts[part](options.rounds)
+        added_seconds = handovers(options.rounds)
+        if options.no_servers:
+            return
+        with running(shop.command(), ready=None) as process:
+            url = f"http://127.0.0.1:{shop.Shop(process).port}/item"
+            server("Tomcat under wrk, a row of H2 by its key", process.pid,
+                   lambda seconds: harness.run(["wrk", "-t1", "-c16", f"-d{seconds}s", url]),
+                   added_seconds)
+        with serving_tomcat() as (process, load):
+            server("Tomcat under wrk, a small file", process.pid, load, added_seconds)
 
 
 if __name__ == "__main__":
