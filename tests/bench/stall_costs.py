@@ -59,28 +59,30 @@ def print_row(name, switch_seconds, added_seconds, collector_percent):
 def handovers(rounds):
     """Returns the quartiles of the seconds that a recording adds to a switch."""
     with running(["taskset", "-c", 0, jdk().tool("java"), "-cp", BENCH, "Handovers"]) as process:
-        def least():
-            return min(seconds_per_switch(process.pid, lambda: work(process, 0.03))
-                       for _ in range(RUNS_PER_ROUND))
+        def runs():
+            return [seconds_per_switch(process.pid, lambda: work(process, 0.03))
+                    for _ in range(RUNS_PER_ROUND)]
 
         work(process, 1)
-        plain, added = [least()], []
+        plain, recorded = [], []
         for _ in range(rounds):
             with stalls(process.pid):
                 # The recorder learns from a long park that the class is no lock.
-                work(process, 0.2)
-                recorded = least()
-            plain.append(least())
-            added.append(recorded - min(plain[-2:]))
+                work(process, 0.1)
+                recorded += runs()
+            plain += runs()
         with stalls(process.pid) as collector:
             work(process, 1)
             used = percent_of_a_core(collector, lambda: work(process, 2))
-    quartiles = statistics.quantiles(added)
-    print(f"A switch takes {statistics.median(plain) * 1e6:.2f} µs, and this many more under "
-          f"stalls, by quartile: {', '.join(f'{each * 1e6:.2f}' for each in quartiles)}\n\n"
+    # The machine's speed varies, so each tenth of the runs is held against its like.
+    usual = statistics.median(plain)
+    deciles = (statistics.quantiles(each, n=10) for each in (recorded, plain))
+    quartiles = statistics.quantiles(usual * (slow / fast - 1) for slow, fast in zip(*deciles))
+    print(f"A switch takes {usual * 1e6:.2f} µs, and this many more under stalls, by quartile: "
+          f"{', '.join(f'{each * 1e6:.2f}' for each in quartiles)}\n\n"
           "| Work | Switches in a second of CPU time | Added | The collector, of a core |\n"
           "|---|---|---|---|")
-    print_row("Two Java threads that wake each other", statistics.median(plain), quartiles, used)
+    print_row("Two Java threads that wake each other", usual, quartiles, used)
     return quartiles
 
 
@@ -95,7 +97,7 @@ def server(name, pid, load, added_seconds):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=30)
     parser.add_argument("--no-servers", action="store_true")
     options = parser.parse_args()
     os.environ.pop("SUDO_UID", None)
