@@ -5,6 +5,7 @@
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/perf_lifecycle.h"
 #include "collector/kernel/perf_sampler.h"
+#include "collector/kernel/perf_scope.h"
 #include "collector/kernel/perf_shot.h"
 #include "collector/kernel/sampler_probe.h"
 #include "symbolizer/base/clock.h"
@@ -13,7 +14,6 @@
 
 #include <errno.h>
 #include <sys/epoll.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
 /* The newest observations wait for the next drain: another CPU may still be writing an earlier one,
@@ -21,8 +21,6 @@
 #define HOLD_BACK_NS (4 * NS_PER_MS)
 #define NOTABLE_UNSAMPLED_SHARE 0.1
 
-/* Beyond this, the events that every new thread inherits would slow its start. */
-enum { MOST_CPUS_FOR_THREAD_EVENTS = 32 };
 /* Without BPF, samples need most of the 516 KB for each CPU that any user may lock. */
 enum { LIFECYCLE_RING_BYTES = 512 * 1024, USERS_LIFECYCLE_RING_BYTES = 128 * 1024 };
 /* So many running threads can have a stack at once, whatever the rings take. */
@@ -113,35 +111,6 @@ static int choose_bpf(struct sampler *sampler, struct error *error)
     return 0;
 }
 
-/* The narrowest scope that is affordable. With BPF the perf events carry no samples, so a wide
- * scope is cheap; without it they copy the stack of whatever they are opened on. */
-static enum perf_scope choose_scope(const struct sampler *sampler, const pid_list *pids,
-                                    bool has_cgroup_events)
-{
-    const struct targets *targets = &sampler->plan->targets;
-    if (targets_are_whole_kernel(targets))
-        return PERF_SCOPE_KERNEL;
-    if (targets->kind == TARGET_CGROUP && has_cgroup_events)
-        return PERF_SCOPE_CGROUP;
-    if (!sampler->bpf || sampler->plan->wants_samples_alone)
-        return PERF_SCOPE_THREADS;
-    for (size_t i = 0; i < sampler->plan->events.count; i++) {
-        if (sampler->plan->events.items[i].source.follows_switches)
-            return PERF_SCOPE_KERNEL;
-    }
-
-    pid_list tids = {0};
-    for (size_t i = 0; i < pids->count; i++)
-        proc_list_threads(pids->items[i], &tids);
-    size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
-    struct rlimit descriptors = {0};
-    getrlimit(RLIMIT_NOFILE, &descriptors);
-    bool affordable =
-        cpus <= MOST_CPUS_FOR_THREAD_EVENTS && tids.count * cpus < descriptors.rlim_cur / 2;
-    vector_free(&tids);
-    return affordable ? PERF_SCOPE_THREADS : PERF_SCOPE_KERNEL;
-}
-
 /* Their rings take all the memory that they may lock, so some is held back for the poller. */
 static int open_plain_events(struct sampler *sampler, const struct perf_rings_request *request,
                              struct error *error)
@@ -181,7 +150,7 @@ static int open_rings(struct sampler *sampler, const pid_list *pids, struct erro
     int result = perf_rings_open(&request, &sampler->lifecycle);
     if (result && sampler->scope == PERF_SCOPE_CGROUP) {
         /* The perf_event controller is missing, or not in the cgroup's hierarchy. */
-        request.scope = sampler->scope = choose_scope(sampler, pids, false);
+        request.scope = sampler->scope = perf_scope_choose(plan, pids, sampler->bpf, false);
         if (!sampler->bpf)
             vector_push(
                 &sampler->notes,
@@ -280,7 +249,7 @@ int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_
     if (!result) {
         sampler->cpus = cpu_watch_new();
         targets_list(&plan->targets, &pids);
-        sampler->scope = choose_scope(sampler, &pids, true);
+        sampler->scope = perf_scope_choose(plan, &pids, sampler->bpf, true);
         if (sampler->bpf || !does_without_perf_events(plan))
             result = open_rings(sampler, &pids, error) ?: watch_targets(sampler, &pids, error);
     }

@@ -2,6 +2,8 @@
 #pragma once
 
 #define MARKER_TRUNCATED "[truncated]"
+/* Stands for the middle of a stack that is too deep. */
+#define MARKER_LEFT_OUT "[frames left out]"
 #define MARKER_LOST "[lost]"
 /* Followed by the cause and `]`. */
 #define MARKER_INCOMPLETE_PREFIX "[incomplete: "

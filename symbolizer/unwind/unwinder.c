@@ -1,5 +1,6 @@
 #include "symbolizer/unwind/unwinder.h"
 
+#include "symbolizer/profile/quality.h"
 #include "symbolizer/unwind/merge.h"
 
 #include <sys/param.h>
@@ -148,7 +149,7 @@ bool unwind_shorten(struct walked_stack *stack, size_t max_depth)
     }
     struct walked_frame *frames = stack->frames.items, *root = frames + max_depth - ROOT_FRAMES;
     memmove(root, frames + stack->frames.count - ROOT_FRAMES, ROOT_FRAMES * sizeof(*frames));
-    root[-1] = (struct walked_frame){.kind = FRAME_STUB, .stub_name = UNWIND_LEFT_OUT_FRAMES};
+    root[-1] = (struct walked_frame){.kind = FRAME_STUB, .stub_name = MARKER_LEFT_OUT};
     stack->frames.count = max_depth;
     return true;
 }

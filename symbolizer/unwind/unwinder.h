@@ -31,9 +31,6 @@ struct process_view {
 void unwind(const struct process_view *view, const struct snapshot *snapshot, size_t max_depth,
             struct walked_stack *stack);
 
-/* The name of the stub frame that stands for the middle of a stack that is too deep. */
-#define UNWIND_LEFT_OUT_FRAMES "[frames left out]"
-
 /* How deep to unwind, so that unwind_shorten() can keep the root. */
 size_t unwind_depth_for_root(size_t max_depth);
 /* Leaves at most `max_depth` frames. A whole stack keeps its outermost ones too, unless that depth

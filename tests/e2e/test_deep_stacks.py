@@ -72,6 +72,7 @@ def test_deep_recursion_keeps_its_root_and_its_leaf_around_a_marker(any_jdk, sta
                                    *[DESCEND] * (leaf - 129))
             assert leaf == 2047 or (len(user) >= 2048 and leaf > 2000)
         assert harness.info("asprof.data")["truncated"] >= whole.total()
+        assert not whole or "every stack is whole" not in harness.asprof("report").stdout
         take.needs(whole.total(), max(20, 0.8 * stacks.total()), "stacks with their root")
     main = frames(named(dump(jvm.pid), "main"))
     assert main[0] == "DeepRecursion.main" and len(main) > 2000

@@ -139,7 +139,7 @@ static void add_stack(struct builder *builder, const struct stack_facts *facts)
     struct findings *findings = builder->findings;
     findings->active_amount += facts->active_amount;
     bool is_lost = strcmp(report_name(findings->report, facts->marker), MARKER_LOST) == 0;
-    if (facts->marker || !facts->leaf)
+    if (facts->marker || facts->has_gap || !facts->leaf)
         *(is_lost ? &builder->lost_amount : &builder->incomplete_amount) += facts->active_amount;
     if (builder->report.source.shows_processes)
         add_to_process(builder, facts);

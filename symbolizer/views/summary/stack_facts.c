@@ -1,5 +1,9 @@
 #include "symbolizer/views/summary/stack_facts.h"
 
+#include "symbolizer/profile/quality.h"
+
+#include <string.h>
+
 struct survey {
     bool has_java;
     bool has_jvm;
@@ -19,6 +23,8 @@ static struct survey survey_frames(const struct stack_fold *fold, struct stack_f
             facts->marker = step.label;
         if (role.kind == FRAME_CLASS)
             facts->class = step.label;
+        facts->has_gap |= role.kind == FRAME_STUB &&
+                          strcmp(string_table_text(fold->names, step.label), MARKER_LEFT_OUT) == 0;
         if (role.owner == OWNER_NONE)
             continue;
         bool is_java = frame_kind_is_java(role.kind), is_near = role.owner == facts->nearest_owner;

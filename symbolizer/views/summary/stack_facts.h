@@ -19,6 +19,7 @@ struct stack_facts {
     uint32_t folded_leaf;
     bool is_activity;
     bool is_mounted;
+    bool has_gap;
     /* The innermost method of its nearest owner, and the farther one that this called. */
     uint32_t site;
     uint32_t call;
