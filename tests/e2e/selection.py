@@ -11,7 +11,9 @@ def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true",
                      help="run every variant of a test on every JDK, and every repetition")
     parser.addoption("--fewer-jdks", action="store_true",
-                     help="run a test for every JDK on the newest, and on every other of the rest")
+                     help="run a test for every JDK on the newest, and on one of the rest")
+    parser.addoption("--before-asan", action="store_true",
+                     help="leave out what `make test-asan` will run")
     parser.addoption("--one-jdk", action="store_true", help="leave out the runs on other JDKs")
 
 
@@ -37,20 +39,29 @@ def checker(items):
 
 
 def alternate(items):
-    """Successive tests take the two halves of the older JDKs in turn."""
+    """Successive tests take the older JDKs in turn."""
     functions = {}
     for item in items:
         if "jdk" in item.fixturenames and not item.get_closest_marker("checkered"):
             turn = functions.setdefault(item.function, len(functions))
-            version = version_of(item)
-            if version != ALL_VERSIONS[-1] and (ALL_VERSIONS.index(version) + turn) % 2:
+            *older, newest = ALL_VERSIONS
+            if version_of(item) not in (newest, older[turn % len(older)]):
                 continue
         yield item
 
 
+def is_for_usual_jdk(item):
+    return version_of(item) in (None, harness.usual_jdk_version())
+
+
+def runs_under_asan(item):
+    return is_for_usual_jdk(item) and any(map(item.get_closest_marker, ("quick", "threaded")))
+
+
 def pytest_collection_modifyitems(config, items):
     if config.getoption("one_jdk"):
-        items[:] = [item for item in items
-                    if version_of(item) in (None, harness.usual_jdk_version())]
+        items[:] = filter(is_for_usual_jdk, items)
     elif not config.getoption("exhaustive"):
         items[:] = checker(alternate(items) if config.getoption("fewer_jdks") else items)
+    if config.getoption("before_asan"):
+        items[:] = [item for item in items if not runs_under_asan(item)]

@@ -66,7 +66,9 @@ def check_cuts(path):
                            (whole + bytes(70_000), "passed over: 70000)")]:
         count, warning = read(content)
         assert count == samples and warning.endswith(words)
-    assert read(whole[:-1] + whole)[0] == 2 * samples
+    # A pause counts once, however many events tell of it.
+    pauses = collapsed(path, "-e", "stalls").total()
+    assert read(whole[:-1] + whole)[0] == 2 * samples - pauses
     count, warning = read(whole + b"lost" + whole[4:])
     assert count == samples and warning.endswith(f"passed over: {len(whole)})")
 

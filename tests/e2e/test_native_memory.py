@@ -62,6 +62,8 @@ def test_a_leak_in_jni_code_stands_out_beside_an_inflater_that_frees_far_more(jd
     with probing(jvm, lambda: serve(20)):
         leaked.clear()
         serve(20000)
+        # Blocks that are younger than 0.2 s vouch for no others.
+        time.sleep(0.3)
     leak = ("NativeLeak.main", "NativeLeak.serve", "NativeLeak.remember",
             "Java_NativeLeak_remember", ".*malloc")
     everything = collapsed()
