@@ -217,8 +217,11 @@ def test_a_file_that_hangs_the_parser_holds_up_no_other_file(host):
         # A second parser would take another 5 s.
         take.needs(time.monotonic() - named < 7.5, 1, "stalls that end after one parser's time")
         host.run("wait $!")
-        assert [note for note in notes() if "parser" in note] == [
-            f"cannot read the names of {library}: the parser stalled, as when a file system hangs"]
+        # Unwinding needs the symbols too, where a first sample falls in code without rules.
+        [note] = [note for note in notes() if "parser" in note]
+        assert note in [
+            f"cannot read the {sought} of {library}: the parser stalled, as when a file system "
+            "hangs" for sought in ("names", "unwind information")]
         assert_keeps_all("known_calls", "_start", "main", "inner_spin")
         assert info()["unnamed"] > 0 and info()["lost"] == 0
 
