@@ -14,7 +14,7 @@ unexport DEBUGINFOD_URLS
 
 END_TO_END = BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest tests/e2e -n $(TEST_JOBS) $(PYTEST_FLAGS)
 
-.PHONY: test test-programs jdks test-e2e quick test-outside
+.PHONY: test test-programs jdks test-e2e quick test-outside test-more-jdks
 .PHONY: lint lint-shell lint-format lint-cpu lint-includes lint-tidy lint-python format
 test: test-unit test-e2e $(TEST_TARGETS)
 
@@ -49,6 +49,14 @@ jdks:
 		$$conda create -q -y -p $(JDKS)/$$version -c conda-forge \
 			$$(case $$version in old/*) echo --no-deps;; esac) openjdk=$${version#old/} || exit 1; \
 	done
+
+# The releases between 21 and 25. They have a folder of their own, or `make test` would find them.
+MORE_JDKS ?= $(abspath $(BUILD))/more-jdks
+MORE_JDK_VERSIONS ?= 22 23 24
+
+test-more-jdks: $(PROGRAM) $(TEST_PROGRAMS)
+	$(MAKE) jdks JDKS=$(MORE_JDKS) JDK_VERSIONS='$(MORE_JDK_VERSIONS)'
+	JDKS=$(MORE_JDKS) $(END_TO_END) --exhaustive $(MORE_JDK_VERSIONS:%=--jdk=%)
 
 C_FILES := $(sort $(shell find bpf collector jvmagent symbolizer tests -name '*.[ch]' \
 	-not -path '*/node_modules/*'))

@@ -14,6 +14,8 @@
 #include "collector/user/options.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/hotspot/thread_state.h"
+#include "symbolizer/profile/jdk_versions.h"
 #include "symbolizer/profile/known_events.h"
 
 #include <errno.h>
@@ -169,6 +171,21 @@ static void check_agent(struct findings *findings, pid_t pid, struct hotspot *ho
         say(findings, WORKS, "agent", "%s", text.message);
 }
 
+static void check_walker(struct findings *findings, struct hotspot *hotspot)
+{
+    struct buffer caveat = {0};
+    jdk_add_caveat(&caveat, hotspot_feature_version(hotspot));
+    const char *fault = hotspot_object_fault(hotspot);
+    if (fault)
+        buffer_format(&caveat, "; its objects cannot be read: %s", fault);
+    if (caveat.count)
+        say(findings, LIMITED, "walker", "%s", buffer_text(&caveat));
+    else
+        say(findings, WORKS, "walker", "it knows the layout of HotSpot %s",
+            hotspot_version(hotspot));
+    buffer_free(&caveat);
+}
+
 static void check_jvm(struct findings *findings, struct image *image)
 {
     struct hotspot *hotspot = NULL;
@@ -182,8 +199,7 @@ static void check_jvm(struct findings *findings, struct image *image)
     if (result)
         say(findings, LIMITED, "walker", "%s; Java frames then need the agent", error.message);
     else
-        say(findings, WORKS, "walker", "it knows the layout of HotSpot %s",
-            hotspot_version(hotspot));
+        check_walker(findings, hotspot);
     check_agent(findings, image->pid, hotspot);
     if (hotspot)
         hotspot_free(hotspot);

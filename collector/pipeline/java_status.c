@@ -2,6 +2,8 @@
 
 #include "collector/pipeline/event_kind.h"
 #include "collector/pipeline/java_mode.h"
+#include "symbolizer/hotspot/thread_state.h"
+#include "symbolizer/profile/jdk_versions.h"
 
 static const char *agent_reason(const struct java_process *java)
 {
@@ -34,6 +36,19 @@ static void explain_missing_agent(const struct java_process *java, struct buffer
                       java_mode_loads_agent(settings) ? "" : ", which --java agent loads");
 }
 
+static void explain_new_jdk(struct hotspot *hotspot, struct buffer *reason)
+{
+    if (hotspot_feature_version(hotspot) <= JDK_NEWEST_TESTED)
+        return;
+    begin_clause(reason, "");
+    jdk_add_caveat(reason, hotspot_feature_version(hotspot));
+    const char *fault = hotspot_object_fault(hotspot);
+    if (fault) {
+        begin_clause(reason, "no Java thread names, lock classes, tags or frozen frames: ");
+        buffer_add_text(reason, fault);
+    }
+}
+
 static void explain(const struct java_process *java, struct buffer *reason)
 {
     buffer_add_text(reason, agent_reason(java) ?: "");
@@ -47,6 +62,8 @@ static void explain(const struct java_process *java, struct buffer *reason)
         begin_clause(reason, "no walker: ");
         buffer_add_text(reason, java->view.error.message);
     }
+    if (java->view.hotspot)
+        explain_new_jdk(java->view.hotspot, reason);
 }
 
 /* An agent that listens for compiled code makes inlining exact too. */

@@ -43,6 +43,11 @@ int dump_source_open(struct dump_source *source, pid_t pid, struct error *error)
     source->dump.unix_ns = clock_unix_ns();
     name_process(source);
     hotspot_begin_batch(source->hotspot, clock_monotonic_ns());
+    const char *fault = hotspot_object_fault(source->hotspot);
+    if (fault)
+        return error_set(error, -ENOTSUP,
+                         "cannot read the threads of process %d: in JVM %s, %s; use jstack", pid,
+                         hotspot_version(source->hotspot), fault);
     return 0;
 }
 

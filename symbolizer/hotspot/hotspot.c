@@ -12,6 +12,7 @@
 #include "symbolizer/hotspot/state/virtual_census.h"
 #include "symbolizer/hotspot/state/waits.h"
 #include "symbolizer/hotspot/walk/walk.h"
+#include "symbolizer/profile/jdk_versions.h"
 
 #include <errno.h>
 
@@ -50,13 +51,27 @@ static void read_version(struct hotspot *hotspot)
     buffer_add_u8(&hotspot->version, 0);
 }
 
+/* A JDK's being new is the likeliest cause of a layout that does not fit. */
+static void refuse(struct jvm *jvm, int result, const struct error *cause, struct error *error)
+{
+    struct buffer caveat = {0};
+    /* JDK 8, which has one code heap, gives HotSpot's own version. */
+    if (result == -ENOTSUP && !jvm_has(jvm, FIELD_CODE_HEAP))
+        jdk_add_caveat(&caveat, jvm_static(jvm, FIELD_VERSION_MAJOR));
+    error_set(error, result, "%s%s%s", buffer_text(&caveat), caveat.count ? ", and " : "",
+              cause->message);
+    buffer_free(&caveat);
+}
+
 int hotspot_open(const struct hotspot_target *target, struct hotspot **out, struct error *error)
 {
     struct hotspot *hotspot = memory_zeroed(1, sizeof(*hotspot));
     hotspot->target = *target;
     hotspot->jvm.memory = target->memory;
-    int result = layout_read(target, &hotspot->jvm.layout, error);
+    struct error cause;
+    int result = layout_read(target, &hotspot->jvm.layout, &cause);
     if (result) {
+        refuse(&hotspot->jvm, result, &cause, error);
         free(hotspot);
         return result;
     }
@@ -65,6 +80,7 @@ int hotspot_open(const struct hotspot_target *target, struct hotspot **out, stru
     objects_init(&hotspot->objects, &hotspot->flags);
     bool has_code_cache = code_cache_init(&hotspot->code_cache, &hotspot->jvm);
     staleness_init(&hotspot->staleness, &hotspot->objects, &hotspot->code_cache, target);
+    hotspot->staleness.relocates_code = flags_is_on(&hotspot->flags, "NMethodRelocation");
     threads_init(&hotspot->threads, &hotspot->staleness, &hotspot->objects);
     placements_init(&hotspot->placements, &hotspot->sites.blobs, &hotspot->sites.methods);
     if (sites_init(&hotspot->sites, &hotspot->staleness) && has_code_cache) {
@@ -72,11 +88,12 @@ int hotspot_open(const struct hotspot_target *target, struct hotspot **out, stru
         return 0;
     }
     result = hotspot->jvm.gone
-                 ? error_set(error, -EAGAIN, "the JVM has exited")
-                 : error_set(error, -ENOTSUP,
+                 ? error_set(&cause, -EAGAIN, "the JVM has exited")
+                 : error_set(&cause, -ENOTSUP,
                              "the code cache of JVM %s is not laid out as its tables say; use "
                              "'--java agent' to get Java frames",
                              hotspot_version(hotspot));
+    refuse(&hotspot->jvm, result, &cause, error);
     hotspot_free(hotspot);
     return result;
 }
@@ -280,6 +297,13 @@ const char *hotspot_version(const struct hotspot *hotspot)
 unsigned hotspot_feature_version(const struct hotspot *hotspot)
 {
     return hotspot->jvm.version;
+}
+
+const char *hotspot_object_fault(struct hotspot *hotspot)
+{
+    if (hotspot->objects.is_unproven)
+        threads_any_object(&hotspot->threads);
+    return hotspot->objects.fault;
 }
 
 const char *hotspot_java_command(struct hotspot *hotspot)

@@ -98,3 +98,7 @@ struct hotspot_stall_places {
     bool monitor_has_handle;
 };
 void hotspot_find_stall_places(struct hotspot *hotspot, struct hotspot_stall_places *places);
+
+/* Why the JVM's objects cannot be read, or NULL. There are then no names and states of threads, no
+ * classes and owners of locks, no tags and no frozen frames. */
+const char *hotspot_object_fault(struct hotspot *hotspot);

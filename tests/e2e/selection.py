@@ -2,6 +2,8 @@
 
 import collections
 
+import pytest
+
 import harness
 
 ALL_VERSIONS = sorted({*harness.JDK_VERSIONS, *harness.installed_jdks()})
@@ -15,6 +17,8 @@ def pytest_addoption(parser):
     parser.addoption("--before-asan", action="store_true",
                      help="leave out what `make test-asan` will run")
     parser.addoption("--one-jdk", action="store_true", help="leave out the runs on other JDKs")
+    parser.addoption("--jdk", type=int, action="append", dest="jdks", metavar="VERSION",
+                     help="run only the tests that are for each JDK, on this one; may be repeated")
 
 
 def version_of(item):
@@ -59,7 +63,11 @@ def runs_under_asan(item):
 
 
 def pytest_collection_modifyitems(config, items):
-    if config.getoption("one_jdk"):
+    if versions := config.getoption("jdks"):
+        if missing := set(versions) - set(harness.installed_jdks()):
+            raise pytest.UsageError(f"no JDK {min(missing)} in {harness.JDKS} or /usr/lib/jvm")
+        items[:] = [item for item in items if version_of(item) in versions]
+    elif config.getoption("one_jdk"):
         items[:] = filter(is_for_usual_jdk, items)
     elif not config.getoption("exhaustive"):
         items[:] = checker(alternate(items) if config.getoption("fewer_jdks") else items)

@@ -421,6 +421,10 @@ static void an_unknown_jvm_is_refused_with_a_reason_and_a_young_one_waited_for(v
     assert_int_equal(open_walker(&fixture, &error), -ENOTSUP);
     assert_matches("*layout is unknown*nmethod::_scopes_pcs_offset*", error.message);
 
+    fixture.misspelled = "_deopt_handler_begin";
+    assert_int_equal(open_walker(&fixture, &error), -ENOTSUP);
+    assert_matches("the JVM's layout is unknown*nmethod::_deoptimize_offset*", error.message);
+
     struct hotspot_target target = {fixture.jvm.memory, find_nothing};
     assert_int_equal(hotspot_open(&target, &hotspot, &error), -ENOTSUP);
     assert_matches("*does not export HotSpot's*", error.message);

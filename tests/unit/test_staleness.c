@@ -310,6 +310,28 @@ static void cached_code_is_read_again_after_a_scan_although_no_compilation_is_co
     }
 }
 
+static void code_that_the_jvm_may_relocate_needs_no_compilation_to_be_replaced(void **state)
+{
+    (void)state;
+    for (int relocates = 0; relocates <= 1; relocates++) {
+        struct made_jvm made;
+        struct sighting sighting = {0};
+        start(&made, 27, USUAL);
+        made.staleness.relocates_code = relocates;
+        staleness_note_code(&made.staleness, &sighting);
+        assert_int_equal(ask_code(&made, &sighting), PRESENCE_CERTAIN);
+        sample(&made);
+        walk(&made);
+        assert_int_equal(ask_code(&made, &sighting),
+                         relocates ? PRESENCE_UNCHECKED : PRESENCE_CERTAIN);
+        assert_true(trusts_new_code(&made));
+        sample(&made);
+        ++*made.invocations[OLD];
+        walk(&made);
+        assert_int_equal(trusts_new_code(&made), !relocates);
+    }
+}
+
 static void only_a_samples_own_counts_show_that_it_came_after_an_unloading(void **state)
 {
     (void)state;
@@ -554,6 +576,7 @@ int main(void)
         cmocka_unit_test(uncounted_sweeps_of_a_nearly_full_cache_may_follow_any_compilation),
         cmocka_unit_test(code_that_was_queued_after_the_sample_is_refused_without_any_scan),
         cmocka_unit_test(cached_code_is_read_again_after_a_scan_although_no_compilation_is_counted),
+        cmocka_unit_test(code_that_the_jvm_may_relocate_needs_no_compilation_to_be_replaced),
         cmocka_unit_test(only_a_samples_own_counts_show_that_it_came_after_an_unloading),
         cmocka_unit_test(a_sample_that_waited_for_many_looks_is_held_against_all_of_them),
         cmocka_unit_test(after_a_redefinition_any_safepoint_and_a_load_may_replace_a_method),

@@ -1,6 +1,7 @@
 #include "symbolizer/hotspot/layout/java_fields.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/profile/jdk_versions.h"
 
 enum { FIELD_TABLE_BYTES_LIMIT = 8192, BOOT_CLASS_LIMIT = 1 << 16 };
 
@@ -52,6 +53,16 @@ static struct field_description next_in_stream(const struct jvm *jvm, struct cur
     return (struct field_description){numbers[0], numbers[2]};
 }
 
+/* A field that HotSpot adds has its name among the JVM's own symbols, not in the constant pool. */
+static bool is_added_field(struct jvm *jvm, struct field_description field, bool is_last,
+                           const char *name)
+{
+    if (jvm->version <= JDK_NEWEST_TESTED)
+        return is_last;
+    uint64_t slot = jvm_value(jvm, FIELD_VM_SYMBOLS) + field.name_index * sizeof(uint64_t);
+    return jvm_has(jvm, FIELD_VM_SYMBOLS) && jvm_symbol_is(jvm, jvm_word(jvm, slot), name);
+}
+
 /* False if the class's table of fields cannot be read. `*offset` stays if it has no such field. */
 static bool search_fields(struct jvm *jvm, uint64_t class, const char *name, uint32_t *offset)
 {
@@ -68,13 +79,15 @@ static bool search_fields(struct jvm *jvm, uint64_t class, const char *name, uin
     uint32_t count =
         is_stream ? jvm_next_number(jvm, &table) : jvm_field(jvm, class, FIELD_CLASS_FIELD_COUNT);
     uint32_t added_count = is_stream ? jvm_next_number(jvm, &table) : 0;
-    count += *name ? 0 : added_count;
+    uint32_t declared_count = count;
+    bool is_added = *name == '+';
+    count += is_added ? added_count : 0;
     for (uint32_t i = 0; i < count && !table.failed; i++) {
         struct field_description field =
             is_stream ? next_in_stream(jvm, &table) : next_in_array(&table);
         uint64_t name_slot = constants + field.name_index * sizeof(uint64_t);
-        if (*name ? jvm_symbol_is(jvm, jvm_word(jvm, name_slot), name)
-                  : added_count && i == count - 1) {
+        if (is_added ? i >= declared_count && is_added_field(jvm, field, i == count - 1, name + 1)
+                     : jvm_symbol_is(jvm, jvm_word(jvm, name_slot), name)) {
             *offset = field.offset;
             break;
         }

@@ -5,8 +5,9 @@
 
 enum { OBJECTS_SUPERCLASS_LIMIT = 32 };
 
-/* Each row: our name, the class, the field, and its width in bytes or 0 for a reference. An empty
- * name stands for the last of the fields that HotSpot itself adds to the class. */
+/* Each row: our name, the class, the field, and its width in bytes or 0 for a reference. A `+`
+ * marks a field that HotSpot itself adds to the class. In the tested JDKs it is the last of those.
+ */
 /* clang-format off */
 #define JAVA_FIELD_ROWS(ROW) \
     ROW(THREAD_NAME, "java/lang/Thread", "name", 0) \
@@ -35,7 +36,7 @@ enum { OBJECTS_SUPERCLASS_LIMIT = 32 };
     ROW(VIRTUAL_CONTINUATION, JAVA_VIRTUAL, "cont", 0) \
     ROW(VIRTUAL_CARRIER, JAVA_VIRTUAL, "carrierThread", 0) \
     ROW(VIRTUAL_STATE, JAVA_VIRTUAL, "state", 4) \
-    ROW(VIRTUAL_WAITER, JAVA_VIRTUAL, "", 8) \
+    ROW(VIRTUAL_WAITER, JAVA_VIRTUAL, "+objectWaiter", 8) \
     ROW(VIRTUAL_SCHEDULER, JAVA_VIRTUAL, "DEFAULT_SCHEDULER", 0) \
     ROW(VIRTUAL_STARTED, JAVA_VIRTUAL, "STARTED", 4) \
     ROW(VIRTUAL_PARKED, JAVA_VIRTUAL, "PARKED", 4) \
@@ -47,7 +48,7 @@ enum { OBJECTS_SUPERCLASS_LIMIT = 32 };
     ROW(CHUNK_PARENT, JAVA_VM "StackChunk", "parent", 0) \
     ROW(CHUNK_SP, JAVA_VM "StackChunk", "sp", 4) \
     ROW(CHUNK_BOTTOM, JAVA_VM "StackChunk", "bottom", 4) \
-    ROW(CHUNK_LOCK_COUNT, JAVA_VM "StackChunk", "", 1) \
+    ROW(CHUNK_LOCK_COUNT, JAVA_VM "StackChunk", "+lockStackSize", 1) \
     ROW(CONTAINERS, JAVA_VM "ThreadContainers", "CONTAINER_REGISTRY", 0) \
     ROW(ROOT_THREADS, JAVA_ROOT "$TrackingRootContainer", "VTHREADS", 0) \
     ROW(ROOT_COUNT, JAVA_ROOT "$CountingRootContainer", "VTHREAD_COUNT", 0) \

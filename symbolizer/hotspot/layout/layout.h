@@ -61,8 +61,9 @@
     ROW(NMETHOD_TIER, true, "nmethod::_comp_level") \
     ROW(NMETHOD_STUBS, true, "nmethod::_stub_offset") \
     ROW(NMETHOD_EXCEPTION, true, "nmethod::_exception_offset") \
-    ROW(NMETHOD_DEOPT, true, "nmethod::_deoptimize_offset", \
+    ROW(NMETHOD_DEOPT, false, "nmethod::_deoptimize_offset", \
         "CompiledMethod::_deopt_handler_begin", "nmethod::_deopt_handler_offset") \
+    ROW(NMETHOD_DEOPT_ENTRY, false, "nmethod::_deopt_handler_entry_offset") \
     ROW(NMETHOD_DEOPT_HANDLE, false, "nmethod::_deoptimize_mh_offset", \
         "CompiledMethod::_deopt_mh_handler_begin", "nmethod::_deopt_mh_handler_offset") \
     ROW(NMETHOD_ORIGINAL_PC, true, "nmethod::_orig_pc_offset") \
@@ -95,6 +96,7 @@
     ROW(POOL_SOURCE, false, "ConstantPool::_source_file_name_index") \
     ROW(SYMBOL_LENGTH, true, "Symbol::_length") \
     ROW(SYMBOL_TEXT, true, "Symbol::_body") \
+    ROW(VM_SYMBOLS, false, "Symbol::_vm_symbols[0]") \
     ROW(CLASS_NAME, true, "Klass::_name") \
     ROW(CLASS_SUPER, true, "Klass::_super") \
     ROW(CLASS_SHAPE, true, "Klass::_layout_helper") \
@@ -163,6 +165,8 @@
     ROW(THREAD_OWNER_ID, false, "JavaThread::_monitor_owner_id") \
     ROW(MONITOR_OWNER, false, "ObjectMonitor::_owner") \
     ROW(MONITOR_STACK_LOCKER, false, "ObjectMonitor::_stack_locker") \
+    ROW(MONITOR_ANONYMOUS, false, "ObjectMonitor::ANONYMOUS_OWNER") \
+    ROW(MONITOR_DEFLATER, false, "ObjectMonitor::DEFLATER_MARKER") \
     ROW(LOADER_CLASSES, false, "ClassLoaderData::_klasses") \
     ROW(CLASS_NEXT, false, "Klass::_next_link") \
     ROW(CLASS_MIRROR, false, "Klass::_java_mirror")

@@ -1,6 +1,7 @@
 #include "symbolizer/hotspot/layout/objects.h"
 
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/jdk_versions.h"
 
 #include <sys/param.h>
 
@@ -17,7 +18,10 @@ void objects_init(struct objects *objects, struct flags *flags)
 {
     struct jvm *jvm = flags->jvm;
     bool compact = flags_is_on(flags, "UseCompactObjectHeaders");
-    bool narrow_class = compact || flags_is_on(flags, "UseCompressedClassPointers");
+    /* JDK 27 has no such flag, and always compresses them. */
+    bool narrow_class = true;
+    flags_find(flags, "UseCompressedClassPointers", &narrow_class);
+    narrow_class |= compact;
     *objects = (struct objects){
         .jvm = jvm,
         .fields.jvm = jvm,
@@ -34,6 +38,7 @@ void objects_init(struct objects *objects, struct flags *flags)
                     flags_is_on(flags, "UseZGC") && (jvm->version >= FIRST_VERSION_WITH_ONE_ZGC ||
                                                      flags_is_on(flags, "ZGenerational")),
             },
+        .is_unproven = jvm->version > JDK_NEWEST_TESTED,
         .class_base = jvm_static(jvm, FIELD_CLASS_BASE),
         .class_base_shift = jvm_static(jvm, FIELD_CLASS_SHIFT) % 32,
         .array_length_offset = compact        ? 8
@@ -83,6 +88,8 @@ static uint64_t class_bits_in_word(const struct objects *objects, uint64_t word)
 
 uint64_t objects_class_bits(struct objects *objects, uint64_t object)
 {
+    if (objects->is_unproven)
+        return 0;
     return class_bits_in_word(objects,
                               jvm_word(objects->jvm, object + objects->layout.class_offset));
 }
@@ -265,4 +272,45 @@ bool objects_read_string(struct objects *objects, uint64_t string, struct buffer
     array.size = MIN(array.size + text_bytes(objects, &array), sizeof(array_bytes));
     return jvm_read(objects->jvm, array.address, array_bytes, array.size) &&
            objects_decode_string(objects, &object, &array, out) != STRING_INVALID;
+}
+
+/* An array's Klass has the offset of the first element in the third byte of its shape. */
+static bool has_assumed_header(struct objects *objects, uint64_t array)
+{
+    uint32_t shape = jvm_field(objects->jvm, class_of(objects, array), FIELD_CLASS_SHAPE);
+    return (shape >> 16 & 0xff) == objects_elements_offset(objects);
+}
+
+/* `*is_named` is false for a thread that is still being made, which proves nothing. */
+static const char *find_fault(struct objects *objects, uint64_t thread, uint64_t object,
+                              bool *is_named)
+{
+    if (!objects_field_offset(objects, object, JAVA_THREAD_ADDRESS))
+        return "a thread's header does not lead to java.lang.Thread and its fields";
+    if (objects_get(objects, object, JAVA_THREAD_ADDRESS) != thread)
+        return "a java.lang.Thread does not point back to its thread";
+    uint64_t name;
+    if (!objects_read(objects, object, JAVA_THREAD_NAME, &name))
+        return "a java.lang.Thread has no field for its name";
+    *is_named = name != 0;
+    if (!name)
+        return NULL;
+    uint64_t array = objects_get(objects, name, JAVA_STRING_VALUE);
+    if (!objects_has_class(objects, array, "[B"))
+        return "a thread's name does not lead to a String's bytes";
+    return has_assumed_header(objects, array) ? NULL : "an array's header has an unknown size";
+}
+
+void objects_prove(struct objects *objects, uint64_t thread)
+{
+    uint64_t object =
+        objects->is_unproven ? objects_from_field(objects, thread, FIELD_THREAD_OBJECT) : 0;
+    if (!object)
+        return;
+    bool is_named = false;
+    objects->is_unproven = false;
+    const char *fault = find_fault(objects, thread, object, &is_named);
+    objects->is_unproven = fault || !is_named;
+    if (!objects->jvm->gone)
+        objects->fault = fault;
 }

@@ -15,6 +15,10 @@ struct objects {
     /* `zgc.jvm` is NULL with any other collector. */
     struct zgc zgc;
     uint32_t array_length_offset;
+    /* In a JVM newer than those tested, no object has a class until objects_prove has succeeded.
+     * `fault` says why it last failed, or is NULL. */
+    bool is_unproven;
+    const char *fault;
 
     /* Private. */
     uint64_t class_base;
@@ -25,6 +29,8 @@ struct objects {
 };
 
 void objects_init(struct objects *objects, struct flags *flags);
+/* Tries the assumed layout on the java.lang.Thread of the JavaThread `thread`, and on its name. */
+void objects_prove(struct objects *objects, uint64_t thread);
 
 /* The object that a full reference means. */
 uint64_t objects_resolve(struct objects *objects, uint64_t reference);

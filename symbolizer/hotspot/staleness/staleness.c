@@ -101,9 +101,10 @@ static uint64_t count_half_scans(const struct staleness *staleness, const struct
     return halves + counts_growth(from, to, COUNT_COMPILED_BYTES) / staleness->half_sweep_bytes;
 }
 
-static bool may_compile(const struct counts *from, const struct counts *to)
+static bool may_add_code(const struct staleness *staleness, const struct counts *from,
+                         const struct counts *to)
 {
-    return counts_growth(from, to, COUNT_COMPILED_BYTES) ||
+    return staleness->relocates_code || counts_growth(from, to, COUNT_COMPILED_BYTES) ||
            counts_growth(from, to, COUNT_COMPILE_ID);
 }
 
@@ -111,16 +112,15 @@ static bool may_compile(const struct counts *from, const struct counts *to)
  * can then tell its successor from it. */
 static uint64_t half_scans_to_fear(const struct staleness *staleness)
 {
-    return has_sweeper(staleness) || has_count(staleness, COUNT_COMPILE_ID)
-               ? HALF_SCANS_TO_FREE_CODE
-               : 1;
+    bool ids_tell = has_count(staleness, COUNT_COMPILE_ID) && !staleness->relocates_code;
+    return has_sweeper(staleness) || ids_tell ? HALF_SCANS_TO_FREE_CODE : 1;
 }
 
 static bool may_replace_code(const struct staleness *staleness, const struct counts *from,
                              const struct counts *to)
 {
     return may_unload(staleness, from, to) ||
-           (may_compile(from, to) &&
+           (may_add_code(staleness, from, to) &&
             count_half_scans(staleness, from, to) >= half_scans_to_fear(staleness));
 }
 
@@ -324,10 +324,10 @@ enum presence staleness_was_code_there(struct staleness *staleness, struct sight
         compile_id > counts_growth(&JVM_START, after, COUNT_COMPILE_ID))
         return PRESENCE_DOUBTFUL;
     /* Reading a header is cheap, so the least sign of either half of a replacement asks for it. */
-    bool is_challenged = counts_growth(ran, after, COUNT_COMPILED_BYTES) ||
-                         count_half_scans(staleness, ran, after) ||
-                         may_unload(staleness, ran, after) ||
-                         staleness->now_ns - sighting->checked_ns >= CODE_TRUSTED_FOR_NS;
+    bool is_challenged =
+        staleness->relocates_code || counts_growth(ran, after, COUNT_COMPILED_BYTES) ||
+        count_half_scans(staleness, ran, after) || may_unload(staleness, ran, after) ||
+        staleness->now_ns - sighting->checked_ns >= CODE_TRUSTED_FOR_NS;
     return judge(staleness, sighting, is_challenged, may_replace_code);
 }
 
@@ -391,7 +391,7 @@ bool staleness_may_be_newer_code(struct staleness *staleness, const struct sight
                                  uint64_t time_ns)
 {
     return time_ns < sighting->since_ns &&
-           may_compile(&moment_at(staleness, time_ns)->before, &sighting->since);
+           may_add_code(staleness, &moment_at(staleness, time_ns)->before, &sighting->since);
 }
 
 bool staleness_may_have_freed_methods(struct staleness *staleness, uint64_t time_ns)

@@ -44,6 +44,9 @@ struct staleness {
     uint64_t batch;
     /* The time of the sample that is being walked. */
     uint64_t sample_ns;
+    /* Set after staleness_init. The JVM may copy an nmethod to another place, as it does to fill
+     * its hot code heap. The copy keeps its compile id, and no count tells of it. */
+    bool relocates_code;
 
     /* Private. */
     struct loaders loaders;

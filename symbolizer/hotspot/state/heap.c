@@ -1,6 +1,7 @@
 #include "symbolizer/hotspot/state/heap.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/profile/jdk_versions.h"
 
 #include <sys/param.h>
 
@@ -247,6 +248,10 @@ bool heap_read_metaspace(struct jvm *jvm, const struct hotspot_target *target,
     if (jvm->version >= 16) {
         uint64_t limiter = target->find_symbol(context, "_ZN9metaspaceL16g_global_limiterE");
         words = read_number(&reading, limiter, WORD);
+        /* Metaspace commits whole pages. The count is followed by a cap, which is 0 for none. */
+        if (jvm->version > JDK_NEWEST_TESTED && (!words || words * WORD % CPU_SMALLEST_PAGE_BYTES ||
+                                                 read_number(&reading, limiter + WORD, WORD)))
+            return false;
     }
     for (size_t i = 0; jvm->version < 16 && i < ARRAY_COUNT(LISTS); i++) {
         uint64_t list = read_number(&reading, target->find_symbol(context, LISTS[i]), WORD);

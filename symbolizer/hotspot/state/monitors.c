@@ -8,7 +8,7 @@ enum {
     WORD = 8,
     /* From then on, ObjectMonitor::_object is a weak handle. The tables do not give its type. */
     FIRST_VERSION_WITH_MONITOR_HANDLES = 16,
-    /* Values of `_owner` that name no thread. */
+    /* Values of `_owner` that name no thread, where the JVM does not export them. */
     OWNER_ANONYMOUS = 1,
     OWNER_DEFLATER = 2,
 };
@@ -47,20 +47,28 @@ static uint64_t current_id(struct threads *threads, uint64_t thread)
     return objects_get(threads->objects, object ?: threads_object(threads, thread), JAVA_THREAD_ID);
 }
 
+static uint64_t constant_or(const struct jvm *jvm, enum field field, uint64_t otherwise)
+{
+    return jvm_has(jvm, field) ? jvm_value(jvm, field) : otherwise;
+}
+
 /* `_owner` is a JavaThread, or from JDK 24 on a thread's id. But if the holder locked the object
  * before it had a monitor, there is only a trace: the address of a lock record in the holder's
- * stack, or with lightweight locking the object on the holder's lock stack. */
+ * stack, or with lightweight locking the object on the holder's lock stack. JDK 26 has only the
+ * second. */
 uint64_t monitors_owner_id(struct threads *threads, uint64_t monitor, size_t *hint)
 {
     struct jvm *jvm = threads->jvm;
     uint64_t owner = jvm_field(jvm, monitor, FIELD_MONITOR_OWNER);
     bool has_ids = jvm_has(jvm, FIELD_THREAD_OWNER_ID);
-    if (!owner || owner == OWNER_DEFLATER)
+    uint64_t anonymous = constant_or(jvm, FIELD_MONITOR_ANONYMOUS, OWNER_ANONYMOUS);
+    if (!owner || owner == constant_or(jvm, FIELD_MONITOR_DEFLATER, OWNER_DEFLATER))
         return 0;
-    if (has_ids && owner != OWNER_ANONYMOUS)
+    if (has_ids && owner != anonymous)
         return owner;
     uint64_t record = has_ids ? jvm_field(jvm, monitor, FIELD_MONITOR_STACK_LOCKER) : owner;
-    uint64_t object = record <= OWNER_ANONYMOUS ? monitors_object(threads->objects, monitor) : 0;
+    uint64_t object =
+        !record || record == anonymous ? monitors_object(threads->objects, monitor) : 0;
     size_t count;
     const struct thread_stack *all = threads_all(threads, &count);
     for (size_t i = 0; i < count; i++) {

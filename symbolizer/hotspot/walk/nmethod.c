@@ -1,5 +1,6 @@
 #include "symbolizer/hotspot/walk/nmethod.h"
 
+#include "symbolizer/arch/java_code.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/search.h"
 
@@ -113,6 +114,26 @@ static bool read_metadata(struct jvm *jvm, struct range range, struct nmethod *n
     return true;
 }
 
+/* Up to JDK 25, a deoptimised frame returns to the start of one of two handlers. Later there is
+ * one: a call, and behind it the entry, which jumps back to the call. The frame is the same at
+ * both. */
+static void locate_deopt_handlers(const struct jvm *jvm, const struct jvm_record *header,
+                                  struct nmethod *nmethod)
+{
+    if (!jvm_has(jvm, FIELD_NMETHOD_DEOPT_ENTRY)) {
+        nmethod->deopt_handlers[0] = jvm_record_place(jvm, header, FIELD_NMETHOD_DEOPT);
+        nmethod->deopt_handlers[1] = jvm_record_place(jvm, header, FIELD_NMETHOD_DEOPT_HANDLE);
+        return;
+    }
+    uint8_t before[CPU_DIRECT_CALL_BYTES];
+    uint64_t entry = jvm_record_place(jvm, header, FIELD_NMETHOD_DEOPT_ENTRY);
+    uint64_t call = entry - sizeof(before);
+    bool follows_call = memory_copy_read(&nmethod->code, call, before, sizeof(before)) &&
+                        java_code_ends_in_call(before);
+    nmethod->deopt_handlers[0] = entry;
+    nmethod->deopt_handlers[1] = follows_call ? call : entry;
+}
+
 bool nmethod_read(struct jvm *jvm, const struct jvm_record *header, uint64_t code_start,
                   uint64_t code_end, struct nmethod *nmethod)
 {
@@ -122,8 +143,6 @@ bool nmethod_read(struct jvm *jvm, const struct jvm_record *header, uint64_t cod
         .kind = tier >= 1 && tier <= HIGHEST_C1_TIER ? FRAME_C1 : FRAME_COMPILED,
         .stubs = jvm_record_place(jvm, header, FIELD_NMETHOD_STUBS),
         .exception_handler = jvm_record_place(jvm, header, FIELD_NMETHOD_EXCEPTION),
-        .deopt_handlers = {jvm_record_place(jvm, header, FIELD_NMETHOD_DEOPT),
-                           jvm_record_place(jvm, header, FIELD_NMETHOD_DEOPT_HANDLE)},
         .original_pc_offset = jvm_record_field(jvm, header, FIELD_NMETHOD_ORIGINAL_PC),
         .null_checks = locate_null_checks(jvm, header),
         .code = {code_start, copy_range(jvm, (struct range){code_start, code_end}),
@@ -140,6 +159,7 @@ bool nmethod_read(struct jvm *jvm, const struct jvm_record *header, uint64_t cod
         nmethod_free(nmethod);
         return false;
     }
+    locate_deopt_handlers(jvm, header, nmethod);
     nmethod->bytes = nmethod->code.size + nmethod->scopes_size +
                      nmethod->points.capacity * sizeof(struct debug_point) +
                      nmethod->metadata.capacity * sizeof(struct nmethod_metadata);

@@ -167,6 +167,7 @@ static struct thread_stack search_thread(struct threads *threads, const struct s
 
 uint64_t threads_object(struct threads *threads, uint64_t thread)
 {
+    objects_prove(threads->objects, thread);
     uint64_t object = objects_from_field(threads->objects, thread, FIELD_THREAD_OBJECT), address;
     return objects_read(threads->objects, object, JAVA_THREAD_ADDRESS, &address) &&
                    address == thread

@@ -1,6 +1,7 @@
 #include "symbolizer/views/summary/findings.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/profile/jdk_versions.h"
 #include "symbolizer/profile/known_events.h"
 #include "symbolizer/profile/quality.h"
 #include "symbolizer/report/doubts.h"
@@ -284,4 +285,22 @@ const char *findings_verdict(const struct findings *findings)
     bool is_rough = findings->margin_points > 5 || flawed_percent > 2 ||
                     report_event(&findings->report->source)->caveat;
     return is_rough ? "rough" : "good";
+}
+
+void findings_add_jdk_caveat(struct buffer *out, const struct findings *findings)
+{
+    const struct profile *profile = findings->report->source.profile;
+    const char *newest_reason = "";
+    unsigned newest = 0;
+    size_t start = out->count;
+    for (size_t i = 0; i < profile->processes.count; i++) {
+        const char *reason = profile_text(profile, profile->processes.items[i].java_reason);
+        unsigned version = jdk_copy_caveat(out, reason);
+        out->count = start;
+        if (version > newest) {
+            newest = version;
+            newest_reason = reason;
+        }
+    }
+    jdk_copy_caveat(out, newest_reason);
 }

@@ -123,5 +123,8 @@ static inline double findings_average(const struct findings *findings, double am
                : 0;
 }
 
+/* Appends what the recorder said of its newest untested JDK, if it met one. */
+void findings_add_jdk_caveat(struct buffer *out, const struct findings *findings);
+
 /* `good`, `rough` or `poor`. */
 const char *findings_verdict(const struct findings *findings);

@@ -172,6 +172,10 @@ static void add_trust(struct buffer *out, const struct findings *findings)
     else
         add_text(out, "approximate_percent", "");
     add_text(out, "caveat", report_event(&findings->report->source)->caveat ?: "");
+    struct buffer jdk = {0};
+    findings_add_jdk_caveat(&jdk, findings);
+    add_text(out, "jdk", buffer_text(&jdk));
+    buffer_free(&jdk);
     buffer_add_u8(out, '}');
 }
 

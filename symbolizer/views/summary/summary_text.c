@@ -338,6 +338,11 @@ static void print_trust(struct page *page)
     if (profile->warnings.count)
         buffer_add_text(&page->text, " Mind the warnings on standard error.");
     print_paragraph(page, 2);
+    findings_add_jdk_caveat(&page->text, findings);
+    if (page->text.count) {
+        buffer_add_u8(&page->text, '.');
+        print_paragraph(page, 2);
+    }
     doubts_add_summary(&page->text, page->report, &page->report->source);
     if (page->text.count) {
         page->text.items[0] = (uint8_t)toupper(page->text.items[0]);
