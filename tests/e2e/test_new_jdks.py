@@ -1,4 +1,4 @@
-"""JDKs newer than those tested. None can be installed, so a JDK 25 is made to claim their number."""
+"""JDKs newer than those tested. None can be installed, so a JDK 25 claims their number."""
 
 import json
 import os
@@ -69,7 +69,7 @@ def test_a_newer_jdk_is_named_and_its_objects_are_read_only_if_they_fit(version,
     notes, info, summary = record(jvm)
     assert NEWER in notes and NEWER in info and summary == NEWER
     assert "no Java thread names" not in info
-    assert f"  {NEWER}.\n" in asprof("report").stdout
+    assert f"\n{NEWER}.\n" in asprof("report").stdout
 
     # The JVM itself would not survive this, so it never runs again.
     os.kill(jvm.pid, signal.SIGSTOP)

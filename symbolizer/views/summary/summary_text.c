@@ -338,16 +338,20 @@ static void print_trust(struct page *page)
     if (profile->warnings.count)
         buffer_add_text(&page->text, " Mind the warnings on standard error.");
     print_paragraph(page, 2);
-    findings_add_jdk_caveat(&page->text, findings);
-    if (page->text.count) {
-        buffer_add_u8(&page->text, '.');
-        print_paragraph(page, 2);
-    }
     doubts_add_summary(&page->text, page->report, &page->report->source);
     if (page->text.count) {
         page->text.items[0] = (uint8_t)toupper(page->text.items[0]);
         buffer_add_u8(&page->text, '.');
         print_paragraph(page, 2);
+    }
+}
+
+static void print_jdk_caveat(struct page *page)
+{
+    findings_add_jdk_caveat(&page->text, page->findings);
+    if (page->text.count) {
+        buffer_add_u8(&page->text, '.');
+        print_paragraph(page, 0);
     }
 }
 
@@ -369,6 +373,7 @@ static void print_findings(FILE *out, const struct findings *findings)
 {
     struct page page = {.out = out, .report = findings->report, .findings = findings};
     print_totals(&page);
+    print_jdk_caveat(&page);
     print_idle(&page);
     if (findings->active_amount > 0) {
         if (findings->processes.count)
