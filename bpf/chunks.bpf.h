@@ -58,7 +58,7 @@ static __always_inline bool send_chunk(const struct sampler_header *header, __u6
 static __always_inline __u16 send_chunks(const struct sampler_header *header,
                                          struct user_memory memory, enum sampler_outlet outlet)
 {
-    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &header->image);
+    const struct sampler_jvm *jvm = FIND_BY_IMAGE(&jvms, header);
     if (!jvm || !jvm->continuation_offset)
         return 0;
     struct heap_path path = {.jvm = jvm, .memory = memory};

@@ -9,6 +9,13 @@ struct {
     __type(value, struct sampler_jvm);
 } jvms SEC(".maps");
 
+/* Older verifiers take no key from the memory that a global function was given. */
+#define FIND_BY_IMAGE(map, header)                   \
+    ({                                               \
+        struct sampler_image key_ = (header)->image; \
+        bpf_map_lookup_elem(map, &key_);             \
+    })
+
 /* Generational ZGC keeps the address above the one bit, of bits 12 to 15, that tells its epoch. */
 static __always_inline __u64 uncolor(const struct sampler_jvm *jvm, __u64 reference)
 {

@@ -105,7 +105,8 @@ static __always_inline void send_rest(const struct sampler_header *header, struc
                              SAMPLER_STACK_BYTES >
                          SAMPLER_WHOLE_STACK_BYTES)
         return;
-    struct stack_extent extent = find_stack(&header->image, CURRENT_MEMORY(task));
+    struct sampler_image image = header->image;
+    struct stack_extent extent = find_stack(&image, CURRENT_MEMORY(task));
     send_pieces(header, find_rest(&extent, task), outlet);
 }
 

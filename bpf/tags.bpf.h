@@ -207,7 +207,7 @@ static __always_inline void fill_tags(struct sampler_chunk *record,
     record->index = SAMPLER_TAGS_INDEX;
     record->size = sizeof(*tags);
     tags->java_bytes = tags->has_holder = tags->context.valid = 0;
-    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &header->image);
+    const struct sampler_jvm *jvm = FIND_BY_IMAGE(&jvms, header);
     tags->java_state = jvm && jvm->thread_copy_bytes && source->java.thread_offset
                            ? copy_java_tags(tags, jvm, &source->java, memory)
                            : SAMPLER_TAGS_NOT_SOUGHT;
@@ -220,7 +220,7 @@ static __always_inline void fill_tags(struct sampler_chunk *record,
 static __always_inline void send_tags(const struct sampler_header *header,
                                       enum sampler_outlet outlet)
 {
-    const struct sampler_tag_source *source = bpf_map_lookup_elem(&tag_sources, &header->image);
+    const struct sampler_tag_source *source = FIND_BY_IMAGE(&tag_sources, header);
     struct sampler_chunk *record =
         source ? bpf_ringbuf_reserve(RING_OF(outlet), TAGS_RECORD_BYTES, 0) : NULL;
     if (!record)
@@ -234,7 +234,7 @@ static __always_inline void send_waiting_tags(const struct sampler_header *heade
                                               struct task_struct *task)
 {
     __u32 zero = 0;
-    const struct sampler_tag_source *source = bpf_map_lookup_elem(&tag_sources, &header->image);
+    const struct sampler_tag_source *source = FIND_BY_IMAGE(&tag_sources, header);
     struct sampler_chunk *record = source ? bpf_map_lookup_elem(&tags_scratch, &zero) : NULL;
     if (!record)
         return;
