@@ -112,8 +112,8 @@ static void check_bpf(struct findings *findings)
     int result = events_try_bpf(DEFAULT_EVENT, &cause);
     if (result) {
         say(findings, LIMITED, "BPF",
-            "%s; plain perf events stand in, without stalls, exceptions, parks and uprobes; "
-            "%s",
+            "%s; plain perf events stand in, without stalls, nativemem, nativelock, exceptions, "
+            "parks, kprobes and uprobes; %s",
             cause.message,
             perf_event_is_locked_down() ? "boot with lockdown=integrity"
             : result == -EPERM          ? remedy_for_rights("allow it")
