@@ -64,7 +64,7 @@ def replay(rounds):
                  (figures["java_stacks"] - figures["incomplete"], figures["java_stacks"]))
         for who, spent_ns in (("the draining thread", figures["drain_ns"]),
                               ("all workers", figures["work_ns"]),
-                              ("the writing thread", figures["write_ns"]),
+                              ("the writing thread and the clock's", figures["write_ns"]),
                               ("the recorder's lock", figures["held_ns"] + figures["taken_ns"])):
             serial.add(who, spent_ns / count * LARGE_HOST_RATE / 1e7)
         hold.add("by a worker", figures["longest_hold_ns"] / 1000)

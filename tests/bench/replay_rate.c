@@ -84,7 +84,7 @@ static uint64_t own_cpu_ns(void)
     return clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
 }
 
-/* The only other thread is the one that writes. */
+/* The other threads are the one that writes, and that of the random clock. */
 static uint64_t writer_cpu_ns(void)
 {
     uint64_t own_ns = own_cpu_ns();
