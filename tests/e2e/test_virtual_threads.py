@@ -124,7 +124,10 @@ def test_with_the_agent_lock_tells_of_the_waits_for_monitors_that_it_leaves_out(
     assert ("the last waits of 11 virtual threads" in messages) == has_agent, messages
 
 
-@pytest.mark.parametrize("version, flags", [(21, ""), (25, ""), (25, "-XX:+UseZGC")])
+@pytest.mark.parametrize("version, flags", [
+    (21, ""), (25, ""), (25, "-XX:+UseZGC"),
+    (25, "-Xcomp -XX:CompileOnly=Services::* -XX:TieredStopAtLevel=1"),
+    (25, "-Xcomp -XX:CompileOnly=Services::* -XX:-TieredCompilation")])
 def test_a_deadlock_of_virtual_threads_across_a_monitor_and_a_lock(version, flags, services):
     threads = dump(services(version, f"{ENOUGH_CARRIERS} {flags}", "deadlock").pid)
     assert deadlocks(threads) == [["first", "second"]]

@@ -65,7 +65,11 @@ static bool step_frozen(const struct chunk_walk *walk, const struct memory_copy 
             return false;
     }
     uint64_t next = position->own_sp + site.blob->frame_bytes;
-    if (site.kind != SITE_FIXED_FRAME || !site.is_return_point || next <= position->sp)
+    /* A thread that waits for a monitor in C1's code is frozen in a stub. That has rules, from its
+     * instructions, but here its size is all that counts. */
+    bool has_size = site.kind == SITE_FIXED_FRAME ||
+                    (site.blob->kind == BLOB_STUB && site.blob->frame_bytes >= 2 * WORD);
+    if (!has_size || !site.is_return_point || next <= position->sp)
         return false;
     sites_add_frames(walk->sites, &site, walk->stack);
     position->sp = position->own_sp = next >= end - 2 * WORD ? end : next;
