@@ -60,8 +60,7 @@ def test_lost_carries_the_weight_of_a_ring_that_overflowed(root, start, sampler,
     target = start([KNOWN_CALLS, "spin", 600])
     paused(target)
     before = target.cpu_seconds()
-    # Much shorter intervals come near the time that an interrupt takes in a virtual machine.
-    with recording(target, "--sampler", sampler, "-i", "250us") as collector:
+    with recording(target, "--sampler", sampler, "-i", "100us") as collector:
         paused(collector)
         target.popen.send_signal(signal.SIGCONT)
         use_cpu(target, 1.5)
@@ -74,7 +73,7 @@ def test_lost_carries_the_weight_of_a_ring_that_overflowed(root, start, sampler,
     stacks = collapsed()
     assert stacks.holding(r"\[lost\]").total() == info()["lost"] > 1000
     assert "Lost samples" in collector.output
-    assert stacks.total() * 250e-6 == on_cpu(target.cpu_seconds() - before, rel=0.1)
+    assert stacks.total() * 100e-6 == on_cpu(target.cpu_seconds() - before, rel=0.1)
 
 
 @pytest.mark.parametrize("options", [("-e", "cpu,wall,lock,exceptions"), ("--sampler", "perf")],
