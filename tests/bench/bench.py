@@ -32,9 +32,9 @@ PARTS = {
     "replay": collector_costs.replay,
     "wall": target_costs.wall,
     "tags": tag_costs.tags,
-    "tomcat": target_costs.tomcat,
     "nativemem": native_costs.nativemem,
     "collector": collector_costs.collector,
+    "idle": collector_costs.idle_host,
     "report": report_costs.report,
     "launch": collector_costs.launch,
     "samples": collector_costs.more_samples,
@@ -45,8 +45,8 @@ PARTS = {
 
 def parse_arguments():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5,
-                        help="figures behind each median (default: 5; slow parts take at most 3)")
+    parser.add_argument("--rounds", type=int, default=9,
+                        help="figures behind each median (default: 9; slow parts take fewer)")
     parser.add_argument("parts", nargs="*", default=list(PARTS), metavar="PART",
                         help=f"{', '.join(PARTS)} (default: all)")
     arguments = parser.parse_args()
@@ -82,7 +82,7 @@ def main():
             try:
                 print(*PARTS[part](arguments.rounds), sep="\n", flush=True)
             except pytest.skip.Exception as reason:
-                print(f"| {part} | | left out: {reason} | | |", flush=True)
+                print(f"| {part} | | left out: {reason} | | | |", flush=True)
     print(f"\nMeasured in {time.monotonic() - start:.0f} s.")
 
 

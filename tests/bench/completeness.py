@@ -10,8 +10,7 @@ from pathlib import Path
 import harness
 from agent_harness import is_serving, use_cpu, wait_until
 from recorder import recording
-from target_costs import serving_tomcat
-from targets import running
+from targets import running, serving_tomcat
 
 JARS = Path("/usr/share/java")
 SQL = """

@@ -1,40 +1,82 @@
-"""What was measured, and the Markdown table that shows it."""
+"""What was measured, and the Markdown table that shows it.
+
+The n-th figures of all who are in a row belong to one round: they were taken at the same time, or
+one just after the other. Ratios are taken round by round, so what slows a round for all does not
+widen their intervals.
+"""
 
 import collections
-import operator
+import random
 import statistics
 from dataclasses import dataclass
+from typing import NamedTuple
 
-HEADER = "| Work | Who | Median (least to most) | Whole stacks | Goal |\n|---|---|---|---|---|"
+HEADER = ("| Work | Who | Median (90 % interval) | Whole stacks | The first against it | Goal |\n"
+          "|---|---|---|---|---|---|")
+DRAWS = 2000
 
 
 def number(value):
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
+class Estimate(NamedTuple):
+    value: float
+    low: float
+    high: float
+
+    def text(self, unit):
+        interval = f" ({number(self.low)} to {number(self.high)})" if self.low < self.high else ""
+        return f"{number(self.value)}{unit}{interval}"
+
+
+def estimate(figures):
+    """The median, with its 90 % interval by the bootstrap."""
+    chance = random.Random(0)
+    medians = sorted(statistics.median(chance.choices(figures, k=len(figures)))
+                     for _ in range(DRAWS))
+    return Estimate(statistics.median(figures), medians[DRAWS // 20], medians[-DRAWS // 20 - 1])
+
+
+def ratio(figures, peers):
+    """Round by round. None if the noise reaches a cost of nothing, where a ratio means nothing."""
+    if min(estimate(figures).low, estimate(peers).low) <= 0:
+        return None
+    return estimate([figure / peer if peer > 0 else float("inf")
+                     for figure, peer in zip(figures, peers)])
+
+
 @dataclass
 class Goal:
-    """A bound on `who`'s median, or on its ratio to the median of `peer`."""
+    """A bound on `who`'s figure, or on its ratio to that of `peer`."""
     who: str
     relation: str
     bound: float
     peer: str = None
 
+    def verdict(self, reached):
+        holds = [end <= self.bound if self.relation == "≤" else end >= self.bound
+                 for end in (reached.low, reached.high)]
+        return "met" if all(holds) else "**not settled**" if any(holds) else "**missed**"
+
     def judge(self, row):
-        if self.peer and self.peer not in row.values:
+        figures = row.values[self.who]
+        if not self.peer:
+            return (f"{self.relation} {number(self.bound)} {row.unit}: "
+                    f"{self.verdict(estimate(figures))}")
+        if self.peer not in row.values:
             return f"not judged without {self.peer}"
-        if self.peer and min(row.values[self.who] + row.values[self.peer]) < 0:
-            return "**not settled**: a negative cost shows that the noise is larger"
-        value = row.median(self.who) / (row.median(self.peer) if self.peer else 1)
-        is_met = {"≤": operator.le, "≥": operator.ge}[self.relation](value, self.bound)
-        reached = f"{number(value)}× {self.peer}, " if self.peer else ""
-        unit = "×" if self.peer else f" {row.unit}"
-        return (f"{reached}{self.relation} {number(self.bound)}{unit}: "
-                f"{'met' if is_met else '**missed**'}")
+        goal = f"{self.relation} {number(self.bound)}× {self.peer}"
+        if not (reached := ratio(figures, row.values[self.peer])):
+            return f"{goal}: **not settled**, the noise is as large as the cost"
+        return f"{goal}: {reached.text('×')}, {self.verdict(reached)}"
 
 
 class Row:
-    def __init__(self, work, unit, *goals):
+    """Its first line is for the first goal's `who`, or else for asprof-sys."""
+
+    def __init__(self, work, unit, *goals, compared=True):
+        self.compared = compared
         self.work = work
         self.unit = unit
         self.goals = list(goals)
@@ -42,27 +84,30 @@ class Row:
         self.stacks = collections.defaultdict(list)
 
     def add(self, who, value, whole=None):
-        """One round's figure. `whole` is how many stacks were whole, and of how many."""
+        """The next round's figure. `whole` is how many stacks were whole, and of how many."""
         self.values[who].append(value)
         if whole:
             self.stacks[who].append(whole)
-
-    def median(self, who):
-        return statistics.median(self.values[who])
-
-    def _figure(self, who):
-        values = self.values[who]
-        spread = f" ({number(min(values))} to {number(max(values))})" if values[1:] else ""
-        return f"{number(self.median(who))} {self.unit}{spread}"
 
     def _completeness(self, who):
         whole, total = (sum(counts[i] for counts in self.stacks[who]) for i in (0, 1))
         return f"{100 * whole / total:.2f} % of {total:,.0f}" if total else "–"
 
+    def _against(self, first, who):
+        if who == first or not self.compared:
+            return ""
+        reached = ratio(self.values[first], self.values[who])
+        return reached.text("×") if reached else "within the noise"
+
     def __str__(self):
+        leader = self.goals[0].who if self.goals else None
+        order = sorted(self.values,
+                       key=lambda who: (who != leader, not who.startswith("asprof-sys")))
         lines = []
-        for who in sorted(self.values, key=lambda name: not name.startswith("asprof-sys")):
+        for who in order:
             verdicts = "; ".join(goal.judge(self) for goal in self.goals if goal.who == who)
-            lines.append(f"| {'' if lines else self.work} | {who} | {self._figure(who)} | "
-                         f"{self._completeness(who)} | {verdicts} |")
+            lines.append(f"| {'' if lines else self.work} | {who} | "
+                         f"{estimate(self.values[who]).text(' ' + self.unit)} | "
+                         f"{self._completeness(who)} | "
+                         f"{self._against(order[0], who)} | {verdicts} |")
         return "\n".join(lines)

@@ -14,6 +14,8 @@ from agent_harness import is_serving, wait_until
 from targets import jdk
 
 DEFAULT_INTERVAL_US = 10000
+# The build folder of another version, to tell whether a change has made anything slower.
+BASELINE_BUILD = os.environ.get("BASELINE_BUILD")
 _serials = itertools.count()
 
 
@@ -68,16 +70,16 @@ def _listed(pids):
 
 
 class AsprofSys:
-    available = True
-
-    def __init__(self, mode):
+    def __init__(self, name, mode, program):
+        self.name = name
         self.mode = mode
-        self.name = f"asprof-sys {mode}"
+        self.program = program
+        self.available = bool(program)
 
     @contextlib.contextmanager
     def record(self, *pids, interval_us=DEFAULT_INTERVAL_US, event="cpu"):
         recording = Recording(".data")
-        with helped_by([harness.ASPROF, "record", "-p", _listed(pids), "--java", self.mode, "-e",
+        with helped_by([self.program, "record", "-p", _listed(pids), "--java", self.mode, "-e",
                         event, "-i", f"{interval_us}us", "-f", recording.path], recording):
             if self.mode == "agent":
                 wait_until(lambda: all(map(is_serving, pids)), "the agent serves")
@@ -132,8 +134,9 @@ class FlightRecorder:
         harness.run([*jcmd, "JFR.stop", "name=bench", f"filename={recording.path}"])
 
 
-OUTSIDE = AsprofSys("outside")
-AGENT = AsprofSys("agent")
+OUTSIDE = AsprofSys("asprof-sys", "outside", harness.ASPROF)
+AGENT = AsprofSys("asprof-sys with its agent", "agent", harness.ASPROF)
+BASELINE = AsprofSys("baseline", "outside", BASELINE_BUILD and Path(BASELINE_BUILD, "asprof-sys"))
 ASYNC_PROFILER = AsyncProfiler()
 PERF = Perf("perf dwarf", "--call-graph", "dwarf")
 BARE_TICK = Perf("bare tick")

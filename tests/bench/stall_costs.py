@@ -17,8 +17,7 @@ import harness
 import shop
 from agent_harness import wait_until
 from profilers import OUTSIDE
-from target_costs import serving_tomcat
-from targets import BENCH, cpu_seconds, jdk, running, work
+from targets import BENCH, cpu_seconds, jdk, running, serving_tomcat, work
 
 RUNS_PER_ROUND = 9
 

@@ -2,109 +2,133 @@
 
 import collections
 import contextlib
-import itertools
-import re
-import shutil
-import socket
+import math
+import statistics
 import time
-from pathlib import Path
+from typing import NamedTuple
 
-import harness
 from figures import Goal, Row
-from profilers import (AGENT, ASYNC_PROFILER, BARE_TICK, FLIGHT_RECORDER, OUTSIDE, PERF, available,
-                       interleaved)
-from targets import WARM_JAVAC, WARMING_SECONDS_PER_ROUND, cpu_seconds, java, jit_cpu_seconds, work
+from profilers import (AGENT, ASYNC_PROFILER, BARE_TICK, BASELINE, FLIGHT_RECORDER, OUTSIDE, PERF,
+                       available, interleaved)
+from targets import (WARM_JAVACS, WARMING_SECONDS_PER_ROUND, cpu_seconds, java, jit_cpu_seconds,
+                     on_one_cpu, work, work_together)
 
-TOMCAT = Path("/usr/share/tomcat10")
 PARKED = ("parked-*", r"java/lang/Thread\.run")
+# Longer gaps are other threads at work.
+LONGEST_PAUSE_NS = 250_000
 
 
-def gaps(process, seconds):
-    return collections.Counter(dict(map(int, word.split(":")) for word in work(process, seconds)))
+def pauses(process, seconds):
+    """How many there were of each length."""
+    counts = dict(map(int, word.split(":")) for word in work(process, seconds))
+    return collections.Counter({length: count for length, count in counts.items()
+                                if length < LONGEST_PAUSE_NS})
 
 
-def median_added_gap(profiled, quiet):
-    """The median of the gaps that are left when the machine's own are taken away."""
-    lengths = sorted({*profiled, *quiet})
-    added = list(itertools.accumulate(profiled[length] - quiet[length] for length in lengths))
-    return next(length for length, count in zip(lengths, added) if count >= added[-1] / 2)
-
-
-def added_share(profiled, quiet, seconds):
-    """The percentage of the time in added gaps. Longer ones are other threads at work."""
-    added_ns = sum(length * (profiled[length] - quiet[length])
-                   for length in {*profiled, *quiet} if length < 250_000)
-    return 100 * added_ns / 1e9 / seconds
+def sampling_pause_ns(profiled, quiet, samples):
+    """The median of the longest pauses that profiling added, taking one for each sample."""
+    added = 0
+    for length in sorted({*profiled, *quiet}, reverse=True):
+        added += profiled[length] - quiet[length]
+        if added >= samples / 2:
+            return length
+    return 0
 
 
 def pause(rounds):
-    row = Row("Pause of a thread per sample, 100 Java frames deep, 2 kHz", "µs",
-              Goal(OUTSIDE.name, "≤", 0.45, ASYNC_PROFILER.name),
-              Goal(OUTSIDE.name, "≤", 1.3, BARE_TICK.name),
-              Goal(AGENT.name, "≤", 1.1, ASYNC_PROFILER.name))
-    lost = Row("… all pauses, with interrupts that take no sample", "% of the time")
+    seconds = 0.25
+    row = Row("Pause of a thread for a sample, 100 Java frames deep, 2 kHz", "µs",
+              Goal(OUTSIDE.name, "≤", 0.33, ASYNC_PROFILER.name),
+              Goal(OUTSIDE.name, "≤", 1.2, BARE_TICK.name),
+              Goal(AGENT.name, "≤", 1, ASYNC_PROFILER.name))
+    summed = Row("… with the interrupts that take no sample", "µs")
     with java("Gaps") as process:
         work(process, 2)
-        for profiler in interleaved(rounds, OUTSIDE, AGENT, ASYNC_PROFILER, BARE_TICK, PERF,
-                                    FLIGHT_RECORDER):
-            quiet = gaps(process, 0.4)
+        for profiler in interleaved(rounds, OUTSIDE, AGENT, BASELINE, ASYNC_PROFILER, BARE_TICK,
+                                    PERF, FLIGHT_RECORDER):
+            quiet = pauses(process, seconds)
             with profiler.record(process.pid, interval_us=500) as recording:
-                work(process, 0.4)
-                profiled = gaps(process, 0.4)
-            row.add(profiler.name, median_added_gap(profiled, quiet) / 1000, recording.whole())
-            lost.add(profiler.name, added_share(profiled, quiet, 0.4))
-    return [row, lost]
-
-
-def compile_for(process, seconds, helpers=()):
-    """Returns the compilations done, the JVM's CPU time without its JIT's, and the helpers'."""
-    def clocks():
-        return cpu_seconds(process.pid) - jit_cpu_seconds(process.pid), cpu_seconds(*helpers)
-    before = clocks()
-    count = int(work(process, seconds)[0])
-    return count, *(after - earlier for after, earlier in zip(clocks(), before))
+                work(process, 0.3)
+                start = time.time()
+                profiled = pauses(process, seconds)
+            whole = recording.whole()
+            samples = recording.samples_between(start, start + seconds) if whole else 2000 * seconds
+            row.add(profiler.name, sampling_pause_ns(profiled, quiet, samples) / 1000, whole)
+            profiled.subtract(quiet)
+            summed.add(profiler.name,
+                       sum(length * count for length, count in profiled.items()) / samples / 1000)
+    return [row, summed]
 
 
 def recording_size(rounds):
     """The profilers run at the same time. The first round meets a new JVM, unless a part before
     this one has warmed it."""
-    process = WARM_JAVAC.after(0)
-    row = Row("Recording size, 20 s of javac at 10 ms", "KB",
+    twins = WARM_JAVACS.after(0)
+    row = Row("Recording size, 10 s of javac at 10 ms", "KB",
               Goal(OUTSIDE.name, "≤", 0.25, ASYNC_PROFILER.name))
-    for _ in range(min(rounds, 3)):
+    profilers = available(FLIGHT_RECORDER, PERF, ASYNC_PROFILER, BASELINE, OUTSIDE)
+    for _ in range(min(rounds, 4)):
         with contextlib.ExitStack() as stack:
-            recordings = {profiler.name: stack.enter_context(profiler.record(process.pid))
-                          for profiler in available(FLIGHT_RECORDER, PERF, ASYNC_PROFILER, OUTSIDE)}
-            work(process, 20)
+            recordings = {profiler.name: stack.enter_context(profiler.record(twins[0].pid))
+                          for profiler in profilers}
+            work_together(twins, 10)
         for name, recording in reversed(recordings.items()):
             row.add(name, recording.path.stat().st_size / 1000, recording.whole())
     return [row]
 
 
+class Window(NamedTuple):
+    """A stretch in which two javacs shared one CPU, and one of them was profiled."""
+    slowdown: float
+    jvm_seconds: float
+    helper_seconds: float
+
+
+def compile_together(profiled, other, helpers):
+    def clocks():
+        return [*(cpu_seconds(each.pid) - jit_cpu_seconds(each.pid) for each in (profiled, other)),
+                cpu_seconds(*helpers)]
+    before = clocks()
+    (count,), (other_count,) = work_together([profiled, other], 0.7)
+    used, other_used, helper_used = (now - then for now, then in zip(clocks(), before))
+    return Window(used / int(count) / (other_used / int(other_count)), used, helper_used)
+
+
+def profile_one_twin(profiler, profiled, other, interval_us, count):
+    """Returns that many windows, the samples for a second of the JVM's CPU, and whole stacks."""
+    with profiler.record(profiled.pid, interval_us=interval_us) as recording:
+        # The collector's caches must fill.
+        work_together([profiled, other], 4 if profiler in (OUTSIDE, BASELINE) else 0.3)
+        start = time.time()
+        windows = [compile_together(profiled, other, recording.helpers) for _ in range(count)]
+        end = time.time()
+    rate = 1e6 / interval_us
+    if whole := recording.whole():
+        rate = recording.samples_between(start, end) / sum(each.jvm_seconds for each in windows)
+    recording.path.unlink()
+    return windows, rate, whole
+
+
 def cpu_per_sample(rounds):
-    process = WARM_JAVAC.after(WARMING_SECONDS_PER_ROUND * rounds)
-    interval_us = 200
-    row = Row("All CPU per sample on warm javac, 5 kHz", "µs",
-              Goal(OUTSIDE.name, "≤", 0.75, ASYNC_PROFILER.name))
+    """Two javacs take turns on one CPU every few milliseconds, so the host's changes of speed meet
+    both alike. Each is profiled in turn, which cancels the difference between their own speeds."""
+    twins = WARM_JAVACS.after(WARMING_SECONDS_PER_ROUND * rounds)
+    row = Row("All CPU for a sample of warm javac, 5 kHz", "µs",
+              Goal(OUTSIDE.name, "≤", 0.5, ASYNC_PROFILER.name))
     share = Row("… of which outside the JVM", "µs")
-    before = compile_for(process, 1)
-    for profiler in interleaved(rounds, OUTSIDE, ASYNC_PROFILER, PERF):
-        with profiler.record(process.pid, interval_us=interval_us) as recording:
-            work(process, 4 if profiler is OUTSIDE else 0.5)
-            start = time.time()
-            count, jvm_seconds, helper_seconds = compile_for(process, 1.5, recording.helpers)
-            end = time.time()
-        after = compile_for(process, 1)
-        unprofiled_seconds = count * (before[1] + after[1]) / (before[0] + after[0])
-        before = after
-        whole = recording.whole()
-        samples = (recording.samples_between(start, end) if whole
-                   else jvm_seconds * 1e6 / interval_us)
-        row.add(profiler.name, (jvm_seconds - unprofiled_seconds + helper_seconds) * 1e6 / samples,
-                whole)
-        if recording.helpers:
-            share.add(profiler.name, helper_seconds * 1e6 / samples)
-        recording.path.unlink()
+    with on_one_cpu(twins):
+        for profiler in interleaved(math.ceil(rounds / 3), OUTSIDE, BASELINE, ASYNC_PROFILER, PERF):
+            windows, rates, wholes = zip(*(profile_one_twin(profiler, *order, 200, min(rounds, 3))
+                                           for order in (twins, twins[::-1])))
+            rate = statistics.mean(rates)
+            row.stacks[profiler.name] += filter(None, wholes)
+            for first, second in zip(*windows):
+                inside = 1 - 1 / math.sqrt(first.slowdown * second.slowdown)
+                outside = ((first.helper_seconds + second.helper_seconds)
+                           / (first.jvm_seconds + second.jvm_seconds))
+                row.add(profiler.name, (inside + outside) / rate * 1e6)
+                if outside:
+                    share.add(profiler.name, outside / rate * 1e6)
     return [row, share]
 
 
@@ -116,55 +140,12 @@ def percent_of_a_core(seconds, *pids):
 
 def wall(rounds):
     row = Row("`wall` at 50 ms over 2,000 parked threads: all CPU", "% of a core",
-              Goal(OUTSIDE.name, "≤", 0.2, ASYNC_PROFILER.name))
+              Goal(OUTSIDE.name, "≤", 0.1, ASYNC_PROFILER.name))
     with java("ParkedThreads", 2000) as process:
         idle = percent_of_a_core(1, process.pid)
-        for profiler in interleaved(min(rounds, 3), OUTSIDE, ASYNC_PROFILER):
+        for profiler in interleaved(min(rounds, 5), OUTSIDE, BASELINE, ASYNC_PROFILER):
             with profiler.record(process.pid, interval_us=50000, event="wall") as recording:
                 time.sleep(1)
                 used = percent_of_a_core(2, process.pid, *recording.helpers)
             row.add(profiler.name, used - idle, recording.whole(*PARKED))
-    return [row]
-
-
-@contextlib.contextmanager
-def serving_tomcat(of_jdk=None):
-    """Gives its process, and a function that loads it for some seconds and returns the rate."""
-    base = Path(shutil.copytree(Path(__file__).parent / "tomcat", "tomcat")).resolve()
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
-
-    def load(seconds):
-        report = harness.run(["wrk", "-t1", "-c16", f"-d{seconds}s",
-                              f"http://127.0.0.1:{port}/page.txt"]).stdout
-        assert "Non-2xx" not in report, report
-        return float(re.search(r"Requests/sec:\s*(\S+)", report)[1])
-
-    with java("-cp", f"{TOMCAT}/bin/bootstrap.jar:{TOMCAT}/bin/tomcat-juli.jar",
-              f"-Dcatalina.home={TOMCAT}", f"-Dcatalina.base={base}", f"-Dbench.port={port}",
-              "-Duser.language=en", "org.apache.catalina.startup.Bootstrap", "start",
-              ready=".*Server startup in", of_jdk=of_jdk) as process:
-        yield process, load
-
-
-def tomcat(rounds):
-    if not TOMCAT.exists() or not shutil.which("wrk"):
-        harness.cannot_run("it needs the packages tomcat10-user and wrk")
-    row = Row("Tomcat under wrk at 10 ms: throughput lost", "%")
-    with serving_tomcat() as (process, load):
-        load(15)
-        unprofiled = [load(1)]
-        for profiler in (*interleaved(rounds, OUTSIDE, AGENT, ASYNC_PROFILER),
-                         *interleaved(min(rounds, 3), PERF, FLIGHT_RECORDER)):
-            with profiler.record(process.pid) as recording:
-                load(1)
-                rate = load(1)
-            unprofiled.append(load(1))
-            row.add(profiler.name, 100 - 200 * rate / sum(unprofiled[-2:]),
-                    recording.whole("http-nio-*", r"java/lang/Thread\.run"))
-    noise = "noise: unprofiled against its neighbours"
-    for earlier, rate, later in zip(unprofiled, unprofiled[1:], unprofiled[2:]):
-        row.add(noise, abs(100 - 200 * rate / (earlier + later)))
-    row.goals = [Goal(profiler.name, "≤", max(1, row.median(noise)))
-                 for profiler in (OUTSIDE, AGENT)]
     return [row]

@@ -4,6 +4,8 @@ import atexit
 import contextlib
 import os
 import re
+import shutil
+import socket
 import time
 from pathlib import Path
 
@@ -11,7 +13,8 @@ import harness
 
 BENCH = harness.BUILD / "bench"
 MB = 1e6
-WARMING_SECONDS_PER_ROUND = 15
+TOMCAT = Path("/usr/share/tomcat10")
+WARMING_SECONDS_PER_ROUND = 7
 
 
 def jdk():
@@ -48,29 +51,67 @@ def javac():
                 "CountedJavac")
 
 
-class WarmJavac:
-    """One JVM for all parts that need it warm, which takes a minute. Between orders it rests."""
+class WarmJavacs:
+    """Two JVMs for the parts that need them warm, which takes a minute. They rest in between."""
 
     def __init__(self):
         self._stack = contextlib.ExitStack()
-        self._process = None
+        self._twins = []
         atexit.register(self._stack.close)
 
     def after(self, seconds):
-        """The process, once it has used that much CPU time."""
-        self._process = self._process or self._stack.enter_context(javac())
-        while cpu_seconds(self._process.pid) < seconds:
-            work(self._process, 1)
-        return self._process
+        """The processes, once each has used that much CPU time."""
+        self._twins = self._twins or [self._stack.enter_context(javac()) for _ in range(2)]
+        while cold := [each for each in self._twins if cpu_seconds(each.pid) < seconds]:
+            work_together(cold, 1)
+        return self._twins
 
 
-WARM_JAVAC = WarmJavac()
+WARM_JAVACS = WarmJavacs()
+
+
+def work_together(processes, seconds):
+    """Gives each an order (see Orders.java), and returns the words of their answers."""
+    for process in processes:
+        process.send(round(seconds * 1000))
+    return [process.expect("done(.*)", timeout=seconds + 90)[1].split() for process in processes]
 
 
 def work(process, seconds):
-    """Gives an order (see Orders.java), and returns the words of the answer."""
-    process.send(round(seconds * 1000))
-    return process.expect("done(.*)", timeout=seconds + 90)[1].split()
+    return work_together([process], seconds)[0]
+
+
+@contextlib.contextmanager
+def on_one_cpu(processes):
+    def allow(cpus):
+        for process in processes:
+            for task in Path(f"/proc/{process.pid}/task").iterdir():
+                with contextlib.suppress(ProcessLookupError):
+                    os.sched_setaffinity(int(task.name), cpus)
+    every = os.sched_getaffinity(0)
+    allow({max(every)})
+    yield
+    allow(every)
+
+
+@contextlib.contextmanager
+def serving_tomcat(of_jdk=None):
+    """Gives its process, and a function that loads it for some seconds and returns the rate."""
+    base = Path(shutil.copytree(Path(__file__).parent / "tomcat", "tomcat")).resolve()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+
+    def load(seconds):
+        report = harness.run(["wrk", "-t1", "-c16", f"-d{seconds}s",
+                              f"http://127.0.0.1:{port}/page.txt"]).stdout
+        assert "Non-2xx" not in report, report
+        return float(re.search(r"Requests/sec:\s*(\S+)", report)[1])
+
+    with java("-cp", f"{TOMCAT}/bin/bootstrap.jar:{TOMCAT}/bin/tomcat-juli.jar",
+              f"-Dcatalina.home={TOMCAT}", f"-Dcatalina.base={base}", f"-Dbench.port={port}",
+              "-Duser.language=en", "org.apache.catalina.startup.Bootstrap", "start",
+              ready=".*Server startup in", of_jdk=of_jdk) as process:
+        yield process, load
 
 
 def children(pid):
