@@ -121,7 +121,7 @@ def first_sample_time(path):
 def launch(rounds):
     """Each launch meets a new JVM, in which no profiler has been."""
     row = Row("From launch to the first sample, at 10 ms", "s", Goal(OUTSIDE.name, "≤", 0.3))
-    for profiler in interleaved(min(rounds, 3), OUTSIDE, AGENT, BASELINE, ASYNC_PROFILER,
+    for profiler in interleaved(min(rounds, 5), OUTSIDE, AGENT, BASELINE, ASYNC_PROFILER,
                                 FLIGHT_RECORDER):
         with java("DeepRecursion", 100) as process:
             launched = time.time()
@@ -138,7 +138,7 @@ def growth(rounds, title, jobs, stacks=()):
     (small, *_), (large, *_) = jobs
     cpu = Row(f"{title}: collector's CPU", "% of a core", Goal(large, "≤", 10, small))
     memory = Row("… peak memory", "MB", Goal(large, "≤", 10, small))
-    for name, pids, options in jobs * min(rounds, 4):
+    for name, pids, options in jobs * min(rounds, 5):
         with OUTSIDE.record(*pids, **options) as recording:
             time.sleep(1)
             used = percent_of_a_core(1, *recording.helpers)

@@ -6,14 +6,14 @@ widen their intervals.
 """
 
 import collections
-import random
+import itertools
+import math
 import statistics
 from dataclasses import dataclass
 from typing import NamedTuple
 
 HEADER = ("| Work | Who | Median (90 % interval) | Whole stacks | The first against it | Goal |\n"
           "|---|---|---|---|---|---|")
-DRAWS = 2000
 
 
 def number(value):
@@ -31,11 +31,15 @@ class Estimate(NamedTuple):
 
 
 def estimate(figures):
-    """The median, with its 90 % interval by the bootstrap."""
-    chance = random.Random(0)
-    medians = sorted(statistics.median(chance.choices(figures, k=len(figures)))
-                     for _ in range(DRAWS))
-    return Estimate(statistics.median(figures), medians[DRAWS // 20], medians[-DRAWS // 20 - 1])
+    """The median, between two figures that have the true one between them in 90 % of runs or more.
+
+    That holds for noise of any shape, as each figure falls below the true median as a coin falls.
+    It takes five figures; with fewer, the ends are the least and the most."""
+    ordered = sorted(figures)
+    count = len(ordered)
+    chances = itertools.accumulate(math.comb(count, below) / 2**count for below in range(count))
+    outside = max(0, sum(chance <= 0.05 for chance in chances) - 1)
+    return Estimate(statistics.median(ordered), ordered[outside], ordered[-1 - outside])
 
 
 def ratio(figures, peers):

@@ -64,14 +64,14 @@ def recording_size(rounds):
     """The profilers run at the same time. The first round meets a new JVM, unless a part before
     this one has warmed it."""
     twins = WARM_JAVACS.after(0)
-    row = Row("Recording size, 10 s of javac at 10 ms", "KB",
+    row = Row("Recording size, 8 s of javac at 10 ms", "KB",
               Goal(OUTSIDE.name, "≤", 0.25, ASYNC_PROFILER.name))
     profilers = available(FLIGHT_RECORDER, PERF, ASYNC_PROFILER, BASELINE, OUTSIDE)
-    for _ in range(min(rounds, 4)):
+    for _ in range(min(rounds, 5)):
         with contextlib.ExitStack() as stack:
             recordings = {profiler.name: stack.enter_context(profiler.record(twins[0].pid))
                           for profiler in profilers}
-            work_together(twins, 10)
+            work_together(twins, 8)
         for name, recording in reversed(recordings.items()):
             row.add(name, recording.path.stat().st_size / 1000, recording.whole())
     return [row]
