@@ -60,11 +60,14 @@ test-more-jdks: $(PROGRAM) $(TEST_PROGRAMS)
 
 C_FILES := $(sort $(shell find bpf collector jvmagent symbolizer tests -name '*.[ch]' \
 	-not -path '*/node_modules/*'))
-TIDY_FILES ?= $(filter %.c,$(C_FILES))
+# Another CPU's files are checked by a cross-build's `lint-tidy`.
+OTHER_CPUS := $(filter-out $(CPU_FOLDER)/%,$(wildcard symbolizer/arch/*/))
+TIDY_FILES ?= $(filter-out $(OTHER_CPUS:=%),$(filter %.c,$(C_FILES)))
 # How many steps the analyzer explores in one function. Nearly all of the linters' time goes there.
 TIDY_STEPS ?= 225000
 # The compiler checks attributes, and knows some that clang does not.
-TIDY_FLAGS = $(SOURCE_FLAGS) -Wno-unknown-attributes $(JNI_INCLUDES) -DBUILD_FOLDER='"$(BUILD)"' \
+TIDY_FLAGS = --target=$(shell $(CC) -dumpmachine) $(SOURCE_FLAGS) $(CPPFLAGS) \
+	-Wno-unknown-attributes $(JNI_INCLUDES) -DBUILD_FOLDER='"$(BUILD)"' \
 	-Xclang -analyzer-config -Xclang max-nodes=$(TIDY_STEPS)
 
 lint: lint-shell lint-format lint-cpu lint-includes lint-tidy lint-python $(LINT_TARGETS)

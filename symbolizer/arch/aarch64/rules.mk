@@ -1,0 +1,5 @@
+# Text is read and figures are rounded as on x86-64: `char` is signed, and no sum is fused with a
+# product.
+ifeq ($(CPU),aarch64)
+SOURCE_FLAGS += -fsigned-char -ffp-contract=off
+endif
