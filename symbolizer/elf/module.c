@@ -5,6 +5,7 @@
 #include "symbolizer/elf/module_private.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -68,6 +69,8 @@ struct elf_module *elf_module_new(struct parser_pool *parsers, struct held_file 
         return NULL;
     }
     module->build_id = answer.headers.build_id;
+    for (size_t i = 0; i < module->build_id.size; i++)
+        snprintf(module->build_id_digits + 2 * i, 3, "%02x", module->build_id.bytes[i]);
     module->has_symbols = answer.headers.has_symbols;
     module->has_lines = answer.headers.has_lines;
     module->debug_link = memory_copy_text(answer.headers.debug_link);
@@ -131,6 +134,11 @@ uint64_t elf_module_debug_news_ns(const struct elf_module *module)
 {
     const debug_news_ns *news = module ? module->debug_news : NULL;
     return news ? *news : DEBUG_NEWS_NEVER;
+}
+
+const char *elf_module_build_id(const struct elf_module *module)
+{
+    return module->build_id_digits;
 }
 
 const Elf64_Phdr *elf_module_segments(const struct elf_module *module, size_t *count)

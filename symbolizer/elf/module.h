@@ -76,6 +76,9 @@ void elf_module_release(struct elf_module *module);
 /* Frees the answers that it keeps, if they are many. Never waits, and accepts NULL. */
 void elf_module_evict(struct elf_module *module);
 
+/* In hexadecimal; empty if the file has none. */
+const char *elf_module_build_id(const struct elf_module *module);
+
 /* Those of type PT_LOAD, in the file's order. */
 const Elf64_Phdr *elf_module_segments(const struct elf_module *module, size_t *count);
 

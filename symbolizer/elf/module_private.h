@@ -25,6 +25,7 @@ struct elf_module {
     /* A copy of the bytes, if it is an image in memory. */
     void *image;
     struct elf_build_id build_id;
+    char build_id_digits[2 * ELF_BUILD_ID_MAX + 1];
     char *debug_link;
     bool has_symbols;
     bool has_lines;

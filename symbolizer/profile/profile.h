@@ -58,6 +58,8 @@ struct profile_process {
     uint32_t java_inlining;
     /* As in pod_name.h; empty outside Kubernetes. */
     uint32_t pod;
+    /* As in build_ids.h. */
+    uint32_t build_ids;
 };
 
 /* A thread under one name: a renamed thread gets another entry. */

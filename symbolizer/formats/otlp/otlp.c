@@ -70,9 +70,11 @@ static int add_to_total(void *context, const struct profile_sample *sample)
     if (options->share_count &&
         hash_bytes(&stack, sizeof(stack)) % options->share_count != options->share)
         return 0;
-    const struct total empty = {
-        .key = {profile->threads.items[sample->thread].process, sample->event, sample->thread,
-                sample->tags, stack != sample->stack, otlp_stack(writer->dictionary, stack)}};
+    uint32_t process = profile->threads.items[sample->thread].process;
+    uint32_t build_ids = profile->processes.items[process].build_ids;
+    const struct total empty = {.key = {process, sample->event, sample->thread, sample->tags,
+                                        stack != sample->stack,
+                                        otlp_stack(writer->dictionary, stack, build_ids)}};
     uint32_t index = hash_map_intern(&writer->total_indexes, &writer->totals, &empty.key, empty);
     tally_add(&writer->totals.items[index].tally, (struct tally){sample->count, sample->weight});
     writer->sample_count += sample->count;

@@ -2,6 +2,7 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/build_ids.h"
 #include "symbolizer/report/protobuf_stream.h"
 
 #include <string.h>
@@ -17,7 +18,7 @@ enum table_field {
     STACKS,
     FIELD_END
 };
-enum { MAPPING_FILENAME = 4 };
+enum { MAPPING_FILENAME = 4, MAPPING_ATTRIBUTES = 5 };
 enum { LOCATION_MAPPING = 1, LOCATION_LINE = 3, LOCATION_ATTRIBUTES = 4 };
 enum { LINE_FUNCTION = 1, LINE_LINE = 2 };
 enum { FUNCTION_NAME = 1, FUNCTION_FILENAME = 3 };
@@ -29,12 +30,18 @@ enum { STACK_LOCATIONS = 1 };
 
 enum { TRACE_ID_BYTES = 16, SPAN_ID_BYTES = 8 };
 
+/* The profile's id of a frame or a stack. Processes may share it and yet have other files. */
+struct built_id {
+    uint32_t id;
+    uint32_t build_ids;
+};
+
 struct otlp_dictionary {
     const struct report *report;
     /* By field. Each entry is kept as its encoded bytes, so equal ones are found to be. */
     struct string_table *entries[FIELD_END];
     VECTOR(size_t) sizes[FIELD_END];
-    /* From the profile's ids of frames and of stacks. */
+    /* From struct built_id to an index. */
     struct hash_map locations, stacks;
 };
 
@@ -54,7 +61,7 @@ struct otlp_dictionary *otlp_dictionary_new(const struct report *report)
 {
     struct otlp_dictionary *dictionary = memory_zeroed(1, sizeof(*dictionary));
     dictionary->report = report;
-    dictionary->locations = dictionary->stacks = HASH_MAP_OF(uint32_t, uint32_t);
+    dictionary->locations = dictionary->stacks = HASH_MAP_OF(struct built_id, uint32_t);
     for (enum table_field table = MAPPINGS; table < FIELD_END; table++) {
         dictionary->entries[table] = string_table_new();
         vector_push(&dictionary->sizes[table], 0);
@@ -182,8 +189,9 @@ static uint32_t add_function(struct otlp_dictionary *dictionary, const char *nam
 struct location {
     uint32_t function;
     uint32_t line;
-    /* Either may be empty. */
+    /* Any may be empty. */
     const char *library;
+    const char *build_id;
     const char *type;
 };
 
@@ -191,6 +199,9 @@ static uint32_t add_location(struct otlp_dictionary *dictionary, struct location
 {
     struct buffer entry = {0}, part = {0};
     protobuf_add_number(&part, MAPPING_FILENAME, otlp_string(dictionary, location.library));
+    protobuf_add_number(&part, MAPPING_ATTRIBUTES,
+                        otlp_attribute(dictionary, "process.executable.build_id.gnu",
+                                       (struct otlp_value){.text = location.build_id}));
     protobuf_add_number(&entry, LOCATION_MAPPING, move_entry(dictionary, MAPPINGS, &part));
     protobuf_add_number(&part, LINE_FUNCTION, location.function);
     protobuf_add_number(&part, LINE_LINE, location.line);
@@ -202,33 +213,39 @@ static uint32_t add_location(struct otlp_dictionary *dictionary, struct location
     return move_entry(dictionary, LOCATIONS, &entry);
 }
 
-static uint32_t frame_location(struct otlp_dictionary *dictionary, uint32_t id)
+static uint32_t frame_location(struct otlp_dictionary *dictionary, uint32_t id, uint32_t build_ids)
 {
-    uint32_t *index = hash_map_put(&dictionary->locations, &id, NULL);
-    if (*index)
-        return *index;
     const struct report *report = dictionary->report;
     const struct profile *profile = report->source.profile;
     const struct profile_frame *frame = &profile->frames.items[id];
+    const struct built_id key = {id, frame->kind == FRAME_NATIVE ? build_ids : 0};
+    uint32_t *index = hash_map_put(&dictionary->locations, &key, NULL);
+    if (*index)
+        return *index;
     const struct profile_function *function = &profile->functions.items[frame->function];
+    const char *library = frame->kind == FRAME_NATIVE ? profile_text(profile, function->owner) : "";
+    char *build_id = build_ids_find(profile_text(profile, key.build_ids), library);
     const struct location location = {
         .function =
             add_function(dictionary, report_name(report, naming_frame(report->source.naming, id)),
                          profile_text(profile, function->source_file)),
         .line = frame->line,
-        .library = frame->kind == FRAME_NATIVE ? profile_text(profile, function->owner) : "",
+        .library = library,
+        .build_id = build_id,
         .type = frame_kind_is_java(frame->kind) ? "jvm"
                 : frame->kind == FRAME_NATIVE   ? "native"
                 : frame->kind == FRAME_KERNEL   ? "kernel"
                                                 : "",
     };
     *index = add_location(dictionary, location);
+    free(build_id);
     return *index;
 }
 
-uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack)
+uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack, uint32_t build_ids)
 {
-    uint32_t *index = hash_map_put(&dictionary->stacks, &stack, NULL);
+    const struct built_id key = {stack, build_ids};
+    uint32_t *index = hash_map_put(&dictionary->stacks, &key, NULL);
     if (*index)
         return *index;
     const struct profile_stack *stacks = dictionary->report->source.profile->stacks.items;
@@ -237,9 +254,9 @@ uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack)
         buffer_add_varint(
             &list, add_location(dictionary,
                                 (struct location){add_function(dictionary, FRAME_NAME_NO_STACK, ""),
-                                                  0, "", ""}));
+                                                  0, "", "", ""}));
     for (; stack != PROFILE_EMPTY_STACK; stack = stacks[stack].parent)
-        buffer_add_varint(&list, frame_location(dictionary, stacks[stack].frame));
+        buffer_add_varint(&list, frame_location(dictionary, stacks[stack].frame, build_ids));
     protobuf_move(&entry, STACK_LOCATIONS, &list);
     buffer_free(&list);
     *index = move_entry(dictionary, STACKS, &entry);

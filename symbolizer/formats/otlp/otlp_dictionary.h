@@ -12,8 +12,8 @@ void otlp_dictionary_free(struct otlp_dictionary *dictionary);
 void otlp_dictionary_encode(const struct otlp_dictionary *dictionary, struct buffer *out);
 
 uint32_t otlp_string(struct otlp_dictionary *dictionary, const char *text);
-/* `stack` is the profile's, without suspects. */
-uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack);
+/* `stack` is the profile's, without suspects. `build_ids` is its process's. */
+uint32_t otlp_stack(struct otlp_dictionary *dictionary, uint32_t stack, uint32_t build_ids);
 /* 0 unless both ids are hexadecimal digits, and as many as they must be. */
 uint32_t otlp_link(struct otlp_dictionary *dictionary, const char *trace_id, const char *span_id);
 

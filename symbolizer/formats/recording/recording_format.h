@@ -71,5 +71,5 @@ enum { RECORDING_FRACTIONAL_COUNT = 1 };
     {                                                                                  \
         &(process)->name, &(process)->host, &(process)->cgroup, &(process)->container, \
             &(process)->java_mode, &(process)->java_reason, &(process)->java_version,  \
-            &(process)->java_inlining, &(process)->pod                                 \
+            &(process)->java_inlining, &(process)->pod, &(process)->build_ids          \
     }

@@ -110,7 +110,7 @@ static void read_process(struct segment_reader *reader, struct cursor *row)
     uint32_t *texts[] = RECORDING_PROCESS_TEXTS(process);
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++) {
         /* Earlier releases end the row here. */
-        if (texts[i] == &process->pod && !cursor_left(row))
+        if ((texts[i] == &process->pod || texts[i] == &process->build_ids) && !cursor_left(row))
             break;
         /* What a segment does not know yet, an earlier one may have said. */
         uint32_t text = profile_add_text(profile, row_text(row));
