@@ -232,12 +232,17 @@ static void try_mounts(struct lookup *lookup, const char *owner, struct cgroup_f
     fclose(mounts);
 }
 
+bool cgroup_folder_is_first_namespace(int proc_fd)
+{
+    struct stat status;
+    return fstatat(proc_fd, "self/ns/cgroup", &status, 0) == 0 &&
+           status.st_ino == FIRST_CGROUP_NAMESPACE_INODE;
+}
+
 /* The root has no limits, so it need not be mounted. */
 static bool is_in_root(const struct lookup *lookup)
 {
-    struct stat status;
-    return !*lookup->name && fstatat(lookup->proc_fd, "self/ns/cgroup", &status, 0) == 0 &&
-           status.st_ino == FIRST_CGROUP_NAMESPACE_INODE;
+    return !*lookup->name && cgroup_folder_is_first_namespace(lookup->proc_fd);
 }
 
 int cgroup_folder_open(int proc_fd, pid_t pid, const char *controller, struct cgroup_folder *folder,

@@ -22,10 +22,14 @@ struct cgroup_folder {
 };
 
 /* The cgroup in which `controller` accounts for the process, under the mount that shows the most
- * of its ancestors. `proc_fd` is the folder /proc. Close `folder` even after a failure. */
+ * of its ancestors; an empty `controller` asks for version 2. `proc_fd` is the folder /proc. Close
+ * `folder` even after a failure. */
 int cgroup_folder_open(int proc_fd, pid_t pid, const char *controller, struct cgroup_folder *folder,
                        struct error *error);
 void cgroup_folder_close(struct cgroup_folder *folder);
+
+/* Whether this process sees cgroups under the host's own names. */
+bool cgroup_folder_is_first_namespace(int proc_fd);
 
 /* Moves to the parent. Returns false at the mount's top. */
 bool cgroup_folder_climb(struct cgroup_folder *folder);

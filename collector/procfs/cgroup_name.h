@@ -4,12 +4,16 @@
 
 #include <sys/types.h>
 
-/* From /proc/PID, open as `proc_fd`. Empty if unknown. */
+/* From /proc/PID, open as `proc_fd`. Empty if unknown. Inside a cgroup namespace it is the name
+ * that the host has for it, if the host's hierarchy of version 2 is mounted. */
 char *cgroup_name_read(int proc_fd);
 char *cgroup_name_of(pid_t pid);
 /* From the text of /proc/PID/cgroup: the version 2 path, or where that is the root, one of
  * version 1. */
 char *cgroup_name_parse(const char *text);
+
+/* `name` as it is outside the cgroup namespace whose top is `top`. */
+char *cgroup_name_outside(const char *top, const char *name);
 
 /* The first 12 digits of the container id that Docker, containerd, CRI-O and Podman put into the
  * path; empty if there is none. */

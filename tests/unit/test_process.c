@@ -85,6 +85,26 @@ static void the_version_2_cgroup_wins_unless_it_is_the_root(void **state)
     check_names(cgroup_name_parse, cases, ARRAY_COUNT(cases));
 }
 
+static char *name_outside_container(const char *name)
+{
+    return cgroup_name_outside("/kubepods/pod1/own", name);
+}
+
+static void a_cgroup_gets_its_name_outside_a_namespace(void **state)
+{
+    (void)state;
+    static const char *const cases[][2] = {
+        {"/", "/kubepods/pod1/own"},
+        {"/inner", "/kubepods/pod1/own/inner"},
+        {"/..", "/kubepods/pod1"},
+        {"/../../pod2/other", "/kubepods/pod2/other"},
+        {"/../..odd", "/kubepods/pod1/..odd"},
+        {"/../../..", "/"},
+        {"/../../../../system.slice", "/system.slice"},
+    };
+    check_names(name_outside_container, cases, ARRAY_COUNT(cases));
+}
+
 static void each_runtimes_container_id_is_found(void **state)
 {
     (void)state;
@@ -138,6 +158,7 @@ int main(void)
         cmocka_unit_test(only_executable_mappings_are_visited),
         cmocka_unit_test(maps_that_are_cut_anywhere_keep_their_whole_lines),
         cmocka_unit_test(the_version_2_cgroup_wins_unless_it_is_the_root),
+        cmocka_unit_test(a_cgroup_gets_its_name_outside_a_namespace),
         cmocka_unit_test(each_runtimes_container_id_is_found),
         cmocka_unit_test(the_freeze_is_told_by_the_true_version),
     };
