@@ -2,6 +2,7 @@
 
 #include "bpf/sampler.h"
 #include "collector/process/memory_budget.h"
+#include "collector/procfs/host_name.h"
 #include "collector/tags/tag_sets.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
@@ -91,7 +92,9 @@ static void begin_segment(struct recorder *recorder)
                           events->items[i].interval);
     struct utsname system = {0};
     uname(&system);
-    profile_add_property(profile, "host", system.nodename);
+    char host[HOST_NAME_BYTES];
+    host_name_read(host);
+    profile_add_property(profile, "host", host);
     profile_add_property(profile, "kernel", system.release);
     profile_add_property(profile, "recorder", "asprof-sys " ASPROF_VERSION);
     profile_add_property(profile, "sampler", recorder->sampler_name);

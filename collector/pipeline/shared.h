@@ -7,6 +7,7 @@
 #include "collector/pipeline/recorder.h"
 #include "collector/process/memory_budget.h"
 #include "collector/process/opening_files.h"
+#include "collector/procfs/host_name.h"
 #include "symbolizer/elf/module.h"
 
 #include <stdatomic.h>
@@ -22,7 +23,7 @@ struct session_shared {
     struct bpf_sampler *bpf;
     /* NULL unless the wall event is recorded without BPF. */
     struct wall_poller *poller;
-    char host[65];
+    char host[HOST_NAME_BYTES];
     uint64_t start_unix_ns;
     /* Monotonic. The end is 0 until it has come. */
     uint64_t start_ns;
