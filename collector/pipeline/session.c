@@ -199,7 +199,7 @@ static struct session *session_new(const struct session_settings *settings)
     shared->opening = opening_files_new();
     shared->kernel_names = kernel_names_new();
     shared->supply = event_supply_new(&session->settings.plan);
-    gethostname(shared->host, sizeof(shared->host) - 1);
+    host_name_read(shared->host);
     session->trimming = (struct trimming){.job.run = trim, .modules = shared->modules};
     session->queue_context.shared = shared;
     session->queue_context.most_bytes_of_one =
