@@ -3,6 +3,7 @@
 #include "collector/process/jit_names.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/build_ids.h"
 #include "symbolizer/profile/profile_copy.h"
 #include "symbolizer/profile/quality.h"
 
@@ -56,6 +57,7 @@ struct frame_namer {
     struct hash_map kernel_frames;
     uint64_t space_generation;
     struct jit_names *jit_names;
+    struct buffer build_ids;
 };
 
 struct frame_namer *frame_namer_new(struct session_shared *shared, const struct image *image)
@@ -82,12 +84,18 @@ void frame_namer_free(struct frame_namer *namer)
     vector_free(&namer->inlined_ids);
     hash_map_free(&namer->kernel_frames);
     jit_names_free(namer->jit_names);
+    buffer_free(&namer->build_ids);
     free(namer);
 }
 
 const struct profile *frame_namer_dictionary(const struct frame_namer *namer)
 {
     return namer->dictionary;
+}
+
+const struct buffer *frame_namer_build_ids(const struct frame_namer *namer)
+{
+    return &namer->build_ids;
 }
 
 bool frame_namer_is_full(const struct frame_namer *namer)
@@ -177,6 +185,8 @@ static uint32_t name_in_file(struct frame_namer *namer, const struct mapping *ma
                              uint64_t address)
 {
     const char *library = text_base_name(mapping->path);
+    if (mapping->module)
+        build_ids_add(&namer->build_ids, library, elf_module_build_id(mapping->module));
     uint64_t offset = mapping->module ? address - mapping->load_bias
                                       : address - mapping->start + mapping->file_offset;
     struct elf_location location = {0};

@@ -23,6 +23,8 @@ void frame_namer_free(struct frame_namer *namer);
 
 /* Holds frames and their functions only. */
 const struct profile *frame_namer_dictionary(const struct frame_namer *namer);
+/* Of the files that it has named frames in, as in build_ids.h. */
+const struct buffer *frame_namer_build_ids(const struct frame_namer *namer);
 /* Whether it has grown so large that its owner should start another. */
 bool frame_namer_is_full(const struct frame_namer *namer);
 

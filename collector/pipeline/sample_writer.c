@@ -6,6 +6,7 @@
 #include "collector/procfs/pods.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/profile/build_ids.h"
 #include "symbolizer/profile/profile_copy.h"
 #include "symbolizer/profile/quality.h"
 #include "symbolizer/profile/sample_run.h"
@@ -42,6 +43,9 @@ struct sample_writer {
     char *pod;
     uint64_t pod_due_ns;
     uint64_t pod_pause_ns;
+    struct buffer build_ids;
+    /* How long the namer's list was when it was last merged into that. */
+    size_t merged_bytes;
     VECTOR(struct pending_count) counts;
     struct tag_sets tag_sets;
 
@@ -70,6 +74,7 @@ void sample_writer_forget_frames(struct sample_writer *writer)
 {
     vector_free(&writer->function_ids);
     vector_free(&writer->frame_ids);
+    writer->merged_bytes = 0;
     for (size_t i = 0; i < RECENT_STACKS; i++)
         vector_free(&writer->recent[i]);
 }
@@ -86,6 +91,7 @@ void sample_writer_free(struct sample_writer *writer)
     tag_sets_free(&writer->tag_sets);
     free(writer->described_name);
     free(writer->pod);
+    buffer_free(&writer->build_ids);
     free(writer);
 }
 
@@ -105,6 +111,7 @@ static void describe(struct sample_writer *writer, struct profile *profile)
     process->container = profile_add_text(profile, container);
     free(container);
     process->pod = profile_add_text(profile, writer->pod);
+    process->build_ids = profile_add_text(profile, buffer_text(&writer->build_ids));
     writer->has_described_cgroup = *writer->image->cgroup;
     process->java_mode = profile_add_text(profile, writer->java[JAVA_MODE]);
     process->java_reason = profile_add_text(profile, writer->java[JAVA_REASON]);
@@ -166,6 +173,12 @@ static void add_sample(struct sample_writer *writer, const struct frame_namer *n
                        struct profile_sample sample)
 {
     struct profile *profile = enter_segment(writer);
+    const struct buffer *build_ids = frame_namer_build_ids(namer);
+    if (build_ids->count != writer->merged_bytes) {
+        writer->merged_bytes = build_ids->count;
+        build_ids_merge(&writer->build_ids, build_ids);
+        describe(writer, profile);
+    }
     struct thread_tags tags = thread->tags;
     sample.tags = tag_sets_copy(&writer->tag_sets, &tags, profile);
     if (tags.lack)
