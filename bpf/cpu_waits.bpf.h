@@ -44,7 +44,7 @@ static __always_inline struct stall_cpu *find_cpu(__u32 number)
 static __always_inline __u32 begin_slice(struct stall_cpu *cpu, struct task_struct *task,
                                          __u64 now_ns)
 {
-    if (!task->pid) {
+    if (!KERNEL_READ(task, pid)) {
         cpu->busy_since_ns = -1;
         return 0;
     }
@@ -90,10 +90,10 @@ static __always_inline __u64 throttled_ns(struct task_struct *task)
         !bpf_core_field_exists(task->sched_task_group->cfs_bandwidth.throttled_time))
         return 0;
     __u64 sum_ns = 0;
-    struct task_group *group = task->sched_task_group;
-    for (int depth = 0; depth < QUOTA_DEPTH && group->parent; depth++) {
-        sum_ns += group->cfs_bandwidth.throttled_time;
-        group = group->parent;
+    struct task_group *group = KERNEL_READ(task, sched_task_group);
+    for (int depth = 0; depth < QUOTA_DEPTH && KERNEL_READ(group, parent); depth++) {
+        sum_ns += KERNEL_READ(group, cfs_bandwidth.throttled_time);
+        group = KERNEL_READ(group, parent);
     }
     return sum_ns;
 }

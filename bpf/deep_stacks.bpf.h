@@ -77,12 +77,14 @@ static __always_inline bool send_waiting_pieces(const struct sampler_header *hea
 {
     if (rest.end && !has_room_for(rest, SAMPLER_OUTLET_MAIN))
         return false;
+    mirror_read_ahead(rest.start, rest.end - rest.start);
     for (__u64 i = 0; i < SAMPLER_MOST_PIECES && rest.end > rest.start; i++) {
         rest.end -= SAMPLER_PIECE_BYTES;
         label_piece(piece, header, i, rest.end);
         if (read_user(piece->bytes, SAMPLER_PIECE_BYTES, rest.end, OTHER_MEMORY(task)) ||
-            bpf_ringbuf_output(&ring, piece, sizeof(*piece) + SAMPLER_PIECE_BYTES,
-                               BPF_RB_NO_WAKEUP))
+            (mirror_is_last_round() &&
+             bpf_ringbuf_output(&ring, piece, sizeof(*piece) + SAMPLER_PIECE_BYTES,
+                                BPF_RB_NO_WAKEUP)))
             break;
     }
     return true;

@@ -83,6 +83,7 @@ struct task_group {
 struct task_struct {
     struct thread_info thread_info;
     unsigned int __state;
+    void *stack;
     unsigned int flags;
     int on_cpu;
     int pid;
@@ -104,13 +105,22 @@ struct task_struct {
     struct thread_struct thread;
 };
 
+/* Fields that have since been renamed or moved. */
+struct task_struct___old {
+    long state;
+    unsigned int cpu;
+};
+
+/* Only its size is asked for. */
+struct pt_regs___kernel {
+    unsigned long sp;
+};
+
 struct bpf_iter__task {
     struct task_struct *task;
 };
 
 #pragma clang attribute pop
-
-#define THREAD_POINTER(task) ((task)->thread.CPU_THREAD_POINTER_FIELD)
 
 enum {
     TASK_STATE_INTERRUPTIBLE = 0x1,

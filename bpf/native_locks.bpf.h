@@ -38,7 +38,7 @@ int BPF_PROG(note_native_wait, void *registers, long number)
 {
     if (!native_waits_since_ns)
         native_waits_since_ns = bpf_ktime_get_ns();
-    __u32 tid = number == CPU_FUTEX_NUMBER ? native_waiter(bpf_get_current_task_btf()) : 0;
+    __u32 tid = number == CPU_FUTEX_NUMBER ? native_waiter(current_task()) : 0;
     if (tid) {
         __u64 now_ns = bpf_ktime_get_ns();
         bpf_map_update_elem(&native_waits, &tid, &now_ns, BPF_ANY);
@@ -56,12 +56,12 @@ static __always_inline __u64 end_native_wait(struct task_struct *task, __u32 tid
         return start_ns;
     }
     bpf_map_update_elem(&native_waits, &tid, &start_ns, BPF_ANY);
-    return task->start_time < native_waits_since_ns ? native_waits_since_ns : 0;
+    return KERNEL_READ(task, start_time) < native_waits_since_ns ? native_waits_since_ns : 0;
 }
 
 static __noinline void take_native_wait(void *context)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     __u32 tid = CPU_SYSCALL_NUMBER(user_register(task, CPU_WORD_SYSCALL)) == CPU_FUTEX_NUMBER
                     ? native_waiter(task)
                     : 0;

@@ -148,7 +148,7 @@ static __always_inline __u64 weigh_call(struct native_site *site, __u64 bytes, _
 static __always_inline bool send_remark(struct sampler_header *header, enum native_remark remark,
                                         __u64 address, __u64 detail)
 {
-    if (!identify_any_thread(bpf_get_current_task_btf(), header))
+    if (!identify_any_thread(current_task(), header))
         return false;
     header->kind = SAMPLER_REMARK;
     header->event = EVENT_INDEX(settings.native_memory_event);
@@ -189,10 +189,9 @@ static __always_inline void take_return(void *context, const struct native_proce
             block.address < LOWEST_ADDRESS || block.address == call->bytes)
             return;
     } else if (call->role == NATIVE_POSIX_MEMALIGN) {
-        block.address =
-            (__u32)block.address
-                ? 0
-                : user_word(call->result_place, CURRENT_MEMORY(bpf_get_current_task_btf()));
+        block.address = (__u32)block.address
+                            ? 0
+                            : user_word(call->result_place, CURRENT_MEMORY(current_task()));
     } else if (block.address >= (__u64)-LARGEST_ERROR) {
         block.address = 0;
     }
@@ -253,7 +252,7 @@ static __always_inline __u64 take_arguments(void *context, struct native_process
 static __always_inline struct native_call *
 begin_call(void *context, const struct native_process *process, enum native_role role, __u64 bytes)
 {
-    struct user_memory memory = CURRENT_MEMORY(bpf_get_current_task_btf());
+    struct user_memory memory = CURRENT_MEMORY(current_task());
     struct native_call *call = find_call(true);
     __u64 sp = PROBED_WORD(context, CPU_WORD_SP), pc = PROBED_WORD(context, CPU_WORD_PC);
     /* An exception may have ended the sampled call. Then its return address is soon overwritten. */
@@ -289,7 +288,7 @@ static __always_inline bool choose_call(const struct native_process *process,
         return false;
     bool is_rare = !site->doublings && bytes >= LARGE_BLOCK_INTERVALS * interval;
     sample->weight = weigh_call(site, bytes, interval);
-    if (!sample->weight || !identify_target(bpf_get_current_task_btf(), &sample->header))
+    if (!sample->weight || !identify_target(current_task(), &sample->header))
         return false;
     __u64 now_ns = sample->header.time_ns;
     struct thinning *thinning = bpf_map_lookup_elem(&thinnings, &event);
@@ -315,7 +314,7 @@ static __always_inline bool choose_call(const struct native_process *process,
 
 static __noinline void take_native_call(void *context)
 {
-    union native_cookie cookie = {bpf_get_attach_cookie(context)};
+    union native_cookie cookie = {attachment_cookie(context)};
     struct native_process *process = &native_processes[cookie.process % NATIVE_MOST_PROCESSES];
     enum native_role role = cookie.role;
     if (role == NATIVE_IGNORED)
@@ -346,7 +345,7 @@ int sample_native_call(void *context)
 SEC("tp_btf/task_newtask")
 int BPF_PROG(note_native_fork, struct task_struct *task, unsigned long flags)
 {
-    __u32 pid = flags & CLONE_SHARES_MEMORY ? 0 : visible_pid(bpf_get_current_task_btf());
+    __u32 pid = flags & CLONE_SHARES_MEMORY ? 0 : visible_pid(current_task());
     for (int i = 0; pid && i < NATIVE_MOST_PROCESSES; i++) {
         if (native_processes[i].pid == pid)
             native_processes[i].fork_count++;

@@ -37,7 +37,7 @@ static __always_inline bool is_idle_class(const struct sampler_image *image, __u
 /* 0 for a thread of another process than the targets. */
 static __always_inline __u32 futex_key(struct task_struct *task)
 {
-    return is_in_scope(task, visible_pid(task)) ? visible_id(task->thread_pid) : 0;
+    return is_in_scope(task, visible_pid(task)) ? visible_id(KERNEL_READ(task, thread_pid)) : 0;
 }
 
 /* A park is a futex call made while Thread.parkBlocker is set. A return probe on Unsafe_Park would
@@ -45,7 +45,7 @@ static __always_inline __u32 futex_key(struct task_struct *task)
 SEC("tp_btf/sys_enter")
 int BPF_PROG(note_futex, void *registers, long number)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     __u32 tid = number == CPU_FUTEX_NUMBER ? futex_key(task) : 0;
     if (!tid)
         return 0;
@@ -93,7 +93,7 @@ static __always_inline bool weigh_wait(struct sample *sample, struct thinning *t
 
 static __noinline void take_park(void *context)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     __u32 event = EVENT_INDEX(settings.park_event);
     struct sample sample = {.header.event = event, .header.flags = SAMPLER_SLEEPING};
     __u64 start_ns = CPU_SYSCALL_NUMBER(user_register(task, CPU_WORD_SYSCALL)) == CPU_FUTEX_NUMBER

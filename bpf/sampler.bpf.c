@@ -21,6 +21,9 @@ const volatile struct sampler_settings settings;
 #define EVENT_INDEX(event) ((event) & (SAMPLER_MAX_EVENTS - 1))
 
 /* Each group builds on those before it. */
+#include "bpf/kernel_access.bpf.h"
+#include "bpf/mirror.bpf.h"
+
 #include "bpf/clock.bpf.h"
 #include "bpf/outlets.bpf.h"
 #include "bpf/preemption.bpf.h"
@@ -57,9 +60,9 @@ static __always_inline __u32 role_of(const struct sample *sample)
 /* Fills `sample` and says whether this hit of the attached event is to be sampled. */
 static __always_inline bool choose(void *context, struct sample *sample)
 {
-    if (!identify_target(bpf_get_current_task_btf(), &sample->header))
+    if (!identify_target(current_task(), &sample->header))
         return false;
-    __u64 cookie = bpf_get_attach_cookie(context);
+    __u64 cookie = attachment_cookie(context);
     __u32 event = EVENT_INDEX(cookie);
     __u32 stride = settings.events[event].stride;
     sample->header.event = event;
@@ -163,7 +166,7 @@ static __noinline void take_uprobe(void *context)
     if (!choose(context, &sample))
         return;
     if (role_of(&sample) == SAMPLER_ROLE_EXCEPTION) {
-        struct user_memory memory = CURRENT_MEMORY(bpf_get_current_task_btf());
+        struct user_memory memory = CURRENT_MEMORY(current_task());
         __u64 handle = user_register(memory.task, CPU_WORD_SECOND_ARGUMENT);
         read_user(sample.object_header, sizeof(sample.object_header), user_word(handle, memory),
                   memory);

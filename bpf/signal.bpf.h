@@ -24,9 +24,9 @@ static __always_inline __u32 choose_signal(const struct sampler_image *image, __
     if (!number)
         return 0;
     const struct sampler_signal *signal = &jvm->signal;
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     /* A blocked signal would come later, at a place of which nothing is known. */
-    if (task->blocked.sig[0] >> (number - 1) & 1 || task->sas_ss_size ||
+    if (KERNEL_READ(task, blocked.sig[0]) >> (number - 1) & 1 || KERNEL_READ(task, sas_ss_size) ||
         signal_handler(task, number) != signal->handler)
         return 0;
 

@@ -18,14 +18,15 @@ struct stack_extent {
 static __always_inline __u64 user_register(struct task_struct *task, int word)
 {
     __u64 value = 0;
-    bpf_probe_read_kernel(&value, sizeof(value), (void *)(bpf_task_pt_regs(task) + word * 8));
+    bpf_probe_read_kernel(&value, sizeof(value), (void *)(task_registers(task) + word * 8));
     return value;
 }
 
 static __always_inline __u64 bytes_to_top(struct task_struct *task, __u64 address)
 {
     __u64 bytes = THREAD_POINTER(task) - address;
-    __u64 first_thread_bytes = task->mm->start_stack + ABOVE_START_STACK_BYTES - address;
+    __u64 first_thread_bytes =
+        KERNEL_READ(task, mm, start_stack) + ABOVE_START_STACK_BYTES - address;
     return first_thread_bytes < bytes ? first_thread_bytes : bytes;
 }
 
@@ -63,12 +64,13 @@ static __always_inline struct stack_extent find_stack(const struct sampler_image
 {
     struct task_struct *task = memory.task;
     struct stack_extent extent = {};
-    if (task->flags & (TASK_FLAG_KERNEL_THREAD | TASK_FLAG_IO_WORKER)) {
-        extent.flags = task->flags & TASK_FLAG_KERNEL_THREAD ? SAMPLER_KERNEL_THREAD : 0;
+    if (KERNEL_READ(task, flags) & (TASK_FLAG_KERNEL_THREAD | TASK_FLAG_IO_WORKER)) {
+        extent.flags =
+            KERNEL_READ(task, flags) & TASK_FLAG_KERNEL_THREAD ? SAMPLER_KERNEL_THREAD : 0;
         return extent;
     }
     /* In exec, the registers are the old program's until the new one's code is in place. */
-    if (!task->mm || !task->mm->start_code)
+    if (!KERNEL_READ(task, mm) || !KERNEL_READ(task, mm, start_code))
         return extent;
 
     extent.address = user_register(task, CPU_WORD_SP) - CPU_RED_ZONE_BYTES;
@@ -101,9 +103,10 @@ static __always_inline struct stack_rest find_rest(const struct stack_extent *ex
 static __always_inline void send_rest(const struct sampler_header *header, struct task_struct *task,
                                       enum sampler_outlet outlet)
 {
-    if (!task->mm || bytes_to_top(task, user_register(task, CPU_WORD_SP) - CPU_RED_ZONE_BYTES) -
-                             SAMPLER_STACK_BYTES >
-                         SAMPLER_WHOLE_STACK_BYTES)
+    if (!KERNEL_READ(task, mm) ||
+        bytes_to_top(task, user_register(task, CPU_WORD_SP) - CPU_RED_ZONE_BYTES) -
+                SAMPLER_STACK_BYTES >
+            SAMPLER_WHOLE_STACK_BYTES)
         return;
     struct sampler_image image = header->image;
     struct stack_extent extent = find_stack(&image, CURRENT_MEMORY(task));
@@ -159,7 +162,7 @@ static __always_inline void fill_snapshot(struct sampler_snapshot *snapshot,
     snapshot->stack_bytes = extent->bytes;
     snapshot->kernel_depth = 0;
     bpf_probe_read_kernel(snapshot->registers, sizeof(snapshot->registers),
-                          (void *)bpf_task_pt_regs(task));
+                          (void *)task_registers(task));
     copy_java_thread(snapshot, &sample->header.image, memory);
 }
 
@@ -180,7 +183,7 @@ static __always_inline struct sampler_snapshot *reserve_snapshot(__u32 stack_byt
 static __always_inline __u16 send_extras(const struct sampler_header *header,
                                          enum sampler_outlet outlet)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     send_tags(header, outlet);
     send_rest(header, task, outlet);
     return send_chunks(header, CURRENT_MEMORY(task), outlet);
@@ -189,23 +192,23 @@ static __always_inline __u16 send_extras(const struct sampler_header *header,
 /* The verifier goes through a global function once, and through inlined code for each way that
  * leads to it. So these halve the time to load a program. They are for SAMPLER_OUTLET_MAIN, and
  * Linux 6.10 to 6.14 refuse them inside WITHOUT_PREEMPTION. */
-__noinline int call_send_tags(const struct sampler_header *header)
+VERIFIED_ONCE int call_send_tags(const struct sampler_header *header)
 {
     if (header)
         send_tags(header, SAMPLER_OUTLET_MAIN);
     return 0;
 }
 
-__noinline int call_send_rest(const struct sampler_header *header)
+VERIFIED_ONCE int call_send_rest(const struct sampler_header *header)
 {
     if (header)
-        send_rest(header, bpf_get_current_task_btf(), SAMPLER_OUTLET_MAIN);
+        send_rest(header, current_task(), SAMPLER_OUTLET_MAIN);
     return 0;
 }
 
-__noinline int call_send_chunks(const struct sampler_header *header)
+VERIFIED_ONCE int call_send_chunks(const struct sampler_header *header)
 {
-    struct user_memory memory = CURRENT_MEMORY(bpf_get_current_task_btf());
+    struct user_memory memory = CURRENT_MEMORY(current_task());
     return header ? send_chunks(header, memory, SAMPLER_OUTLET_MAIN) : 0;
 }
 
@@ -222,7 +225,7 @@ static __always_inline struct sampler_snapshot *begin_snapshot(const struct samp
                                                                __u16 chunk_flag, __u64 *capacity,
                                                                enum sampler_outlet outlet)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct stack_extent extent = find_stack(&sample->header.image, CURRENT_MEMORY(task));
     extent.flags |= chunk_flag;
     struct sampler_snapshot *snapshot = reserve_snapshot(extent.bytes, capacity, outlet);
@@ -236,7 +239,7 @@ static __always_inline struct sampler_snapshot *begin_snapshot(const struct samp
 static __always_inline void end_snapshot(struct sampler_snapshot *snapshot, __u64 capacity,
                                          enum sampler_outlet outlet)
 {
-    copy_stack(snapshot, capacity, CURRENT_MEMORY(bpf_get_current_task_btf()));
+    copy_stack(snapshot, capacity, CURRENT_MEMORY(current_task()));
     bpf_ringbuf_submit(snapshot, wakeup_flag(outlet));
 }
 

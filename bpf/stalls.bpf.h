@@ -28,10 +28,10 @@ bool stall_threads_were_full;
 /* 0 for a thread whose stalls are not followed. */
 static __always_inline __u32 stall_key(struct task_struct *task, __u32 pid)
 {
-    bool is_ordinary =
-        !(task->flags & (TASK_FLAG_KERNEL_THREAD | TASK_FLAG_IO_WORKER | TASK_FLAG_EXITING));
+    bool is_ordinary = !(KERNEL_READ(task, flags) &
+                         (TASK_FLAG_KERNEL_THREAD | TASK_FLAG_IO_WORKER | TASK_FLAG_EXITING));
     return is_ordinary && pid != collector_pid && is_in_scope(task, pid)
-               ? visible_id(task->thread_pid)
+               ? visible_id(KERNEL_READ(task, thread_pid))
                : 0;
 }
 
@@ -60,9 +60,9 @@ static __always_inline __u16 reason_of_sleep(struct task_struct *task)
 {
     long call = system_call_of(task);
     /* A fault on FUSE or under userfaultfd lets signals in. */
-    if (call < 0 && task->__state == TASK_STATE_INTERRUPTIBLE)
+    if (call < 0 && task_state(task) == TASK_STATE_INTERRUPTIBLE)
         return SAMPLER_STALL_FAULT;
-    if ((task->__state & (TASK_STATE_BLOCKED | TASK_STATE_NO_LOAD)) != TASK_STATE_BLOCKED)
+    if ((task_state(task) & (TASK_STATE_BLOCKED | TASK_STATE_NO_LOAD)) != TASK_STATE_BLOCKED)
         return call == CPU_FUTEX_NUMBER ? SAMPLER_STALL_UNREAD : SAMPLER_STALL_NONE;
     return call < 0                                         ? SAMPLER_STALL_FAULT
            : BPF_CORE_READ_BITFIELD_PROBED(task, in_iowait) ? SAMPLER_STALL_IO
@@ -73,7 +73,7 @@ static __always_inline bool begin_sample(struct sample *sample)
 {
     __builtin_memset(sample, 0, sizeof(*sample));
     sample->header.event = settings.stall_event;
-    return identify_any_thread(bpf_get_current_task_btf(), &sample->header);
+    return identify_any_thread(current_task(), &sample->header);
 }
 
 /* Greets the collector at the first call, as only it can describe a JVM. */
@@ -98,7 +98,7 @@ static __always_inline struct stall_image *meet_image(const struct sampler_image
 static __noinline void send_ended_pause(const struct sampler_jvm *jvm, struct stall_image *image,
                                         struct sample *sample)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     if (!begin_sample(sample) || !follow_pauses(jvm, image, sample) ||
         sample->observed < shortest_stall_ns())
         return;
@@ -121,7 +121,7 @@ static __always_inline void note_java_sleep(const struct sampler_jvm *jvm,
 {
     __u64 now_ns = thread->since_ns;
     end_watch(image, tid);
-    find_lock(jvm, key, bpf_get_current_task_btf(), thread);
+    find_lock(jvm, key, current_task(), thread);
     if (!is_lock_wait(thread))
         return;
     if (thread->lock == thread->unwon.monitor)
@@ -138,8 +138,9 @@ static __always_inline void note_java_sleep(const struct sampler_jvm *jvm,
 static __always_inline void note_leaving(struct stall_cpu *cpu, struct task_struct *task,
                                          bool sleeps, __u64 now_ns)
 {
-    __u32 pid = cpu->running_pid, tid = task->flags & TASK_FLAG_EXITING ? 0 : cpu->running_key;
-    if (cpu->running_id != (__u32)task->pid) {
+    __u32 pid = cpu->running_pid,
+          tid = KERNEL_READ(task, flags) & TASK_FLAG_EXITING ? 0 : cpu->running_key;
+    if (cpu->running_id != (__u32)KERNEL_READ(task, pid)) {
         pid = visible_pid(task);
         tid = stall_key(task, pid);
     }
@@ -200,9 +201,9 @@ static __noinline void take_switch(const __u64 *arguments)
     __u64 now_ns = bpf_ktime_get_ns();
     if (!first_switch_ns)
         first_switch_ns = now_ns;
-    if (previous->pid)
-        note_leaving(cpu, previous, !is_preempted && previous->__state, now_ns);
-    cpu->running_id = next->pid;
+    if (KERNEL_READ(previous, pid))
+        note_leaving(cpu, previous, !is_preempted && task_state(previous), now_ns);
+    cpu->running_id = KERNEL_READ(next, pid);
     cpu->running_pid = begin_slice(cpu, next, now_ns);
     __u32 tid = cpu->running_key = stall_key(next, cpu->running_pid);
     cpu->due_tid = tid && note_coming(next, tid, now_ns) ? tid : 0;
@@ -273,7 +274,7 @@ add_sleeper(struct task_struct *task, __u32 tid, const struct sampler_image *key
 
 static __noinline void take_waking(__u64 *arguments)
 {
-    struct task_struct *task = (void *)arguments[0], *waker = bpf_get_current_task_btf();
+    struct task_struct *task = (void *)arguments[0], *waker = current_task();
     __u32 pid = visible_pid(task), tid = stall_key(task, pid);
     if (!tid)
         return;
@@ -289,8 +290,8 @@ static __noinline void take_waking(__u64 *arguments)
 
     bool is_long = now_ns - thread->since_ns >= shortest_stall_ns();
     /* A timer wakes a thread from an interrupt of whichever runs. */
-    if (waker->group_leader != task->group_leader || !(is_long || is_vm_thread(task)) ||
-        system_call_of(waker) != CPU_FUTEX_NUMBER)
+    if (KERNEL_READ(waker, group_leader) != KERNEL_READ(task, group_leader) ||
+        !(is_long || is_vm_thread(task)) || system_call_of(waker) != CPU_FUTEX_NUMBER)
         return;
     const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, &key);
     if (!jvm)
@@ -338,7 +339,7 @@ static __always_inline void end_java_sleep(const struct sampler_jvm *jvm,
                                            struct sampler_stall_thread *thread)
 {
     if (thread->reason == SAMPLER_STALL_UNREAD)
-        find_lock(jvm, key, bpf_get_current_task_btf(), thread);
+        find_lock(jvm, key, current_task(), thread);
     if (is_lock_wait(thread))
         thread->idle_sp = 0;
     if (has_ended_with_pause(image, thread))
@@ -374,7 +375,7 @@ static __always_inline void judge_queue(const struct sampler_stall_thread *threa
     sample->header.tick = sample->header.lag_us = 0;
     sample->header.flags = SAMPLER_RUNNABLE;
     sample->with_kernel_stack = false;
-    __s64 held_back_ns = throttled_ns(bpf_get_current_task_btf()) - thread->throttled_ns;
+    __s64 held_back_ns = throttled_ns(current_task()) - thread->throttled_ns;
     sample->header.reason =
         2 * held_back_ns > (__s64)sample->observed ? SAMPLER_STALL_THROTTLED : SAMPLER_STALL_CPU;
     /* A CPU that goes idle takes a thread from another. */
@@ -390,11 +391,11 @@ static __noinline void take_resumption(void *context)
     if (!tid)
         return;
     cpu->due_tid = 0;
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct sampler_stall_thread *thread = bpf_map_lookup_elem(&stall_threads, &tid);
     struct sample *sample = &cpu->samples[SLOT_RESUMED];
     struct sampler_image key = image_of(task, visible_pid(task));
-    if (!thread || visible_id(task->thread_pid) != tid)
+    if (!thread || visible_id(KERNEL_READ(task, thread_pid)) != tid)
         return;
     struct stall_image *image = bpf_map_lookup_elem(&stall_images, &key);
     const struct sampler_jvm *jvm = image ? bpf_map_lookup_elem(&jvms, &key) : NULL;
@@ -448,7 +449,7 @@ int probe_resumed(void *context)
 SEC("perf_event")
 int sample_suspect(void *context)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
+    struct task_struct *task = current_task();
     struct stall_cpu *cpu = find_cpu(bpf_get_smp_processor_id());
     __u32 pid = visible_pid(task);
     if (!cpu || !stall_key(task, pid))
@@ -473,7 +474,7 @@ int sample_suspect(void *context)
 SEC("tp_btf/sched_process_exit")
 int BPF_PROG(end_stall_thread, struct task_struct *task)
 {
-    __u32 tid = visible_id(task->thread_pid);
+    __u32 tid = visible_id(KERNEL_READ(task, thread_pid));
     bpf_map_delete_elem(&stall_threads, &tid);
     return 0;
 }

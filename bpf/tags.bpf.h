@@ -225,7 +225,7 @@ static __always_inline void send_tags(const struct sampler_header *header,
         source ? bpf_ringbuf_reserve(RING_OF(outlet), TAGS_RECORD_BYTES, 0) : NULL;
     if (!record)
         return;
-    fill_tags(record, header, source, CURRENT_MEMORY(bpf_get_current_task_btf()));
+    fill_tags(record, header, source, CURRENT_MEMORY(current_task()));
     bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 }
 
@@ -239,5 +239,6 @@ static __always_inline void send_waiting_tags(const struct sampler_header *heade
     if (!record)
         return;
     fill_tags(record, header, source, OTHER_MEMORY(task));
-    bpf_ringbuf_output(&ring, record, TAGS_RECORD_BYTES, BPF_RB_NO_WAKEUP);
+    if (mirror_is_last_round())
+        bpf_ringbuf_output(&ring, record, TAGS_RECORD_BYTES, BPF_RB_NO_WAKEUP);
 }

@@ -40,7 +40,7 @@ static __always_inline struct id_in_namespace id_at_level(struct pid *pid, __u32
 /* 0 for a task that the collector cannot see, and for the idle task. */
 static __always_inline __u32 visible_id(struct pid *pid)
 {
-    if (pid->level < collector_level)
+    if (KERNEL_READ(pid, level) < collector_level)
         return 0;
     struct id_in_namespace found = id_at_level(pid, collector_level);
     return found.namespace == collector_namespace ? found.id : 0;
@@ -48,22 +48,19 @@ static __always_inline __u32 visible_id(struct pid *pid)
 
 static __always_inline __u32 visible_pid(struct task_struct *task)
 {
-    return visible_id(task->group_leader->thread_pid);
+    return visible_id(KERNEL_READ(task, group_leader, thread_pid));
 }
 
-/* One half of its name, without the cost of a call. */
-#define name_word(task, half) (((const __u64 *)(task)->comm)[half])
-
-/* Run once by the collector, in its own context. */
+/* Run once by the collector, in its own context. Returns 0 if the sampler can work. */
 SEC("raw_tp")
-int meet_collector(void)
+int meet_collector(const __u64 *arguments)
 {
-    struct pid *pid = bpf_get_current_task_btf()->group_leader->thread_pid;
-    struct id_in_namespace own = id_at_level(pid, pid->level);
-    collector_level = pid->level;
+    struct pid *pid = KERNEL_READ(current_task(), group_leader, thread_pid);
+    struct id_in_namespace own = id_at_level(pid, KERNEL_READ(pid, level));
+    collector_level = KERNEL_READ(pid, level);
     collector_namespace = own.namespace;
     collector_pid = own.id;
-    return 0;
+    return !find_registers(arguments);
 }
 
 /* `target_pids` has a bit for each pid, 64 to an entry, so that it holds any number of children. */
@@ -122,7 +119,8 @@ static __always_inline bool is_in_scope(struct task_struct *task, __u32 pid)
 
 static __always_inline struct sampler_image image_of(struct task_struct *task, __u32 pid)
 {
-    return (struct sampler_image){task->group_leader->start_time, pid, task->self_exec_id};
+    return (struct sampler_image){KERNEL_READ(task, group_leader, start_time), pid,
+                                  KERNEL_READ(task, self_exec_id)};
 }
 
 /* Fills `header` if the process is a target. Nothing but its ids is read before that is known. */
@@ -133,11 +131,11 @@ static __always_inline bool identify_any_thread(struct task_struct *task,
     if (is_stopped || !is_in_scope(task, pid))
         return false;
 
-    struct pid *ids = task->thread_pid;
+    struct pid *ids = KERNEL_READ(task, thread_pid);
     header->tid = visible_id(ids);
     if (!header->tid)
         return false;
-    header->inner_tid = id_at_level(ids, ids->level).id;
+    header->inner_tid = id_at_level(ids, KERNEL_READ(ids, level)).id;
     header->time_ns = bpf_ktime_get_ns();
     header->image = image_of(task, pid);
     bpf_probe_read_kernel_str(header->name, sizeof(header->name), task->comm);
@@ -159,17 +157,16 @@ static __always_inline bool identify_target(struct task_struct *task, struct sam
 SEC("tp_btf/task_newtask")
 int BPF_PROG(note_new_task, struct task_struct *task)
 {
-    __u32 tid = visible_id(task->thread_pid);
+    __u32 tid = visible_id(KERNEL_READ(task, thread_pid));
     __u32 key = tid / 64;
     __u64 none = 0;
-    bool wanted = settings.follow_children && tid && task->group_leader == task &&
-                  is_target_pid(visible_pid(bpf_get_current_task_btf()));
+    bool wanted = settings.follow_children && tid && KERNEL_READ(task, group_leader) == task &&
+                  is_target_pid(visible_pid(current_task()));
     if (wanted)
         bpf_map_update_elem(&target_pids, &key, &none, BPF_NOEXIST);
-    __u64 *bits = bpf_map_lookup_elem(&target_pids, &key);
-    if (bits && wanted)
-        __sync_fetch_and_or(bits, 1ULL << tid % 64);
-    else if (bits)
-        __sync_fetch_and_and(bits, ~(1ULL << tid % 64));
+    /* No other task changes this bit meanwhile, so an addition sets or clears it. */
+    __u64 *bits = bpf_map_lookup_elem(&target_pids, &key), bit = 1ULL << tid % 64;
+    if (bits && wanted != ((*bits & bit) != 0))
+        __sync_fetch_and_add(bits, wanted ? bit : -bit);
     return 0;
 }

@@ -29,7 +29,7 @@ struct {
 /* An iterator visits only tasks that have an id in its reader's namespace. */
 static __always_inline __u32 visible_id(struct task_struct *task)
 {
-    __u64 level = bpf_get_current_task_btf()->thread_pid->level;
+    __u64 level = BPF_CORE_READ((struct task_struct *)bpf_get_current_task(), thread_pid, level);
     struct pid *pid = BPF_CORE_READ(task, thread_pid);
     struct upid *number =
         (void *)pid + bpf_core_field_offset(pid->numbers) + level * bpf_core_type_size(struct upid);

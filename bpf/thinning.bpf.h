@@ -68,7 +68,7 @@ static __always_inline __u64 advance_block(struct thinning *state, __u64 now_ns,
  * with the same odds. */
 static __always_inline __u64 thin(struct thinning *state, __u64 now_ns, __u32 stride)
 {
-    if (__sync_lock_test_and_set(&state->in_use, 1)) {
+    if (test_and_set(&state->in_use)) {
         __u64 count = 1ULL << *(volatile __u32 *)&state->doublings;
         return bpf_get_prandom_u32() % (stride * count) ? 0 : count;
     }

@@ -8,14 +8,14 @@ struct user_memory {
 };
 
 #define CURRENT_MEMORY(task) ((struct user_memory){task, false})
-/* Only for a program that may sleep. */
+/* Only for a program in OTHER_TASKS_SECTION. */
 #define OTHER_MEMORY(task) ((struct user_memory){task, true})
 
 /* Leaves zeros if it fails. */
 static __always_inline long read_user(void *out, __u64 bytes, __u64 address,
                                       struct user_memory memory)
 {
-    return memory.is_other ? bpf_copy_from_user_task(out, bytes, (void *)address, memory.task, 0)
+    return memory.is_other ? read_other_task(out, bytes, address, memory.task)
                            : bpf_probe_read_user(out, bytes, (void *)address);
 }
 

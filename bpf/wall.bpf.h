@@ -42,7 +42,8 @@ struct sampler_wall wall;
 
 static __always_inline __u64 count_switches(struct task_struct *task)
 {
-    return *(volatile unsigned long *)&task->nvcsw + *(volatile unsigned long *)&task->nivcsw;
+    volatile struct task_struct *now = task;
+    return KERNEL_READ(now, nvcsw) + KERNEL_READ(now, nivcsw);
 }
 
 static __always_inline bool is_on_cpu(struct task_struct *task)
@@ -53,11 +54,21 @@ static __always_inline bool is_on_cpu(struct task_struct *task)
     return on_cpu;
 }
 
+/* -1 on a kernel for a single CPU, which has no such field. */
+static __always_inline int cpu_of(struct task_struct *task)
+{
+    struct task_struct___old *old = (void *)task;
+    if (bpf_core_field_exists(task->thread_info.cpu))
+        return KERNEL_READ(task, thread_info.cpu);
+    return bpf_core_field_exists(old->cpu) ? KERNEL_READ(old, cpu) : -1;
+}
+
 /* Whether the task waits for a CPU only because the iterating thread has just taken it. */
 static __always_inline bool was_displaced_by_us(struct task_struct *task)
 {
     return bpf_core_field_exists(task->sched_info.last_queued) &&
-           task->sched_info.last_queued == bpf_get_current_task_btf()->sched_info.last_arrival;
+           KERNEL_READ(task, sched_info.last_queued) ==
+               KERNEL_READ(current_task(), sched_info.last_arrival);
 }
 
 /* The helper unwinds into a buffer of the CPU's, and older kernels leave preemption on meanwhile.
@@ -65,7 +76,7 @@ static __always_inline bool was_displaced_by_us(struct task_struct *task)
 static __always_inline void copy_kernel_stack(struct sampler_snapshot *snapshot,
                                               struct task_struct *task)
 {
-    struct task_struct *self = bpf_get_current_task_btf();
+    struct task_struct *self = current_task();
     for (int i = 0; i < KERNEL_STACK_TRIES; i++) {
         __u64 switches = count_switches(self);
         long bytes =
@@ -77,13 +88,13 @@ static __always_inline void copy_kernel_stack(struct sampler_snapshot *snapshot,
     }
 }
 
-/* Returns 0, or 1 if the task ran meanwhile, or a negative error if the ring is full. */
+/* Returns 0, or 1 if the task ran meanwhile, or a negative number if it must be tried again. */
 static __always_inline long send_waiting(struct task_struct *task, struct sample *sample,
                                          __u64 switches)
 {
     __u32 zero = 0;
     struct sampler_snapshot *snapshot = bpf_map_lookup_elem(&wall_scratch, &zero);
-    if (!snapshot)
+    if (!snapshot || !mirror_begin_round(sample->header.tid, wall.tick, switches))
         return 1;
     send_waiting_tags(&sample->header, task);
     sample->header.kind = SAMPLER_WALL_WAITING;
@@ -93,8 +104,9 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
     fill_snapshot(snapshot, sample, &extent, OTHER_MEMORY(task));
     snapshot->switches = switches;
     /* The interrupt that took a thread off its CPU in user mode is not the thread's own doing. */
-    if (sample->header.flags == SAMPLER_SLEEPING ||
-        CPU_SYSCALL_NUMBER(snapshot->registers[CPU_WORD_SYSCALL]) >= 0 || !extent.bytes)
+    if (mirror_is_last_round() &&
+        (sample->header.flags == SAMPLER_SLEEPING ||
+         CPU_SYSCALL_NUMBER(snapshot->registers[CPU_WORD_SYSCALL]) >= 0 || !extent.bytes))
         copy_kernel_stack(snapshot, task);
     if (extent.bytes)
         copy_stack(snapshot, SAMPLER_STACK_BYTES + PAGE_BYTES, OTHER_MEMORY(task));
@@ -103,6 +115,8 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
     if (is_on_cpu(task) || count_switches(task) != switches ||
         stack_bytes > SAMPLER_STACK_BYTES + PAGE_BYTES)
         return 1;
+    if (!mirror_end_round())
+        return -1;
     return bpf_ringbuf_output(&ring, snapshot, sizeof(*snapshot) + stack_bytes,
                               wakeup_flag(SAMPLER_OUTLET_MAIN));
 }
@@ -126,7 +140,7 @@ static __always_inline void send_gone(__u32 pid, __u32 tid)
 
 static __always_inline void forget_wall_thread(struct task_struct *task)
 {
-    __u32 tid = visible_id(task->thread_pid);
+    __u32 tid = visible_id(KERNEL_READ(task, thread_pid));
     if (bpf_map_lookup_elem(&wall_threads, &tid))
         send_gone(visible_pid(task), tid);
 }
@@ -155,7 +169,7 @@ static __always_inline int list_thread(struct task_struct *task, __u32 tid,
     return ITERATE_NEXT;
 }
 
-SEC("iter.s/task")
+SEC(OTHER_TASKS_SECTION)
 int sample_wall(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
@@ -165,7 +179,7 @@ int sample_wall(struct bpf_iter__task *context)
         return ITERATE_NEXT;
     if (wall.busy_cpu)
         return ITERATE_AGAIN_LATER;
-    if (!identify_target(task, &sample.header) || (task->flags & TASK_FLAG_EXITING)) {
+    if (!identify_target(task, &sample.header) || (KERNEL_READ(task, flags) & TASK_FLAG_EXITING)) {
         if (settings.scope == SAMPLER_SCOPE_CGROUP || sample.header.tid)
             forget_wall_thread(task);
         return ITERATE_NEXT;
@@ -174,7 +188,7 @@ int sample_wall(struct bpf_iter__task *context)
         return ITERATE_NEXT;
 
     __u64 switches = count_switches(task);
-    __u32 state = task->__state               ? SAMPLER_SLEEPING
+    __u32 state = task_state(task)            ? SAMPLER_SLEEPING
                   : was_displaced_by_us(task) ? 0
                                               : SAMPLER_RUNNABLE;
     bool on_cpu = is_on_cpu(task);
@@ -199,8 +213,8 @@ int sample_wall(struct bpf_iter__task *context)
         result = bpf_ringbuf_output(&ring, &sample.header, sizeof(sample.header),
                                     wakeup_flag(SAMPLER_OUTLET_MAIN));
         thread->stack_wanted = 1;
-        if (!result && bpf_core_field_exists(task->thread_info.cpu))
-            wall.busy_cpu = 1 + task->thread_info.cpu;
+        if (!result)
+            wall.busy_cpu = 1 + cpu_of(task);
     }
     if (result < 0)
         return ITERATE_AGAIN_LATER;
@@ -291,8 +305,7 @@ int sample_running(void *context)
     struct sample sample = {.header.event = settings.wall_event,
                             .header.flags = SAMPLER_IN_INTERRUPT,
                             .with_kernel_stack = true};
-    if (identify_target(bpf_get_current_task_btf(), &sample.header) &&
-        take_wall_request(sample.header.tid))
+    if (identify_target(current_task(), &sample.header) && take_wall_request(sample.header.tid))
         send_snapshot_by_calls(context, &sample);
     return 0;
 }

@@ -121,7 +121,12 @@ static void check_bpf(struct findings *findings)
         check_polling(findings);
         return;
     }
-    say(findings, WORKS, "BPF", "the sampler loads");
+    const char *helper = sampler_probe_lacked_helper(false);
+    if (helper)
+        say(findings, WORKS, "BPF", "the sampler loads, in its basic build: this kernel lacks %s",
+            helper);
+    else
+        say(findings, WORKS, "BPF", "the sampler loads");
     const struct event_kind *kind;
     for (size_t i = 0; (kind = events_kind(i)); i++) {
         if (kind->prefix || !(kind->source.needs_bpf || kind->source.programs))
@@ -130,6 +135,11 @@ static void check_bpf(struct findings *findings)
             (!kind->source.needs_bpf && events_try_bpf(kind->name, &cause)))
             say(findings, LIMITED, kind->name, "%s%s", cause.message,
                 kind->source.uses_wall_clock ? "; /proc and plain perf events stand in" : "");
+        else if (kind->source.uses_wall_clock && (helper = sampler_probe_lacked_helper(true)))
+            say(findings, WORKS, kind->name,
+                "the basic build loads for this event, which then needs the right to trace: this "
+                "kernel lacks %s",
+                helper);
         else
             say(findings, WORKS, kind->name, "the sampler loads for this event");
     }

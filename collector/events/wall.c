@@ -331,7 +331,7 @@ static void look(void *state, bool is_last)
 
 static const struct event_program programs[] = {
     {.name = "sample_wall"},
-    {.name = "scan_wall"},
+    {.name = "scan_wall", .is_not_basic = true},
     {.name = "sample_running"},
     {.name = "begin_wall_thread"},
     {.name = "move_wall_thread", .is_only_for_cgroups = true},
@@ -366,7 +366,6 @@ const struct event_kind wall_kinds[] = {
                    .maps = maps,
                    .configure = configure,
                    .uses_wall_clock = true,
-                   .oldest_linux = "5.18",
                    .skipped_hits = "starts, moves and ends of threads",
                    .skip_effect = "event wall may count a thread for too short or too long"},
         .hooks = {.begin = begin,

@@ -85,7 +85,8 @@ static int attach(const struct probed_process *process, int file_fd,
     if (has_ended(process))
         return -ESRCH;
     uint64_t start_ns = clock_monotonic_ns(), cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
-    int result = uprobe_batch_attach(probes->program, process->pid, file_fd, places, links);
+    int result = uprobe_batch_attach(probes->skeleton->obj, probes->program, process->pid, file_fd,
+                                     places, links);
     cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns;
     probes->paid_ns = MAX(probes->paid_ns, start_ns) + cpu_ns * 100 / SETTING_PERCENT;
     return result;

@@ -1,12 +1,12 @@
 #include "collector/kernel/bpf_cpu_events.h"
 
+#include "collector/kernel/bpf_attach.h"
 #include "collector/kernel/clock_rounds.h"
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/repeater.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 
-#include <bpf/bpf.h>
 #include <errno.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
@@ -46,21 +46,6 @@ struct bpf_cpu_events {
     const struct sampler_bpf *skeleton;
     struct event_set sets[SAMPLER_MAX_EVENTS];
 };
-
-int bpf_cpu_events_attach(const struct bpf_program *program, struct perf_event_attr *attributes,
-                          pid_t pid, int cpu, uint32_t cookie, int *perf_fd)
-{
-    int fd = perf_event_open(attributes, pid, cpu, 0);
-    if (fd < 0)
-        return fd;
-    LIBBPF_OPTS(bpf_link_create_opts, options, .perf_event.bpf_cookie = cookie);
-    int link_fd = bpf_link_create(bpf_program__fd(program), fd, BPF_PERF_EVENT, &options);
-    if (link_fd >= 0 && perf_fd)
-        *perf_fd = fd;
-    else
-        close(fd);
-    return link_fd;
-}
 
 static void set_period(struct timer *timer, uint64_t period_ns)
 {
@@ -117,9 +102,9 @@ static int open_on_cpu(struct bpf_cpu_events *events, struct timer *timer, uint3
     attributes.sample_period = timer->period;
     attributes.exclude_idle = event->source.trigger == TRIGGER_CLOCK;
     struct cpu_event opened = {.cpu = cpu};
-    opened.link_fd =
-        bpf_cpu_events_attach(bpf_loader_program(events->skeleton, event->source.trigger_program),
-                              &attributes, -1, (int)cpu, cookie, &opened.perf_fd);
+    opened.link_fd = bpf_attach_to_event(
+        events->skeleton->obj, bpf_loader_program(events->skeleton, event->source.trigger_program),
+        &attributes, -1, (int)cpu, cookie, &opened.perf_fd);
     if (opened.link_fd >= 0)
         vector_push(&timer->opened, opened);
     /* ENODEV: it has just gone offline. */

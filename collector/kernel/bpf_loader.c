@@ -1,5 +1,6 @@
 #include "collector/kernel/bpf_loader.h"
 
+#include "collector/kernel/bpf_builds.h"
 #include "collector/kernel/bpf_preemption.h"
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/perf_event.h"
@@ -13,6 +14,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum {
@@ -120,13 +122,14 @@ static int set_cgroup_controller(const char *controller, struct sampler_settings
     return settings->cgroup_controller ? 0 : -ENOENT;
 }
 
-static void choose_event_parts(const struct event_source *source, struct sampler_bpf *skeleton)
+static void choose_event_parts(const struct event_source *source, bool is_basic,
+                               struct sampler_bpf *skeleton)
 {
     bool is_cgroup = skeleton->rodata->settings.scope == SAMPLER_SCOPE_CGROUP;
     if (source->trigger_program)
         bpf_program__set_autoload(bpf_loader_program(skeleton, source->trigger_program), true);
     for (const struct event_program *each = source->programs; each && each->name; each++) {
-        if (is_cgroup || !each->is_only_for_cgroups)
+        if ((is_cgroup || !each->is_only_for_cgroups) && !(is_basic && each->is_not_basic))
             bpf_program__set_autoload(bpf_loader_program(skeleton, each->name), true);
     }
     for (const struct event_map *each = source->maps; each && each->name; each++)
@@ -134,7 +137,8 @@ static void choose_event_parts(const struct event_source *source, struct sampler
                                  each->entries);
 }
 
-static void choose_parts(const struct sampling_plan *plan, struct sampler_bpf *skeleton)
+static void choose_parts(const struct sampling_plan *plan, bool is_basic,
+                         struct sampler_bpf *skeleton)
 {
     const struct sampler_settings *settings = &skeleton->rodata->settings;
     for (struct bpf_program *program = NULL;
@@ -145,7 +149,7 @@ static void choose_parts(const struct sampling_plan *plan, struct sampler_bpf *s
             bpf_map__set_max_entries(map, 1);
     }
     for (size_t i = 0; i < plan->events.count; i++)
-        choose_event_parts(&plan->events.items[i].source, skeleton);
+        choose_event_parts(&plan->events.items[i].source, is_basic, skeleton);
     bpf_program__set_autoload(skeleton->progs.note_new_task, settings->scope == SAMPLER_SCOPE_PIDS);
 
     bpf_map__set_max_entries(skeleton->maps.target_pids,
@@ -170,22 +174,32 @@ static int add_target_pids(const struct sampling_plan *plan, const struct sample
     return result;
 }
 
-static const char *oldest_linux(const event_list *events)
+static bool wants_wall_clock(const struct sampling_plan *plan)
 {
-    const char *oldest = "5.15";
-    for (size_t i = 0; i < events->count; i++) {
-        const char *needed = events->items[i].source.oldest_linux;
-        if (needed && strverscmp(needed, oldest) > 0)
-            oldest = needed;
-    }
-    return oldest;
+    bool wants = false;
+    for (size_t i = 0; i < plan->events.count; i++)
+        wants |= plan->events.items[i].source.uses_wall_clock;
+    return wants;
 }
 
-static int explain(int code, const struct sampling_plan *plan, struct error *error)
+static int meet_collector(const struct sampler_bpf *skeleton)
+{
+    const uint64_t call_number = SYS_bpf;
+    LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &call_number, .ctx_size_in = sizeof(call_number));
+    return bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.meet_collector), &run)
+               ?: (run.retval ? -ENODATA : 0);
+}
+
+static int explain(int code, bool is_basic, struct error *error)
 {
     /* The verifier then knows no helper that reads the kernel, and answers EINVAL. */
     if (perf_event_is_locked_down())
         return error_set(error, -EACCES, PERF_EVENT_LOCKDOWN);
+    /* The probe that chose the basic build was allowed, so BPF itself is. */
+    if (code == -EPERM && is_basic)
+        return error_set(error, code,
+                         "it is denied its maps, which before Linux 5.11 count as locked memory "
+                         "(CAP_SYS_RESOURCE, or 'ulimit -l')");
     if (code == -EPERM)
         return error_set(error, code,
                          geteuid() ? "it needs root"
@@ -194,9 +208,13 @@ static int explain(int code, const struct sampling_plan *plan, struct error *err
         return error_set(error, code, "this kernel was built without it");
     if (access("/sys/kernel/btf/vmlinux", R_OK) != 0)
         return error_set(error, code, "this kernel has no BTF (/sys/kernel/btf/vmlinux)");
+    if (code == -ENODATA)
+        return error_set(error, code,
+                         "this kernel lacks bpf_task_pt_regs, and does not keep a thread's "
+                         "registers at the end of its stack");
     return error_set(error, code,
-                     "the kernel refused the sampler (%s), which needs Linux %s or later",
-                     strerror(-code), oldest_linux(&plan->events));
+                     "the kernel refused the sampler (%s), which needs Linux 5.10 or later",
+                     strerror(-code));
 }
 
 int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out, struct error *error)
@@ -205,13 +223,14 @@ int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out, 
         return error_set(error, -ENOTSUP,
                          "it can freeze this kernel (fixed in Linux 6.1.36, 6.3.10 and 6.4)");
     libbpf_set_print(print_log);
-    struct sampler_bpf *skeleton = sampler_bpf__open();
+    bool is_basic = bpf_builds_lacked_helper(wants_wall_clock(plan)) != NULL;
+    struct sampler_bpf *skeleton = bpf_builds_open(is_basic);
     if (!skeleton)
-        return explain(-errno, plan, error);
+        return explain(-errno, is_basic, error);
     set_targets(plan, &skeleton->rodata->settings);
     set_events(plan, &skeleton->rodata->settings);
     size_outlets(plan, skeleton);
-    choose_parts(plan, skeleton);
+    choose_parts(plan, is_basic, skeleton);
     uprobe_batch_prepare(skeleton->progs.sample_native_call);
 
     int result = bpf_preemption_resolve(skeleton->obj);
@@ -220,15 +239,13 @@ int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out, 
             set_cgroup_controller(plan->targets.cgroup_controller, &skeleton->rodata->settings);
     if (!result)
         result = sampler_bpf__load(skeleton);
-    if (!result) {
-        LIBBPF_OPTS(bpf_test_run_opts, run);
-        result = bpf_prog_test_run_opts(bpf_program__fd(skeleton->progs.meet_collector), &run);
-    }
+    if (!result)
+        result = meet_collector(skeleton);
     if (!result)
         result = add_target_pids(plan, skeleton);
     if (result) {
         sampler_bpf__destroy(skeleton);
-        return explain(result, plan, error);
+        return explain(result, is_basic, error);
     }
     *out = skeleton;
     return 0;

@@ -1,6 +1,7 @@
 /* Fits the BPF sampler to a plan, and gets it past the verifier. */
 #pragma once
 
+#include "bpf/mirror.h"
 #include "bpf/native_memory.h"
 #include "bpf/sampler.h"
 #include "collector/kernel/sampling_plan.h"

@@ -1,6 +1,7 @@
 #include "collector/kernel/bpf_sampler.h"
 
 #include "collector/kernel/allocator_probes.h"
+#include "collector/kernel/bpf_attach.h"
 #include "collector/kernel/bpf_cpu_events.h"
 #include "collector/kernel/bpf_outlets.h"
 #include "collector/kernel/kernel_facts.h"
@@ -100,8 +101,9 @@ static int attach_trigger(struct bpf_sampler *sampler, uint32_t index, uint32_t 
     if (place)
         kprobes_aim(place, &attributes);
     int fd =
-        bpf_cpu_events_attach(bpf_loader_program(sampler->skeleton, event->source.trigger_program),
-                              &attributes, -1, (int)any_cpu, index, NULL);
+        bpf_attach_to_event(sampler->skeleton->obj,
+                            bpf_loader_program(sampler->skeleton, event->source.trigger_program),
+                            &attributes, -1, (int)any_cpu, index, NULL);
     if (fd < 0)
         return place ? kprobes_explain(fd, place, error)
                      : perf_event_explain(fd, event->name, error);
@@ -153,6 +155,7 @@ static int start_wall_clock(struct bpf_sampler *sampler, const struct event *eve
         .scanner_fd = bpf_program__fd(skeleton->progs.scan_wall),
         .interrupter_fd = bpf_program__fd(skeleton->progs.sample_running),
         .shared = &skeleton->bss->wall,
+        .mirror = &skeleton->bss->mirror,
         .interval_ns = event->interval,
         .only_pid =
             targets->kind == TARGET_PIDS && targets->pids.count == 1 ? targets->pids.items[0] : 0,
@@ -267,6 +270,10 @@ void bpf_sampler_complain(const struct bpf_sampler *sampler, note_list *notes)
     if (skeleton->bss->stall_threads_were_full)
         vector_push(notes, memory_format("stalls leaves out the threads beyond the first %d",
                                          SAMPLER_MOST_THREADS));
+    if (skeleton->bss->mirror.refusal)
+        vector_push(notes, memory_format("some waiting threads have no stacks: before Linux 5.18, "
+                                         "wall must open their /proc/PID/mem: %s",
+                                         strerror((int)skeleton->bss->mirror.refusal)));
     if (bpf_outlets_are_blocked(sampler->outlets))
         vector_push(notes,
                     memory_copy_text("the last samples are missing, as a thread that gets no "
@@ -350,7 +357,8 @@ int bpf_sampler_attach_uprobe(struct bpf_sampler *sampler, uint32_t event, pid_t
     struct perf_event_attr attributes = event_attributes(probed);
     attributes.uprobe_path = (uintptr_t)path;
     attributes.probe_offset = file_offset;
-    return bpf_cpu_events_attach(
+    return bpf_attach_to_event(
+        sampler->skeleton->obj,
         bpf_loader_program(sampler->skeleton, probed->source.trigger_program), &attributes, pid, -1,
         event, NULL);
 }

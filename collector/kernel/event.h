@@ -25,6 +25,8 @@ enum event_trigger {
 struct event_program {
     const char *name;
     bool is_only_for_cgroups;
+    /* It only saves time, and the kernels of the basic build would refuse it. */
+    bool is_not_basic;
     /* For a kprobe: it goes on the first of these that the kernel has. NULL ends the list. */
     const char *const *kernel_functions;
 };
@@ -64,8 +66,6 @@ struct event_source {
     bool needs_bpf;
     /* A note for the user, if the event is recorded without BPF but with less. */
     const char *note_without_bpf;
-    /* The oldest Linux that loads its programs, if that is later than for the sampler's own. */
-    const char *oldest_linux;
     /* For a note when the kernel has skipped its programs: "the kernel hid N of the host's
      * `skipped_hits`, so `skip_effect`". NULL if it skips none. */
     const char *skipped_hits;

@@ -58,8 +58,8 @@ int probe_costs_measure(struct sampler_bpf *skeleton, uprobe_links *links, struc
     add_drill(&places, probing_drill_stepped, true);
     int fd = open("/proc/self/exe", O_PATH | O_CLOEXEC);
     int result = fd < 0 ? -errno
-                        : uprobe_batch_attach(skeleton->progs.sample_native_call, getpid(), fd,
-                                              &places, links);
+                        : uprobe_batch_attach(skeleton->obj, skeleton->progs.sample_native_call,
+                                              getpid(), fd, &places, links);
     file_close(&fd);
     uprobe_places_free(&places);
     skeleton->bss->native_hit_ns[0] = time_drill(probing_drill_emulated);

@@ -1,5 +1,6 @@
 #include "collector/kernel/sampler_probe.h"
 
+#include "collector/kernel/bpf_builds.h"
 #include "collector/kernel/bpf_sampler.h"
 #include "collector/kernel/perf_event.h"
 #include "collector/procfs/trace_rights.h"
@@ -27,6 +28,11 @@ int sampler_probe_bpf(struct event *event, struct error *cause)
     int result = bpf_sampler_load(&plan, &sampler, cause);
     bpf_sampler_free(sampler);
     return result;
+}
+
+const char *sampler_probe_lacked_helper(bool uses_wall_clock)
+{
+    return bpf_builds_lacked_helper(uses_wall_clock);
 }
 
 static int try_silent_event(pid_t pid, int cpu)

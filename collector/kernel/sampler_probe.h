@@ -7,6 +7,8 @@
 
 /* Whether the BPF sampler loads for the event. The message is the cause alone. */
 int sampler_probe_bpf(struct event *event, struct error *cause);
+/* The helper for whose lack the event gets the sampler's basic build, or NULL. */
+const char *sampler_probe_lacked_helper(bool uses_wall_clock);
 /* Whether a `tp_btf` program can attach to the tracepoint of that name. */
 bool sampler_probe_hook(const char *name);
 /* Whether this user may sample that process. */

@@ -1,6 +1,6 @@
 #include "collector/kernel/uprobe_batch.h"
 
-#include "collector/kernel/bpf_cpu_events.h"
+#include "collector/kernel/bpf_attach.h"
 #include "collector/kernel/perf_event.h"
 #include "symbolizer/base/file.h"
 
@@ -71,8 +71,9 @@ static int keep_link(uprobe_links *links, int fd)
     return file_may_keep(fd) ? 0 : -EMFILE;
 }
 
-int uprobe_batch_attach(const struct bpf_program *program, pid_t pid, int file_fd,
-                        const struct uprobe_places *places, uprobe_links *links)
+int uprobe_batch_attach(const struct bpf_object *object, const struct bpf_program *program,
+                        pid_t pid, int file_fd, const struct uprobe_places *places,
+                        uprobe_links *links)
 {
     /* The kernel takes these for all processes, or for our own. */
     if (pid <= 0)
@@ -93,8 +94,8 @@ int uprobe_batch_attach(const struct bpf_program *program, pid_t pid, int file_f
         struct perf_event_attr attributes = perf_event_attributes(type, 0);
         attributes.uprobe_path = (uintptr_t)path;
         attributes.probe_offset = places->offsets.items[i];
-        result = keep_link(links, bpf_cpu_events_attach(program, &attributes, pid, -1,
-                                                        (uint32_t)places->cookies.items[i], NULL));
+        result = keep_link(links, bpf_attach_to_event(object, program, &attributes, pid, -1,
+                                                      (uint32_t)places->cookies.items[i], NULL));
     }
     return result;
 }

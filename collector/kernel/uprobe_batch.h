@@ -23,8 +23,9 @@ void uprobe_batch_prepare(struct bpf_program *program);
 bool uprobe_batch_lingers_in_children(const struct bpf_program *program);
 
 /* Adds to `links`, on failure too. Returns 0 or a negative errno. */
-int uprobe_batch_attach(const struct bpf_program *program, pid_t pid, int file_fd,
-                        const struct uprobe_places *places, uprobe_links *links);
+int uprobe_batch_attach(const struct bpf_object *object, const struct bpf_program *program,
+                        pid_t pid, int file_fd, const struct uprobe_places *places,
+                        uprobe_links *links);
 /* In the order of attaching. */
 void uprobe_links_close(uprobe_links *links);
 void uprobe_places_free(struct uprobe_places *places);

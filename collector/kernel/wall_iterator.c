@@ -1,5 +1,6 @@
 #include "collector/kernel/wall_iterator.h"
 
+#include "collector/kernel/wall_mirror.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
@@ -16,6 +17,7 @@ enum { THREADS_PER_VISIT = 8 };
 struct wall_iterator {
     struct wall_request request;
     struct wall_clock *clock;
+    struct wall_mirror *mirror;
     /* Iterates over all threads. */
     int link_fd;
     bool can_visit_one;
@@ -52,11 +54,11 @@ static bool iterate(struct wall_iterator *iterator, int link_fd, uint32_t first_
         return false;
     iterator->request.shared->next_slot = first_slot;
     /* The program writes to the ring, not to us. It answers EAGAIN after a thread that is on a CPU,
-     * and while the ring is crowded. */
+     * between two rounds of the mirror, and while the ring is crowded. */
     for (bool goes_on = true; goes_on;) {
         char nothing[8];
         goes_on = read(fd, nothing, sizeof(nothing)) < 0 && (errno == EAGAIN || errno == EINTR);
-        if (!sample_busy_cpu(&iterator->request) && goes_on)
+        if (!sample_busy_cpu(&iterator->request) && !wall_mirror_serve(iterator->mirror) && goes_on)
             goes_on = wall_clock_sleep_until(iterator->clock, clock_monotonic_ns() + NS_PER_MS);
     }
     close(fd);
@@ -107,6 +109,7 @@ static void release(void *context)
 {
     struct wall_iterator *iterator = context;
     close(iterator->link_fd);
+    wall_mirror_free(iterator->mirror);
     free(iterator);
 }
 
@@ -123,6 +126,7 @@ int wall_iterator_start(const struct wall_request *request, struct wall_clock **
         return error_set(error, link_fd, "event wall: cannot iterate over threads: %s",
                          strerror(-link_fd));
     const struct wall_iterator iterator = {.request = *request,
+                                           .mirror = wall_mirror_new(request->mirror),
                                            .link_fd = link_fd,
                                            .can_visit_one =
                                                can_narrow && !request->chooses_by_name};
