@@ -10,6 +10,8 @@ bool java_code_follows_upcall(struct memory_reader code, uint64_t pc);
 /* Whether the return barrier of continuations starts at `pc`. If so, sets the offset in a
  * JavaThread of the pointer to its ContinuationEntry, which the JVM does not export. */
 bool java_code_is_return_barrier(struct memory_reader code, uint64_t pc, uint32_t *entry_offset);
+/* Where a direct call to `target` arrives, if `method` has a trampoline there; else `target`. */
+uint64_t java_code_callee(const struct memory_copy *method, uint64_t target);
 
 /* These look at the instruction that starts `bytes`. */
 bool java_code_is_poll(const uint8_t *bytes, size_t size);

@@ -38,7 +38,7 @@ enum lookahead_end {
     LOOKAHEAD_USUAL_FRAME,
     /* The frame pointer is that of an interpreted frame. */
     LOOKAHEAD_FRAME_IN_USE,
-    /* The same, but only the return address and the caller's frame pointer are in the frame yet. */
+    /* The same, but only the return address and the caller's frame pointer need be in it yet. */
     LOOKAHEAD_FRAME_BEGUN,
 };
 
@@ -82,5 +82,8 @@ enum { LOOKAHEAD_EXIT_LIMIT = 2 };
  * their count. */
 size_t lookahead_exits(const struct lookahead *lookahead, bool is_interpreter,
                        struct caller_rule exits[LOOKAHEAD_EXIT_LIMIT]);
+/* For the interpreter's code that pops the frame at the frame pointer on its way out: whether that
+ * is a method's frame. */
+bool lookahead_left_interpreted_frame(const struct lookahead *lookahead);
 /* After LOOKAHEAD_FRAME_BEGUN. */
 struct caller_rule lookahead_caller_of_begun_frame(const struct lookahead *lookahead);

@@ -48,6 +48,8 @@ struct hotspot_walk {
     struct hotspot_anchor anchor;
     /* The thread's own anchor lies behind. */
     bool passed_thread_anchor;
+    /* The position comes from an anchor, not from a callee's frame. */
+    bool is_at_anchor;
 };
 
 /* Whether `pc` is in the code cache. */

@@ -26,6 +26,13 @@ bool java_code_is_return_barrier(struct memory_reader code, uint64_t pc, uint32_
     return true;
 }
 
+/* A call reaches the whole code cache. */
+uint64_t java_code_callee(const struct memory_copy *method, uint64_t target)
+{
+    (void)method;
+    return target;
+}
+
 /* `test [polling page], eax` */
 bool java_code_is_poll(const uint8_t *bytes, size_t size)
 {

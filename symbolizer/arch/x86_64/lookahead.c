@@ -207,6 +207,13 @@ struct caller_rule lookahead_caller_of_begun_frame(const struct lookahead *looka
                                 lookahead_stack_word(lookahead, 0), expression_of(REGISTER_COUNT)};
 }
 
+/* The interpreter builds no other. */
+bool lookahead_left_interpreted_frame(const struct lookahead *lookahead)
+{
+    (void)lookahead;
+    return true;
+}
+
 static bool was_just_popped(const struct lookahead *ahead, enum register_number number)
 {
     return expression_equals(ahead->registers[number], lookahead_stack_word(ahead, -WORD));

@@ -137,7 +137,8 @@ static uint32_t null_check_target(struct reading *reading, uint32_t offset)
 static void describe_call(struct reading *reading, struct flow_mark *mark, int64_t distance)
 {
     uint32_t scope = scope_at(reading, mark->end);
-    uint64_t target = reading->nmethod->code.address + mark->end + distance;
+    const struct memory_copy *code = &reading->nmethod->code;
+    uint64_t target = java_code_callee(code, code->address + mark->end + distance);
     bool is_trap = scope && reading->has_trap_request && blobs_is_trap(reading->blobs, target);
     reading->has_trap_request = false;
     mark->flow = is_trap ? STOPS : GOES_ON;

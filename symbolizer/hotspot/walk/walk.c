@@ -90,6 +90,7 @@ static void move_to(const struct sites *sites, struct hotspot_walk *walk,
                        (uint64_t)caller->has_fp << REGISTER_FP |
                        (uint64_t)caller->has_sender_sp << sender_sp;
     walk->position.interrupted = false;
+    walk->is_at_anchor = false;
 }
 
 static bool find_site(struct walker *walker, uint64_t pc, bool interrupted, struct site *site)
@@ -100,12 +101,28 @@ static bool find_site(struct walker *walker, uint64_t pc, bool interrupted, stru
     return false;
 }
 
+/* Intrinsics keep the registers that a native function keeps. With a link register, their caller
+ * may have its own return address in one. */
+static uint64_t registers_kept(const struct walker *walker)
+{
+    static const uint8_t callee_saved[] = {CPU_CALLEE_SAVED};
+    if (!CPU_HAS_LINK_REGISTER || walker->site.blob->kind != BLOB_ROUTINES ||
+        walker->site.kind != SITE_RULES)
+        return 0;
+    uint64_t kept = 0;
+    for (size_t i = 0; i < sizeof(callee_saved); i++)
+        kept |= REGISTER_BIT(callee_saved[i]);
+    return kept & walker->registers->known &
+           ~REGISTER_BIT(REGISTER_JAVA_SENDER_SP(walker->sites->blobs.jvm->version));
+}
+
 /* Moves to `caller` if a call can return there. */
 static enum step return_to(struct walker *walker, const struct caller *caller)
 {
     uint64_t sp = walker->registers->value[REGISTER_SP];
     if (!blobs_contain(&walker->sites->blobs, caller->pc)) {
-        if (!walker->site.may_return_to_native || caller->sp <= sp)
+        bool may_be_frameless = CPU_HAS_LINK_REGISTER && walker->walk->position.interrupted;
+        if (!walker->site.may_return_to_native || caller->sp < sp + !may_be_frameless)
             return FAILED;
         move_to(walker->sites, walker->walk, caller);
         return LEFT_FOR_NATIVE;
@@ -122,7 +139,9 @@ static enum step return_to(struct walker *walker, const struct caller *caller)
     bool has_sp = caller->sp - sp <= STEP_BYTES_LIMIT;
     if (!has_sp && site.kind != SITE_INTERPRETED && site.kind != SITE_ENTRY_FRAME)
         return FAILED;
+    uint64_t kept = registers_kept(walker);
     move_to(walker->sites, walker->walk, caller);
+    walker->registers->known |= kept;
     if (!has_sp)
         walker->registers->value[REGISTER_SP] = sp;
     walker->callee_is_trap = walker->site.blob->kind == BLOB_TRAP;
@@ -381,6 +400,15 @@ static enum cause cause_of_failure(const struct walker *walker)
     return walker->site.blob->name ? CAUSE_STUB_FRAME : CAUSE_COMPILED_FRAME;
 }
 
+/* An anchor has the stack pointer of its blob's usual frame. The code at its pc may expect another:
+ * on arm64, a stub pushes two more words for its call. */
+static void fit_site_to_anchor(struct site *site)
+{
+    if (site->kind == SITE_RULES && site->blob->kind != BLOB_TRAP &&
+        site->blob->frame_bytes >= 2 * WORD)
+        site->kind = SITE_FIXED_FRAME;
+}
+
 /* Garbage can lead in a circle, so all but a few steps must go higher than any before. */
 static enum step step_frames(struct walker *walker)
 {
@@ -388,6 +416,8 @@ static enum step step_frames(struct walker *walker)
     if (!find_site(walker, position->registers.value[REGISTER_PC], position->interrupted,
                    &walker->site))
         return FAILED;
+    if (walker->walk->is_at_anchor)
+        fit_site_to_anchor(&walker->site);
     uint64_t highest_sp = 0;
     size_t steps_in_place = 0;
     enum step step = STEPPED;
@@ -417,6 +447,7 @@ bool walk_skip_to_java(struct sites *sites, struct threads *threads, struct hots
         return false;
     move_to(sites, walk,
             &(struct caller){anchor.pc, anchor.sp, anchor.fp, .has_fp = anchor.fp != 0});
+    walk->is_at_anchor = true;
     return true;
 }
 
