@@ -206,7 +206,7 @@ static void study_interpreter(struct study *study)
         return;
     }
     add_rules_of_exit(study);
-    if (leaves_frame(study))
+    if (leaves_frame(study) && lookahead_left_interpreted_frame(ahead))
         use_interpreted_frame(study, expression_of(REGISTER_FP));
 }
 
