@@ -8,7 +8,7 @@
 /* clang-format off */
 #define LAYOUT_ROWS(ROW) \
     ROW(CALL_STUB_RETURN, true, "StubRoutines::_call_stub_return_address") \
-    ROW(CALL_WRAPPER_SLOT, true, "frame::entry_frame_call_wrapper_offset") \
+    ROW(CALL_WRAPPER_SLOT, false, "frame::entry_frame_call_wrapper_offset") \
     ROW(CALL_WRAPPER_ANCHOR, true, "JavaCallWrapper::_anchor") \
     ROW(ANCHOR_SP, true, "JavaFrameAnchor::_last_Java_sp") \
     ROW(ANCHOR_PC, true, "JavaFrameAnchor::_last_Java_pc") \
@@ -137,11 +137,17 @@
     ROW(TLAB_END, false, "ThreadLocalAllocBuffer::_end") \
     ROW(SYSTEM_THREAD_POINTER, true, "OSThread::_pthread_id") \
     ROW(SYSTEM_THREAD_ID, true, "OSThread::_thread_id") \
+    LAYOUT_METHOD_ID_ROWS(ROW) \
     LAYOUT_INLINING_ROWS(ROW) \
     LAYOUT_THREAD_STATE_ROWS(ROW) \
     LAYOUT_HEAP_ROWS(ROW) \
     LAYOUT_ZGC_ROWS(ROW, Z) \
     LAYOUT_ZGC_ROWS(ROW, X)
+
+/* For the ids by which the agent names methods. No walk needs these. */
+#define LAYOUT_METHOD_ID_ROWS(ROW) \
+    ROW(CONST_METHOD_NUMBER, false, "ConstMethod::_method_idnum") \
+    ROW(CLASS_METHOD_IDS, false, "InstanceKlass::_methods_jmethod_ids")
 
 /* For the methods that compiled code has inlined without saying so. No walk needs these. */
 #define LAYOUT_INLINING_ROWS(ROW) \
