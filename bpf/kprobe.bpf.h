@@ -3,11 +3,12 @@
 #pragma once
 
 /* The function has no frame yet, so a kernel that unwinds by frame pointers, as Ubuntu's does,
- * passes over its caller. That one's address is on top of the stack. Returns the depth. */
+ * passes over its caller. That one's address is where the call left it. Returns the depth. */
 static __always_inline __u16 take_entry_stack(__u64 *registers, __u64 stack[SAMPLER_KERNEL_FRAMES])
 {
-    __u64 caller = 0;
-    bpf_probe_read_kernel(&caller, sizeof(caller), (void *)registers[CPU_WORD_SP]);
+    __u64 caller = registers[CPU_WORD_RETURN_ADDRESS];
+    if (!CPU_HAS_LINK_REGISTER)
+        bpf_probe_read_kernel(&caller, sizeof(caller), (void *)registers[CPU_WORD_SP]);
     __u16 depth = take_kernel_stack(registers, stack);
     if (depth < 2 || !caller || stack[1] == caller)
         return depth;

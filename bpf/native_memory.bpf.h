@@ -14,6 +14,7 @@ enum {
     /* A block of this many intervals is thinned only if its own call site floods. */
     LARGE_BLOCK_INTERVALS = 64,
     LONG_RUN_HITS = 16,
+    MOST_ALLOCATOR_FRAMES = 16,
     PROTECTION_NONE = 0,
     MAPPING_FIXED = 0x10,
     MAPPING_ANONYMOUS = 0x20,
@@ -247,6 +248,26 @@ static __always_inline __u64 take_arguments(void *context, struct native_process
     }
 }
 
+/* An exception may have ended the sampled call. Then its return address is soon overwritten; or, if
+ * the callee had to save it, in no frame that the frame pointer leads to. It may be signed there.
+ */
+static __always_inline bool is_under_way(const struct native_call *call, void *context,
+                                         struct user_memory memory)
+{
+    if (!CPU_HAS_LINK_REGISTER)
+        return user_word(call->sp, memory) == call->return_address;
+    struct {
+        __u64 outer, return_address;
+    } frame = {.outer = PROBED_WORD(context, CPU_WORD_FP)};
+    for (int i = 0; i < MOST_ALLOCATOR_FRAMES && frame.outer < call->sp; i++) {
+        if (read_user(&frame, sizeof(frame), frame.outer, memory))
+            break;
+        if ((__u32)frame.return_address == (__u32)call->return_address)
+            return true;
+    }
+    return false;
+}
+
 /* NULL if the call is only a step of the thread's latest. The collector drops those that the
  * allocator makes within a call that was not sampled, by their stacks. */
 static __always_inline struct native_call *
@@ -255,11 +276,11 @@ begin_call(void *context, const struct native_process *process, enum native_role
     struct user_memory memory = CURRENT_MEMORY(current_task());
     struct native_call *call = find_call(true);
     __u64 sp = PROBED_WORD(context, CPU_WORD_SP), pc = PROBED_WORD(context, CPU_WORD_PC);
-    /* An exception may have ended the sampled call. Then its return address is soon overwritten. */
     if (!call || (call->ticket && call->switch_count == process->switch_count && sp < call->sp &&
-                  user_word(call->sp, memory) == call->return_address))
+                  is_under_way(call, context, memory)))
         return NULL;
-    __u64 return_address = user_word(sp, memory);
+    __u64 return_address = CPU_HAS_LINK_REGISTER ? PROBED_WORD(context, CPU_WORD_RETURN_ADDRESS)
+                                                 : user_word(sp, memory);
     /* A tail call, as from new[] to new. */
     if (sp == call->sp && return_address == call->return_address && bytes == call->bytes &&
         pc != call->pc) {

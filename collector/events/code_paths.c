@@ -1,6 +1,6 @@
 #include "collector/events/code_paths.h"
 
-#include "symbolizer/arch/code_reader.h"
+#include "symbolizer/arch/native_code.h"
 #include "symbolizer/arch/probing.h"
 #include "symbolizer/base/hash_map.h"
 
@@ -94,10 +94,10 @@ static bool continues_function(struct search *search, uint64_t address)
 
 static bool is_linkage_stub(struct search *search, uint64_t address)
 {
-    struct instruction first;
-    return code_reader_decode(&search->code, code_reader_skip_mark(&search->code, address),
-                              &first) &&
-           first.effect == EFFECT_RETURN && !probing_is_return(&first);
+    size_t size = 0;
+    uint64_t slot = 0;
+    const uint8_t *bytes = code_reader_bytes(&search->code, address, &size);
+    return known_code_plt_stub(cursor_over(bytes, size), address, &slot) != 0;
 }
 
 static bool are_one_function(const struct search *search, uint64_t address, uint64_t other)

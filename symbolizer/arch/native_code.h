@@ -23,6 +23,9 @@ struct frame_rule frame_infer(struct code_reader *code, const struct frame_quest
  * files give them no name. */
 struct frame_rule known_code_rule(struct code_reader *code, uint64_t pc);
 
+/* Whether some compiler's call frame information is out of date at a `pc` like this one. */
+bool known_code_may_be_misdescribed(struct code_reader *code, uint64_t pc);
+
 /* Whether `address` lies in the program's first function, which has no caller. */
 bool known_code_is_entry(struct code_reader *code, uint64_t entry_point, uint64_t address);
 
@@ -31,5 +34,5 @@ bool known_code_is_entry(struct code_reader *code, uint64_t entry_point, uint64_
 size_t known_code_plt_stub(struct cursor code, uint64_t address, uint64_t *slot);
 
 /* The CFA and return address of a Go function that has lowered the stack pointer by `frame_bytes`
- * since it was entered. */
-struct frame_rule known_code_go_rule(int32_t frame_bytes);
+ * since it was entered. `is_injected`: a signal handler made it look as if it had been called. */
+struct frame_rule known_code_go_rule(int32_t frame_bytes, bool is_injected);

@@ -90,6 +90,7 @@ enum { CPU_PLT_UNIT_BYTES = 8 };
 
 /* Words of struct pt_regs. */
 enum {
+    CPU_WORD_FP = 4,
     CPU_WORD_RESULT = 10,
     /* Of a function. A system call has the first three in the same words. */
     CPU_WORD_FOURTH_ARGUMENT = 11,
@@ -98,6 +99,7 @@ enum {
     CPU_WORD_FIRST_ARGUMENT = 14,
     CPU_WORD_SYSCALL = 15,
     CPU_WORD_PC = 16,
+    CPU_WORD_RETURN_ADDRESS = CPU_WORD_PC,
     CPU_WORD_MODE = 17,
     CPU_WORD_SP = 19,
     CPU_WORD_COUNT = 21,
@@ -110,8 +112,9 @@ enum {
 #define CPU_THREAD_POINTER_DECLARATION unsigned long fsbase
 #define CPU_THREAD_POINTER_FIELD fsbase
 
-/* How the names of the functions start through which the kernel enters an interrupt. */
+/* How the names of the functions start and end through which the kernel enters an interrupt. */
 #define CPU_INTERRUPT_ENTRY_PREFIX "asm_"
+#define CPU_INTERRUPT_ENTRY_SUFFIX ""
 
 /* A signal handler returns with the stack pointer at a ucontext_t. Its registers start here, and
  * take REGISTER_COUNT words. */
@@ -166,6 +169,10 @@ enum {
     CPU_INTERPRETED_METHOD = -24,
 };
 #define CPU_INTERPRETED_LOCALS(jdk) ((jdk) == 8 ? -48 : -56)
+
+/* Where an entry frame points to its JavaCallWrapper, in words from the frame pointer, unless the
+ * JVM says otherwise. */
+enum { CPU_CALL_WRAPPER_SLOT = -6 };
 
 /* A reference of generational ZGC has four remap bits, of which one differs from these. The
  * address starts just above that one, whose index among the four is `color`. */

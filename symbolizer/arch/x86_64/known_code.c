@@ -42,6 +42,13 @@ struct frame_rule known_code_rule(struct code_reader *code, uint64_t pc)
     return (struct frame_rule){0};
 }
 
+bool known_code_may_be_misdescribed(struct code_reader *code, uint64_t pc)
+{
+    (void)code;
+    (void)pc;
+    return false;
+}
+
 bool known_code_is_entry(struct code_reader *code, uint64_t entry_point, uint64_t address)
 {
     enum { MAX_ENTRY_BYTES = 128 };
@@ -85,7 +92,8 @@ size_t known_code_plt_stub(struct cursor code, uint64_t address, uint64_t *slot)
     return marked || skip_bytes(&code, "\x68") ? 2 * CPU_PLT_UNIT_BYTES : CPU_PLT_UNIT_BYTES;
 }
 
-struct frame_rule known_code_go_rule(int32_t frame_bytes)
+struct frame_rule known_code_go_rule(int32_t frame_bytes, bool is_injected)
 {
+    (void)is_injected;
     return frame_rule_at_offset(REGISTER_SP, frame_bytes + (int32_t)sizeof(uint64_t));
 }

@@ -221,13 +221,13 @@ struct frame_rule go_table_rule(const struct go_table *table, const struct elf_f
     if (function.flags & FLAG_WRITES_SP)
         return (struct frame_rule){.kind = FRAME_RULE_STACK_SWITCH};
 
-    struct frame_rule rule = known_code_go_rule(function.frame_size);
+    /* A signal handler makes it look as if the interrupted instruction had called these. */
+    bool is_injected = strcmp(function.name, "runtime.asyncPreempt") == 0 ||
+                       strcmp(function.name, "runtime.sigpanic") == 0;
+    struct frame_rule rule = known_code_go_rule(function.frame_size, is_injected);
+    rule.flags = is_injected ? FRAME_RULE_CALLER_INTERRUPTED : 0;
     for (size_t i = FRAME_RULE_SAVED_FP; i < FRAME_RULE_SAVED_COUNT; i++)
         rule.saved[i].place = SAVED_LOST;
-    /* A signal handler makes it look as if the interrupted instruction had called these. */
-    if (strcmp(function.name, "runtime.asyncPreempt") == 0 ||
-        strcmp(function.name, "runtime.sigpanic") == 0)
-        rule.flags = FRAME_RULE_CALLER_INTERRUPTED;
     return rule;
 }
 

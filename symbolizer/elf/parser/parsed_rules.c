@@ -47,6 +47,18 @@ static struct frame_rule from_instructions(struct parsed_file *parsed, struct co
     return frame_infer(code, &question);
 }
 
+/* The instructions overrule a description that has the frame elsewhere. */
+static struct frame_rule checked(struct parsed_file *parsed, struct code_reader *code, uint64_t pc,
+                                 struct frame_rule described)
+{
+    struct frame_rule inferred = from_instructions(parsed, code, pc, true);
+    if (inferred.kind != FRAME_RULE_OFFSET || inferred.cfa_register != REGISTER_SP ||
+        (described.cfa_register == REGISTER_SP && described.cfa_offset == inferred.cfa_offset))
+        return described;
+    inferred.flags = 0;
+    return inferred;
+}
+
 struct frame_rule parsed_file_rule(struct parsed_file *parsed, uint64_t pc, bool interrupted)
 {
     /* A return address may be the first byte of the next function. */
@@ -70,6 +82,9 @@ struct frame_rule parsed_file_rule(struct parsed_file *parsed, uint64_t pc, bool
         !code_reader_follows(&code, pc, 1 << EFFECT_CALL))
         return (struct frame_rule){.kind = FRAME_RULE_NO_CALL};
     if (rule.kind == FRAME_RULE_NONE || rule.kind == FRAME_RULE_UNSUPPORTED)
-        rule = from_instructions(parsed, &code, pc, interrupted);
+        return from_instructions(parsed, &code, pc, interrupted);
+    if (interrupted && rule.kind == FRAME_RULE_OFFSET && !rule.flags &&
+        known_code_may_be_misdescribed(&code, pc))
+        return checked(parsed, &code, pc, rule);
     return rule;
 }
