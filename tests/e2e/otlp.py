@@ -69,6 +69,29 @@ def read_rows(message):
     return rows
 
 
+def read_build_ids(message):
+    """From each pid to the libraries in its stacks, as pairs of a name and a build id or None."""
+    top = fields(message)
+    tables = fields(top[2][0])
+    texts = [text.decode() for text in tables[5]]
+
+    def library_at(location):
+        mapping = fields(tables[1][sum(fields(tables[2][location])[1])])
+        attributes = {texts[pair[1][0]]: any_value(pair[2][0])
+                      for pair in (fields(tables[6][index]) for index in mapping[5])}
+        return texts[sum(mapping[4])], attributes.get("process.executable.build_id.gnu")
+
+    found = {}
+    for process in map(fields, top[1]):
+        [pid] = (any_value(pair[2][0]) for pair in map(fields, fields(process[1][0])[1])
+                 if pair[1] == [b"process.pid"])
+        found.setdefault(pid, set()).update(
+            library_at(location) for profile in map(fields, fields(process[2][0])[2])
+            for sample in map(fields, profile[2])
+            for location in packed(fields(tables[7][sample[1][0]])[1]))
+    return found
+
+
 class Handler(BaseHTTPRequestHandler):
     """For the server of pyroscope.py, whose `pushes` then are unpacked messages."""
 

@@ -1,13 +1,14 @@
 """OTLP profiles, as a file and as a push."""
 
 import json
+import re
 import time
 from pathlib import Path
 
 import pytest
 
 import otlp
-from harness import BUILD, Stacks, asprof, collapsed, run
+from harness import BUILD, Stacks, asprof, collapsed, need_program, run
 from otlp import Row, read_rows
 from pyroscope import Server
 from recorder import KNOWN_CALLS
@@ -72,6 +73,25 @@ def test_a_recording_is_pushed_whole_though_the_server_is_busy_at_first(root, se
     resource = read_rows(server.pushes[0])[0].resource
     assert (resource["service.name"], resource["deployment.environment.name"]) == ("shop", "test")
     assert resource["host.name"]
+
+
+def build_id(path):
+    return re.search(r"Build ID: (\w+)", run([need_program("readelf"), "-n", path]).stdout)[1]
+
+
+def test_programs_of_one_name_each_have_their_own_build_id(root, server, monkeypatch):
+    twin = Path(KNOWN_CALLS.name).resolve()
+    original = bytes.fromhex(build_id(KNOWN_CALLS))
+    twin.write_bytes(KNOWN_CALLS.read_bytes().replace(original, original[::-1]))
+    twin.chmod(0o755)
+    monkeypatch.setenv("ASPROF_HOST", "node-7")
+    asprof("record", "-i", "1ms", "-f", "out.otlp", "--push", server.url, "--push-format", "otlp",
+           "--", "sh", "-c", f"{KNOWN_CALLS} spin 0.1 & {twin} spin 0.1; wait")
+    for messages in [Path("out.otlp").read_bytes()], server.pushes:
+        ids = [[id for name, id in libraries if name == twin.name]
+               for message in messages for libraries in otlp.read_build_ids(message).values()]
+        assert sorted(filter(None, ids)) == sorted([[build_id(KNOWN_CALLS)], [build_id(twin)]])
+        assert {row.resource["host.name"] for row in read_rows(messages[0])} == {"node-7"}
 
 
 def test_a_large_period_goes_in_parts(server, monkeypatch):
