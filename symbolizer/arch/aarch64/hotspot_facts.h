@@ -33,6 +33,10 @@ enum {
 };
 #define CPU_INTERPRETED_LOCALS(jdk) ((jdk) == 8 ? -48 : -64)
 
+/* Where an entry frame points to its JavaCallWrapper, in words from the frame pointer, unless the
+ * JVM says otherwise. */
+enum { CPU_CALL_WRAPPER_SLOT = -8 };
+
 /* A reference of generational ZGC has four remap bits, of which one differs from these. The address
  * starts above all four, whichever that is. */
 #define CPU_ZGC_IDLE_REMAP_BITS 0xf000

@@ -272,7 +272,8 @@ static enum progress jump_through(struct run *run, uint8_t number)
     bool is_loaded = has_writer && writer.operation == OPERATION_LOAD;
     if (is_loaded && writer.base == NONE) /* A trampoline. */
         return run_arrive(run, LOOKAHEAD_DIRECT_JUMP);
-    if (is_loaded && writer.index != NONE && code->is_interpreter) /* To the next bytecode. */
+    /* To the next bytecode, or to the handler that the runtime has found for an exception. */
+    if (code->is_interpreter && ((is_loaded && writer.index != NONE) || number == REGISTER_RESULT))
         return run_arrive(run, LOOKAHEAD_FRAME_IN_USE);
     if (code->is_method)
         return DEAD_END;

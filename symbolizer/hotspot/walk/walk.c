@@ -292,13 +292,16 @@ static enum step step_deoptimised_frame(struct walker *walker)
 static enum step step_entry_frame(struct walker *walker)
 {
     const struct jvm *jvm = walker->sites->blobs.jvm;
-    int64_t slot = (int64_t)(int32_t)jvm_value(jvm, FIELD_CALL_WRAPPER_SLOT) * WORD;
+    int64_t slot = jvm_has(jvm, FIELD_CALL_WRAPPER_SLOT)
+                       ? (int32_t)jvm_value(jvm, FIELD_CALL_WRAPPER_SLOT)
+                       : CPU_CALL_WRAPPER_SLOT;
     struct hotspot_anchor *anchor = &walker->walk->anchor;
     uint64_t fp, wrapper;
     struct caller caller;
     if (!get_register(walker->registers, REGISTER_FP, &fp) ||
-        fp < walker->registers->value[REGISTER_SP] || !read_stack(walker, fp + slot, &wrapper) ||
-        wrapper <= fp || !read_frame_end(walker, fp + 2 * WORD, &caller))
+        fp < walker->registers->value[REGISTER_SP] ||
+        !read_stack(walker, fp + slot * WORD, &wrapper) || wrapper <= fp ||
+        !read_frame_end(walker, fp + 2 * WORD, &caller))
         return FAILED;
     wrapper += jvm_value(jvm, FIELD_CALL_WRAPPER_ANCHOR);
     if (!read_stack(walker, wrapper + jvm_value(jvm, FIELD_ANCHOR_SP), &anchor->sp) ||
@@ -401,7 +404,7 @@ static enum cause cause_of_failure(const struct walker *walker)
 }
 
 /* An anchor has the stack pointer of its blob's usual frame. The code at its pc may expect another:
- * on arm64, a stub pushes two more words for its call. */
+ * a stub may push more words for its call. */
 static void fit_site_to_anchor(struct site *site)
 {
     if (site->kind == SITE_RULES && site->blob->kind != BLOB_TRAP &&
