@@ -32,8 +32,13 @@ __u32 registers_offset = 0;
 
 enum { SMALLEST_KERNEL_STACK_BYTES = 8 << 10, LARGEST_KERNEL_STACK_BYTES = 256 << 10 };
 
-/* The verifier knows no type for the current task, so each field takes a call. */
-#define KERNEL_READ(pointer, ...) BPF_CORE_READ(pointer, __VA_ARGS__)
+/* The verifier knows no type for the current task, so each field takes a call. The copy of
+ * `pointer` keeps any field of our own in that expression from being looked for in the kernel. */
+#define KERNEL_READ(pointer, ...)          \
+    ({                                     \
+        __auto_type base_ = (pointer);     \
+        BPF_CORE_READ(base_, __VA_ARGS__); \
+    })
 #define VERIFIED_ONCE static __noinline
 
 #define current_task() ((struct task_struct *)bpf_get_current_task())

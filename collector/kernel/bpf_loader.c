@@ -14,7 +14,9 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 enum {
@@ -190,16 +192,26 @@ static int meet_collector(const struct sampler_bpf *skeleton)
                ?: (run.retval ? -ENODATA : 0);
 }
 
-static int explain(int code, bool is_basic, struct error *error)
+/* libbpf has lifted the limit if it may. Running into it looks like any other denial, and fails
+ * any probe too, so this goes by the version. */
+static bool may_lack_locked_memory(void)
+{
+    struct utsname system = {0};
+    struct rlimit limit = {0};
+    uname(&system);
+    getrlimit(RLIMIT_MEMLOCK, &limit);
+    return limit.rlim_cur != RLIM_INFINITY && strverscmp(system.release, "5.11") < 0;
+}
+
+static int explain(int code, struct error *error)
 {
     /* The verifier then knows no helper that reads the kernel, and answers EINVAL. */
     if (perf_event_is_locked_down())
         return error_set(error, -EACCES, PERF_EVENT_LOCKDOWN);
-    /* The probe that chose the basic build was allowed, so BPF itself is. */
-    if (code == -EPERM && is_basic)
+    if (code == -EPERM && !geteuid() && may_lack_locked_memory())
         return error_set(error, code,
-                         "it is denied its maps, which before Linux 5.11 count as locked memory "
-                         "(CAP_SYS_RESOURCE, or 'ulimit -l')");
+                         "it is denied here (CAP_BPF and CAP_PERFMON, seccomp, or locked memory, "
+                         "which before Linux 5.11 needs CAP_SYS_RESOURCE or a high 'ulimit -l')");
     if (code == -EPERM)
         return error_set(error, code,
                          geteuid() ? "it needs root"
@@ -226,7 +238,7 @@ int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out, 
     bool is_basic = bpf_builds_lacked_helper(wants_wall_clock(plan)) != NULL;
     struct sampler_bpf *skeleton = bpf_builds_open(is_basic);
     if (!skeleton)
-        return explain(-errno, is_basic, error);
+        return explain(-errno, error);
     set_targets(plan, &skeleton->rodata->settings);
     set_events(plan, &skeleton->rodata->settings);
     size_outlets(plan, skeleton);
@@ -245,7 +257,7 @@ int bpf_loader_load(const struct sampling_plan *plan, struct sampler_bpf **out, 
         result = add_target_pids(plan, skeleton);
     if (result) {
         sampler_bpf__destroy(skeleton);
-        return explain(result, is_basic, error);
+        return explain(result, error);
     }
     *out = skeleton;
     return 0;
