@@ -1,6 +1,7 @@
 #include "symbolizer/arch/x86_64/encoding.h"
 
-#include "symbolizer/base/cursor.h"
+#include <string.h>
+#include <sys/param.h>
 
 /* What follows each opcode, sixteen opcodes to a string:
  *
@@ -24,9 +25,14 @@ static const char two_byte_forms[16][17] = {
 
 enum { REX_B = 1, REX_X = 2, REX_R = 4, REX_W = 8 };
 
+/* No instruction is so long, even with more prefixes than are allowed. So reading needs no bounds,
+ * and only the length is checked. */
+enum { WINDOW_BYTES = 48 };
+
 /* An instruction while it is being read. */
 struct reading {
-    struct cursor code;
+    const uint8_t *start;
+    const uint8_t *next;
     uint8_t rex;
     bool short_operand;
     struct instruction_fields fields;
@@ -39,20 +45,20 @@ static uint8_t dwarf_number(unsigned low_bits, bool extended)
     return extended ? REGISTER_R8 + (low_bits & 7) : numbers[low_bits & 7];
 }
 
-static int64_t read_signed(struct cursor *code, size_t size)
+static int64_t read_signed(struct reading *reading, size_t size)
 {
-    if (size == 0)
-        return 0;
-    unsigned unused_bits = 64 - 8 * size;
-    return (int64_t)(cursor_little_endian(code, size) << unused_bits) >> unused_bits;
+    uint64_t word;
+    memcpy(&word, reading->next, sizeof(word));
+    reading->next += size;
+    unsigned unused_bits = (64 - 8 * size) % 64;
+    return ((int64_t)(word << unused_bits) >> unused_bits) & -(int64_t)(size != 0);
 }
 
-static char read_vector_opcode(struct cursor *code, uint8_t prefix)
+static char read_vector_opcode(struct reading *reading, uint8_t prefix)
 {
-    uint8_t first = cursor_u8(code);
-    unsigned map = prefix == 0xc5 ? 1 : first & 7;
-    cursor_bytes(code, prefix == 0xc5 ? 0 : prefix == 0xc4 ? 1 : 2);
-    uint8_t opcode = cursor_u8(code);
+    unsigned map = prefix == 0xc5 ? 1 : *reading->next & 7;
+    reading->next += prefix == 0xc5 ? 1 : prefix == 0xc4 ? 2 : 3;
+    uint8_t opcode = *reading->next++;
     if (map == 1)
         return two_byte_forms[opcode >> 4][opcode & 15];
     return map == 3 ? 'B' : 'm';
@@ -61,28 +67,28 @@ static char read_vector_opcode(struct cursor *code, uint8_t prefix)
 /* Reads the prefixes and the opcode, and returns the form of the rest. */
 static char read_opcode(struct reading *reading)
 {
-    struct cursor *code = &reading->code;
     struct instruction_fields *fields = &reading->fields;
     char form = 'p';
     uint8_t byte = 0;
-    while (form == 'p' || form == 'r') {
+    while ((form == 'p' || form == 'r') &&
+           reading->next <= reading->start + INSTRUCTION_MAX_BYTES) {
         reading->rex = form == 'r' ? byte : 0;
         reading->short_operand |= byte == 0x66;
-        byte = cursor_u8(code);
+        byte = *reading->next++;
         form = one_byte_forms[byte >> 4][byte & 15];
     }
     fields->wide = reading->rex & REX_W;
     fields->operand = dwarf_number(byte, reading->rex & REX_B);
     fields->opcode = form == 'V' ? OPCODE_VECTOR : byte;
     if (form == 'V')
-        return read_vector_opcode(code, byte);
+        return read_vector_opcode(reading, byte);
     if (form != 'E')
         return form;
-    byte = cursor_u8(code);
+    byte = *reading->next++;
     fields->opcode = OPCODE_ESCAPED + byte;
     fields->operand = dwarf_number(byte, reading->rex & REX_B);
     if (byte == 0x38 || byte == 0x3a)
-        cursor_u8(code);
+        reading->next++;
     return two_byte_forms[byte >> 4][byte & 15];
 }
 
@@ -93,9 +99,8 @@ static bool has_modrm(char form)
 
 static void read_modrm(struct reading *reading)
 {
-    struct cursor *code = &reading->code;
     struct instruction_fields *fields = &reading->fields;
-    uint8_t modrm = cursor_u8(code);
+    uint8_t modrm = *reading->next++;
     unsigned mode = modrm >> 6;
     unsigned base = modrm & 7;
     fields->extension = modrm >> 3 & 7;
@@ -103,13 +108,13 @@ static void read_modrm(struct reading *reading)
     fields->in_memory = mode != 3;
     fields->pc_relative = mode == 0 && base == 5;
     if (fields->in_memory && base == 4) {
-        uint8_t scale_index_base = cursor_u8(code);
+        uint8_t scale_index_base = *reading->next++;
         fields->indexed = (scale_index_base >> 3 & 7) != 4 || (reading->rex & REX_X);
         base = scale_index_base & 7;
     }
     bool baseless = mode == 0 && base == 5;
     fields->base = baseless ? INSTRUCTION_NO_REGISTER : dwarf_number(base, reading->rex & REX_B);
-    fields->displacement = read_signed(code, mode == 2 || baseless ? 4 : mode == 1);
+    fields->displacement = read_signed(reading, mode == 2 || baseless ? 4 : mode == 1);
 }
 
 static size_t immediate_size(char form, const struct reading *reading)
@@ -142,19 +147,23 @@ static size_t immediate_size(char form, const struct reading *reading)
     }
 }
 
-bool instruction_read_fields(const uint8_t *bytes, size_t size, struct instruction_fields *out)
+__attribute__((flatten)) bool instruction_read_fields(const uint8_t *bytes, size_t size,
+                                                      struct instruction_fields *out)
 {
-    struct reading reading = {
-        .code = cursor_over(bytes, size < INSTRUCTION_MAX_BYTES ? size : INSTRUCTION_MAX_BYTES),
-        .fields.base = INSTRUCTION_NO_REGISTER,
-    };
+    uint8_t padded[WINDOW_BYTES];
+    if (size < WINDOW_BYTES) {
+        memset(padded, 0, sizeof(padded));
+        bytes = size ? memcpy(padded, bytes, size) : padded;
+    }
+    struct reading reading = {bytes, bytes, .fields.base = INSTRUCTION_NO_REGISTER};
     char form = read_opcode(&reading);
     if (has_modrm(form))
         read_modrm(&reading);
-    reading.fields.immediate = read_signed(&reading.code, immediate_size(form, &reading));
+    reading.fields.immediate = read_signed(&reading, immediate_size(form, &reading));
+    size_t length = reading.next - bytes, limit = MIN(size, INSTRUCTION_MAX_BYTES);
     *out = reading.fields;
-    out->length = reading.code.offset;
-    return form != 'x' && !reading.code.failed;
+    out->length = MIN(length, limit);
+    return form != 'x' && length <= limit;
 }
 
 static struct instruction effect_on(enum instruction_effect effect, uint8_t operand, uint8_t base,
@@ -262,7 +271,8 @@ static struct instruction classify(const struct instruction_fields *fields)
     }
 }
 
-bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *out)
+__attribute__((flatten)) bool instruction_decode(const uint8_t *bytes, size_t size,
+                                                 struct instruction *out)
 {
     struct instruction_fields fields;
     bool is_whole = instruction_read_fields(bytes, size, &fields);
