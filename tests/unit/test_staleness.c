@@ -310,6 +310,67 @@ static void cached_code_is_read_again_after_a_scan_although_no_compilation_is_co
     }
 }
 
+static void wait_a_while(struct made_jvm *made, uint64_t ns)
+{
+    made->staleness.now_ns += ns;
+    sample(made);
+    walk(made);
+}
+
+static void a_compilation_asks_for_a_read_only_where_code_can_have_been_freed_unseen(void **state)
+{
+    (void)state;
+    static const struct {
+        unsigned version, traits, compile_id, ms_from_scan_to_read;
+        bool is_read_again;
+    } cases[] = {
+        {17, USUAL, LAST_ID, 2000, false},   {21, STRIPPED, LAST_ID, 2000, false},
+        {17, USUAL, LAST_ID, 100, true},     {17, USUAL, 0, 2000, true},
+        {17, STRIPPED, LAST_ID, 2000, true}, {21, NO_PERF_DATA, LAST_ID, 2000, true},
+        {8, USUAL, LAST_ID, 2000, true},
+    };
+    for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
+        struct made_jvm made;
+        struct sighting sighting = {0};
+        struct staleness *staleness = &made.staleness;
+        start(&made, cases[i].version, cases[i].traits);
+        staleness_note_code(staleness, &sighting);
+        ++*made.invocations[OLD];
+        wait_a_while(&made, 10 * NS_PER_SECOND);
+        wait_a_while(&made, cases[i].ms_from_scan_to_read * NS_PER_MS);
+        staleness_note_code(staleness, &sighting);
+        assert_int_equal(ask_code(&made, &sighting), PRESENCE_CERTAIN);
+
+        *made.compiled += NMETHOD_BYTES;
+        wait_a_while(&made, 2 * NS_PER_SECOND);
+        if (staleness_was_code_there(staleness, &sighting, cases[i].compile_id, made.sample_ns) !=
+            (cases[i].is_read_again ? PRESENCE_UNCHECKED : PRESENCE_CERTAIN))
+            fail_msg("case %zu", i);
+        ++*made.invocations[OLD];
+        wait_a_while(&made, 0);
+        assert_int_equal(ask_code(&made, &sighting), PRESENCE_UNCHECKED);
+    }
+}
+
+static void a_method_lasts_until_a_class_is_unloaded_or_redefined(void **state)
+{
+    (void)state;
+    enum { LOADS, UNLOADS, REDEFINES };
+    for (int deed = LOADS; deed <= REDEFINES; deed++) {
+        struct made_jvm made;
+        struct sighting sighting = {0};
+        start(&made, 21, USUAL);
+        staleness_note_method(&made.staleness, &sighting, 0, 0);
+        ++*made.loaded;
+        *made.unloaded += deed == UNLOADS;
+        made.memory.redefined = deed == REDEFINES;
+        pause_jvm(&made);
+        wait_a_while(&made, 0);
+        assert_int_equal(staleness_is_method_lasting(&made.staleness, &sighting, made.sample_ns),
+                         deed == LOADS);
+    }
+}
+
 static void code_that_the_jvm_may_relocate_needs_no_compilation_to_be_replaced(void **state)
 {
     (void)state;
@@ -576,6 +637,8 @@ int main(void)
         cmocka_unit_test(uncounted_sweeps_of_a_nearly_full_cache_may_follow_any_compilation),
         cmocka_unit_test(code_that_was_queued_after_the_sample_is_refused_without_any_scan),
         cmocka_unit_test(cached_code_is_read_again_after_a_scan_although_no_compilation_is_counted),
+        cmocka_unit_test(a_compilation_asks_for_a_read_only_where_code_can_have_been_freed_unseen),
+        cmocka_unit_test(a_method_lasts_until_a_class_is_unloaded_or_redefined),
         cmocka_unit_test(code_that_the_jvm_may_relocate_needs_no_compilation_to_be_replaced),
         cmocka_unit_test(only_a_samples_own_counts_show_that_it_came_after_an_unloading),
         cmocka_unit_test(a_sample_that_waited_for_many_looks_is_held_against_all_of_them),

@@ -4,183 +4,166 @@
 
 enum {
     WORD = 8,
-    /* An Array of pointers has its length first. */
+    /* An Array has its length first. */
     ARRAY_ITEMS_OFFSET = 8,
-    CLASS_METHOD_LIMIT = 1024,
-    SUPERCLASS_LIMIT = 12,
     METADATA_LIMIT = 512,
-    METHOD_ABSTRACT = 0x400,
 };
 
-/* The addresses of two Symbols, which the JVM keeps unique. */
-struct selector {
-    uint64_t name;
-    uint64_t signature;
+struct call_key {
+    uint64_t pool;
+    uint64_t cache_index;
 };
 
-struct member {
+/* The JVM fills an entry in when its call first runs. So this, like a `struct body_copy`, serves
+ * only the compilations that were queued before it was read. */
+struct call {
+    /* The Methods that the entry holds. */
+    struct callee_list known;
+    /* Its Methodref, or 0 if the entry cannot be read; and what that says, once it is needed. */
+    uint16_t reference;
+    uint32_t last_compile_id;
     struct selector selector;
-    uint64_t method;
 };
 
-/* A Method has itself, a Klass the methods that it declares, and anything else none. */
-struct members {
-    uint32_t first;
-    uint32_t count;
-    uint64_t superclass;
-};
-
-struct search {
-    struct callees *callees;
-    struct jvm *jvm;
-    /* Every Method starts with this pointer to its C++ class's virtual functions. */
-    uint64_t method_mark;
-    struct selector wanted;
-    struct callee_list found;
-};
-
-void callees_init(struct callees *callees, struct methods *methods)
+void callees_init(struct callees *callees, struct blobs *blobs, struct methods *methods)
 {
-    *callees =
-        (struct callees){.methods = methods, .by_owner = HASH_MAP_OF(uint64_t, struct members)};
+    *callees = (struct callees){
+        .blobs = blobs, .methods = methods, .calls = HASH_MAP_OF(struct call_key, struct call)};
+    bodies_init(&callees->bodies);
+    owners_init(&callees->owners);
 }
 
 void callees_clear(struct callees *callees)
 {
-    hash_map_free(&callees->by_owner);
-    vector_free(&callees->members);
-    callees->bytes = 0;
+    bodies_clear(&callees->bodies);
+    owners_clear(&callees->owners);
+    hash_map_free(&callees->calls);
+    callees->generation++;
 }
 
-static uint64_t pool_slot(struct jvm *jvm, uint64_t pool, uint16_t index)
+void callees_trim(struct callees *callees, size_t most_bytes)
 {
-    return jvm_word(jvm, pool + jvm_value(jvm, FIELD_POOL_BYTES) + (uint64_t)index * WORD);
+    uint32_t unloadings = staleness_unloadings(callees->blobs->staleness);
+    size_t bytes = callees->bodies.bytes + owners_bytes(&callees->owners) +
+                   callees->calls.capacity * (sizeof(struct call_key) + sizeof(struct call) + WORD);
+    if (bytes > most_bytes || unloadings != callees->unloadings)
+        callees_clear(callees);
+    callees->unloadings = unloadings;
 }
 
-static void add_member(struct search *search, uint64_t method)
+void callees_meet(struct callees *callees, const struct nmethod *nmethod)
 {
-    struct jvm *jvm = search->jvm;
-    uint64_t const_method = jvm_field(jvm, method, FIELD_METHOD_CONST_METHOD);
-    uint64_t pool = jvm_field(jvm, const_method, FIELD_CONST_METHOD_POOL);
-    if (!pool || jvm_field(jvm, method, FIELD_METHOD_ACCESS) & METHOD_ABSTRACT)
-        return;
-    struct selector selector = {
-        pool_slot(jvm, pool, jvm_field(jvm, const_method, FIELD_CONST_METHOD_NAME)),
-        pool_slot(jvm, pool, jvm_field(jvm, const_method, FIELD_CONST_METHOD_SIGNATURE))};
-    vector_push(&search->callees->members, (struct member){selector, method});
+    struct jvm *jvm = callees->blobs->jvm;
+    jvm_begin_metadata_reads(jvm, callees->blobs->staleness->batch);
+    if (owners_learn(&callees->owners, jvm, nmethod->metadata.items[0].address))
+        callees_clear(callees);
+    jvm_end_metadata_reads(jvm);
 }
 
-static bool is_class(struct jvm *jvm, uint64_t address)
+const struct body_copy *callees_body(struct callees *callees, const struct nmethod *nmethod,
+                                     uint64_t method)
 {
-    return jvm_field(jvm, jvm_field(jvm, address, FIELD_CLASS_POOL), FIELD_POOL_CLASS) == address;
+    struct blobs *blobs = callees->blobs;
+    jvm_begin_metadata_reads(blobs->jvm, blobs->staleness->batch);
+    const struct body_copy *copy = bodies_find(&callees->bodies, blobs->jvm, method,
+                                               nmethod->compile_id, blobs_last_compile_id(blobs));
+    jvm_end_metadata_reads(blobs->jvm);
+    return copy;
 }
 
-static struct members members_of(struct search *search, uint64_t owner)
+static void add_callee(struct callee_list *list, uint64_t method, bool is_intrinsic)
 {
-    struct callees *callees = search->callees;
-    struct jvm *jvm = search->jvm;
-    const struct members *known = hash_map_find(&callees->by_owner, &owner);
-    if (known)
-        return *known;
-    struct members members = {.first = callees->members.count};
-    if (jvm_word(jvm, owner) == search->method_mark) {
-        add_member(search, owner);
-    } else if (is_class(jvm, owner)) {
-        uint64_t array = jvm_field(jvm, owner, FIELD_CLASS_METHODS);
-        uint32_t count = jvm_word(jvm, array);
-        for (uint64_t i = 0; i < MIN(count, CLASS_METHOD_LIMIT); i++)
-            add_member(search, jvm_word(jvm, array + ARRAY_ITEMS_OFFSET + i * WORD));
-        members.superclass = jvm_field(jvm, owner, FIELD_CLASS_SUPER);
-    }
-    members.count = callees->members.count - members.first;
-    *(struct members *)hash_map_put(&callees->by_owner, &owner, NULL) = members;
-    callees->bytes += 4 * sizeof(members) + members.count * sizeof(struct member);
-    return members;
-}
-
-static void add_callee(struct search *search, uint64_t method)
-{
-    struct callee_list *found = &search->found;
-    for (size_t i = 0; i < found->count; i++)
-        if (found->addresses[i] == method)
+    for (size_t i = 0; i < list->count; i++)
+        if (list->addresses[i] == method)
             return;
-    if (jvm_field(search->jvm, method, FIELD_METHOD_INTRINSIC) ||
-        jvm_field(search->jvm, method, FIELD_METHOD_ACCESS) & METHOD_NATIVE)
-        found->is_intrinsic = true;
-    else if (found->count < CALLEE_LIMIT)
-        found->addresses[found->count++] = method;
+    if (is_intrinsic)
+        list->is_intrinsic = true;
+    else if (list->count < CALLEE_LIMIT)
+        list->addresses[list->count++] = method;
 }
 
-static void search_owner(struct search *search, uint64_t owner)
+static void add_member_of(struct callee_list *list, struct owners *owners, uint32_t owner)
 {
-    vector_reserve(&search->callees->members, 1);
-    for (size_t depth = 0; depth < SUPERCLASS_LIMIT && owner && owner % WORD == 0; depth++) {
-        struct members members = members_of(search, owner);
-        for (size_t i = members.first; i < members.first + members.count; i++) {
-            const struct member *member = &search->callees->members.items[i];
-            if (member->selector.name == search->wanted.name &&
-                member->selector.signature == search->wanted.signature) {
-                add_callee(search, member->method);
-                return;
-            }
-        }
-        owner = members.superclass;
-    }
+    const struct member *member = owners_find(owners, owner);
+    if (member)
+        add_callee(list, member->method, member->is_intrinsic);
 }
 
 /* Up to JDK 21 a ConstantPoolCacheEntry, which follows the cache's header; later a
  * ResolvedMethodEntry, in an array. */
-static bool read_entry(struct jvm *jvm, uint64_t cache, uint64_t index, struct jvm_record *entry)
+static bool read_entry(struct jvm *jvm, struct call_key key, struct jvm_record *entry)
 {
+    uint64_t cache = jvm_field(jvm, key.pool, FIELD_POOL_CACHE);
     uint64_t first = jvm_has(jvm, FIELD_CACHE_METHODS)
                          ? jvm_field(jvm, cache, FIELD_CACHE_METHODS) + ARRAY_ITEMS_OFFSET
                          : cache + jvm_value(jvm, FIELD_CACHE_BYTES);
     uint64_t size = jvm_value(jvm, FIELD_CACHE_ENTRY_BYTES);
-    return jvm_has(jvm, FIELD_CACHE_ENTRY_POOL_INDEX) &&
-           jvm_read_record(jvm, first + index * size, size, entry);
+    return cache && jvm_has(jvm, FIELD_CACHE_ENTRY_POOL_INDEX) &&
+           jvm_read_record(jvm, first + key.cache_index * size, size, entry);
 }
 
 /* A Methodref has the index of its NameAndType in its upper half, and that has two Symbols'. */
-static struct selector selector_of_call(struct jvm *jvm, uint64_t pool, uint16_t reference)
+static void want_callee(struct owners *owners, uint64_t pool, struct call *call)
 {
-    uint32_t indexes = pool_slot(jvm, pool, pool_slot(jvm, pool, reference) >> 16);
-    return (struct selector){pool_slot(jvm, pool, indexes), pool_slot(jvm, pool, indexes >> 16)};
+    struct jvm *jvm = owners->jvm;
+    if (!call->selector.name) {
+        uint32_t indexes = pool_slot(jvm, pool, pool_slot(jvm, pool, call->reference) >> 16);
+        call->selector =
+            (struct selector){pool_slot(jvm, pool, indexes), pool_slot(jvm, pool, indexes >> 16)};
+    }
+    owners_want(owners, call->selector);
 }
 
-static void search_call(struct search *search, const struct nmethod *nmethod,
-                        const struct method *caller, const struct bytecode *call)
+static void read_call(struct callees *callees, struct call_key key, struct call *call)
 {
-    struct jvm *jvm = search->jvm;
+    struct owners *owners = &callees->owners;
+    struct jvm *jvm = owners->jvm;
     struct jvm_record entry;
-    if (!read_entry(jvm, caller->pool_cache, call->cache_index, &entry))
+    *call = (struct call){0};
+    if (!read_entry(jvm, key, &entry))
         return;
-    uint64_t const_method = caller->code - jvm_value(jvm, FIELD_CONST_METHOD_BYTES);
-    search->method_mark = jvm_word(jvm, nmethod->metadata.items[0].address);
-    search->wanted = selector_of_call(jvm, jvm_field(jvm, const_method, FIELD_CONST_METHOD_POOL),
-                                      jvm_record_field(jvm, &entry, FIELD_CACHE_ENTRY_POOL_INDEX));
+    call->reference = jvm_record_field(jvm, &entry, FIELD_CACHE_ENTRY_POOL_INDEX);
+    call->last_compile_id = blobs_last_compile_id(callees->blobs);
     /* Which word has the Method varies with the call and the version. */
     for (struct cursor words = cursor_over(entry.bytes, entry.size); cursor_left(&words) >= WORD;) {
         uint64_t word = cursor_little_endian(&words, WORD);
-        if (word % WORD == 0 && jvm_word(jvm, word) == search->method_mark)
-            search_owner(search, word);
+        if (!owners_is_method(owners, word))
+            continue;
+        want_callee(owners, key.pool, call);
+        add_member_of(&call->known, owners, owners_id(owners, word));
     }
-    if (call->flow != BYTECODE_CALLS_VIRTUAL || search->found.count || search->found.is_intrinsic)
-        return;
-    for (size_t i = 1; i < MIN(nmethod->metadata.count, METADATA_LIMIT); i++)
-        search_owner(search, nmethod->metadata.items[i].address);
+}
+
+static struct callee_list search_mentions(struct owners *owners, const struct nmethod *nmethod,
+                                          mention_list *mentions)
+{
+    size_t count = MIN(nmethod->metadata.count, METADATA_LIMIT) - 1;
+    vector_reserve(mentions, count);
+    while (mentions->count < count)
+        vector_push(mentions,
+                    owners_id(owners, nmethod->metadata.items[mentions->count + 1].address));
+    struct callee_list found = {0};
+    for (size_t i = 0; i < count; i++)
+        add_member_of(&found, owners, mentions->items[i]);
+    return found;
 }
 
 struct callee_list callees_find(struct callees *callees, const struct nmethod *nmethod,
-                                const struct method *caller, const struct bytecode *call)
+                                mention_list *mentions, const struct body *caller,
+                                const struct bytecode *bytecode)
 {
-    struct staleness *staleness = callees->methods->staleness;
-    if (callees->unloading_epoch != staleness_unloadings(staleness))
-        callees_clear(callees);
-    callees->unloading_epoch = staleness_unloadings(staleness);
-
-    struct search search = {.callees = callees, .jvm = staleness->jvm};
-    jvm_begin_metadata_reads(search.jvm, staleness->batch);
-    search_call(&search, nmethod, caller, call);
-    jvm_end_metadata_reads(search.jvm);
-    return search.found;
+    struct owners *owners = &callees->owners;
+    jvm_begin_metadata_reads(owners->jvm, callees->blobs->staleness->batch);
+    const struct call_key key = {caller->pool, bytecode->cache_index};
+    struct call *call = hash_map_put(&callees->calls, &key, NULL);
+    if (!call->reference || nmethod->compile_id > call->last_compile_id)
+        read_call(callees, key, call);
+    struct callee_list found = call->known;
+    if (bytecode->flow == BYTECODE_CALLS_VIRTUAL && call->reference && !found.count &&
+        !found.is_intrinsic) {
+        want_callee(owners, key.pool, call);
+        found = search_mentions(owners, nmethod, mentions);
+    }
+    jvm_end_metadata_reads(owners->jvm);
+    return found;
 }

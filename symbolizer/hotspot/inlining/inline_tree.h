@@ -6,8 +6,8 @@
 
 /* A bytecode in one inlined copy of a method. Node 0 is the compiled method itself. */
 struct position {
-    uint32_t node;
-    uint32_t index;
+    uint16_t node;
+    uint16_t index;
 };
 
 static inline bool position_equals(struct position one, struct position other)
@@ -19,19 +19,21 @@ struct inline_node {
     /* The call that it replaces. */
     struct position call;
     /* The next node for the same call, or 0. */
-    uint32_t sibling;
-    uint32_t depth;
+    uint16_t sibling;
+    uint8_t depth;
+    /* No scope names it. */
+    bool is_hidden;
+    /* For stretch.c: where the bytecodes are in its table, plus 1; 0 between its calls. */
+    uint32_t first_slot;
     uint64_t address;
     /* Both NULL until needed, or if they cannot be read. */
     const struct method *method;
-    uint8_t *bytecodes;
-    /* No scope names it. */
-    bool is_hidden;
+    const struct body_copy *body;
 };
 
 struct position_facts {
     /* The first node that is inlined here, or 0. */
-    uint32_t callee;
+    uint16_t callee;
     /* The machine code has a safepoint for it, and that is a call which returns. */
     bool has_safepoint;
     bool has_call;
@@ -39,20 +41,32 @@ struct position_facts {
     bool was_searched;
 };
 
+enum { INLINE_TREE_CHAINS = 256 };
+
 struct inline_tree {
     struct callees *callees;
     const struct nmethod *nmethod;
     VECTOR(struct inline_node) nodes;
-    /* Roughly what it takes. */
-    size_t bytes;
 
-    /* Private. */
-    struct hash_map facts;
+    /* Private. Hundreds of trees are kept, and their facts would take four times as much in a hash
+     * map. So they form chains, which hold indexes plus 1. */
+    VECTOR(struct facts_link) facts;
+    uint16_t chains[INLINE_TREE_CHAINS];
+    mention_list mentions;
+    /* Of `callees`, for `mentions` and the nodes' bodies. */
+    uint32_t generation;
+    /* The node that the last safepoint was in. */
+    uint32_t last_node;
 };
 
 void inline_tree_init(struct inline_tree *tree, struct callees *callees,
                       const struct nmethod *nmethod);
 void inline_tree_free(struct inline_tree *tree);
+/* To be freed like any other. */
+void inline_tree_copy(struct inline_tree *copy, const struct inline_tree *tree);
+size_t inline_tree_bytes(const struct inline_tree *tree);
+/* Call this before using a tree again, since `callees` may have been emptied. */
+void inline_tree_resume(struct inline_tree *tree);
 
 /* Adds the methods of a safepoint's scope. False if that cannot be decoded. */
 bool inline_tree_add_safepoint(struct inline_tree *tree, uint32_t scope, bool is_call,
@@ -60,6 +74,7 @@ bool inline_tree_add_safepoint(struct inline_tree *tree, uint32_t scope, bool is
 
 /* NULL if it cannot be read. */
 const struct method *inline_tree_method(struct inline_tree *tree, uint32_t node);
+const struct body_copy *inline_tree_body(struct inline_tree *tree, uint32_t node);
 /* As bytecode_read. */
 bool inline_tree_read(struct inline_tree *tree, struct position position, struct bytecode *out,
                       bytecode_targets *targets);

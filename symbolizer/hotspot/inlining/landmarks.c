@@ -2,6 +2,7 @@
 
 #include "symbolizer/arch/instruction.h"
 #include "symbolizer/arch/java_code.h"
+#include "symbolizer/base/memory.h"
 #include "symbolizer/base/search.h"
 
 #include <sys/param.h>
@@ -11,6 +12,8 @@ enum {
     NULL_CHECK_LIMIT = 4096,
     JUMPS_TO_SLOW_PATH_LIMIT = 3,
     SEARCH_STEP_LIMIT = 128,
+    TYPICAL_BYTES_PER_MARK = 12,
+    RADIX = 128,
 };
 
 enum flow { GOES_ON, BRANCHES, JUMPS, RETURNS, STOPS };
@@ -21,6 +24,8 @@ enum role {
     ROLE_TRAP,
     /* A branch to a call. If the call is for a bytecode that is none, the branch is its check. */
     ROLE_MAYBE_CHECK,
+    /* A branch or a null check that no search has passed yet. */
+    ROLE_UNSTUDIED,
 };
 
 /* An instruction that changes the flow, or is a landmark. Offsets are from the start of the code.
@@ -30,7 +35,7 @@ struct flow_mark {
     uint32_t end;
     uint32_t target;
     struct position position;
-    uint32_t search_number;
+    uint16_t search_number;
     uint8_t flow;
     uint8_t role;
 };
@@ -87,10 +92,10 @@ bool landmarks_are_needless(const struct nmethod *nmethod, const struct jvm *jvm
     return false;
 }
 
-/* Both kinds of item start with their offset. */
 static int by_offset(const void *left, const void *right)
 {
-    uint32_t one = *(const uint32_t *)left, other = *(const uint32_t *)right;
+    uint32_t one = ((const struct null_check *)left)->start,
+             other = ((const struct null_check *)right)->start;
     return (one > other) - (one < other);
 }
 
@@ -186,6 +191,8 @@ static void add_instruction(struct reading *reading, uint32_t start,
     default:
         describe_other(reading, &mark);
     }
+    if (mark.target && mark.flow != JUMPS)
+        mark.role = ROLE_UNSTUDIED;
     if (mark.flow != GOES_ON || mark.role || mark.target)
         vector_push(&reading->landmarks->marks, mark);
 }
@@ -211,21 +218,41 @@ static const struct flow_mark *call_ahead(const struct landmarks *landmarks, uin
     return NULL;
 }
 
-static void link_marks(struct landmarks *landmarks)
+static void study_branch(const struct landmarks *landmarks, struct flow_mark *mark)
 {
-    for (uint32_t i = 0; i < landmarks->marks.count; i++) {
-        struct flow_mark *mark = &landmarks->marks.items[i];
-        const struct flow_mark *call =
-            mark->target && mark->flow != JUMPS ? call_ahead(landmarks, mark->target) : NULL;
-        if (call) {
-            bool is_sure = call->role == ROLE_TRAP || mark->flow == GOES_ON;
-            mark->role = is_sure ? ROLE_CHECK : ROLE_MAYBE_CHECK;
-            mark->position = call->position;
-        }
-        if (mark->target)
-            vector_push(&landmarks->joins, (struct flow_join){mark->target, i});
+    const struct flow_mark *call = call_ahead(landmarks, mark->target);
+    mark->role = ROLE_NONE;
+    if (!call)
+        return;
+    mark->role = call->role == ROLE_TRAP || mark->flow == GOES_ON ? ROLE_CHECK : ROLE_MAYBE_CHECK;
+    mark->position = call->position;
+}
+
+/* A stable radix sort by target, which is several times as fast as qsort here. */
+static void sort_joins(struct flow_join *joins, size_t count, uint32_t code_size)
+{
+    struct flow_join *unsorted = memory_resize(NULL, count, sizeof(*joins));
+    for (unsigned shift = 0; count && code_size >> shift; shift += __builtin_ctz(RADIX)) {
+        uint32_t starts[RADIX + 1] = {0};
+        memcpy(unsorted, joins, count * sizeof(*joins));
+        for (size_t i = 0; i < count; i++)
+            starts[(unsorted[i].target >> shift) % RADIX + 1]++;
+        for (size_t digit = 0; digit < RADIX; digit++)
+            starts[digit + 1] += starts[digit];
+        for (size_t i = 0; i < count; i++)
+            joins[starts[(unsorted[i].target >> shift) % RADIX]++] = unsorted[i];
     }
-    vector_sort(&landmarks->joins, by_offset);
+    free(unsorted);
+}
+
+static void list_joins(struct landmarks *landmarks, uint32_t code_size)
+{
+    const struct flow_mark *marks = landmarks->marks.items;
+    vector_reserve(&landmarks->joins, landmarks->marks.count);
+    for (uint32_t i = 0; i < landmarks->marks.count; i++)
+        if (marks[i].target && marks[i].target <= code_size)
+            vector_push(&landmarks->joins, (struct flow_join){marks[i].target, i});
+    sort_joins(landmarks->joins.items, landmarks->joins.count, code_size);
 }
 
 void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inline_tree *tree)
@@ -240,6 +267,7 @@ void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inl
         .size = MIN(MIN(tree->nmethod->stubs - code->address, code->size), CODE_BYTES_LIMIT),
     };
     read_null_checks(&reading);
+    vector_reserve(&landmarks->marks, reading.size / TYPICAL_BYTES_PER_MARK);
     for (uint32_t offset = 0; offset < reading.size;) {
         struct instruction instruction;
         if (!instruction_decode(code->bytes + offset, code->size - offset, &instruction))
@@ -248,7 +276,10 @@ void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inl
         add_instruction(&reading, offset, &instruction);
         offset += instruction.length;
     }
-    link_marks(landmarks);
+    landmarks->marks.capacity = landmarks->marks.count;
+    landmarks->marks.items =
+        memory_resize(landmarks->marks.items, landmarks->marks.count, sizeof(struct flow_mark));
+    list_joins(landmarks, MIN(code->size, CODE_BYTES_LIMIT));
     vector_free(&reading.null_checks);
     landmarks->bytes = landmarks->marks.capacity * sizeof(struct flow_mark) +
                        landmarks->joins.capacity * sizeof(struct flow_join);
@@ -302,6 +333,8 @@ static bool pass_mark(struct search *search, struct flow_mark *mark, uint32_t di
     if (mark->search_number == search->landmarks->search_number)
         return false;
     mark->search_number = search->landmarks->search_number;
+    if (mark->role == ROLE_UNSTUDIED)
+        study_branch(search->landmarks, mark);
     struct bytecode bytecode;
     if (mark->role == ROLE_MAYBE_CHECK)
         mark->role = inline_tree_read(search->tree, mark->position, &bytecode, NULL) &&
@@ -381,19 +414,28 @@ static void search_backwards(struct search *search)
     }
 }
 
+static void begin_search(struct landmarks *landmarks)
+{
+    if (++landmarks->search_number)
+        return;
+    for (size_t i = 0; i < landmarks->marks.count; i++)
+        landmarks->marks.items[i].search_number = 0;
+    landmarks->search_number = 1;
+}
+
 struct surroundings landmarks_around(struct landmarks *landmarks, struct inline_tree *tree,
                                      uint32_t code_offset)
 {
     struct surroundings out = {0};
     struct search search = {.landmarks = landmarks, .tree = tree, .found = &out.after};
     add_step(&search, (struct search_step){.offset = code_offset, .loop_start = code_offset});
-    landmarks->search_number++;
+    begin_search(landmarks);
     search_forwards(&search, &out);
 
     search.found = &out.before;
     search.is_backwards = true;
     search.count = 1;
-    landmarks->search_number++;
+    begin_search(landmarks);
     search_backwards(&search);
     return out;
 }

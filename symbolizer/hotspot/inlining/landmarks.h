@@ -48,7 +48,7 @@ struct landmarks {
     /* Private. */
     VECTOR(struct flow_mark) marks;
     VECTOR(struct flow_join) joins;
-    uint32_t search_number;
+    uint16_t search_number;
 };
 
 /* Whether the method has debug points between its safepoints. */

@@ -1,13 +1,13 @@
 #include "symbolizer/hotspot/inlining/placements.h"
 
 #include "symbolizer/base/memory.h"
-#include "symbolizer/hotspot/inlining/stretch.h"
 #include "symbolizer/profile/suspects.h"
 
 #include <sys/param.h>
 
 enum {
     ANALYSIS_BYTES_LIMIT = 8 << 20,
+    CALLEE_BYTES_LIMIT = 4 << 20,
     PLACEMENT_LIMIT = 1 << 15,
     /* What unrolling and repeating make of a loop's bytecodes. */
     LOOP_FACTOR = 8,
@@ -24,27 +24,36 @@ static const struct java_method UNKNOWN_METHOD = {.serial = 2,
                                                   .source_file = ""};
 
 struct share {
+    uint64_t method;
+    /* Its first one. */
     uint32_t node;
     uint32_t cost;
 };
-typedef VECTOR(struct share) share_list;
+
+/* The largest comes first. */
+struct share_list {
+    size_t count;
+    struct share items[SUSPECT_LIMIT];
+};
 
 struct analysis {
+    const struct blob *blob;
+    TAILQ_ENTRY(analysis) link;
+    /* What `analysis_bytes` counts for it. */
+    size_t bytes;
+    /* The method has exact inlining, and the rest is empty. */
+    bool is_needless;
     struct inline_tree tree;
     struct landmarks landmarks;
     /* The methods without a safepoint, whose code can have been moved anywhere. */
-    share_list movable;
+    struct share_list movable;
     bool has_opaque_call;
     bool knows_movable;
 };
 
-struct placement_key {
-    const struct blob *blob;
-    uint64_t address;
-};
-
 /* Without frames, the walk's own stand. */
 struct placement {
+    struct blob *blob;
     uint32_t first_frame;
     uint32_t first_suspect;
     uint16_t frame_count;
@@ -57,49 +66,70 @@ void placements_init(struct placements *placements, struct blobs *blobs, struct 
     *placements = (struct placements){
         .blobs = blobs,
         .analyses = HASH_MAP_OF(const struct blob *, struct analysis *),
-        .by_address = HASH_MAP_OF(struct placement_key, struct placement),
+        .by_address = HASH_MAP_OF(uint64_t, struct placement),
     };
-    callees_init(&placements->callees, methods);
+    TAILQ_INIT(&placements->by_use);
+    callees_init(&placements->callees, blobs, methods);
 }
 
-static void forget_analyses(struct placements *placements)
+static void trim_analyses(struct placements *placements, size_t most_bytes)
 {
-    struct analysis **slot;
-    for (size_t at = 0; (slot = hash_map_next(&placements->analyses, &at, NULL));) {
-        if (!*slot)
-            continue;
-        inline_tree_free(&(*slot)->tree);
-        landmarks_free(&(*slot)->landmarks);
-        vector_free(&(*slot)->movable);
-        free(*slot);
+    struct analysis *analysis = TAILQ_FIRST(&placements->by_use), *next;
+    for (; analysis && placements->analysis_bytes > most_bytes; analysis = next) {
+        next = TAILQ_NEXT(analysis, link);
+        TAILQ_REMOVE(&placements->by_use, analysis, link);
+        hash_map_remove(&placements->analyses, &analysis->blob);
+        placements->analysis_bytes -= analysis->bytes;
+        inline_tree_free(&analysis->tree);
+        landmarks_free(&analysis->landmarks);
+        free(analysis);
     }
-    hash_map_free(&placements->analyses);
-    callees_clear(&placements->callees);
-    placements->analysis_bytes = 0;
 }
 
-void placements_clear(struct placements *placements)
+static void forget_placements(struct placements *placements)
 {
-    forget_analyses(placements);
     hash_map_free(&placements->by_address);
     vector_free(&placements->frames);
     vector_free(&placements->suspects);
 }
 
-static struct analysis *analysis_of(struct placements *placements, const struct blob *blob)
+void placements_clear(struct placements *placements)
 {
-    struct analysis **known = hash_map_find(&placements->analyses, &blob);
-    if (known)
-        return *known;
-    struct analysis *analysis = NULL;
-    if (!landmarks_are_needless(&blob->nmethod, placements->blobs->jvm)) {
-        analysis = memory_zeroed(1, sizeof(*analysis));
+    trim_analyses(placements, 0);
+    hash_map_free(&placements->analyses);
+    callees_clear(&placements->callees);
+    forget_placements(placements);
+    flood_free(placements->flood);
+    placements->flood = NULL;
+    vector_free(&placements->steps);
+}
+
+/* Takes it out of the list, until `put_back`. */
+static struct analysis *take_analysis(struct placements *placements, const struct blob *blob)
+{
+    struct analysis **slot = hash_map_put(&placements->analyses, &blob, NULL);
+    struct analysis *analysis = *slot;
+    if (analysis) {
+        TAILQ_REMOVE(&placements->by_use, analysis, link);
+        placements->analysis_bytes -= analysis->bytes;
+        return analysis;
+    }
+    analysis = *slot = memory_zeroed(1, sizeof(*analysis));
+    analysis->blob = blob;
+    analysis->is_needless = landmarks_are_needless(&blob->nmethod, placements->blobs->jvm);
+    if (!analysis->is_needless) {
         inline_tree_init(&analysis->tree, &placements->callees, &blob->nmethod);
         landmarks_read(&analysis->landmarks, placements->blobs, &analysis->tree);
-        placements->analysis_bytes += analysis->landmarks.bytes + analysis->tree.bytes;
     }
-    *(struct analysis **)hash_map_put(&placements->analyses, &blob, NULL) = analysis;
     return analysis;
+}
+
+static void put_back(struct placements *placements, struct analysis *analysis)
+{
+    analysis->bytes =
+        sizeof(*analysis) + analysis->landmarks.bytes + inline_tree_bytes(&analysis->tree);
+    placements->analysis_bytes += analysis->bytes;
+    TAILQ_INSERT_TAIL(&placements->by_use, analysis, link);
 }
 
 static uint32_t weight_of(const struct stretch_step *step)
@@ -151,32 +181,46 @@ static struct position interpolate(const stretch *steps, const struct surroundin
     return steps->items[index].position;
 }
 
-static int largest_first(const void *left, const void *right)
+static bool is_larger(struct share one, struct share other)
 {
-    const struct share *one = left, *other = right;
-    return one->cost != other->cost ? (one->cost < other->cost) - (one->cost > other->cost)
-                                    : (one->node > other->node) - (one->node < other->node);
+    return one.cost != other.cost ? one.cost > other.cost : one.node < other.node;
+}
+
+static void keep_if_large(struct share_list *list, struct share share)
+{
+    size_t place = list->count;
+    for (; place && is_larger(share, list->items[place - 1]); place--)
+        if (place < SUSPECT_LIMIT)
+            list->items[place] = list->items[place - 1];
+    if (place < SUSPECT_LIMIT)
+        list->items[place] = share;
+    list->count = MIN(list->count + 1, SUSPECT_LIMIT);
 }
 
 /* Sums the steps by method, and keeps the largest. */
-static share_list share_out(const struct inline_tree *tree, const stretch *steps, bool only_hidden)
+static struct share_list share_out(const struct inline_tree *tree, const stretch *steps,
+                                   bool only_hidden)
 {
     const struct inline_node *nodes = tree->nodes.items;
     struct hash_map indexes = HASH_MAP_OF(uint64_t, uint32_t);
-    share_list shares = {0};
-    vector_reserve(&shares, SUSPECT_LIMIT);
-    for (size_t i = 0; i < steps->count; i++) {
+    VECTOR(struct share) all = {0};
+    for (size_t i = 0, end; i < steps->count; i = end) {
         uint32_t node = steps->items[i].position.node;
-        if (only_hidden && !nodes[node].is_hidden)
+        struct share run = {nodes[node].address, node, 0};
+        for (end = i; end < steps->count && steps->items[end].position.node == run.node; end++)
+            run.cost += weight_of(&steps->items[end]);
+        if (only_hidden && !nodes[run.node].is_hidden)
             continue;
         uint32_t index =
-            hash_map_intern(&indexes, &shares, &nodes[node].address, ((struct share){node, 0}));
-        shares.items[index].cost += weight_of(&steps->items[i]);
+            hash_map_intern(&indexes, &all, &run.method, ((struct share){run.method, run.node, 0}));
+        all.items[index].cost += run.cost;
     }
+    struct share_list largest = {0};
+    for (size_t i = 0; i < all.count; i++)
+        keep_if_large(&largest, all.items[i]);
     hash_map_free(&indexes);
-    vector_sort(&shares, largest_first);
-    shares.count = MIN(shares.count, SUSPECT_LIMIT);
-    return shares;
+    vector_free(&all);
+    return largest;
 }
 
 static bool has_opaque_call(const stretch *steps)
@@ -187,24 +231,30 @@ static bool has_opaque_call(const stretch *steps)
     return false;
 }
 
-static const share_list *movable_methods(struct analysis *analysis)
+/* That search adds many nodes that no other will reach, so it works on a copy of the tree. */
+static const struct share_list *movable_methods(struct placements *placements,
+                                                struct analysis *analysis)
 {
     if (!analysis->knows_movable) {
-        stretch all = {0};
-        stretch_of_method(&analysis->tree, &all);
-        analysis->movable = share_out(&analysis->tree, &all, true);
-        analysis->has_opaque_call = has_opaque_call(&all);
+        stretch *all = &placements->steps;
+        all->count = 0;
+        struct inline_tree tree;
+        inline_tree_copy(&tree, &analysis->tree);
+        stretch_of_method(placements->flood, &tree, all);
+        analysis->movable = share_out(&tree, all, true);
+        inline_tree_free(&tree);
+        analysis->has_opaque_call = has_opaque_call(all);
         analysis->knows_movable = true;
-        vector_free(&all);
     }
     return &analysis->movable;
 }
 
 static void add_suspects(struct placements *placements, struct placement *placement,
-                         struct inline_tree *tree, const share_list *shares, size_t limit)
+                         const struct share_list *shares, size_t limit)
 {
     for (size_t i = 0; i < shares->count && placement->suspect_count < limit; i++) {
-        const struct method *method = inline_tree_method(tree, shares->items[i].node);
+        const struct method *method =
+            methods_find_current(placements->callees.methods, shares->items[i].method);
         bool is_new =
             method && &method->names != placements->frames.items[placement->first_frame].method;
         for (size_t j = placement->first_suspect; is_new && j < placements->suspects.count; j++)
@@ -238,8 +288,8 @@ static bool add_frames(struct placements *placements, struct placement *placemen
 }
 
 /* Compilers mix the instructions of neighbouring bytecodes. */
-static void add_neighbours(struct analysis *analysis, const struct landmark_list *landmarks,
-                           stretch *steps)
+static void add_neighbours(struct placements *placements, struct analysis *analysis,
+                           const struct landmark_list *landmarks)
 {
     const struct landmark *nearest = &landmarks->items[0];
     if (!landmarks->count || nearest->distance_bytes > MIXING_BYTES ||
@@ -247,77 +297,77 @@ static void add_neighbours(struct analysis *analysis, const struct landmark_list
         return;
     struct surroundings around =
         landmarks_around(&analysis->landmarks, &analysis->tree, nearest->far_offset);
-    stretch_between(&analysis->tree, &around, steps);
-}
-
-static void add_suspects_of(struct placements *placements, struct placement *placement,
-                            struct inline_tree *tree, const stretch *steps)
-{
-    share_list shares = share_out(tree, steps, false);
-    add_suspects(placements, placement, tree, &shares, SUSPECT_LIMIT);
-    vector_free(&shares);
+    stretch_between(placements->flood, &analysis->tree, &around, &placements->steps);
 }
 
 static bool place(struct placements *placements, struct analysis *analysis, uint32_t code_offset,
                   struct placement *placement)
 {
     struct inline_tree *tree = &analysis->tree;
+    inline_tree_resume(tree);
     struct surroundings around = landmarks_around(&analysis->landmarks, tree, code_offset);
-    stretch steps = {0};
-    stretch_between(tree, &around, &steps);
-    if (!steps.count)
-        vector_push(&steps, (struct stretch_step){.cost = 1});
-    drop_common_loops(&steps);
-    bool is_explained = surroundings_span_bytes(&around) <=
-                        total_weight(&steps) * MOST_BYTES_PER_COST + SPARE_BYTES;
-    share_list shares = share_out(tree, &steps, false);
-    bool is_opaque = has_opaque_call(&steps);
+    stretch *steps = &placements->steps;
+    steps->count = 0;
+    stretch_between(placements->flood, tree, &around, steps);
+    if (!steps->count)
+        vector_push(steps, (struct stretch_step){.cost = 1});
+    drop_common_loops(steps);
+    bool is_explained =
+        surroundings_span_bytes(&around) <= total_weight(steps) * MOST_BYTES_PER_COST + SPARE_BYTES;
+    struct share_list shares = share_out(tree, steps, false);
+    bool is_opaque = has_opaque_call(steps);
     if (around.loop_bytes)
-        keep_loops(&steps);
-    bool is_placed = add_frames(placements, placement, tree, interpolate(&steps, &around));
+        keep_loops(steps);
+    bool is_placed = add_frames(placements, placement, tree, interpolate(steps, &around));
     if (is_placed) {
         if (!is_explained)
-            add_suspects(placements, placement, tree, movable_methods(analysis), SUSPECT_LIMIT / 2);
+            add_suspects(placements, placement, movable_methods(placements, analysis),
+                         SUSPECT_LIMIT / 2);
         if (is_opaque || (!is_explained && analysis->has_opaque_call)) {
             vector_push(&placements->suspects, &UNKNOWN_METHOD);
             placement->suspect_count++;
         }
-        add_suspects(placements, placement, tree, &shares, SUSPECT_LIMIT);
-        steps.count = 0;
-        add_neighbours(analysis, &around.before, &steps);
-        add_neighbours(analysis, &around.after, &steps);
-        add_suspects_of(placements, placement, tree, &steps);
+        add_suspects(placements, placement, &shares, SUSPECT_LIMIT);
+        steps->count = 0;
+        add_neighbours(placements, analysis, &around.before);
+        add_neighbours(placements, analysis, &around.after);
+        shares = share_out(tree, steps, false);
+        add_suspects(placements, placement, &shares, SUSPECT_LIMIT);
     }
-    placement->is_approximate = tree->nodes.count > 1 || placement->suspect_count;
-    vector_free(&shares);
-    vector_free(&steps);
+    placement->is_approximate =
+        tree->nodes.count > 1 || analysis->movable.count || placement->suspect_count;
     return is_placed;
 }
 
-/* False if the methods cannot be read now. */
-static bool find_placement(struct placements *placements, struct placement_key key,
+/* False if the code or its methods cannot be read now. */
+static bool find_placement(struct placements *placements, uint64_t address, uint64_t time_ns,
                            struct placement *out)
 {
-    const struct placement *known = hash_map_find(&placements->by_address, &key);
-    if (known) {
+    const struct placement *known = hash_map_find(&placements->by_address, &address);
+    if (known && blobs_held_at(placements->blobs, known->blob, time_ns)) {
         *out = *known;
         return true;
     }
-    if (placements->by_address.count == PLACEMENT_LIMIT)
-        placements_clear(placements);
-    if (placements->analysis_bytes + placements->callees.bytes > ANALYSIS_BYTES_LIMIT)
-        forget_analyses(placements);
+    struct blob *blob = blobs_find(placements->blobs, address, time_ns);
+    if (!blob || blob->kind != BLOB_COMPILED)
+        return false;
+    if (placements->by_address.count == PLACEMENT_LIMIT ||
+        placements->frames.count + placements->suspects.count > PLACEMENT_LIMIT * SUSPECT_LIMIT)
+        forget_placements(placements);
+    trim_analyses(placements, ANALYSIS_BYTES_LIMIT);
+    callees_trim(&placements->callees, CALLEE_BYTES_LIMIT);
+    if (!placements->flood)
+        placements->flood = flood_new();
 
-    *out = (struct placement){.first_frame = placements->frames.count,
+    *out = (struct placement){.blob = blob,
+                              .first_frame = placements->frames.count,
                               .first_suspect = placements->suspects.count};
-    struct analysis *analysis = analysis_of(placements, key.blob);
-    if (!analysis)
-        return true;
-    size_t bytes_before = analysis->tree.bytes;
-    bool is_placed = place(placements, analysis, key.address - key.blob->code_start, out);
-    placements->analysis_bytes += analysis->tree.bytes - bytes_before;
+    struct analysis *analysis = take_analysis(placements, blob);
+    bool is_placed =
+        analysis->is_needless || place(placements, analysis, address - blob->code_start, out);
+    put_back(placements, analysis);
     if (is_placed)
-        *(struct placement *)hash_map_put(&placements->by_address, &key, NULL) = *out;
+        *(struct placement *)hash_map_put(&placements->by_address, &address, NULL) = *out;
     return is_placed;
 }
 
@@ -343,11 +393,8 @@ void placements_apply(struct placements *placements, struct walked_stack *stack,
     while (end < stack->frames.count && frames[end - 1].kind == FRAME_INLINED)
         end++;
 
-    struct placement_key key = {blobs_find(placements->blobs, frames[first].address, time_ns),
-                                frames[first].address};
     struct placement placement = {0};
-    if (key.blob && key.blob->kind == BLOB_COMPILED &&
-        find_placement(placements, key, &placement)) {
+    if (find_placement(placements, frames[first].address, time_ns, &placement)) {
         if (!placement.frame_count)
             return;
         replace_frames(stack, first, end, placements->frames.items + placement.first_frame,

@@ -3,17 +3,22 @@
 #pragma once
 
 #include "symbolizer/hotspot/inlining/callees.h"
-#include "symbolizer/hotspot/walk/blobs.h"
+#include "symbolizer/hotspot/inlining/stretch.h"
+
+#include <sys/queue.h>
 
 struct placements {
     struct blobs *blobs;
 
     /* Private. */
     struct callees callees;
-    /* From a blob to its `struct analysis *`, or to NULL if it has exact inlining. */
+    /* From a blob to its `struct analysis *`. The list has the least recently used first. */
     struct hash_map analyses;
+    TAILQ_HEAD(, analysis) by_use;
     size_t analysis_bytes;
-    /* From a blob and an address to a `struct placement`, which points into the other two. */
+    struct flood *flood;
+    stretch steps;
+    /* From an address to a `struct placement`, which points into the other two. */
     struct hash_map by_address;
     VECTOR(struct walked_frame) frames;
     VECTOR(const struct java_method *) suspects;

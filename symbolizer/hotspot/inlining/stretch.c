@@ -3,10 +3,13 @@
  * none of the landmarks after. */
 #include "symbolizer/hotspot/inlining/stretch.h"
 
+#include "symbolizer/base/memory.h"
+
 #include <sys/param.h>
 
 enum {
     VISIT_LIMIT = 4096,
+    SLOT_LIMIT = 1 << 18,
     /* Two landmarks of one bytecode this close are two of its checks, not two turns of a loop. */
     SAME_BYTECODE_BYTES = 48,
     /* So much machine code between landmarks makes one more unlikely step worth trying. */
@@ -45,14 +48,45 @@ struct flood {
     struct inline_tree *tree;
     const struct landmark_list *goals;
     VECTOR(struct visit) visits;
-    struct hash_map visit_ids;
+    /* For each bytecode of the nodes that were reached: its visit plus 1, or 0. */
+    VECTOR(uint16_t) slots;
     VECTOR(struct edge) edges;
     VECTOR(struct arrival) pending;
     VECTOR(struct arrival) deferred;
+    VECTOR(uint32_t) unmarked;
     bytecode_targets targets;
     uint32_t obstacles;
     bool has_goal;
 };
+
+struct flood *flood_new(void)
+{
+    return memory_zeroed(1, sizeof(struct flood));
+}
+
+void flood_free(struct flood *flood)
+{
+    if (!flood)
+        return;
+    vector_free(&flood->visits);
+    vector_free(&flood->slots);
+    vector_free(&flood->edges);
+    vector_free(&flood->pending);
+    vector_free(&flood->deferred);
+    vector_free(&flood->unmarked);
+    vector_free(&flood->targets);
+    free(flood);
+}
+
+static void begin(struct flood *flood, struct inline_tree *tree, const struct landmark_list *goals)
+{
+    flood->tree = tree;
+    flood->goals = goals;
+    flood->visits.count = flood->slots.count = flood->edges.count = 0;
+    flood->pending.count = flood->deferred.count = 0;
+    flood->obstacles = 0;
+    flood->has_goal = false;
+}
 
 static void go_to(struct flood *flood, uint32_t from, struct position position, uint32_t obstacles)
 {
@@ -133,14 +167,34 @@ static uint32_t add_visit(struct flood *flood, struct position position, uint32_
     return flood->visits.count - 1;
 }
 
+/* NULL if there is no bytecode. */
+static uint16_t *slot_of(struct flood *flood, struct position position)
+{
+    const struct body_copy *copy = inline_tree_body(flood->tree, position.node);
+    struct inline_node *node = &flood->tree->nodes.items[position.node];
+    if (!copy || position.index >= copy->body.code_size)
+        return NULL;
+    if (!node->first_slot) {
+        if (flood->slots.count > SLOT_LIMIT)
+            return NULL;
+        node->first_slot = flood->slots.count + 1;
+        vector_extend(&flood->slots, flood->slots.count + copy->body.code_size);
+    }
+    return &flood->slots.items[node->first_slot - 1 + position.index];
+}
+
 /* Depth first, so that a loop's body is visited before what follows the loop. */
 static void spread(struct flood *flood)
 {
     while (flood->pending.count && flood->visits.count < VISIT_LIMIT) {
         struct arrival arrival = flood->pending.items[--flood->pending.count];
-        bool is_new;
-        uint32_t *slot = hash_map_put(&flood->visit_ids, &arrival.position, &is_new);
-        uint32_t id = *slot = is_new ? add_visit(flood, arrival.position, 0) : *slot;
+        uint16_t *slot = slot_of(flood, arrival.position);
+        if (!slot)
+            continue;
+        bool is_new = !*slot;
+        if (is_new)
+            *slot = add_visit(flood, arrival.position, 0) + 1;
+        uint32_t id = *slot - 1;
         struct visit *visit = &flood->visits.items[id];
         vector_push(&flood->edges, (struct edge){arrival.from, visit->last_edge});
         visit->last_edge = flood->edges.count - 1;
@@ -166,32 +220,36 @@ static void allow_one_more_obstacle(struct flood *flood)
 
 static void mark_ways_to_goals(struct flood *flood)
 {
-    VECTOR(uint32_t) pending = {0};
     for (uint32_t id = 0; id < flood->visits.count; id++)
         if (flood->visits.items[id].is_goal)
-            vector_push(&pending, id);
-    while (pending.count) {
-        struct visit *visit = &flood->visits.items[pending.items[--pending.count]];
+            vector_push(&flood->unmarked, id);
+    while (flood->unmarked.count) {
+        struct visit *visit = &flood->visits.items[flood->unmarked.items[--flood->unmarked.count]];
         if (visit->leads_to_goal)
             continue;
         visit->leads_to_goal = true;
         for (uint32_t i = visit->last_edge; i != NONE; i = flood->edges.items[i].previous)
-            vector_push(&pending, flood->edges.items[i].from);
+            vector_push(&flood->unmarked, flood->edges.items[i].from);
     }
-    vector_free(&pending);
 }
 
 /* Marks all that is between `back` and its target, in its method or inlined there. */
 static void mark_loop(struct flood *flood, const struct visit *back)
 {
     const struct inline_node *nodes = flood->tree->nodes.items;
+    struct position loop = back->position, call = {0};
+    uint32_t last_node = NONE;
     for (size_t i = 0; i < flood->visits.count; i++) {
         struct position at = flood->visits.items[i].position;
-        while (nodes[at.node].depth > nodes[back->position.node].depth)
-            at = nodes[at.node].call;
-        flood->visits.items[i].loop_depth += at.node == back->position.node &&
-                                             at.index >= back->loop_start &&
-                                             at.index <= back->position.index;
+        if (nodes[at.node].depth > nodes[loop.node].depth) {
+            if (at.node != last_node)
+                for (call = at; nodes[call.node].depth > nodes[loop.node].depth;)
+                    call = nodes[call.node].call;
+            last_node = at.node;
+            at = call;
+        }
+        flood->visits.items[i].loop_depth +=
+            at.node == loop.node && at.index >= back->loop_start && at.index <= loop.index;
     }
 }
 
@@ -209,12 +267,8 @@ static void finish(struct flood *flood, stretch *out)
                                                        visit->loop_depth, visit->is_opaque});
         }
     }
-    vector_free(&flood->visits);
-    hash_map_free(&flood->visit_ids);
-    vector_free(&flood->edges);
-    vector_free(&flood->pending);
-    vector_free(&flood->deferred);
-    vector_free(&flood->targets);
+    for (size_t i = 0; i < flood->visits.count; i++)
+        flood->tree->nodes.items[flood->visits.items[i].position.node].first_slot = 0;
 }
 
 static bool is_followed_by_itself(const struct surroundings *around, const struct landmark *start)
@@ -234,40 +288,39 @@ static void add_landmarks(const struct landmark_list *list, stretch *out)
         vector_push(out, (struct stretch_step){list->items[i].position, LANDMARK_COST, 0, false});
 }
 
-void stretch_between(struct inline_tree *tree, const struct surroundings *around, stretch *out)
+void stretch_between(struct flood *flood, struct inline_tree *tree,
+                     const struct surroundings *around, stretch *out)
 {
-    struct flood flood = {
-        .tree = tree, .goals = &around->after, .visit_ids = HASH_MAP_OF(struct position, uint32_t)};
+    begin(flood, tree, &around->after);
     for (size_t i = 0; i < around->before.count; i++) {
         const struct landmark *start = &around->before.items[i];
-        uint32_t id = add_visit(&flood, start->position, 1);
+        uint32_t id = add_visit(flood, start->position, 1);
         if (is_followed_by_itself(around, start))
-            flood.visits.items[id].is_goal = flood.has_goal = true;
+            flood->visits.items[id].is_goal = flood->has_goal = true;
         else
-            leave(&flood, id, start);
-        spread(&flood);
+            leave(flood, id, start);
+        spread(flood);
     }
     uint32_t limit = MIN(surroundings_span_bytes(around) / BYTES_PER_OBSTACLE, OBSTACLE_LIMIT);
-    while (!flood.has_goal && flood.obstacles < limit)
-        allow_one_more_obstacle(&flood);
-    mark_ways_to_goals(&flood);
-    finish(&flood, out);
-    if (!flood.has_goal) {
+    while (!flood->has_goal && flood->obstacles < limit)
+        allow_one_more_obstacle(flood);
+    mark_ways_to_goals(flood);
+    finish(flood, out);
+    if (!flood->has_goal) {
         add_landmarks(&around->before, out);
         add_landmarks(&around->after, out);
     }
 }
 
-void stretch_of_method(struct inline_tree *tree, stretch *out)
+void stretch_of_method(struct flood *flood, struct inline_tree *tree, stretch *out)
 {
-    struct flood flood = {.tree = tree,
-                          .goals = &(struct landmark_list){0},
-                          .visit_ids = HASH_MAP_OF(struct position, uint32_t)};
-    leave(&flood, add_visit(&flood, (struct position){0}, 0), NULL);
-    spread(&flood);
-    while (flood.deferred.count && flood.visits.count < VISIT_LIMIT)
-        allow_one_more_obstacle(&flood);
-    for (size_t i = 0; i < flood.visits.count; i++)
-        flood.visits.items[i].leads_to_goal = true;
-    finish(&flood, out);
+    static const struct landmark_list no_goals;
+    begin(flood, tree, &no_goals);
+    leave(flood, add_visit(flood, (struct position){0}, 0), NULL);
+    spread(flood);
+    while (flood->deferred.count && flood->visits.count < VISIT_LIMIT)
+        allow_one_more_obstacle(flood);
+    for (size_t i = 0; i < flood->visits.count; i++)
+        flood->visits.items[i].leads_to_goal = true;
+    finish(flood, out);
 }

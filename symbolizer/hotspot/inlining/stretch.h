@@ -17,8 +17,15 @@ struct stretch_step {
 /* Roughly in the order of running. */
 typedef VECTOR(struct stretch_step) stretch;
 
+/* The memory that a search works in, which is kept from one to the next. */
+struct flood;
+
+struct flood *flood_new(void);
+void flood_free(struct flood *flood);
+
 /* Appends them. If the bytecodes have no such way, as when a compiler has moved code, appends the
  * landmarks alone. */
-void stretch_between(struct inline_tree *tree, const struct surroundings *around, stretch *out);
+void stretch_between(struct flood *flood, struct inline_tree *tree,
+                     const struct surroundings *around, stretch *out);
 /* Appends all that can run from the compiled method's start. */
-void stretch_of_method(struct inline_tree *tree, stretch *out);
+void stretch_of_method(struct flood *flood, struct inline_tree *tree, stretch *out);

@@ -10,6 +10,7 @@ enum {
     LAST_VERSION_WITH_SWEEPER = 19,
     /* JDK 8 starts again at 0 if the new constant pool holds all of the old one. */
     FIRST_VERSION_RAISING_POOL_VERSION = 11,
+    FIRST_VERSION_COUNTING_EVERY_SCAN = 11,
     /* See count_half_scans. */
     HALF_SCANS_TO_FREE_CODE = 3,
     /* From JDK 12 on, a sweep starts once code of 0.5 % of the cache, or of 1.2 MB, has gone out of
@@ -26,6 +27,8 @@ enum {
 };
 /* Adapters and native wrappers are not counted, and a stripped libjvm hides its sweeps. */
 static const uint64_t CODE_TRUSTED_FOR_NS = 5000000000;
+/* A scan is counted as it begins, and frees code for a while after. */
+static const uint64_t SCAN_FREES_FOR_NS = 1000000000;
 static const struct counts JVM_START;
 
 static bool has_count(const struct staleness *staleness, enum count count)
@@ -157,6 +160,8 @@ static void look(struct staleness *staleness)
         staleness->first = (struct look){staleness->is_replayed ? 0 : look.time_ns, look.counts};
     else if (memcmp(&look.counts, last_counts(staleness), sizeof(look.counts)) == 0)
         return;
+    if (!staleness->look_count || count_half_scans(staleness, last_counts(staleness), &look.counts))
+        staleness->scanned_ns = look.time_ns;
     if (!staleness->look_count || has_uncounted_sweeps(staleness))
         staleness->half_sweep_bytes = find_half_sweep_bytes(staleness->code_cache);
     staleness->looks[staleness->look_count++ % STALENESS_LOOK_LIMIT] = look;
@@ -268,6 +273,11 @@ void staleness_begin_sample(struct staleness *staleness, uint64_t time_ns,
     set_moment(staleness, time_ns, copy);
 }
 
+uint32_t staleness_last_compile_id(const struct staleness *staleness)
+{
+    return last_counts(staleness)->values[COUNT_COMPILE_ID];
+}
+
 uint32_t staleness_unloadings(const struct staleness *staleness)
 {
     return last_counts(staleness)->values[COUNT_UNLOADED];
@@ -313,6 +323,26 @@ static enum presence judge(struct staleness *staleness, struct sighting *sightin
     return PRESENCE_CERTAIN;
 }
 
+/* JDK 8 sweeps in many steps, and its G1 does not count the pause in which it unloads code. */
+static bool counts_every_scan(const struct staleness *staleness)
+{
+    return staleness->counters.has_perf_data && !has_uncounted_sweeps(staleness) &&
+           staleness->jvm->version >= FIRST_VERSION_COUNTING_EVERY_SCAN;
+}
+
+/* Where no count may show that a blob was freed, time and any new code ask for a read. That is so
+ * even for an nmethod until it has outlived the last scan: leftovers in a frame can make dead code
+ * seem to run. */
+static bool may_be_freed_unseen(const struct staleness *staleness, const struct sighting *sighting,
+                                uint32_t compile_id)
+{
+    if (compile_id && counts_every_scan(staleness) &&
+        sighting->checked_ns >= staleness->scanned_ns + SCAN_FREES_FOR_NS)
+        return false;
+    return counts_growth(&sighting->ran, &staleness->moment.after, COUNT_COMPILED_BYTES) ||
+           staleness->now_ns - sighting->checked_ns >= CODE_TRUSTED_FOR_NS;
+}
+
 enum presence staleness_was_code_there(struct staleness *staleness, struct sighting *sighting,
                                        uint32_t compile_id, uint64_t time_ns)
 {
@@ -323,12 +353,18 @@ enum presence staleness_was_code_there(struct staleness *staleness, struct sight
     if (has_count(staleness, COUNT_COMPILE_ID) &&
         compile_id > counts_growth(&JVM_START, after, COUNT_COMPILE_ID))
         return PRESENCE_DOUBTFUL;
-    /* Reading a header is cheap, so the least sign of either half of a replacement asks for it. */
-    bool is_challenged =
-        staleness->relocates_code || counts_growth(ran, after, COUNT_COMPILED_BYTES) ||
-        count_half_scans(staleness, ran, after) || may_unload(staleness, ran, after) ||
-        staleness->now_ns - sighting->checked_ns >= CODE_TRUSTED_FOR_NS;
+    bool is_challenged = staleness->relocates_code || count_half_scans(staleness, ran, after) ||
+                         may_unload(staleness, ran, after) ||
+                         may_be_freed_unseen(staleness, sighting, compile_id);
     return judge(staleness, sighting, is_challenged, may_replace_code);
+}
+
+bool staleness_is_method_lasting(struct staleness *staleness, const struct sighting *sighting,
+                                 uint64_t time_ns)
+{
+    const struct counts *after = &moment_at(staleness, time_ns)->after;
+    return (sighting->is_never_unloaded || !may_unload(staleness, &JVM_START, after)) &&
+           !may_free_old_methods(staleness, &JVM_START, after);
 }
 
 enum presence staleness_was_method_there(struct staleness *staleness, struct sighting *sighting,
@@ -339,11 +375,8 @@ enum presence staleness_was_method_there(struct staleness *staleness, struct sig
         return PRESENCE_CERTAIN;
     /* A freed Method lingers, and leftovers in a frame can lead to it. So it may have been dead
      * when it seemed to run, and any load asks for a read once the JVM may have freed it. */
-    const struct counts *after = &moment->after;
-    bool is_challenged =
-        counts_growth(&sighting->ran, after, COUNT_LOADED) &&
-        ((!sighting->is_never_unloaded && may_unload(staleness, &JVM_START, after)) ||
-         may_free_old_methods(staleness, &JVM_START, after));
+    bool is_challenged = counts_growth(&sighting->ran, &moment->after, COUNT_LOADED) &&
+                         !staleness_is_method_lasting(staleness, sighting, time_ns);
     return judge(staleness, sighting, is_challenged, may_replace_method);
 }
 

@@ -20,17 +20,18 @@ enum presence {
 
 /* When a cached CodeBlob or Method is known to have been in its place. Starts as zeros. */
 struct sighting {
+    /* The moment in which the answer was last PRESENCE_CERTAIN. */
+    uint64_t certain_serial;
     /* Nothing else has been there from `since_ns` until the batch of `checked_ns`. */
     uint64_t since_ns;
     uint64_t checked_ns;
     /* Of the last sample that ran it, or 0. */
     uint64_t ran_ns;
-    /* The moment in which the answer was last PRESENCE_CERTAIN. */
-    uint64_t certain_serial;
-    /* No earlier than the first read, and no later than that sample. */
-    struct counts since;
+    /* No later than that sample, and no earlier than the first read. What each sample needs comes
+     * first, to touch fewer cache lines. */
     struct counts ran;
     bool is_never_unloaded;
+    struct counts since;
 };
 
 enum { STALENESS_LOOK_LIMIT = 64 };
@@ -63,6 +64,8 @@ struct staleness {
     size_t look_count;
     /* The batch that made the last look. */
     uint64_t looked_ns;
+    /* The last look that found a new scan of the stacks. */
+    uint64_t scanned_ns;
     /* As at the first look. */
     uint64_t uptime_ns;
     uint64_t since_unloading_ns;
@@ -92,6 +95,10 @@ enum presence staleness_was_code_there(struct staleness *staleness, struct sight
 enum presence staleness_was_method_there(struct staleness *staleness, struct sighting *sighting,
                                          uint64_t time_ns);
 
+/* Whether the JVM has never been able to free that Method, up to the sample at `time_ns`. */
+bool staleness_is_method_lasting(struct staleness *staleness, const struct sighting *sighting,
+                                 uint64_t time_ns);
+
 /* Call these just after each read. `loader` is the ClassLoaderData of the Klass `holder`. */
 void staleness_note_code(struct staleness *staleness, struct sighting *sighting);
 void staleness_note_method(struct staleness *staleness, struct sighting *sighting, uint64_t holder,
@@ -103,5 +110,7 @@ bool staleness_may_be_newer_code(struct staleness *staleness, const struct sight
                                  uint64_t time_ns);
 bool staleness_may_have_freed_methods(struct staleness *staleness, uint64_t time_ns);
 
+/* As of the last look; 0 if the JVM does not tell. */
+uint32_t staleness_last_compile_id(const struct staleness *staleness);
 /* Changes when classes may have been unloaded. With PerfData, it is their number. */
 uint32_t staleness_unloadings(const struct staleness *staleness);

@@ -31,6 +31,12 @@ static const struct known_blob {
     {"*", BLOB_STUB, NULL},
 };
 
+/* With a copy of its end, so that a search touches no blob. */
+struct placed_blob {
+    uint64_t end;
+    struct blob *blob;
+};
+
 void blobs_init(struct blobs *blobs, struct staleness *staleness)
 {
     *blobs = (struct blobs){.jvm = staleness->jvm, .staleness = staleness};
@@ -164,15 +170,16 @@ static bool read_blob(struct blobs *blobs, uint64_t start, struct blob *blob)
 /* The index of the first blob that ends after `address`. */
 static size_t index_after(const struct blobs *blobs, uint64_t address)
 {
-    return search_first(i, blobs->by_start.count, blobs->by_start.items[i]->end > address);
+    return search_first(i, blobs->by_start.count, blobs->by_start.items[i].end > address);
 }
 
 /* Puts `blob` in the place of all that it overlaps. */
 static void insert(struct blobs *blobs, struct blob *blob)
 {
     size_t first = index_after(blobs, blob->start), last = first;
-    for (; last < blobs->by_start.count && blobs->by_start.items[last]->start < blob->end; last++) {
-        struct blob *old = blobs->by_start.items[last];
+    for (; last < blobs->by_start.count && blobs->by_start.items[last].blob->start < blob->end;
+         last++) {
+        struct blob *old = blobs->by_start.items[last].blob;
         old->replaced = true;
         if (is_method(old->kind) && blobs->staleness->now_ns - old->used_ns < A_MOMENT_NS)
             blob->follows_running_code = true;
@@ -180,8 +187,8 @@ static void insert(struct blobs *blobs, struct blob *blob)
     size_t kept = blobs->by_start.count - last;
     vector_reserve(&blobs->by_start, first + 1 + kept);
     memmove(blobs->by_start.items + first + 1, blobs->by_start.items + last,
-            kept * sizeof(struct blob *));
-    blobs->by_start.items[first] = blob;
+            kept * sizeof(struct placed_blob));
+    blobs->by_start.items[first] = (struct placed_blob){blob->end, blob};
     blobs->by_start.count = first + 1 + kept;
     vector_push(&blobs->all, blob);
     blobs->bytes += sizeof(*blob) + blob->nmethod.bytes;
@@ -244,7 +251,7 @@ static bool ensure_copy(struct blobs *blobs, struct blob *blob)
 static struct blob *find_cached(const struct blobs *blobs, uint64_t address)
 {
     size_t index = index_after(blobs, address);
-    struct blob *blob = index < blobs->by_start.count ? blobs->by_start.items[index] : NULL;
+    struct blob *blob = index < blobs->by_start.count ? blobs->by_start.items[index].blob : NULL;
     return blob && address >= blob->start ? blob : NULL;
 }
 
@@ -258,8 +265,10 @@ struct blob *blobs_find(struct blobs *blobs, uint64_t address, uint64_t time_ns)
             return NULL;
         is_held = blobs_held_at(blobs, blob, time_ns);
     }
-    if (is_held && address >= blob->code_start && address < blob->code_end)
+    if (is_held && address >= blob->code_start && address < blob->code_end) {
+        blobs->last_compile_id = MAX(blobs->last_compile_id, blob->compile_id);
         return ensure_copy(blobs, blob) ? blob : NULL;
+    }
     /* Nothing shows that it has run yet, and the JVM writes an nmethod's header before the rest. */
     drop_copy(blobs, blob);
     return NULL;
@@ -271,6 +280,11 @@ bool blobs_is_trap(struct blobs *blobs, uint64_t address)
     if (!blob && (blob = load(blobs, address)))
         drop_copy(blobs, blob);
     return blob && blob->kind == BLOB_TRAP;
+}
+
+uint32_t blobs_last_compile_id(const struct blobs *blobs)
+{
+    return MAX(blobs->last_compile_id, staleness_last_compile_id(blobs->staleness));
 }
 
 bool blobs_may_be_newer(struct blobs *blobs, const struct blob *blob, uint64_t time_ns)

@@ -21,32 +21,33 @@ enum blob_kind {
     BLOB_NATIVE_WRAPPER,
 };
 
+/* What a walk needs of each frame's blob comes first, to share a cache line. */
 struct blob {
     enum blob_kind kind;
+    /* With the return address; 0 if it has no frame of a fixed size. */
+    uint32_t frame_bytes;
+    /* Something else has been found in its place. */
+    bool replaced;
+
+    /* Private. It took the place of an nmethod that was running a moment before. */
+    bool follows_running_code;
+    /* 0 unless it is an nmethod. */
+    uint32_t compile_id;
+    uint64_t used_ns;
+    struct sighting sighting;
+    uint64_t identity;
+
     /* Its header, its instructions, and its end. */
     uint64_t start;
     uint64_t code_start;
     uint64_t code_end;
     uint64_t end;
-    /* With the return address; 0 if it has no frame of a fixed size. */
-    uint32_t frame_bytes;
     /* From here on, the frame is built. */
     uint64_t frame_complete;
     /* As a stack shows it. NULL for a method. */
     char *name;
     /* Of BLOB_COMPILED and BLOB_NATIVE_WRAPPER. */
     struct nmethod nmethod;
-    /* Something else has been found in its place. */
-    bool replaced;
-
-    /* Private. */
-    uint64_t identity;
-    /* It took the place of an nmethod that was running a moment before. */
-    bool follows_running_code;
-    /* 0 unless it is an nmethod. */
-    uint32_t compile_id;
-    uint64_t used_ns;
-    struct sighting sighting;
 };
 
 struct blobs {
@@ -56,9 +57,10 @@ struct blobs {
     size_t bytes;
 
     /* Private. A blob that was replaced leaves `by_start` and stays in `all`. */
-    VECTOR(struct blob *) by_start;
+    VECTOR(struct placed_blob) by_start;
     VECTOR(struct blob *) all;
     uint64_t dropped_ns;
+    uint32_t last_compile_id;
 };
 
 void blobs_init(struct blobs *blobs, struct staleness *staleness);
@@ -76,5 +78,7 @@ struct blob *blobs_find(struct blobs *blobs, uint64_t address, uint64_t time_ns)
 bool blobs_is_trap(struct blobs *blobs, uint64_t address);
 /* Whether a blob that was found earlier held its place at `time_ns`. Mostly reads nothing. */
 bool blobs_held_at(struct blobs *blobs, struct blob *blob, uint64_t time_ns);
+/* The JVM has given out all compile ids up to this one. */
+uint32_t blobs_last_compile_id(const struct blobs *blobs);
 /* Whether a frame may fail to fit `blob` because that is an nmethod from after `time_ns`. */
 bool blobs_may_be_newer(struct blobs *blobs, const struct blob *blob, uint64_t time_ns);

@@ -42,12 +42,18 @@ void methods_free(struct methods *methods)
     buffer_free(&methods->scratch);
 }
 
+bool method_read_records(struct jvm *jvm, uint64_t address, struct jvm_record *method,
+                         struct jvm_record *const_method)
+{
+    return address % 8 == 0 &&
+           jvm_read_record(jvm, address, jvm_value(jvm, FIELD_METHOD_BYTES), method) &&
+           jvm_read_record(jvm, jvm_record_field(jvm, method, FIELD_METHOD_CONST_METHOD),
+                           jvm_value(jvm, FIELD_CONST_METHOD_BYTES), const_method);
+}
+
 static bool read_headers(struct jvm *jvm, uint64_t address, struct headers *headers)
 {
-    if (address % 8 ||
-        !jvm_read_record(jvm, address, jvm_value(jvm, FIELD_METHOD_BYTES), &headers->method) ||
-        !jvm_read_record(jvm, jvm_record_field(jvm, &headers->method, FIELD_METHOD_CONST_METHOD),
-                         jvm_value(jvm, FIELD_CONST_METHOD_BYTES), &headers->const_method))
+    if (!method_read_records(jvm, address, &headers->method, &headers->const_method))
         return false;
     const uint64_t places[] = {
         headers->const_method.address,
@@ -221,15 +227,26 @@ static struct method *check_method(struct methods *methods, uint64_t address, st
     return method;
 }
 
+enum recheck { RECHECK_NEVER, RECHECK_UNLESS_LASTING, RECHECK_ONCE_A_BATCH };
+
+/* The Methods of a class that is not linked are freed uncounted if its loading fails. */
+static bool needs_recheck(struct staleness *staleness, const struct method *method,
+                          uint64_t time_ns, enum recheck recheck)
+{
+    return recheck != RECHECK_NEVER && method->compared_batch != staleness->batch &&
+           (recheck == RECHECK_ONCE_A_BATCH || !method->pool_cache ||
+            !staleness_is_method_lasting(staleness, &method->sighting, time_ns));
+}
+
 static struct method *find(struct methods *methods, uint64_t address, uint64_t time_ns,
-                           bool recheck, enum presence *presence)
+                           enum recheck recheck, enum presence *presence)
 {
     struct staleness *staleness = methods->staleness;
     struct method **slot = hash_map_find(&methods->by_address, &address);
     struct method *method = slot ? *slot : NULL;
     *presence = method ? staleness_was_method_there(staleness, &method->sighting, time_ns)
                        : PRESENCE_UNCHECKED;
-    if (*presence != PRESENCE_UNCHECKED && (!recheck || method->compared_batch == staleness->batch))
+    if (*presence != PRESENCE_UNCHECKED && !needs_recheck(staleness, method, time_ns, recheck))
         return method;
     method = check_method(methods, address, method, *presence == PRESENCE_UNCHECKED);
     if (method)
@@ -237,12 +254,24 @@ static struct method *find(struct methods *methods, uint64_t address, uint64_t t
     return method;
 }
 
-const struct method *methods_find(struct methods *methods, uint64_t address, uint64_t time_ns,
-                                  bool recheck)
+static const struct method *find_certain(struct methods *methods, uint64_t address,
+                                         uint64_t time_ns, enum recheck recheck)
 {
     enum presence presence;
     const struct method *method = find(methods, address, time_ns, recheck, &presence);
     return presence == PRESENCE_CERTAIN ? method : NULL;
+}
+
+const struct method *methods_find(struct methods *methods, uint64_t address, uint64_t time_ns,
+                                  bool recheck)
+{
+    return find_certain(methods, address, time_ns, recheck ? RECHECK_ONCE_A_BATCH : RECHECK_NEVER);
+}
+
+const struct method *methods_find_to_keep(struct methods *methods, uint64_t address,
+                                          uint64_t time_ns)
+{
+    return find_certain(methods, address, time_ns, RECHECK_UNLESS_LASTING);
 }
 
 const struct method *methods_find_entered(struct methods *methods, uint64_t address,
@@ -256,7 +285,7 @@ const struct method *methods_find_entered(struct methods *methods, uint64_t addr
 const struct method *methods_find_current(struct methods *methods, uint64_t address)
 {
     enum presence presence;
-    return find(methods, address, methods->staleness->sample_ns, true, &presence);
+    return find(methods, address, methods->staleness->sample_ns, RECHECK_UNLESS_LASTING, &presence);
 }
 
 uint32_t method_line(const struct method *method, uint32_t bytecode_index)

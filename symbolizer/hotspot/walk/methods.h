@@ -51,15 +51,20 @@ void methods_init(struct methods *methods, struct staleness *staleness);
 void methods_free(struct methods *methods);
 
 /* The Method that was at `address` at `time_ns`, or NULL if that is not certain. `recheck` looks at
- * the Method itself once a batch, for a caller that keeps the result or has evidence against the
- * cached one. */
+ * the Method itself once a batch, for a caller that has evidence against the cached one. */
 const struct method *methods_find(struct methods *methods, uint64_t address, uint64_t time_ns,
                                   bool recheck);
+/* The same for a caller that keeps the result. It looks at a Method that can have been freed. */
+const struct method *methods_find_to_keep(struct methods *methods, uint64_t address,
+                                          uint64_t time_ns);
 /* The same for a method that the interpreter is entering, of which only the address is known. */
 const struct method *methods_find_entered(struct methods *methods, uint64_t address,
                                           uint64_t time_ns);
 /* The Method that is at `address` now, or NULL: for a caller that knows it to be alive. */
 const struct method *methods_find_current(struct methods *methods, uint64_t address);
 
+/* Reads the Method at `address`, and the ConstMethod that it points to. */
+bool method_read_records(struct jvm *jvm, uint64_t address, struct jvm_record *method,
+                         struct jvm_record *const_method);
 /* 0 if unknown. */
 uint32_t method_line(const struct method *method, uint32_t bytecode_index);

@@ -141,6 +141,7 @@ bool nmethod_read(struct jvm *jvm, const struct jvm_record *header, uint64_t cod
     struct parts parts = locate_parts(jvm, header);
     *nmethod = (struct nmethod){
         .kind = tier >= 1 && tier <= HIGHEST_C1_TIER ? FRAME_C1 : FRAME_COMPILED,
+        .compile_id = jvm_record_field(jvm, header, FIELD_NMETHOD_ID),
         .stubs = jvm_record_place(jvm, header, FIELD_NMETHOD_STUBS),
         .exception_handler = jvm_record_place(jvm, header, FIELD_NMETHOD_EXCEPTION),
         .original_pc_offset = jvm_record_field(jvm, header, FIELD_NMETHOD_ORIGINAL_PC),
@@ -215,7 +216,7 @@ bool nmethod_add_frames(struct nmethod *nmethod, const struct debug_point *point
             return false;
         struct nmethod_metadata *metadata = &nmethod->metadata.items[scope.method];
         if (!metadata->method)
-            metadata->method = methods_find(methods, metadata->address, time_ns, true);
+            metadata->method = methods_find_to_keep(methods, metadata->address, time_ns);
         const struct method *method = metadata->method;
         if (!method)
             return false;

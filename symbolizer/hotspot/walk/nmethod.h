@@ -29,6 +29,7 @@ struct nmethod_metadata {
 
 struct nmethod {
     enum frame_kind kind;
+    uint32_t compile_id;
     /* Where the stubs behind the method's own code start, and some of those stubs. */
     uint64_t stubs;
     uint64_t exception_handler;
