@@ -1,5 +1,8 @@
 #include "jvmagent/classes.h"
 
+#include "jvmagent/channel.h"
+#include "jvmagent/methods.h"
+#include "jvmagent/ring.h"
 #include "jvmagent/session.h"
 
 #include <stdlib.h>
@@ -7,7 +10,6 @@
 
 enum {
     BUCKET_BITS = 16,
-    SLICE_NS = 2000000,
     /* An id usually takes well under a microsecond to make. */
     SLOW_ID_NS = 25000,
     SLOW_CLASS_LIMIT = 100,
@@ -17,7 +19,8 @@ enum {
     /* About what the ids of an unloaded class leave behind, beside a pointer for each method. */
     STRANDED_BYTES_PER_CLASS = 128,
     STRANDED_LIMIT_BYTES = 1 << 20,
-    CLASSES_BETWEEN_SWEEPS = 4000,
+    /* Unloaded classes are counted each time that the index has grown by this much. */
+    COUNTING_STEP_BYTES = 2 << 20,
 };
 
 struct known_class {
@@ -31,28 +34,18 @@ struct known_class {
     } methods[];
 };
 
-size_t classes_unloaded_method_count;
-
-/* Any thread adds to this list, without a lock for class loading to wait on. */
-static _Atomic(struct known_class *) arrivals;
-/* The agent's thread moves them here, and puts their methods in the buckets. */
-static struct known_class *indexed;
-static struct known_method **buckets;
-static size_t indexed_count;
-
-/* Local references to the classes that were there at the start. */
-static struct {
-    jclass *classes;
-    jint count;
-    jint done;
-} backlog;
+/* Any thread adds to these lists, without a lock for class loading to wait on. Nothing leaves them
+ * before the session ends: the limit on stranded ids also bounds the entries of unloaded classes.
+ */
+static _Atomic(struct known_class *) classes;
+static _Atomic(struct known_method *) *buckets;
 
 /* How many more classes have lately been slow than fast. */
 static atomic_int slow_classes;
 static atomic_size_t held_bytes;
 /* Of all sessions. */
 static size_t stranded_bytes;
-static bool follows_new_classes;
+static size_t counted_at_bytes;
 
 static int64_t thread_cpu_ns(void)
 {
@@ -78,9 +71,12 @@ static jint make_method_ids(jclass class, jmethodID **ids)
     return count;
 }
 
-static size_t class_bytes(const struct known_class *known)
+static void index_method(struct known_method *method)
 {
-    return BYTES_PER_CLASS + (size_t)known->method_count * BYTES_PER_METHOD;
+    _Atomic(struct known_method *) *bucket =
+        &buckets[agent_hash((uintptr_t)method->id, BUCKET_BITS)];
+    while (!atomic_compare_exchange_weak(bucket, &method->next_in_bucket, method))
+        continue;
 }
 
 static void add_class(JNIEnv *jni, jclass class)
@@ -94,72 +90,31 @@ static void add_class(JNIEnv *jni, jclass class)
     struct known_class *known =
         count ? malloc(sizeof(*known) + count * sizeof(struct known_method)) : NULL;
     if (known) {
-        *known = (struct known_class){arrivals, (*jni)->NewWeakGlobalRef(jni, class), count};
-        for (jint i = 0; i < count; i++)
+        *known = (struct known_class){NULL, (*jni)->NewWeakGlobalRef(jni, class), count};
+        for (jint i = 0; i < count; i++) {
             known->methods[i] = (struct known_method){NULL, ids[i], known->reference};
-        held_bytes += class_bytes(known);
-        while (!atomic_compare_exchange_weak(&arrivals, &known->next, known))
+            index_method(&known->methods[i]);
+            if (session_settings.features & AGENT_ALL_METHODS)
+                methods_publish(jni, ids[i]);
+        }
+        held_bytes += BYTES_PER_CLASS + (size_t)count * BYTES_PER_METHOD;
+        while (!atomic_compare_exchange_weak(&classes, &known->next, known))
             continue;
     }
     session_release(ids);
 }
 
-/* The link to the method's entry, or to the end of its bucket. */
-static struct known_method **find_link(jmethodID id)
+void classes_publish_wanted(JNIEnv *jni)
 {
-    struct known_method **link = &buckets[classes_hash(id, BUCKET_BITS)];
-    while (*link && (*link)->id != id)
-        link = &(*link)->next_in_bucket;
-    return link;
-}
-
-/* Drops the classes that were unloaded, or all. */
-static void sweep(JNIEnv *jni, bool drops_all)
-{
-    for (struct known_class **link = &indexed, *known; (known = *link);) {
-        bool is_unloaded = (*jni)->IsSameObject(jni, known->reference, NULL);
-        if (!is_unloaded && !drops_all) {
-            link = &known->next;
-            continue;
-        }
-        if (is_unloaded) {
-            stranded_bytes += STRANDED_BYTES_PER_CLASS + known->method_count * sizeof(void *);
-            classes_unloaded_method_count += (size_t)known->method_count;
-        }
-        for (jint i = 0; i < known->method_count; i++) {
-            struct known_method **entry = find_link(known->methods[i].id);
-            if (*entry == &known->methods[i])
-                *entry = known->methods[i].next_in_bucket;
-        }
-        *link = known->next;
-        held_bytes -= class_bytes(known);
-        (*jni)->DeleteWeakGlobalRef(jni, known->reference);
-        free(known);
+    for (jmethodID id; (id = methods_take_wanted());) {
+        const struct known_method *known = buckets[agent_hash((uintptr_t)id, BUCKET_BITS)];
+        while (known && known->id != id)
+            known = known->next_in_bucket;
+        jclass class = known ? (*jni)->NewLocalRef(jni, known->class) : NULL;
+        if (class)
+            methods_publish(jni, id);
+        (*jni)->DeleteLocalRef(jni, class);
     }
-}
-
-static void index_arrivals(JNIEnv *jni)
-{
-    struct known_class *next;
-    for (struct known_class *known = atomic_exchange(&arrivals, NULL); known; known = next) {
-        next = known->next;
-        known->next = indexed;
-        indexed = known;
-        /* A class that is prepared as the session starts comes twice. */
-        for (jint i = 0; i < known->method_count; i++) {
-            struct known_method **entry = find_link(known->methods[i].id);
-            *entry = *entry ?: &known->methods[i];
-        }
-        if (++indexed_count % CLASSES_BETWEEN_SWEEPS == 0)
-            sweep(jni, false);
-    }
-}
-
-jclass classes_hold(JNIEnv *jni, jmethodID method)
-{
-    index_arrivals(jni);
-    const struct known_method *known = buckets ? *find_link(method) : NULL;
-    return known ? (*jni)->NewLocalRef(jni, known->class) : NULL;
 }
 
 /* AsyncGetCallTrace refuses to work unless someone listens to this event. */
@@ -177,51 +132,60 @@ static void JNICALL on_class_prepare(jvmtiEnv *env, JNIEnv *jni, jthread thread,
     session_leave();
 }
 
-bool classes_start(JNIEnv *jni)
+bool classes_start(void)
 {
-    buckets = session_map(sizeof(void *) << BUCKET_BITS);
-    if (!buckets)
-        return false;
     slow_classes = 0;
-    session_listen(JVMTI_EVENT_CLASS_LOAD, on_class_load);
-    follows_new_classes = session_listen(JVMTI_EVENT_CLASS_PREPARE, on_class_prepare);
-    if ((*jvmti)->GetLoadedClasses(jvmti, &backlog.count, &backlog.classes))
-        backlog.count = 0;
-    session_expect_references(jni, backlog.count);
-    return true;
+    held_bytes = counted_at_bytes = 0;
+    buckets = session_map(sizeof(*buckets) << BUCKET_BITS);
+    return buckets && session_listen(JVMTI_EVENT_CLASS_LOAD, on_class_load) &&
+           session_listen(JVMTI_EVENT_CLASS_PREPARE, on_class_prepare);
+}
+
+void classes_list(JNIEnv *jni)
+{
+    jclass *loaded;
+    jint count;
+    if (!buckets || (*jvmti)->GetLoadedClasses(jvmti, &count, &loaded))
+        return;
+    session_expect_references(jni, count);
+    /* The references that are left over go when the thread detaches. */
+    for (jint i = 0; i < count && (i % 256 || !channel_closes_within(0)); i++) {
+        ring_wait_for_room();
+        add_class(jni, loaded[i]);
+        (*jni)->DeleteLocalRef(jni, loaded[i]);
+    }
+    session_release(loaded);
+}
+
+static void count_stranded_ids(JNIEnv *jni)
+{
+    counted_at_bytes = held_bytes;
+    for (struct known_class *known = classes; known; known = known->next) {
+        if (known->method_count && (*jni)->IsSameObject(jni, known->reference, NULL)) {
+            stranded_bytes += STRANDED_BYTES_PER_CLASS + known->method_count * sizeof(void *);
+            known->method_count = 0;
+        }
+    }
 }
 
 /* The JVM also makes an id for each compiled method that it tells of. */
-void classes_limit_stranded_ids(void)
+void classes_limit_stranded_ids(JNIEnv *jni)
 {
-    if (!follows_new_classes || stranded_bytes < STRANDED_LIMIT_BYTES)
+    if (held_bytes > counted_at_bytes + COUNTING_STEP_BYTES)
+        count_stranded_ids(jni);
+    if (!buckets || stranded_bytes < STRANDED_LIMIT_BYTES)
         return;
-    follows_new_classes = false;
     session_ignore(JVMTI_EVENT_CLASS_PREPARE);
     session_ignore(JVMTI_EVENT_COMPILED_METHOD_LOAD);
     session_report(AGENT_PROBLEM_STRANDED_METHOD_IDS);
 }
 
-bool classes_work(JNIEnv *jni)
-{
-    uint64_t end_ns = session_time_ns() + SLICE_NS;
-    while (backlog.done < backlog.count && session_time_ns() < end_ns) {
-        jclass class = backlog.classes[backlog.done++];
-        add_class(jni, class);
-        (*jni)->DeleteLocalRef(jni, class);
-    }
-    index_arrivals(jni);
-    return backlog.done < backlog.count;
-}
-
 void classes_stop(JNIEnv *jni)
 {
-    follows_new_classes = false;
-    index_arrivals(jni);
-    sweep(jni, true);
+    count_stranded_ids(jni);
+    for (struct known_class *known; (known = classes); free(known)) {
+        classes = known->next;
+        (*jni)->DeleteWeakGlobalRef(jni, known->reference);
+    }
     buckets = NULL;
-    classes_unloaded_method_count = 0;
-    /* The references that are left go when the thread detaches. */
-    session_release(backlog.classes);
-    backlog = (typeof(backlog)){0};
 }

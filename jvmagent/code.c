@@ -8,8 +8,9 @@
 #include <jvmticmlr.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
-enum { VARINT_LIMIT_BYTES = 10, INLINING_LIMIT_BYTES = 512 * 1024 };
+enum { SCOPE_LIMIT = 32768 };
 
 static JavaVM *java_vm;
 /* The agent's own, which alone may wait for the collector. */
@@ -35,46 +36,35 @@ static void write_code(enum agent_record_kind kind, const void *address, jint si
     }
 }
 
-static uint8_t *put_varint(uint8_t *out, uint64_t value)
-{
-    for (; value >= 0x80; value >>= 7)
-        *out++ = (uint8_t)(value | 0x80);
-    *out++ = (uint8_t)value;
-    return out;
-}
-
-/* JVMTI lists a point's frames leaf first. */
+/* JVMTI lists a point's frames leaf first. The leaf never counts, as it marks the point. */
 static jint count_shared_frames(const PCStackInfo *point, const PCStackInfo *before)
 {
     jint shared = 0;
     for (jint i = point->numstackframes - 1, j = before->numstackframes - 1;
-         i >= 0 && j >= 0 && point->methods[i] == before->methods[j] &&
+         i > 0 && j >= 0 && point->methods[i] == before->methods[j] &&
          point->bcis[i] == before->bcis[j];
          i--, j--)
         shared++;
     return shared;
 }
 
-/* Encodes the points as AGENT_RECORD_COMPILED has them, and publishes their methods. */
-static size_t encode_inlining(JNIEnv *jni, const jvmtiCompiledMethodLoadInlineRecord *inlining,
-                              const void *code, uint8_t *start)
+/* Also publishes their methods. Returns their count, or 0 if they are too many. */
+static size_t list_scopes(JNIEnv *jni, const jvmtiCompiledMethodLoadInlineRecord *inlining,
+                          const char *code, struct agent_scope *scopes)
 {
-    uint8_t *out = start;
+    size_t count = 0;
     for (jint i = 0; i < inlining->numpcs; i++) {
         const PCStackInfo *point = &inlining->pcinfo[i];
-        jint shared = i ? count_shared_frames(point, point - 1) : 0;
-        jint fresh = point->numstackframes - shared;
-        if ((out - start) + (3 + 2 * fresh) * VARINT_LIMIT_BYTES > INLINING_LIMIT_BYTES)
-            return 0;
-        out = put_varint(out, (uintptr_t)point->pc - (uintptr_t)code);
-        out = put_varint(out, (uint64_t)shared);
-        out = put_varint(out, (uint64_t)fresh);
-        while (fresh-- > 0) {
-            out = put_varint(out, methods_publish(jni, point->methods[fresh]));
-            out = put_varint(out, point->bcis[fresh] < 0 ? 0 : (uint64_t)point->bcis[fresh] + 1);
+        jint depth = i ? count_shared_frames(point, point - 1) : 0;
+        for (jint frame = point->numstackframes - 1 - depth; frame >= 0; frame--, depth++) {
+            if (count == SCOPE_LIMIT)
+                return 0;
+            scopes[count++] = (struct agent_scope){methods_publish(jni, point->methods[frame]),
+                                                   (uint32_t)((const char *)point->pc - code),
+                                                   MAX(point->bcis[frame], 0), depth};
         }
     }
-    return (size_t)(out - start);
+    return count;
 }
 
 /* The JVM keeps the code, and so the classes of all its methods, until this returns. */
@@ -86,11 +76,11 @@ static void publish_compiled(JNIEnv *jni, jmethodID method, const void *address,
     methods_publish(jni, method);
     while (details && details->kind != JVMTI_CMLR_INLINE_INFO)
         details = details->next;
-    uint8_t *points = details ? malloc(INLINING_LIMIT_BYTES) : NULL;
-    size_t point_bytes = points ? encode_inlining(jni, (const void *)details, address, points) : 0;
+    struct agent_scope *scopes = details ? malloc(SCOPE_LIMIT * sizeof(*scopes)) : NULL;
+    size_t count = scopes ? list_scopes(jni, (const void *)details, address, scopes) : 0;
     write_code(AGENT_RECORD_COMPILED, address, size, method,
-               (struct ring_part){points, point_bytes});
-    free(points);
+               (struct ring_part){scopes, count * sizeof(*scopes)});
+    free(scopes);
 }
 
 static void JNICALL on_compiled(jvmtiEnv *env, jmethodID method, jint size, const void *address,
@@ -158,7 +148,7 @@ bool code_work(void)
 {
     if (!lists_methods || !wants_map())
         return true;
-    if (needs_listing && ring_is_half_empty()) {
+    if (needs_listing && ring_thinning() == 1) {
         needs_listing = false;
         (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_COMPILED_METHOD_LOAD);
     }

@@ -35,11 +35,12 @@ static size_t sweep(JNIEnv *jni, uint64_t thinning)
                               !session_happens(1.0 / (double)thinning))) {
             (*jni)->DeleteWeakGlobalRef(jni, objects[slot]);
             objects[slot] = NULL;
-            ring_set_live_tag(slot, 0);
+            ring_shared->live_tags[slot] = 0;
         }
         count += objects[slot] != NULL;
     }
-    ring_set_census(&census);
+    atomic_thread_fence(memory_order_release);
+    ring_shared->census = census;
     return count;
 }
 
@@ -61,7 +62,7 @@ uint32_t live_watch(JNIEnv *jni, jobject object)
     if (!census.is_last && session_happens(1.0 / (double)census.thinning)) {
         objects[next_slot] = (*jni)->NewWeakGlobalRef(jni, object);
         last_tag = last_tag % UINT8_MAX + 1;
-        ring_set_live_tag(next_slot, objects[next_slot] ? last_tag : 0);
+        ring_shared->live_tags[next_slot] = objects[next_slot] ? last_tag : 0;
         ticket = last_tag * AGENT_LIVE_SLOTS + next_slot;
     }
     pthread_mutex_unlock(&lock);

@@ -1,6 +1,5 @@
 #include "jvmagent/methods.h"
 
-#include "jvmagent/classes.h"
 #include "jvmagent/ring.h"
 #include "jvmagent/session.h"
 
@@ -8,16 +7,12 @@ enum {
     PUBLISHED_BITS = 18,
     PUBLISHED_SLOTS = 1 << PUBLISHED_BITS,
     PROBES = 16,
-    /* Both sides start afresh after this many, or when most may be of unloaded classes. */
+    /* Both sides start afresh after this many, most of which may be of unloaded classes. */
     FORGET_COUNT = PUBLISHED_SLOTS / 2,
     WANTED_SLOTS = 4096,
     /* No program is mapped below this. */
     LEAST_ADDRESS = 1 << 22,
 };
-
-/* The collector keeps a forgotten method until the next time, for the records still on their way.
- */
-#define LEAST_FORGET_PERIOD_NS UINT64_C(10000000000)
 
 /* Two lock-free sets that may lose members, which then are merely published or wanted again. */
 static struct method_sets {
@@ -25,38 +20,31 @@ static struct method_sets {
     _Atomic(jmethodID) wanted[WANTED_SLOTS];
     atomic_uint published_count;
     atomic_uint wanted_count;
+    unsigned taken_count;
 } * sets;
-static uint64_t forgotten_ns;
-static bool ids_are_addresses;
 
-bool methods_start(JNIEnv *jni)
+bool methods_start(void)
 {
     const jvmtiCapabilities names = {.can_get_line_numbers = 1, .can_get_source_file_name = 1};
     (*jvmti)->AddCapabilities(jvmti, &names);
-    /* From JDK 26 on they are counters (JDK-8268406), which an update could bring to others. */
-    jclass class = (*jni)->FindClass(jni, "java/lang/Object");
-    jmethodID any = class ? (*jni)->GetMethodID(jni, class, "hashCode", "()I") : NULL;
-    (*jni)->ExceptionClear(jni);
-    ids_are_addresses = jdk_version < 26 && (uintptr_t)any >= LEAST_ADDRESS;
-    forgotten_ns = session_time_ns();
     sets = session_map(sizeof(*sets));
     return sets;
 }
 
 /* A jmethodID is the address of a word that is never freed. It points to HotSpot's Method, and a
- * redefinition points it to a new one. */
+ * redefinition points it to a new one. From JDK 26 on it is a counter (JDK-8268406), which an
+ * update could bring to others. */
 static uint64_t with_version(jmethodID method)
 {
-    if (!ids_are_addresses)
-        return (uintptr_t)method;
-    uint64_t version = classes_hash(*(void *const volatile *)method, 64 - AGENT_METHOD_ID_BITS);
-    return (uintptr_t)method | (version ?: 1) << AGENT_METHOD_ID_BITS;
+    bool is_address = jdk_version < 26 && (uintptr_t)method >= LEAST_ADDRESS;
+    return (uintptr_t)method |
+           (is_address ? agent_method_version(*(volatile uintptr_t *)method) : 0);
 }
 
 /* The slot that holds some version of the method, or else the one that should. */
 static _Atomic uint64_t *published_slot(jmethodID method)
 {
-    uint32_t first = classes_hash(method, PUBLISHED_BITS);
+    uint32_t first = agent_hash((uintptr_t)method, PUBLISHED_BITS);
     for (uint32_t i = 0; i < PROBES; i++) {
         _Atomic uint64_t *slot = &sets->published[(first + i) % PUBLISHED_SLOTS];
         uint64_t held = agent_method_id(*slot);
@@ -84,7 +72,7 @@ static bool write_method(jclass class, jmethodID method, uint64_t versioned)
         if ((*jvmti)->GetLineNumberTable(jvmti, method, &line_count, &lines) ||
             with_version(method) != versioned)
             line_count = 0;
-        struct agent_method_record record = {versioned, (uint32_t)modifiers};
+        struct agent_method_record record = {versioned, (uint32_t)modifiers, session_time_ns()};
         written = RING_WRITE(AGENT_RECORD_METHOD, {&record, sizeof(record)},
                              ring_text(class_signature), ring_text(name), ring_text(signature),
                              ring_text(source_file), {lines, line_count * sizeof(*lines)});
@@ -127,29 +115,20 @@ uint64_t methods_want(jmethodID method, bool *has_work)
     return versioned;
 }
 
-static void forget_if_many(void)
+jmethodID methods_take_wanted(void)
 {
-    bool is_due = sets->published_count >= FORGET_COUNT ||
-                  (classes_unloaded_method_count > sets->published_count / 2 &&
-                   session_time_ns() > forgotten_ns + LEAST_FORGET_PERIOD_NS);
-    if (!is_due || !ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0))
-        return;
-    sets->published_count = 0;
-    classes_unloaded_method_count = 0;
-    forgotten_ns = session_time_ns();
-    for (size_t i = 0; i < PUBLISHED_SLOTS; i++)
-        atomic_store_explicit(&sets->published[i], 0, memory_order_relaxed);
+    jmethodID method = NULL;
+    while (!method && sets->taken_count != sets->wanted_count)
+        method = atomic_exchange(&sets->wanted[sets->taken_count++ % WANTED_SLOTS], NULL);
+    return method;
 }
 
-void methods_work(JNIEnv *jni)
+void methods_forget_if_many(void)
 {
-    forget_if_many();
-    for (size_t i = 0; i < WANTED_SLOTS; i++) {
-        jmethodID method = sets->wanted[i] ? atomic_exchange(&sets->wanted[i], NULL) : NULL;
-        jclass class = method ? classes_hold(jni, method) : NULL;
-        if (class) {
-            methods_publish(jni, method);
-            (*jni)->DeleteLocalRef(jni, class);
-        }
-    }
+    if (sets->published_count < FORGET_COUNT ||
+        !ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0))
+        return;
+    sets->published_count = 0;
+    for (size_t i = 0; i < PUBLISHED_SLOTS; i++)
+        atomic_store_explicit(&sets->published[i], 0, memory_order_relaxed);
 }

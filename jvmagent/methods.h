@@ -9,11 +9,13 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-bool methods_start(JNIEnv *jni);
+bool methods_start(void);
 
 /* For a method whose class cannot be unloaded during the call. */
 uint64_t methods_publish(JNIEnv *jni, jmethodID method);
-/* For any value, in a signal handler. If the method is yet to be published, this leaves that to
- * `methods_work` on the agent's thread, and sets `*has_work`. */
+/* For any value, in a signal handler. If the method is yet to be published, this notes it as wanted
+ * and sets `*has_work`. */
 uint64_t methods_want(jmethodID method, bool *has_work);
-void methods_work(JNIEnv *jni);
+/* These are for the agent's own thread. The first gives NULL when none is left. */
+jmethodID methods_take_wanted(void);
+void methods_forget_if_many(void);

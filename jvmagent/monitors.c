@@ -1,20 +1,8 @@
 #include "jvmagent/monitors.h"
 
 #include "jvmagent/event.h"
+#include "jvmagent/ring.h"
 #include "jvmagent/session.h"
-
-enum {
-    /* A sample is taken while the thread holds the monitor, and so holds up all the others. */
-    MOST_SAMPLES_PER_SECOND = 500,
-    WINDOW_NS = 100000000,
-};
-
-static _Atomic uint64_t current_interval_ns;
-static atomic_uint sample_count;
-static struct {
-    uint64_t start_ns;
-    uint64_t waited_ns;
-} window;
 
 static uint64_t start_ns;
 static _Atomic uint64_t waited_ns;
@@ -34,7 +22,10 @@ static uint64_t weigh(uint64_t wait_ns)
 {
     if (wait_ns >= AGENT_LONG_WAIT_NS && wait_ns >= session_settings.monitor_interval_ns)
         return wait_ns;
-    uint64_t interval_ns = current_interval_ns ?: 1;
+    uint64_t raised_ns = __atomic_load_n(&ring_shared->monitor_interval_ns, __ATOMIC_RELAXED);
+    /* A collector that is held up raises nothing, but then the ring fills. */
+    uint64_t interval_ns =
+        (raised_ns ?: session_settings.monitor_interval_ns) * ring_thinning() ?: 1;
     uint64_t before_ns = atomic_fetch_add(&waited_ns, wait_ns);
     return (before_ns % interval_ns + wait_ns) / interval_ns * interval_ns;
 }
@@ -42,11 +33,9 @@ static uint64_t weigh(uint64_t wait_ns)
 static void sample(JNIEnv *jni, jthread thread, jobject monitor, uint64_t wait_ns)
 {
     uint64_t weight = weigh(wait_ns);
-    if (!weight || !event_is_wanted(jni, thread))
-        return;
-    sample_count++;
-    event_publish(jni, AGENT_LOSS_MONITOR, thread, (*jni)->GetObjectClass(jni, monitor),
-                  (struct agent_event_record){.observed = wait_ns, .weight = weight});
+    if (weight && event_is_wanted(jni, thread))
+        event_publish(jni, AGENT_LOSS_MONITOR, thread, (*jni)->GetObjectClass(jni, monitor),
+                      (struct agent_event_record){.observed = wait_ns, .weight = weight});
 }
 
 /* A wait whose start was not seen is older than the session, and counts from the session's start.
@@ -69,54 +58,18 @@ static void JNICALL on_entered(jvmtiEnv *env, JNIEnv *jni, jthread thread, jobje
     session_leave();
 }
 
-void monitors_work(void)
-{
-    uint64_t now_ns = session_time_ns();
-    uint64_t elapsed_ns = now_ns - window.start_ns;
-    /* An interval of 0 asks for every wait, whatever it costs. */
-    if (!session_settings.monitor_interval_ns || elapsed_ns < WINDOW_NS)
-        return;
-    uint64_t total_ns = waited_ns;
-    uint64_t allowed = elapsed_ns * MOST_SAMPLES_PER_SECOND / 1000000000;
-    uint64_t count = atomic_exchange(&sample_count, 0);
-    if (count > allowed)
-        current_interval_ns = (total_ns - window.waited_ns) / allowed;
-    else if (count < allowed / 4)
-        current_interval_ns = current_interval_ns / 4;
-    if (current_interval_ns < session_settings.monitor_interval_ns)
-        current_interval_ns = session_settings.monitor_interval_ns;
-    window = (typeof(window)){now_ns, total_ns};
-}
-
-/* On JDK 8, GetThreadState reads freed memory if that thread exits meanwhile, and can crash the
- * JVM. There the Thread has the same bits in a field. */
-static jint thread_state(JNIEnv *jni, jthread thread)
-{
-    jint state = 0;
-    if (jdk_version >= 11) {
-        (*jvmti)->GetThreadState(jvmti, thread, &state);
-        return state;
-    }
-    jclass class = (*jni)->FindClass(jni, "java/lang/Thread");
-    jfieldID status = class ? (*jni)->GetFieldID(jni, class, "threadStatus", "I") : NULL;
-    (*jni)->ExceptionClear(jni);
-    (*jni)->DeleteLocalRef(jni, class);
-    return status ? (*jni)->GetIntField(jni, thread, status) : 0;
-}
-
+/* GetThreadState would need no safepoint, but can crash JDK 8 if that thread exits meanwhile. */
 uint32_t monitors_count_open_waits(JNIEnv *jni)
 {
-    jthread *threads;
+    jvmtiStackInfo *threads;
     jint count;
-    if (!(session_settings.features & AGENT_MONITORS) ||
-        (*jvmti)->GetAllThreads(jvmti, &count, &threads))
+    if (~session_settings.features & (AGENT_MONITORS | AGENT_CODE_MAP) ||
+        (*jvmti)->GetAllStackTraces(jvmti, 0, &threads, &count))
         return 0;
     session_expect_references(jni, count);
     uint32_t total = 0;
-    for (jint i = 0; i < count; i++) {
-        total += !!(thread_state(jni, threads[i]) & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER);
-        (*jni)->DeleteLocalRef(jni, threads[i]);
-    }
+    for (jint i = 0; i < count; i++)
+        total += !!(threads[i].state & JVMTI_THREAD_STATE_BLOCKED_ON_MONITOR_ENTER);
     session_release(threads);
     return total;
 }
@@ -125,9 +78,7 @@ void monitors_start(void)
 {
     const jvmtiCapabilities wanted = {.can_generate_monitor_events = 1};
     start_ns = session_time_ns();
-    current_interval_ns = session_settings.monitor_interval_ns;
     waited_ns = session_settings.monitor_interval_ns / 2;
-    window = (typeof(window)){start_ns, waited_ns};
     if ((*jvmti)->AddCapabilities(jvmti, &wanted) ||
         !session_listen(JVMTI_EVENT_MONITOR_CONTENDED_ENTERED, on_entered) ||
         !session_listen(JVMTI_EVENT_MONITOR_CONTENDED_ENTER, on_contended))

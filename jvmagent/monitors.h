@@ -5,7 +5,5 @@
 #include <stdint.h>
 
 void monitors_start(void);
-/* Adapts the interval to the amount of waiting. */
-void monitors_work(void);
 /* How many threads are blocked, whose waits are in no sample yet. */
 uint32_t monitors_count_open_waits(JNIEnv *jni);

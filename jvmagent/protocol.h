@@ -11,7 +11,7 @@
 
 #include <stdint.h>
 
-#define AGENT_VERSION "3"
+#define AGENT_VERSION "4"
 #define AGENT_NAME_PREFIX "asprof-agent."
 #define AGENT_ADDRESS_PREFIX AGENT_NAME_PREFIX AGENT_VERSION "."
 
@@ -41,6 +41,8 @@ enum agent_feature {
     AGENT_MONITORS = 1 << 4,
     /* The collector can do without the agent, so the session ends when another collector calls. */
     AGENT_YIELDS = 1 << 5,
+    /* Each method is published as its class is prepared, and not when a record mentions it. */
+    AGENT_ALL_METHODS = 1 << 6,
 };
 
 /* The collector's first message. Any later one asks for the last events. */
@@ -114,9 +116,10 @@ struct agent_signal {
 struct agent_status {
     uint32_t progress;
     uint32_t problems;
+    uint32_t jdk_version;
+    /* Once finished, with AGENT_CODE_MAP: how many threads were still blocked on a monitor. */
+    uint32_t open_waits;
     struct agent_signal signal;
-    /* Once finished: how many threads were still blocked on a monitor. */
-    uint64_t open_waits;
 };
 
 enum agent_loss { AGENT_LOSS_ALLOCATION, AGENT_LOSS_MONITOR, AGENT_LOSS_CODE, AGENT_LOSS_COUNT };
@@ -130,10 +133,7 @@ struct agent_census {
     uint64_t is_last;
 };
 
-/* The shared memory: this header, the live table at AGENT_LIVE_OFFSET, and the ring at
- * AGENT_RING_OFFSET.
- *
- * The live table has a byte for each slot: the tag of the object that is watched there, or 0.
+/* The shared memory: this header, and the ring at AGENT_RING_OFFSET.
  *
  * A record is a word of 8 bytes, `kind << 32 | size`, then `size` bytes that may wrap around, then
  * padding up to a multiple of 8. A writer stores the word last. The reader zeroes what it has read,
@@ -146,14 +146,29 @@ struct agent_shared {
         uint64_t weight;
     } lost[AGENT_LOSS_COUNT];
     struct agent_census census;
+    /* The collector raises the interval to this while samples of monitors come too fast. */
+    uint64_t monitor_interval_ns;
+    /* The live table: for each slot, the tag of the object that is watched there, or 0. */
+    uint8_t live_tags[AGENT_LIVE_SLOTS];
 };
-enum { AGENT_LIVE_OFFSET = 4096, AGENT_RING_OFFSET = AGENT_LIVE_OFFSET + AGENT_LIVE_SLOTS };
+enum { AGENT_RING_OFFSET = 4096 + AGENT_LIVE_SLOTS };
 
 /* In a record, a method is its jmethodID, and in the bits above a number that changes when its
  * class is redefined. That version is 0 where the agent does not know it. */
 static inline uint64_t agent_method_id(uint64_t method)
 {
     return method & ((UINT64_C(1) << AGENT_METHOD_ID_BITS) - 1);
+}
+
+static inline uint64_t agent_hash(uint64_t value, unsigned bits)
+{
+    return value * UINT64_C(0x9e3779b97f4a7c15) >> (64 - bits);
+}
+
+/* Those upper bits, from the address of HotSpot's Method. */
+static inline uint64_t agent_method_version(uint64_t address)
+{
+    return (agent_hash(address, 64 - AGENT_METHOD_ID_BITS) ?: 1) << AGENT_METHOD_ID_BITS;
 }
 
 /* Text is modified UTF-8 and ends in NUL. */
@@ -164,9 +179,7 @@ enum agent_record_kind {
     AGENT_RECORD_METHOD,
     /* Empty. From here on, methods will be published anew before they are used. */
     AGENT_RECORD_METHODS_FORGOTTEN,
-    /* agent_code_record, then for each point that has debug information, in order, as varints: its
-     * offset; how many outer frames it shares with the point before; how many frames follow; and
-     * for each of those, outermost first, the method and the bytecode index plus 1. */
+    /* agent_code_record, agent_scope[] */
     AGENT_RECORD_COMPILED,
     /* agent_code_record, name */
     AGENT_RECORD_STUB,
@@ -192,8 +205,7 @@ enum agent_stack_result {
     AGENT_STACK_IN_VM = -11,
     AGENT_STACK_IN_STUB = -12,
     AGENT_STACK_PARTIAL_FRAME = -13,
-    AGENT_STACK_IN_LIBC = -14,
-    AGENT_STACK_NO_BUFFER = -15,
+    AGENT_STACK_NO_BUFFER = -14,
 };
 
 struct agent_stack_record {
@@ -207,6 +219,7 @@ struct agent_stack_record {
 struct agent_method_record {
     uint64_t method;
     uint64_t modifiers;
+    uint64_t time_ns;
 };
 
 /* As jvmtiLineNumberEntry. */
@@ -222,6 +235,15 @@ struct agent_code_record {
     uint64_t address;
     uint64_t size;
     uint64_t method;
+};
+
+/* A frame at a point of compiled code that has debug information. The points are in order. Each
+ * lists its frames outermost first, without the outer ones that the point before has too. */
+struct agent_scope {
+    uint64_t method;
+    uint32_t code_offset;
+    uint16_t bytecode_index;
+    uint16_t depth;
 };
 
 struct agent_event_record {

@@ -6,9 +6,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { WORD_BYTES = 8, WAIT_LIMIT_MS = 1000, THINNING_STEPS = 16 };
+enum { WORD_BYTES = 8, LEAST_BYTES = 4096, WAIT_LIMIT_MS = 1000, THINNING_STEPS = 16 };
 
-static struct agent_shared *shared;
+struct agent_shared *ring_shared;
 static uint8_t *ring;
 static uint64_t capacity;
 static _Atomic uint64_t reserved_bytes;
@@ -20,14 +20,14 @@ bool ring_map(int memory_fd, uint64_t ring_bytes)
     /* Memory that could shrink would let the collector's faults end the JVM with SIGBUS. */
     int seals = fcntl(memory_fd, F_GET_SEALS);
     size_t size = AGENT_RING_OFFSET + ring_bytes;
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || ring_bytes < AGENT_LIVE_OFFSET ||
+    if (seals < 0 || !(seals & F_SEAL_SHRINK) || ring_bytes < LEAST_BYTES ||
         ring_bytes & (ring_bytes - 1) || lseek(memory_fd, 0, SEEK_END) != (off_t)size)
         return false;
     void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
     if (memory == MAP_FAILED)
         return false;
     madvise(memory, size, MADV_DONTFORK);
-    shared = memory;
+    ring_shared = memory;
     ring = (uint8_t *)memory + AGENT_RING_OFFSET;
     capacity = ring_bytes;
     reserved_bytes = 0;
@@ -37,12 +37,12 @@ bool ring_map(int memory_fd, uint64_t ring_bytes)
 
 void ring_unmap(void)
 {
-    munmap(shared, AGENT_RING_OFFSET + capacity);
+    munmap(ring_shared, AGENT_RING_OFFSET + capacity);
 }
 
 static uint64_t read_bytes(void)
 {
-    return __atomic_load_n(&shared->read_bytes, __ATOMIC_ACQUIRE);
+    return __atomic_load_n(&ring_shared->read_bytes, __ATOMIC_ACQUIRE);
 }
 
 static bool reserve(uint64_t size, uint64_t limit, uint64_t *position)
@@ -98,30 +98,13 @@ uint32_t ring_thinning(void)
 
 void ring_count_loss(enum agent_loss loss, uint64_t weight)
 {
-    __atomic_fetch_add(&shared->lost[loss].weight, weight, __ATOMIC_RELAXED);
-    __atomic_fetch_add(&shared->lost[loss].count, 1, __ATOMIC_RELEASE);
-}
-
-void ring_set_live_tag(size_t slot, uint8_t tag)
-{
-    ((uint8_t *)shared)[AGENT_LIVE_OFFSET + slot] = tag;
-}
-
-void ring_set_census(const struct agent_census *census)
-{
-    atomic_thread_fence(memory_order_release);
-    shared->census = *census;
-}
-
-bool ring_is_half_empty(void)
-{
-    uint64_t read = read_bytes();
-    return reserved_bytes - read <= capacity / 2;
+    __atomic_fetch_add(&ring_shared->lost[loss].weight, weight, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&ring_shared->lost[loss].count, 1, __ATOMIC_RELEASE);
 }
 
 void ring_wait_for_room(void)
 {
-    for (int waited_ms = 0; !ring_is_half_empty() && read_bytes() != stalled_at; waited_ms++) {
+    for (int waited_ms = 0; ring_thinning() > 1 && read_bytes() != stalled_at; waited_ms++) {
         if (waited_ms >= WAIT_LIMIT_MS)
             stalled_at = read_bytes();
         poll(NULL, 0, 1);

@@ -7,6 +7,8 @@
 #include <stddef.h>
 #include <string.h>
 
+extern struct agent_shared *ring_shared;
+
 bool ring_map(int memory_fd, uint64_t ring_bytes);
 void ring_unmap(void);
 
@@ -34,9 +36,7 @@ bool ring_write(enum agent_record_kind kind, const struct ring_part *parts, size
 uint32_t ring_thinning(void);
 
 void ring_count_loss(enum agent_loss loss, uint64_t weight);
-void ring_set_live_tag(size_t slot, uint8_t tag);
-void ring_set_census(const struct agent_census *census);
 
-bool ring_is_half_empty(void);
-/* Waits until it is, for a second at most, and not again for a collector that has read no more. */
+/* Waits until it is half empty: for a second at most, and not again for a collector that has read
+ * no more. */
 void ring_wait_for_room(void);

@@ -34,13 +34,13 @@ static bool start(JavaVM *vm, JNIEnv *jni)
 {
     vm_read_layout(jni);
     session_open();
-    if (!methods_start(jni))
+    if (!methods_start())
         return false;
     uint32_t features = session_settings.features;
     bool has_stacks = features & AGENT_STACKS && stacks_prepare();
     if (has_stacks || features & AGENT_CODE_MAP)
         code_start(vm);
-    if (has_stacks && classes_start(jni))
+    if ((has_stacks || features & AGENT_ALL_METHODS) && classes_start() && has_stacks)
         stacks_start();
     if (features & AGENT_ALLOCATIONS)
         allocations_start();
@@ -58,31 +58,27 @@ static void stop(JNIEnv *jni)
     session_free();
 }
 
-/* Does what is due. Returns true if more is waiting. */
-static bool work(JNIEnv *jni, struct agent_status *status)
-{
-    bool classes_left = classes_work(jni);
-    methods_work(jni);
-    monitors_work();
-    live_work(jni);
-    if (!classes_left && code_work() && status->progress == AGENT_PROGRESS_STARTED)
-        status->progress = AGENT_PROGRESS_CODE_LISTED;
-    if (status->progress != AGENT_PROGRESS_STARTED)
-        classes_limit_stranded_ids();
-    return classes_left;
-}
-
 static void run(JNIEnv *jni)
 {
-    struct agent_status status = {.progress = AGENT_PROGRESS_STARTED};
-    struct agent_status sent = {0};
-    for (bool busy = true;; busy = work(jni, &status)) {
+    struct agent_status status = {.progress = AGENT_PROGRESS_STARTED,
+                                  .problems = session_problems,
+                                  .jdk_version = (uint32_t)jdk_version};
+    /* A JVM at the launch gate waits for this, and the signal for the classes. */
+    channel_send(&status);
+    classes_list(jni);
+    for (struct agent_status sent = status;;) {
+        methods_forget_if_many();
+        classes_publish_wanted(jni);
+        live_work(jni);
+        if (code_work() && status.progress == AGENT_PROGRESS_STARTED)
+            status.progress = AGENT_PROGRESS_CODE_LISTED;
+        if (status.progress != AGENT_PROGRESS_STARTED)
+            classes_limit_stranded_ids(jni);
         status.signal = stacks_signal();
         status.problems = session_problems;
         if (memcmp(&status, &sent, sizeof(sent)) != 0 && channel_send(&status))
             sent = status;
-        enum channel_news news =
-            channel_wait(busy ? 0 : TICK_MS, session_settings.features & AGENT_YIELDS);
+        enum channel_news news = channel_wait(TICK_MS, session_settings.features & AGENT_YIELDS);
         if (news == CHANNEL_CLOSED)
             return;
         if (news == CHANNEL_LAST_EVENTS_WANTED) {

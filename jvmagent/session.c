@@ -124,6 +124,7 @@ void session_ignore(jvmtiEvent event)
 {
     if (callbacks[event - JVMTI_MIN_EVENT_TYPE_VAL])
         (*jvmti)->SetEventNotificationMode(jvmti, JVMTI_DISABLE, event, NULL);
+    callbacks[event - JVMTI_MIN_EVENT_TYPE_VAL] = NULL;
 }
 
 void session_release(void *memory)

@@ -1,7 +1,6 @@
 /* AsyncGetCallTrace guesses where the top frame is, and a wrong guess gives a wrong stack or a
  * crash. So it is called only where there is nothing to guess: in a whole interpreted or compiled
- * frame, and in native code, where the JVM has noted the last Java frame itself. The collector's
- * walker serves every other sample. */
+ * frame. The collector walks every other sample. */
 #include "jvmagent/stacks.h"
 
 #include "jvmagent/channel.h"
@@ -12,14 +11,11 @@
 #include "symbolizer/arch/agent_frame.h"
 
 #include <errno.h>
-#include <link.h>
 #include <pthread.h>
 #include <signal.h>
-#include <stdlib.h>
 
 enum {
     /* HotSpot's JavaThreadState, the same in every release. */
-    THREAD_IN_NATIVE = 4,
     THREAD_IN_JAVA = 8,
     /* No two blobs of the code cache share a block of this size. */
     CODE_BLOCK_BYTES = 64,
@@ -44,14 +40,9 @@ struct call_trace {
     union buffer_frame *frames;
 };
 
-struct address_range {
-    uintptr_t start;
-    uintptr_t end;
-};
-
 static void (*get_call_trace)(struct call_trace *trace, jint depth, void *signal_context);
-static struct address_range interpreter;
-static struct address_range allocator;
+static uintptr_t interpreter_start;
+static size_t interpreter_bytes;
 
 /* One mapping, of which few pages are ever touched: the buffers, because a deep stack's frames do
  * not fit on what is left of it, and then a bit for each block of the code cache. */
@@ -62,15 +53,9 @@ static atomic_bool buffer_taken[BUFFER_COUNT];
 static int signal_number;
 static struct sigaction action_before;
 
-static bool holds(const struct address_range *range, uintptr_t address)
-{
-    return address >= range->start && address < range->end;
-}
-
 static bool in_code_cache(uintptr_t address)
 {
-    return holds(&(struct address_range){vm_layout.code_cache_start, vm_layout.code_cache_end},
-                 address);
+    return address >= vm_layout.code_cache_start && address < vm_layout.code_cache_end;
 }
 
 static size_t code_block(uintptr_t address)
@@ -83,8 +68,10 @@ void stacks_note_code(const void *address, size_t size, enum code_kind kind)
     uintptr_t start = (uintptr_t)address;
     if (!buffers || !size || !in_code_cache(start) || !in_code_cache(start + size - 1))
         return;
-    if (kind == CODE_INTERPRETER)
-        interpreter = (struct address_range){start, start + size};
+    if (kind == CODE_INTERPRETER) {
+        interpreter_start = start;
+        interpreter_bytes = size;
+    }
     for (size_t block = code_block(start); block <= code_block(start + size - 1); block++) {
         uint8_t bit = 1U << block % 8;
         if (kind != CODE_COMPILED)
@@ -96,15 +83,11 @@ void stacks_note_code(const void *address, size_t size, enum code_kind kind)
 
 static enum agent_stack_result check_state(uintptr_t thread, const struct interrupted *at)
 {
-    int state = *(const volatile int *)(thread + vm_layout.thread.state_offset);
-    /* The JVM's thread-local variables may allocate when a library has been loaded. */
-    if (state == THREAD_IN_NATIVE && holds(&allocator, at->pc))
-        return AGENT_STACK_IN_LIBC;
-    if (state == THREAD_IN_NATIVE)
-        return AGENT_STACK_WALKED;
-    if (state != THREAD_IN_JAVA || !in_code_cache(at->pc))
+    if (*(const uintptr_t *)thread != vm_layout.java_thread_vtable ||
+        *(const volatile int *)(thread + vm_layout.thread.state_offset) != THREAD_IN_JAVA ||
+        !in_code_cache(at->pc))
         return AGENT_STACK_IN_VM;
-    if (holds(&interpreter, at->pc)) {
+    if (at->pc - interpreter_start < interpreter_bytes) {
         uintptr_t stack_base = *(const uintptr_t *)(thread + vm_layout.thread.stack_base_offset);
         return frame_is_whole_interpreted(at, stack_base) ? AGENT_STACK_WALKED
                                                           : AGENT_STACK_PARTIAL_FRAME;
@@ -148,27 +131,23 @@ static bool walk_into_free_buffer(struct agent_stack_record *record, uintptr_t t
 }
 
 /* Not inlined, so that the handler takes no stack before it knows that there is some. */
-static __attribute__((noinline)) void answer(const uintptr_t *thread, void *context)
+static __attribute__((noinline)) void answer(uintptr_t thread, void *context)
 {
     struct interrupted at = frame_interrupted(context);
     struct agent_stack_record record = {
         .time_ns = session_time_ns(), .pc = at.pc, .sp = at.sp, .tid = session_current_tid()};
-    if (*thread == vm_layout.java_thread_vtable) {
-        record.result = check_state((uintptr_t)thread, &at);
-        if (record.result == AGENT_STACK_WALKED &&
-            walk_into_free_buffer(&record, (uintptr_t)thread, context))
-            return;
-    }
-    RING_WRITE(AGENT_RECORD_STACK, {&record, sizeof(record)});
+    record.result = check_state(thread, &at);
+    if (record.result != AGENT_STACK_WALKED || !walk_into_free_buffer(&record, thread, context))
+        RING_WRITE(AGENT_RECORD_STACK, {&record, sizeof(record)});
 }
 
 /* The sampler has checked the stack too, but anyone may send this signal. */
 static void on_signal(int number, siginfo_t *details, void *context)
 {
     (void)number, (void)details;
-    const uintptr_t *thread = pthread_getspecific(vm_layout.thread_key);
+    uintptr_t thread = (uintptr_t)pthread_getspecific(vm_layout.thread_key);
     if (!thread ||
-        !vm_stack_has_room((uintptr_t)thread, (uintptr_t)__builtin_frame_address(0),
+        !vm_stack_has_room(thread, (uintptr_t)__builtin_frame_address(0),
                            AGENT_STACK_RESERVE_BYTES - SIGNAL_FRAME_BYTES) ||
         !session_enter())
         return;
@@ -178,19 +157,6 @@ static void on_signal(int number, siginfo_t *details, void *context)
     session_leave();
 }
 
-static int find_allocator(struct dl_phdr_info *object, size_t size, void *function)
-{
-    (void)size;
-    for (size_t i = 0; i < object->dlpi_phnum; i++) {
-        const ElfW(Phdr) *segment = &object->dlpi_phdr[i];
-        uintptr_t start = object->dlpi_addr + segment->p_vaddr;
-        struct address_range range = {start, start + segment->p_memsz};
-        if (segment->p_type == PT_LOAD && holds(&range, (uintptr_t)function))
-            allocator = range;
-    }
-    return 0;
-}
-
 bool stacks_prepare(void)
 {
     get_call_trace = vm_find_symbol("AsyncGetCallTrace");
@@ -198,7 +164,6 @@ bool stacks_prepare(void)
         session_report(AGENT_PROBLEM_UNKNOWN_VM);
         return false;
     }
-    dl_iterate_phdr(find_allocator, (void *)malloc);
     size_t frame_count = (size_t)BUFFER_COUNT * (session_settings.max_depth + 1);
     buffers =
         session_map(frame_count * sizeof(*buffers) + code_block(vm_layout.code_cache_end) / 8 + 1);

@@ -54,8 +54,7 @@ static struct sampler_signal describe_signal(const struct java_process *java)
                                    .state_offset = signal.thread.state_offset,
                                    .stack_base_offset = signal.thread.stack_base_offset,
                                    .stack_size_offset = signal.thread.stack_size_offset,
-                                   .stack_reserve_bytes = AGENT_STACK_RESERVE_BYTES,
-                                   .beyond_java = java->shared->settings->no_walker};
+                                   .stack_reserve_bytes = AGENT_STACK_RESERVE_BYTES};
 }
 
 void java_bpf_update(struct java_bpf *told, struct java_process *java,

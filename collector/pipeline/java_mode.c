@@ -111,9 +111,10 @@ bool java_mode_request_agent(const struct session_settings *settings,
         .thread_patterns = settings->plan.thread_patterns.items,
         .thread_pattern_count = settings->plan.thread_patterns.count,
     };
-    bool needs_reports = false;
+    bool needs_reports = false, has_snapshots = false;
     for (size_t i = 0; i < settings->plan.events.count; i++) {
         const struct event *event = &settings->plan.events.items[i];
+        has_snapshots |= !event->kind->java.needs_jvm;
         if (traits->lacks[i] || !event->kind->java.ask_agent)
             continue;
         event->kind->java.ask_agent(event, request);
@@ -121,9 +122,9 @@ bool java_mode_request_agent(const struct session_settings *settings,
     }
     if (!traits->can_signal)
         request->signal_interval_ns = 0;
-    bool needs_stacks =
-        request->signal_interval_ns && (traits->has_unknown_layout || settings->no_walker);
-    request->may_load = settings->java == JAVA_AGENT ||
-                        (names_targets(settings) && (needs_reports || needs_stacks));
+    request->want_all_methods = has_snapshots && !traits->is_walked && traits->is_readable;
+    request->may_load =
+        settings->java == JAVA_AGENT || (has_snapshots && traits->has_unknown_layout) ||
+        (names_targets(settings) && (needs_reports || (has_snapshots && settings->no_walker)));
     return may_touch_jvms(settings);
 }

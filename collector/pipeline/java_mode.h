@@ -27,6 +27,8 @@ struct java_traits {
     bool can_signal;
     bool is_walked;
     bool has_unknown_layout;
+    /* Its memory is. */
+    bool is_readable;
     /* As in `struct java_process`. */
     const char *const *lacks;
 };

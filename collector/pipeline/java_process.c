@@ -53,6 +53,13 @@ static void open_view(struct java_process *java, uint64_t now_ns)
 {
     bool has_tried = !is_off(java) && java_view_try(&java->view, java->image, now_ns);
     java->hotspot = java->shared->settings->no_walker ? NULL : java->view.hotspot;
+    /* What was decided for a JVM that could not be read must not lead to an attach any more. */
+    if (has_tried && java->view.hotspot && !java->agent_was_ready) {
+        agent_link_free(java->agent);
+        java->agent = NULL;
+        java->agent_state = AGENT_ATTACHING;
+        java->agent_decided = false;
+    }
     if (!java->is_named && (has_tried || is_off(java)))
         name_process(java);
 }
@@ -78,6 +85,7 @@ static void decide_on_agent(struct java_process *java)
     struct java_traits traits = {.can_signal = java->shared->bpf,
                                  .is_walked = java->hotspot,
                                  .has_unknown_layout = java->view.state == JAVA_VIEW_UNKNOWN_LAYOUT,
+                                 .is_readable = java->view.state != JAVA_VIEW_UNREADABLE,
                                  .lacks = java->lacks};
     find_lacks(java);
     struct agent_request request;

@@ -1,6 +1,8 @@
 #include "collector/pipeline/java_stacks.h"
 
+#include "collector/jvm/agent/map_walk.h"
 #include "symbolizer/profile/quality.h"
+#include "symbolizer/unwind/unwinder.h"
 
 struct java_stacks java_stacks_make(struct sample_writer *writer)
 {
@@ -11,6 +13,7 @@ void java_stacks_free(struct java_stacks *stacks)
 {
     vector_free(&stacks->agent_stack.frames);
     thread_map_free(&stacks->roots.by_thread);
+    method_ids_free(stacks->method_ids);
 }
 
 static bool ends_in_generated_code(const struct java_process *java, const struct walked_stack *walk)
@@ -44,6 +47,11 @@ static enum cause use_agent_stack(struct java_stacks *stacks, struct java_proces
         return CAUSE_NONE;
     case MERGE_DIFFERED:
         sample_writer_count(stacks->writer, COUNTER_JAVA_COMPARED, "", sample->count);
+        /* Only the walker knows better than AsyncGetCallTrace. */
+        if (!java->hotspot) {
+            walked_stack_clear(walk);
+            walk->incomplete = CAUSE_DIFFERED;
+        }
         return CAUSE_DIFFERED;
     case MERGE_CONTINUED:
         return CAUSE_NONE;
@@ -64,7 +72,9 @@ static void name_generated_code(struct java_process *java, uint64_t time_ns, enu
     walk->incomplete = cause;
 }
 
-void java_stacks_cut_at_generated_code(const struct java_process *java, struct walked_stack *walk)
+/* The frame pointers that led past it may have skipped frames. */
+static void cut_at_generated_code(const struct java_process *java, enum cause cause,
+                                  struct walked_stack *walk)
 {
     for (size_t i = 0; i < walk->frames.count; i++) {
         const struct mapping *mapping =
@@ -72,10 +82,32 @@ void java_stacks_cut_at_generated_code(const struct java_process *java, struct w
         if (mapping && !mapping->module && mapping_is_anonymous(mapping)) {
             walk->frames.count = i + 1;
             walk->truncated = false;
-            walk->incomplete =
-                java->shared->settings->java == JAVA_OFF ? CAUSE_JAVA_OFF : CAUSE_NO_WALKER;
+            walk->incomplete = cause;
         }
     }
+}
+
+void java_stacks_unwind_unwalked(struct java_stacks *stacks, const struct java_process *java,
+                                 const struct snapshot *snapshot, struct walked_stack *walk)
+{
+    const struct session_settings *settings = java->shared->settings;
+    size_t depth = unwind_depth_for_root(settings->max_depth);
+    struct image *image = java->image;
+    struct map_walker walker = {.memory = image_memory(image), .space = image->space};
+    enum cause cause = settings->java == JAVA_OFF ? CAUSE_JAVA_OFF : CAUSE_NO_WALKER;
+    if (java->agent && agent_link_supply_walker(java->agent, &walker) && image->libjvm.module &&
+        !image_open_memory(image)) {
+        const struct hotspot_target target = image_hotspot_target(image);
+        walker.ids = stacks->method_ids = stacks->method_ids ?: method_ids_new(&target);
+        unwind(&(struct process_view){.space = image->space,
+                                      .generated = &(struct generated_walker){map_walk, &walker}},
+               snapshot, depth, walk);
+        if (!walk->incomplete)
+            return;
+        cause = walk->incomplete;
+    }
+    unwind(&(struct process_view){.space = image->space}, snapshot, depth, walk);
+    cut_at_generated_code(java, cause, walk);
 }
 
 void java_stacks_merge(struct java_stacks *stacks, struct java_process *java,
@@ -95,9 +127,9 @@ void java_stacks_merge(struct java_stacks *stacks, struct java_process *java,
         sample_writer_count(stacks->writer, COUNTER_AGENT_FAILED_PREFIX, cause_words(failure),
                             sample->count);
     sample_writer_count(stacks->writer,
-                        walk->incomplete        ? COUNTER_JAVA_INCOMPLETE
-                        : failure || !was_asked ? COUNTER_JAVA_WALKER
-                                                : COUNTER_JAVA_AGENT,
+                        walk->incomplete                           ? COUNTER_JAVA_INCOMPLETE
+                        : java->hotspot && (failure || !was_asked) ? COUNTER_JAVA_WALKER
+                                                                   : COUNTER_JAVA_AGENT,
                         "", sample->count);
 }
 

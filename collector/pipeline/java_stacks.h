@@ -10,6 +10,8 @@ struct java_stacks {
     struct sample_writer *writer;
     struct walked_stack agent_stack;
     struct known_roots roots;
+    /* NULL until the JIT method map is walked. */
+    struct method_ids *method_ids;
 };
 
 struct java_sample {
@@ -22,9 +24,10 @@ struct java_sample {
 struct java_stacks java_stacks_make(struct sample_writer *writer);
 void java_stacks_free(struct java_stacks *stacks);
 
-/* For a JVM without the walker: the frame pointers that led past generated code may have skipped
- * frames. */
-void java_stacks_cut_at_generated_code(const struct java_process *java, struct walked_stack *walk);
+/* Unwinds a snapshot of a JVM without the walker: by the agent's JIT method map if that leads to
+ * the root, and otherwise up to the first generated code. */
+void java_stacks_unwind_unwalked(struct java_stacks *stacks, const struct java_process *java,
+                                 const struct snapshot *snapshot, struct walked_stack *walk);
 /* Improves `walk` with what the agent has for the sample, and counts where its frames came from. */
 void java_stacks_merge(struct java_stacks *stacks, struct java_process *java,
                        const struct java_sample *sample, struct walked_stack *walk);

@@ -61,6 +61,11 @@ static void explain(const struct java_process *java, struct buffer *reason)
     if (!java->hotspot && *java->view.error.message) {
         begin_clause(reason, "no walker: ");
         buffer_add_text(reason, java->view.error.message);
+        if (java->view.state == JAVA_VIEW_UNKNOWN_LAYOUT && java->agent_was_ready)
+            begin_clause(reason, "the agent gives its Java frames");
+        else if (java->view.state == JAVA_VIEW_UNKNOWN_LAYOUT &&
+                 java->shared->settings->java == JAVA_OUTSIDE)
+            begin_clause(reason, "without '--java outside' the agent would give its Java frames");
     }
     if (java->view.hotspot)
         explain_new_jdk(java->view.hotspot, reason);

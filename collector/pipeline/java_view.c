@@ -15,7 +15,8 @@
 enum { PAUSE_DIVISOR = 8 };
 
 /* While ld.so is still mapping libjvm, its tables read as garbage. So the layout counts as unknown
- * only in a JVM that has started. */
+ * only in a JVM that has started. Tables that stay unfilled say nothing of the layout: a program
+ * with threads of its own may have loaded libjvm and not created its JVM yet. */
 static int open_hotspot(struct java_view *view, struct image *image)
 {
     int result = image_open_hotspot(image, &view->hotspot, &view->error);
@@ -26,7 +27,7 @@ static int open_hotspot(struct java_view *view, struct image *image)
     if (!jvm_has_started(image->pid, &mappings))
         return -EAGAIN;
     result = image_open_hotspot(image, &view->hotspot, &view->error);
-    return result == -EAGAIN ? -ENOTSUP : result;
+    return result == -EAGAIN ? -ENODATA : result;
 }
 
 bool java_view_try(struct java_view *view, struct image *image, uint64_t now_ns)
@@ -37,6 +38,13 @@ bool java_view_try(struct java_view *view, struct image *image, uint64_t now_ns)
     uint64_t age_ns = now_ns - view->first_try_ns;
     view->is_young = age_ns < YOUTH_NS;
     int result = open_hotspot(view, image);
+    /* An unknown layout leads to an attach, so a second try must confirm it. */
+    bool is_unconfirmed = result == -ENOTSUP && !view->was_unknown;
+    view->was_unknown = result == -ENOTSUP;
+    if (is_unconfirmed) {
+        view->next_try_ns = now_ns + SHORTEST_PAUSE_NS;
+        return true;
+    }
     view->state = !result                                         ? JAVA_VIEW_OPEN
                   : result == -EAGAIN || file_is_shortage(result) ? JAVA_VIEW_PENDING
                   : result == -ENOTSUP                            ? JAVA_VIEW_UNKNOWN_LAYOUT

@@ -24,6 +24,7 @@ struct java_view {
     /* Private. */
     uint64_t first_try_ns;
     uint64_t next_try_ns;
+    bool was_unknown;
 };
 
 /* Returns whether it was time for a try. */

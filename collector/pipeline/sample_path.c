@@ -91,12 +91,13 @@ static void walk_user_stack(struct sample_draft *draft)
     }
     struct process_view view = {.space = image->space,
                                 .hotspot = stages->java ? stages->java->hotspot : NULL};
-    unwind(&view, &sample->snapshot, unwind_depth_for_root(stages->shared->settings->max_depth),
-           walk);
+    if (stages->java && !view.hotspot)
+        java_stacks_unwind_unwalked(&stages->java_stacks, stages->java, &sample->snapshot, walk);
+    else
+        unwind(&view, &sample->snapshot, unwind_depth_for_root(stages->shared->settings->max_depth),
+               walk);
     if (view.hotspot)
         walk_capture_add(stages->capture, &sample->snapshot, stages->batch_start_ns);
-    else if (stages->java)
-        java_stacks_cut_at_generated_code(stages->java, walk);
     if (walk->incomplete && image_shortage(image))
         walk->incomplete =
             image_shortage(image) == -ENOMEM ? CAUSE_OUT_OF_MEMORY : CAUSE_OUT_OF_DESCRIPTORS;

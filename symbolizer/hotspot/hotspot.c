@@ -90,8 +90,7 @@ int hotspot_open(const struct hotspot_target *target, struct hotspot **out, stru
     result = hotspot->jvm.gone
                  ? error_set(&cause, -EAGAIN, "the JVM has exited")
                  : error_set(&cause, -ENOTSUP,
-                             "the code cache of JVM %s is not laid out as its tables say; use "
-                             "'--java agent' to get Java frames",
+                             "the code cache of JVM %s is not laid out as its tables say",
                              hotspot_version(hotspot));
     refuse(&hotspot->jvm, result, &cause, error);
     hotspot_free(hotspot);

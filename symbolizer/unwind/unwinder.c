@@ -110,6 +110,12 @@ static void truncate_stack(struct walked_stack *stack, size_t max_depth)
     stack->incomplete = CAUSE_NONE;
 }
 
+static bool is_generated(const struct process_view *view, uint64_t pc)
+{
+    const struct mapping *mapping = address_space_find(view->space, pc);
+    return mapping && !mapping->module && mapping_is_anonymous(mapping);
+}
+
 void unwind(const struct process_view *view, const struct snapshot *snapshot, size_t max_depth,
             struct walked_stack *stack)
 {
@@ -122,14 +128,17 @@ void unwind(const struct process_view *view, const struct snapshot *snapshot, si
     walked_stack_clear(stack);
     for (bool more = true; more && stack->frames.count <= max_depth;) {
         uint64_t pc = walk.position.registers.value[REGISTER_PC];
-        more = view->hotspot && hotspot_owns(view->hotspot, pc)
-                   ? hotspot_walk(view->hotspot, &walk, max_depth)
-                   : step_native_frame(view, &walk, &rest);
+        if (view->hotspot && hotspot_owns(view->hotspot, pc))
+            more = hotspot_walk(view->hotspot, &walk, max_depth);
+        else if (view->generated && is_generated(view, pc))
+            more = view->generated->walk(view->generated->context, &walk, max_depth);
+        else
+            more = step_native_frame(view, &walk, &rest);
     }
 
     if (stack->frames.count > max_depth)
         truncate_stack(stack, max_depth);
-    else if (view->hotspot && !stack->truncated && !stack->incomplete)
+    else if ((view->hotspot || view->generated) && !stack->truncated && !stack->incomplete)
         drop_frames_below_java(stack);
 }
 

@@ -14,13 +14,20 @@ struct native_stepper {
     void *context;
 };
 
+/* Stands in for `hotspot_walk` in all anonymous code, where there is no `hotspot`. */
+struct generated_walker {
+    bool (*walk)(void *context, struct hotspot_walk *walk, size_t max_depth);
+    void *context;
+};
+
 struct process_view {
     struct address_space *space;
     /* NULL if the process is no JVM that we can walk. The walk then ends at the first generated
      * code, as a native frame with its address, and is incomplete. */
     struct hotspot *hotspot;
-    /* Mostly NULL. */
+    /* These are mostly NULL. */
     const struct native_stepper *stepper;
+    const struct generated_walker *generated;
 };
 
 /* The name of the stub frame that stands for native frames which had to be skipped. */

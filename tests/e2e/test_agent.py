@@ -70,14 +70,16 @@ def test_class_churn_and_deoptimisation_at_5_khz_harm_nothing(root, start, jdk):
     assert "in native method" not in output and "JNI local refs" not in output
 
 
-def test_the_agent_alone_names_threads_and_the_leaves_of_failed_walks(root, start, any_jdk):
+def test_the_agent_alone_names_threads_and_the_code_of_short_lived_classes(root, start, any_jdk):
     jvm = start(any_jdk.java("AgentChurn", 0))
     with agent_recording(jvm, "-i", "500us", "--no-walker"):
         use_cpu(jvm, 1.5)
     stacks = collapsed("-t").holding(r"\[main tid=\d+\]")
     assert stacks.holding("AgentChurn.main", "AgentChurn.runHot").total() > 100
-    assert stacks.holding(r"\[incomplete: .*", r"AgentChurn\$.*applyAsLong").total() > 0
-    assert stacks.holding(r"\[incomplete: in a stub\]", "(itable|vtable) stub").total() > 0
+    assert stacks.holding("AgentChurn.main", r"AgentChurn\$.*applyAsLong").total() > 0
+    assert stacks.holding("AgentChurn.main", "(itable|vtable) stub").total() > 0
+    for stack in stacks:
+        assert len(set(re.findall(r"AgentChurn\$([0-9a-f]{5})\.", ";".join(stack)))) <= 1, stack
 
 
 def test_by_default_an_agent_that_is_there_is_used(root, start, jdk):

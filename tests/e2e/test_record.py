@@ -110,22 +110,6 @@ def test_a_whole_namespace_keeps_its_processes_apart():
         assert own.share(*frames) > 0.6
 
 
-def test_a_failure_of_the_agent_is_kept_marked_and_named_from_the_jit_map(any_jdk, start):
-    jvm = start(any_jdk.java("StubLoop", 600))
-    for take in takes():
-        with recording(jvm, "--java", "agent", "--no-walker", "-i", "500us"):
-            wait_until(lambda: is_serving(jvm.pid), "the agent serves")
-            use_cpu(jvm, 0.5)
-            begin = now()
-            use_cpu(jvm, 1.5 * take.scale)
-
-        failed = collapsed("--from", begin).where(lambda stack: stack[0].startswith("[incomplete:"))
-        if take.needs(failed.total(), 51):
-            assert failed.share(r"\[generated code\]") < 0.05
-        take.needs(failed.holding(r"StubLoop.*\..*").total(), 1, "named samples")
-    assert info()["java_stacks"]["incomplete"] >= failed.holding(r".*\..*").total()
-
-
 def test_a_program_without_frame_pointers_is_recorded_from_its_exec(on_cpu):
     asprof("record", "-i", "250us", "--", KNOWN_CALLS, "spin", 1.5)
     stacks = collapsed()

@@ -35,18 +35,18 @@ static void ask_about_everything(struct agent_reader *reader)
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
-    if (size < sizeof(struct agent_shared) || size > sizeof(struct agent_shared) + RING_BYTES)
+    if (size < SEED_HEADER_BYTES || size > SEED_HEADER_BYTES + RING_BYTES)
         return 0;
     uint8_t *memory = memory_zeroed(1, AGENT_RING_OFFSET + RING_BYTES);
-    memcpy(memory, bytes, sizeof(struct agent_shared));
+    memcpy(memory, bytes, SEED_HEADER_BYTES);
     /* The records start just before the ring's end, so that they wrap around. */
     struct agent_ring ring = {.shared = (struct agent_shared *)memory,
                               .capacity = RING_BYTES,
                               .read_bytes = RING_BYTES - 24};
-    for (size_t i = 0; i < size - sizeof(struct agent_shared); i++)
+    for (size_t i = 0; i < size - SEED_HEADER_BYTES; i++)
         memory[AGENT_RING_OFFSET + (ring.read_bytes + i) % RING_BYTES] =
-            bytes[sizeof(struct agent_shared) + i];
-    memory[AGENT_LIVE_OFFSET] = 1;
+            bytes[SEED_HEADER_BYTES + i];
+    ring.shared->live_tags[0] = 1;
     struct agent_reader *reader = agent_reader_new(&ring, MAX_DEPTH);
     while (agent_reader_drain(reader) == 0)
         continue;

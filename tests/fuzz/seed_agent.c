@@ -10,6 +10,8 @@
     print_record(kind, &(head), sizeof(head), tail, sizeof(tail) - 1)
 /* An agent_frame of method 1. */
 #define FRAME "\1\0\0\0\0\0\0\0\3\0\0\0\0\0\0\0"
+/* An agent_scope of it. */
+#define SCOPE(offset, depth) "\1\0\0\0\0\0\0\0" offset "\0\0\0\3\0" depth "\0"
 
 static void print_record(uint64_t kind, const void *head, size_t head_bytes, const char *tail,
                          size_t tail_bytes)
@@ -34,10 +36,11 @@ int main(void)
     const struct agent_event_record event = {SEED_TIME_NS, 24, 4096, SEED_TID, 0, 0};
     const struct agent_event_record live = {SEED_TIME_NS, 24, 4096, SEED_TID, 0, AGENT_LIVE_SLOTS};
 
-    fwrite(&shared, sizeof(shared), 1, stdout);
+    fwrite(&shared, SEED_HEADER_BYTES, 1, stdout);
     PRINT_RECORD(AGENT_RECORD_METHOD, method,
                  "Lshop/Cart;\0add\0(I)V\0Cart.java\0\0\0\0\0\0\0\0\0\7\0\0\0\0\0\0\0");
-    PRINT_RECORD(AGENT_RECORD_COMPILED, code, "\10\0\2\1\4\1\1\20\1\1\1\2");
+    PRINT_RECORD(AGENT_RECORD_COMPILED, code,
+                 SCOPE("\10", "\0") SCOPE("\10", "\1") SCOPE("\20", "\1"));
     PRINT_RECORD(AGENT_RECORD_STUB, stub, "arraycopy\0");
     PRINT_RECORD(AGENT_RECORD_STACK, stack, FRAME FRAME);
     PRINT_RECORD(AGENT_RECORD_ALLOCATION, event, "[[I\0main\0" FRAME);

@@ -26,7 +26,7 @@ struct fixture {
 
 static void write_method(uint64_t id, const char *class_signature, const char *name)
 {
-    const struct agent_method_record record = {id, 0};
+    const struct agent_method_record record = {id, 0, SOME_TIME_NS};
     const struct agent_line lines[] = {{10, 21, 0}, {0, 20, 0}, {30, 25, 0}};
     assert_true(RING_WRITE(AGENT_RECORD_METHOD, {&record, sizeof(record)},
                            ring_text(class_signature), ring_text(name), ring_text("()V"),
@@ -138,7 +138,7 @@ static void a_frame_has_no_line_of_another_version_of_its_class(void **state)
     const uint64_t old = WORK | UINT64_C(1) << AGENT_METHOD_ID_BITS;
     const uint64_t new = WORK | UINT64_C(2) << AGENT_METHOD_ID_BITS;
     write_method(old, "La/App;", "work");
-    const struct agent_method_record record = {new, 0};
+    const struct agent_method_record record = {new, 0, SOME_TIME_NS};
     const struct agent_line line = {0, 90, 0};
     RING_WRITE(AGENT_RECORD_METHOD, {&record, sizeof(record)}, ring_text("La/App;"),
                ring_text("work"), ring_text("()V"), ring_text("App.java"), {&line, sizeof(line)});
@@ -156,7 +156,7 @@ static void write_watched(uint32_t slot, uint8_t tag, uint64_t time_ns, uint64_t
     const struct agent_event_record record = {time_ns, 24, weight,
                                               TID,     0,  (uint64_t)tag * AGENT_LIVE_SLOTS + slot};
     const struct agent_frame frame = {WORK, 0};
-    ring_set_live_tag(slot, tag);
+    ring_shared->live_tags[slot] = tag;
     assert_true(RING_WRITE(AGENT_RECORD_ALLOCATION, {&record, sizeof(record)}, ring_text("[I"),
                            ring_text(thread_name), {&frame, sizeof(frame)}));
 }
@@ -183,10 +183,10 @@ static void live_objects_are_those_still_watched_that_outlived_a_collection(void
     ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0);
     drain(fixture);
     assert_int_equal(weigh_events(fixture), 0);
-    ring_set_live_tag(1, 0);
+    ring_shared->live_tags[1] = 0;
     /* By an object whose record found no room. */
-    ring_set_live_tag(2, 5);
-    ring_set_census(&(struct agent_census){SOME_TIME_NS + 1, THINNING, false});
+    ring_shared->live_tags[2] = 5;
+    ring_shared->census = (struct agent_census){SOME_TIME_NS + 1, THINNING, false};
     struct live_verdict verdict = agent_reader_release_live(fixture->reader);
     assert_false(verdict.is_final || verdict.lacks_collection);
     assert_int_equal(verdict.young_bytes, YOUNG * THINNING);
@@ -204,7 +204,7 @@ static void too_many_live_objects_are_thinned_and_keep_their_weight(void **state
         drain(fixture);
         assert_in_range(fixture->reader->live.bytes, 0, 34 << 20);
     }
-    ring_set_census(&(struct agent_census){2 * SOME_TIME_NS, 1, true});
+    ring_shared->census = (struct agent_census){2 * SOME_TIME_NS, 1, true};
     agent_reader_release_live(fixture->reader);
     assert_in_range(weigh_events(fixture), COUNT * 95 / 100, COUNT * 105 / 100);
 }
@@ -228,7 +228,7 @@ static void compiled_code_names_what_is_inlined_at_each_address(void **state)
 {
     struct fixture *fixture = *state;
     /* Up to 16: main at 30. Up to 32: work at 10, inlined there. */
-    const uint8_t points[] = {16, 0, 1, 0x80, 2, 31, 32, 1, 1, 0x88, 2, 11};
+    const struct agent_scope points[] = {{MAIN, 16, 30, 0}, {WORK, 32, 10, 1}};
     write_code(AGENT_RECORD_COMPILED, 10, 64, MAIN, (struct ring_part){points, sizeof(points)});
     assert_string_equal(code_at(fixture, 15, 11000), "a/App.main:25 ");
     assert_string_equal(code_at(fixture, 16, 11000), "a/App.work:21i a/App.main:25 ");

@@ -3,6 +3,7 @@
 #include "collector/jvm/agent/agent_entry.h"
 #include "collector/jvm/agent/agent_reader.h"
 #include "collector/jvm/agent/agent_settings.h"
+#include "collector/jvm/agent/map_walk.h"
 #include "collector/jvm/guard/attach_needs.h"
 #include "collector/process/memory_budget.h"
 #include "symbolizer/base/clock.h"
@@ -164,6 +165,7 @@ static void greet(struct agent_link *link)
         return;
     }
     link->reader = agent_reader_new(&link->ring, link->settings.max_depth);
+    link->reader->pace.least_interval_ns = link->settings.monitor_interval_ns;
     link->step = STEP_GREETING;
     link->settings.memory_budget_bytes = agent_entry_plan(link->entry)->memory_budget_bytes;
     /* This fails if the agent has already said that it is busy, which is still there to read. */
@@ -253,8 +255,7 @@ static void end(struct agent_link *link)
                      (double)live.young_bytes / (1 << 20));
         add_reason(link, note.message);
     }
-    /* The code map is asked for where there is no walker, which would have counted them. */
-    if (link->status.open_waits && link->settings.features & AGENT_CODE_MAP) {
+    if (link->status.open_waits) {
         error_format(&note,
                      "lock leaves out the waits of %u thread(s) still blocked on a monitor at the "
                      "end, as their stacks need the walker; run with sudo",
@@ -396,6 +397,16 @@ const struct code_map *agent_link_whole_code_map(const struct agent_link *link)
     bool listed = link->step == STEP_READY && link->caught_up &&
                   link->status.progress >= AGENT_PROGRESS_CODE_LISTED;
     return listed ? link->reader->code : NULL;
+}
+
+bool agent_link_supply_walker(const struct agent_link *link, struct map_walker *walker)
+{
+    walker->code = agent_link_whole_code_map(link);
+    if (!walker->code || !(link->settings.features & AGENT_ALL_METHODS))
+        return false;
+    walker->methods = link->reader->methods;
+    walker->jdk = link->status.jdk_version;
+    return true;
 }
 
 bool agent_link_next_event(struct agent_link *link, struct agent_event *event)

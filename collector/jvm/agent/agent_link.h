@@ -18,6 +18,7 @@
 struct agent_link;
 struct code_map;
 struct launch_gate;
+struct map_walker;
 struct memory_budget;
 
 struct agent_request {
@@ -42,6 +43,8 @@ struct agent_request {
     uint64_t monitor_interval_ns;
     /* The JIT method map, which costs the JVM some work for each method that it compiles. */
     bool want_code_map;
+    /* The names of all methods, which a walk by that map needs. */
+    bool want_all_methods;
     /* Spares other threads the cost of events, where it can. NULL and 0 choose all. These are read
      * only by `agent_link_new`. */
     const id_ranges *thread_ids;
@@ -99,6 +102,9 @@ bool agent_link_find_code(struct agent_link *link, uint64_t address, uint64_t ti
                           struct walked_stack *stack);
 /* The map, once it holds all the code that was there at the start; else NULL. */
 const struct code_map *agent_link_whole_code_map(const struct agent_link *link);
+/* Sets the parts of `walker` that come from the agent, until the next poll. False if it has none.
+ */
+bool agent_link_supply_walker(const struct agent_link *link, struct map_walker *walker);
 
 enum agent_event_kind { AGENT_EVENT_ALLOC, AGENT_EVENT_MONITOR };
 

@@ -18,6 +18,7 @@ struct method {
     struct java_method names;
     /* The id, with the version that the lines are of. */
     uint64_t versioned_id;
+    uint64_t named_ns;
     uint64_t generation;
     size_t bytes;
     size_t line_count;
@@ -135,6 +136,7 @@ void agent_methods_add(struct agent_methods *methods, struct cursor record)
 {
     uint64_t id = cursor_little_endian(&record, 8);
     uint64_t modifiers = cursor_little_endian(&record, 8);
+    uint64_t named_ns = cursor_little_endian(&record, 8);
     const char *texts[4];
     for (size_t i = 0; i < ARRAY_COUNT(texts); i++)
         texts[i] = cursor_text(&record);
@@ -152,6 +154,7 @@ void agent_methods_add(struct agent_methods *methods, struct cursor record)
         agent_add_text(&methods->texts, texts[i]);
     struct method *method = make_method(&methods->texts, record);
     method->versioned_id = id;
+    method->named_ns = named_ns;
     method->names.serial = ++methods->last_serial;
     method->names.modifiers = (uint32_t)modifiers;
     method->generation = methods->generation;
@@ -183,6 +186,21 @@ bool agent_methods_add_frame(const struct agent_methods *methods, uint64_t id,
                     .method = &method->names,
                 });
     return true;
+}
+
+const char *agent_methods_native_class(const struct agent_methods *methods, uint64_t id)
+{
+    const struct method *method = find(methods, id);
+    return method && method->names.modifiers & ACC_NATIVE ? method->names.class_name : NULL;
+}
+
+bool agent_methods_knew(const struct agent_methods *methods, uint64_t id, uint64_t address,
+                        uint64_t time_ns)
+{
+    const struct method *method = find(methods, id);
+    return method && method->named_ns <= time_ns &&
+           (method->versioned_id == id ||
+            method->versioned_id == (id | agent_method_version(address)));
 }
 
 void agent_methods_keep(struct agent_methods *methods, uint64_t id)

@@ -17,6 +17,12 @@ void agent_methods_add(struct agent_methods *methods, struct cursor record);
 bool agent_methods_add_frame(const struct agent_methods *methods, uint64_t id,
                              int64_t bytecode_index, enum frame_kind kind,
                              struct walked_stack *stack);
+/* The name of its class if it is a native method; else NULL. */
+const char *agent_methods_native_class(const struct agent_methods *methods, uint64_t id);
+/* Whether the agent had named the method by that time, and as HotSpot's Method at `address` if it
+ * can tell. */
+bool agent_methods_knew(const struct agent_methods *methods, uint64_t id, uint64_t address,
+                        uint64_t time_ns);
 
 /* Drops the methods that were neither added nor kept since the last call. */
 void agent_methods_age(struct agent_methods *methods);

@@ -26,7 +26,6 @@ static const enum cause failure_causes[] = {
     [-AGENT_STACK_IN_VM] = CAUSE_IN_JVM,
     [-AGENT_STACK_IN_STUB] = CAUSE_IN_STUB,
     [-AGENT_STACK_PARTIAL_FRAME] = CAUSE_PARTIAL_FRAME,
-    [-AGENT_STACK_IN_LIBC] = CAUSE_IN_LIBC,
     [-AGENT_STACK_NO_BUFFER] = CAUSE_AGENT_BUSY,
 };
 
@@ -39,7 +38,7 @@ struct agent_reader *agent_reader_new(struct agent_ring *ring, uint32_t max_dept
     reader->code = code_map_new(reader->methods);
     reader->answers = AGENT_ANSWERS_EMPTY;
     reader->live = LIVE_OBJECTS_EMPTY;
-    reader->start_ns = reader->now_ns = clock_monotonic_ns();
+    reader->start_ns = reader->now_ns = reader->pace.window_ns = clock_monotonic_ns();
     return reader;
 }
 
@@ -100,9 +99,12 @@ static void take_record(struct agent_reader *reader, enum agent_record_kind kind
     case AGENT_RECORD_UNLOADED:
         code_map_add_unloaded(reader->code, record);
         break;
+    case AGENT_RECORD_MONITOR:
+        monitor_pace_count(&reader->pace, record);
+        queue_event(reader, kind, &reader->record);
+        break;
     default:
-        if (kind == AGENT_RECORD_MONITOR ||
-            !live_objects_add(&reader->live, reader->ring, &reader->record))
+        if (!live_objects_add(&reader->live, reader->ring, &reader->record))
             queue_event(reader, kind, &reader->record);
     }
 }
@@ -128,6 +130,8 @@ int agent_reader_drain(struct agent_reader *reader)
     while (has_time_left(reader, end_ns, cpu_end_ns) &&
            reader->events.count < MOST_RINGS_OF_EVENTS * reader->ring->capacity) {
         int kind = agent_ring_read(reader->ring, &reader->record);
+        if (kind == 0)
+            monitor_pace_adapt(&reader->pace, reader->ring->shared, reader->now_ns);
         if (kind <= 0)
             return kind < 0 ? kind : 1;
         take_record(reader, kind);

@@ -7,12 +7,14 @@
 #include "collector/jvm/agent/agent_ring.h"
 #include "collector/jvm/agent/code_map.h"
 #include "collector/jvm/agent/live_objects.h"
+#include "collector/jvm/agent/monitor_pace.h"
 
 struct agent_reader {
     struct agent_ring *ring;
     uint32_t max_depth;
     struct agent_methods *methods;
     struct code_map *code;
+    struct monitor_pace pace;
 
     /* The rest is private. */
     struct agent_answers answers;

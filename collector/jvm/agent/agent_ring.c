@@ -81,7 +81,7 @@ struct agent_lost agent_ring_take_loss(struct agent_ring *ring, enum agent_loss 
 
 bool agent_ring_is_watching(const struct agent_ring *ring, uint64_t ticket)
 {
-    const uint8_t *tag = (uint8_t *)ring->shared + AGENT_LIVE_OFFSET + ticket % AGENT_LIVE_SLOTS;
+    const uint8_t *tag = &ring->shared->live_tags[ticket % AGENT_LIVE_SLOTS];
     return __atomic_load_n(tag, __ATOMIC_RELAXED) == ticket / AGENT_LIVE_SLOTS;
 }
 

@@ -19,6 +19,7 @@ static uint32_t wanted_features(const struct agent_request *request)
     return (request->may_load || request->alloc_interval_bytes ? 0 : AGENT_YIELDS) |
            (request->signal_interval_ns ? AGENT_STACKS : 0) |
            (request->want_code_map ? AGENT_CODE_MAP : 0) |
+           (request->want_all_methods ? AGENT_ALL_METHODS : 0) |
            (request->alloc_interval_bytes ? AGENT_ALLOCATIONS : 0) |
            (request->alloc_interval_bytes && request->alloc_live ? AGENT_LIVE_ONLY : 0) |
            (request->want_monitors ? AGENT_MONITORS : 0);

@@ -262,9 +262,7 @@ int layout_read(const struct hotspot_target *target, struct layout *layout, stru
                          "to get Java frames");
     enum field missing = missing_field(layout);
     if (missing != FIELD_COUNT)
-        return error_set(error, -ENOTSUP,
-                         "the JVM's layout is unknown (it does not export %s); use '--java agent' "
-                         "to get Java frames",
+        return error_set(error, -ENOTSUP, "the JVM's layout is unknown (it does not export %s)",
                          WANTED[missing].spellings[0]);
     return 0;
 }
