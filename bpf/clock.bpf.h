@@ -4,6 +4,8 @@
 #pragma once
 
 struct sampler_clock cpu_clock;
+/* The wall event's, which only looks at running threads. Its hits need no credit. */
+struct sampler_clock look_clock;
 
 struct {
     __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);

@@ -19,6 +19,7 @@ struct pid {
 };
 
 struct mm_struct {
+    unsigned long exec_vm;
     unsigned long start_code;
     unsigned long start_stack;
 };
@@ -86,6 +87,7 @@ struct task_struct {
     void *stack;
     unsigned int flags;
     int on_cpu;
+    int on_rq;
     int pid;
     unsigned int in_iowait : 1;
     struct task_group *sched_task_group;

@@ -49,9 +49,16 @@ static __always_inline void count_loss(const struct sample *sample, enum sampler
     __sync_fetch_and_add(&loss_serial, 1);
 }
 
-/* The collector drains on a timer, so it is woken only when the ring is filling up. */
+volatile struct sampler_bell bell;
+
+/* The collector drains on a timer, so it is woken only when it has asked for that, or when the ring
+ * is filling up. */
 static __always_inline __u64 wakeup_flag(enum sampler_outlet outlet)
 {
+    if (bell.alarm & (bell.news | SAMPLER_ALARM_ON_ROUTINE)) {
+        bell.alarm = SAMPLER_ALARM_OFF;
+        return BPF_RB_FORCE_WAKEUP;
+    }
     return bpf_ringbuf_query(RING_OF(outlet), BPF_RB_AVAIL_DATA) > settings.ring_bytes[outlet] / 4
                ? BPF_RB_FORCE_WAKEUP
                : BPF_RB_NO_WAKEUP;

@@ -32,6 +32,7 @@ const volatile struct sampler_settings settings;
 #include "bpf/user_memory.bpf.h"
 
 #include "bpf/java.bpf.h"
+#include "bpf/news.bpf.h"
 
 #include "bpf/chunks.bpf.h"
 #include "bpf/deep_stacks.bpf.h"
@@ -71,6 +72,7 @@ static __always_inline bool choose(void *context, struct sample *sample)
     if (role_of(sample) == SAMPLER_ROLE_CPU)
         return take_clock_hit(cookie, sample->header.time_ns, sample->weight);
     if (role_of(sample) == SAMPLER_ROLE_WALL) {
+        sampler_clock_count_hit(&look_clock);
         /* Its ticks are already counted. */
         sample->count = sample->weight = 0;
         return take_wall_request(sample->header.tid);

@@ -77,6 +77,7 @@ struct sampler_settings {
         __u32 first, last;
     } thread_ranges[SAMPLER_MAX_THREAD_RANGES];
     __u32 has_thread_names;
+    __u32 tells_news;
     __u32 wall_event, park_event, stall_event, native_memory_event, native_lock_event;
     __u32 ring_bytes[SAMPLER_OUTLET_COUNT];
     struct {
@@ -87,6 +88,22 @@ struct sampler_settings {
          * stalls, the shortest. */
         __u64 weight;
     } events[SAMPLER_MAX_EVENTS];
+};
+
+/* What wakes the collector, besides a ring that is filling up. Each bit is a kind of record. */
+enum sampler_alarm {
+    SAMPLER_ALARM_OFF = 0,
+    /* See news.bpf.h. */
+    SAMPLER_ALARM_ON_NEWS = 1,
+    SAMPLER_ALARM_ON_ROUTINE = 2,
+    SAMPLER_ALARM_ON_ANY = SAMPLER_ALARM_ON_NEWS | SAMPLER_ALARM_ON_ROUTINE,
+};
+
+struct sampler_bell {
+    /* Set by the collector before it sleeps, and cleared by whoever wakes it. */
+    __u32 alarm;
+    /* SAMPLER_ALARM_ON_NEWS if there has been any, until the collector clears it. */
+    __u32 news;
 };
 
 /* The CPU clock, set by the collector: see collector/kernel/clock_rounds.h. */
@@ -102,18 +119,30 @@ struct sampler_clock {
         __s64 bonus_ns;
         __u64 bonus_until_ns;
     } timers[2];
+    /* Hits of targets since the collector cleared it, roughly, and up to a limit. */
+    __u64 hit_count;
 };
+
+/* Once it is there, the CPUs no longer take the count's cache line from each other. */
+enum { SAMPLER_MOST_COUNTED_HITS = 256 };
+
+static inline void sampler_clock_count_hit(struct sampler_clock *clock)
+{
+    if (clock->hit_count < SAMPLER_MOST_COUNTED_HITS)
+        clock->hit_count++;
+}
 
 /* In the cookie of a clock's timer 1. */
 enum { SAMPLER_SECOND_TIMER = SAMPLER_MAX_EVENTS };
 
 /* Adds a hit to a CPU's credit, and says whether it is a sample. */
-static inline int sampler_clock_take_hit(const struct sampler_clock *clock, int is_second_timer,
+static inline int sampler_clock_take_hit(struct sampler_clock *clock, int is_second_timer,
                                          __s64 *credit_ns, __u64 now_ns, __u64 interval_ns)
 {
     __u64 handover = *(const volatile __u64 *)&clock->handover;
     if ((now_ns >= handover >> 1) != ((int)(handover & 1) == is_second_timer))
         return 0;
+    sampler_clock_count_hit(clock);
     const struct sampler_timer *timer = is_second_timer ? &clock->timers[1] : &clock->timers[0];
     *credit_ns += (__s64)timer->period_ns + (now_ns < timer->bonus_until_ns ? timer->bonus_ns : 0);
     if (*credit_ns <= clock->threshold_ns)
@@ -233,6 +262,8 @@ struct sampler_wall {
     __u32 busy_cpu;
     /* `scan_wall` looks at this many slots, and names the threads that have not slept on. */
     __u32 slot_count;
+    /* Set by the collector once it has attached `note_wall_wakeup`. */
+    __u32 hears_wakeups;
     __u32 stirred_count;
     struct {
         __u32 slot, tid;
@@ -321,6 +352,8 @@ enum sampler_record_kind {
     SAMPLER_CHUNK,
     /* A header alone, which only its event understands. It arrives as a sample with no count. */
     SAMPLER_REMARK,
+    /* An empty header, which only wakes the collector. */
+    SAMPLER_KNOCK,
 };
 
 enum sampler_flag {

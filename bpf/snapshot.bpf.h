@@ -164,6 +164,8 @@ static __always_inline void fill_snapshot(struct sampler_snapshot *snapshot,
     bpf_probe_read_kernel(snapshot->registers, sizeof(snapshot->registers),
                           (void *)task_registers(task));
     copy_java_thread(snapshot, &sample->header.image, memory);
+    if (settings.tells_news)
+        note_snapshot(snapshot, task);
 }
 
 /* A reservation's size must be a constant, so there are a few sizes. The bytes go straight into the

@@ -4,11 +4,17 @@
  *
  * The kernel's task iterator takes a microsecond a thread, even for one that sleeps. So a pass over
  * all threads also lists them, and while none comes or goes, a tick only scans that list and has
- * the iterator visit the few that stirred. */
+ * the iterator visit the few that stirred. Even a look at a sleeping task misses the CPU's caches,
+ * so a long list is scanned with the help of a table of wake-ups. */
 #pragma once
 
 enum { ITERATE_NEXT, ITERATE_AGAIN_LATER };
 enum { KERNEL_STACK_TRIES = 3 };
+enum {
+    WAKEUP_PLACES = 16384,
+    /* A task is looked at after so many ticks in any case: the kernel may have hidden a wake-up. */
+    LONGEST_TRUST_TICKS = 64,
+};
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
@@ -20,7 +26,10 @@ struct wall_slot {
     /* Holds no reference: it is only compared through, and its thread's exit renews the list. */
     __u64 sleeping_task;
     __u64 switches;
+    /* The last tick at which it was such that only a wake-up could move it, or 0. */
+    __u64 asleep_tick;
     __u32 tid;
+    __u32 wakeup_place;
 };
 
 struct {
@@ -39,6 +48,8 @@ struct {
 } wall_scratch SEC(".maps");
 
 struct sampler_wall wall;
+/* By the kernel's id of a thread: the last tick after whose start one with such an id was woken. */
+__u64 wakeup_ticks[WAKEUP_PLACES];
 
 static __always_inline __u64 count_switches(struct task_struct *task)
 {
@@ -164,7 +175,9 @@ static __always_inline int list_thread(struct task_struct *task, __u32 tid,
     if (slot) {
         slot->sleeping_task = thread && thread->flags == SAMPLER_SLEEPING ? (__u64)task : 0;
         slot->switches = thread ? thread->switches : 0;
+        slot->asleep_tick = 0;
         slot->tid = tid;
+        slot->wakeup_place = KERNEL_READ(task, pid);
     }
     return ITERATE_NEXT;
 }
@@ -236,11 +249,32 @@ static __always_inline bool has_slept_on(const struct wall_slot *slot)
            BPF_CORE_READ(task, nvcsw) + BPF_CORE_READ(task, nivcsw) == slot->switches;
 }
 
+/* A task that is preempted on its way to sleep has the state of a sleeper, yet stays on its CPU's
+ * queue and goes on without a wake-up. */
+static __always_inline bool needs_wakeup(const struct wall_slot *slot)
+{
+    struct task_struct *task = (struct task_struct *)slot->sleeping_task;
+    /* The field's size varies between kernels, but its first byte tells. */
+    __u8 on_queue = 1;
+    return !bpf_core_read(&on_queue, sizeof(on_queue), &task->on_rq) && !on_queue;
+}
+
+static __always_inline bool is_undisturbed(struct wall_slot *slot)
+{
+    if (wakeup_ticks[slot->wakeup_place % WAKEUP_PLACES] < slot->asleep_tick &&
+        wall.tick < slot->asleep_tick + LONGEST_TRUST_TICKS)
+        return true;
+    bool will_be_heard = wall.hears_wakeups && needs_wakeup(slot);
+    bool is_asleep = has_slept_on(slot);
+    slot->asleep_tick = will_be_heard && is_asleep ? wall.tick : 0;
+    return is_asleep;
+}
+
 static long scan_slot(__u32 index, void *unused)
 {
     __u32 key = index;
-    const struct wall_slot *slot = bpf_map_lookup_elem(&wall_slots, &key);
-    if (slot && has_slept_on(slot))
+    struct wall_slot *slot = bpf_map_lookup_elem(&wall_slots, &key);
+    if (slot && is_undisturbed(slot))
         return 0;
     __u64 count = wall.stirred_count;
     barrier_var(count);
@@ -260,6 +294,17 @@ int scan_wall(void *context)
 {
     wall.stirred_count = 0;
     bpf_loop(wall.slot_count, scan_slot, NULL, 0);
+    return 0;
+}
+
+/* It does not ask whose thread that is, which would cost more than the mark. A mark is written once
+ * a tick at most, so that the CPUs seldom take the table's cache lines from each other. */
+SEC("tp_btf/sched_wakeup")
+int BPF_PROG(note_wall_wakeup, struct task_struct *task)
+{
+    __u64 *woken_tick = &wakeup_ticks[(__u32)task->pid % WAKEUP_PLACES], tick = wall.tick;
+    if (*woken_tick < tick)
+        *woken_tick = tick;
     return 0;
 }
 

@@ -20,6 +20,7 @@
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -30,17 +31,23 @@
 
 /* The signal that asked us to stop: negative if the terminal sent it to the command too. */
 static volatile sig_atomic_t stop_signal;
+/* An eventfd, for a signal that comes just before a long sleep. */
+static int stop_fd = -1;
 
 static void note_stop(int signal, siginfo_t *details, void *context)
 {
     (void)context;
     stop_signal = details->si_code == SI_KERNEL ? -signal : signal;
+    int interrupted_errno = errno;
+    eventfd_write(stop_fd, 1);
+    errno = interrupted_errno;
 }
 
 static void prepare_process(void)
 {
     static const int stop_signals[] = {SIGINT, SIGTERM, SIGHUP};
     struct sigaction stop = {.sa_sigaction = note_stop, .sa_flags = SA_SIGINFO};
+    stop_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     for (size_t i = 0; i < ARRAY_COUNT(stop_signals); i++) {
         struct sigaction before;
         /* Under nohup a hang-up stays ignored. */
@@ -75,14 +82,17 @@ static void sample_until_done(const struct record_options *options, struct sessi
     uint64_t deadline_ns =
         options->duration_ns ? status->start_ns + options->duration_ns : UINT64_MAX;
     uint64_t checked_ns = 0;
+    session_watch(session, stop_fd);
+    session_watch(session, target_deaths_fd(deaths));
     while (!stop_signal && !recorder_has_failed(status->recorder) &&
            !session_lacks_event(session)) {
-        session_step(session, deadline_ns);
+        uint64_t shown_ns = recording_status_due_ns(status);
+        bool is_woken = session_step(session, MIN(deadline_ns, shown_ns));
         uint64_t now_ns = clock_monotonic_ns();
         recording_status_update(status, now_ns);
         if (now_ns >= deadline_ns || stop_signal)
             break;
-        if (now_ns - checked_ns > EXIT_CHECK_PERIOD_NS) {
+        if (is_woken || now_ns - checked_ns > EXIT_CHECK_PERIOD_NS) {
             checked_ns = now_ns;
             if (target_deaths_check(deaths, status->recorder, now_ns - status->start_ns))
                 return;

@@ -333,6 +333,7 @@ static const struct event_program programs[] = {
     {.name = "sample_wall"},
     {.name = "scan_wall", .is_not_basic = true},
     {.name = "sample_running"},
+    {.name = "note_wall_wakeup", .is_not_basic = true, .is_attached_later = true},
     {.name = "begin_wall_thread"},
     {.name = "move_wall_thread", .is_only_for_cgroups = true},
     {.name = "end_wall_thread"},

@@ -80,6 +80,11 @@ void recording_status_update(struct recording_status *status, uint64_t now_ns)
             recorder_sample_count(status->recorder));
 }
 
+uint64_t recording_status_due_ns(const struct recording_status *status)
+{
+    return status->shows_progress ? status->shown_ns + PROGRESS_PERIOD_NS : UINT64_MAX;
+}
+
 static void add_causes(struct buffer *out, const char *title, const struct quality_causes *causes)
 {
     if (!causes->total)

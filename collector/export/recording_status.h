@@ -23,6 +23,8 @@ struct recording_status recording_status_begin(const struct session_settings *se
                                                bool may_show_progress);
 void recording_status_free(struct recording_status *status);
 void recording_status_update(struct recording_status *status, uint64_t now_ns);
+/* When the next update is wanted even if nothing happens. */
+uint64_t recording_status_due_ns(const struct recording_status *status);
 /* `end_ns` is when sampling stopped. */
 void recording_status_summarize(struct recording_status *status, uint64_t end_ns,
                                 const struct recording_files *files);

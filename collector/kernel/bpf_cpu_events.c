@@ -35,8 +35,6 @@ struct timer {
 struct event_set {
     struct timer timers[2];
     struct clock_rounds rounds;
-    /* For a clock that only looks at running threads, whose hits need no credit. */
-    struct sampler_clock unshared;
     int64_t clock_offset_ns;
     struct repeater *repeater;
 };
@@ -160,7 +158,7 @@ static void prepare_set(struct event_set *set, const struct event *event,
     /* It must find a thread that runs for one of the event's intervals. */
     set->rounds.interval_ns =
         only_looks ? MIN(event->interval / 2, LONGEST_LOOK_PERIOD_NS) : event->interval;
-    set->rounds.shared = only_looks ? &set->unshared : &skeleton->bss->cpu_clock;
+    set->rounds.shared = only_looks ? &skeleton->bss->look_clock : &skeleton->bss->cpu_clock;
     uint64_t seed = clock_monotonic_ns();
     memcpy(set->rounds.random, &seed, sizeof(set->rounds.random));
     set->timers[0].period = set->timers[1].period = PARKED_PERIOD_NS;

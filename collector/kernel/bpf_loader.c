@@ -99,6 +99,7 @@ static void set_targets(const struct sampling_plan *plan, struct sampler_setting
                       : kind == TARGET_CGROUP ? SAMPLER_SCOPE_CGROUP
                                               : SAMPLER_SCOPE_PIDS;
     settings->follow_children = kind == TARGET_COMMAND;
+    settings->tells_news = event_list_has_only_clocks(&plan->events);
     settings->cgroup_id = plan->targets.cgroup_id;
     settings->has_thread_names = plan->thread_patterns.count > 0;
     settings->thread_range_count = (uint32_t)plan->thread_ids.count;
@@ -153,6 +154,8 @@ static void choose_parts(const struct sampling_plan *plan, bool is_basic,
     for (size_t i = 0; i < plan->events.count; i++)
         choose_event_parts(&plan->events.items[i].source, is_basic, skeleton);
     bpf_program__set_autoload(skeleton->progs.note_new_task, settings->scope == SAMPLER_SCOPE_PIDS);
+    bpf_program__set_autoload(skeleton->progs.note_fork, settings->tells_news);
+    bpf_program__set_autoload(skeleton->progs.note_exec, settings->tells_news);
 
     bpf_map__set_max_entries(skeleton->maps.target_pids,
                              settings->follow_children ? PID_WORDS

@@ -90,6 +90,12 @@ void bpf_outlets_free(struct bpf_outlets *outlets)
     free(outlets);
 }
 
+/* Unfinished records count. */
+static bool has_records(const struct ring *ring)
+{
+    return poll(&(struct pollfd){ring->fd, POLLIN, 0}, 1, 0) > 0;
+}
+
 /* Returns as bpf_outlets_drain() does. While another ring is awaited, the copies cannot be passed
  * on, so all drains together count as one. */
 static uint64_t drain_ring(struct ring *ring, bool is_any_awaited, observation_list *out)
@@ -101,8 +107,7 @@ static uint64_t drain_ring(struct ring *ring, bool is_any_awaited, observation_l
     uint64_t now_ns = clock_monotonic_ns();
     ring->out = out;
     ring_buffer__consume(ring->buffer);
-    /* Unfinished records count as readable. */
-    bool has_more = poll(&(struct pollfd){ring->fd, POLLIN, 0}, 1, 0) > 0;
+    bool has_more = has_records(ring);
     ring->is_blocked =
         has_more && !ring->drained_bytes && now_ns > ring->reached_ns + LONGEST_BLOCKAGE_NS;
     ring->is_awaited = has_more && !ring->drained_bytes && !ring->is_blocked;
@@ -190,6 +195,21 @@ uint64_t bpf_outlets_drain(struct bpf_outlets *outlets, observation_list *out)
     if (serial != outlets->seen_loss_serial && drain_losses(outlets, out))
         outlets->seen_loss_serial = serial;
     return least_ns;
+}
+
+bool bpf_outlets_take_news(struct bpf_outlets *outlets)
+{
+    return !outlets->skeleton->rodata->settings.tells_news ||
+           __atomic_exchange_n(&outlets->skeleton->bss->bell.news, 0, __ATOMIC_SEQ_CST);
+}
+
+bool bpf_outlets_set_alarm(struct bpf_outlets *outlets, enum sampler_alarm alarm)
+{
+    volatile struct sampler_bell *bell = &outlets->skeleton->bss->bell;
+    __atomic_store_n(&bell->alarm, alarm, __ATOMIC_SEQ_CST);
+    /* What has come since the drain has found the alarm off. */
+    return !__atomic_load_n(&bell->news, __ATOMIC_SEQ_CST) &&
+           !(alarm == SAMPLER_ALARM_ON_ANY && has_records(&outlets->rings[SAMPLER_OUTLET_MAIN]));
 }
 
 bool bpf_outlets_are_blocked(const struct bpf_outlets *outlets)

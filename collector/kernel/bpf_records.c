@@ -168,7 +168,7 @@ struct observation *bpf_records_parse(const void *record, bpf_chunks *chunks)
             bpf_pieces_mark_java_stack(record, &observation->sample.snapshot);
         free(joined);
     } else {
-        return parse_header(header, 0);
+        return header->kind == SAMPLER_KNOCK ? NULL : parse_header(header, 0);
     }
     drop_chunks(chunks, header);
     return observation;

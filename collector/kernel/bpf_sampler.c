@@ -133,11 +133,14 @@ static int attach_event(struct bpf_sampler *sampler, uint32_t index, uint32_t an
     const struct event *event = &sampler->plan->events.items[index];
     const struct event_source *source = &event->source;
     int result = 0;
-    for (const struct event_program *each = source->programs; !result && each && each->name; each++)
-        result =
-            each->kernel_functions
-                ? attach_kprobe(sampler, event, each, error)
-                : attach_if_hook(sampler, bpf_loader_program(sampler->skeleton, each->name), error);
+    for (const struct event_program *each = source->programs; !result && each && each->name;
+         each++) {
+        if (each->kernel_functions)
+            result = attach_kprobe(sampler, event, each, error);
+        else if (!each->is_attached_later)
+            result =
+                attach_if_hook(sampler, bpf_loader_program(sampler->skeleton, each->name), error);
+    }
     if (result || source->trigger != TRIGGER_TRACE)
         return result;
     return source->kernel_function ? attach_to_function(sampler, index, any_cpu, error)
@@ -154,6 +157,7 @@ static int start_wall_clock(struct bpf_sampler *sampler, const struct event *eve
         .iterator_fd = bpf_program__fd(skeleton->progs.sample_wall),
         .scanner_fd = bpf_program__fd(skeleton->progs.scan_wall),
         .interrupter_fd = bpf_program__fd(skeleton->progs.sample_running),
+        .listener_fd = bpf_program__fd(skeleton->progs.note_wall_wakeup),
         .shared = &skeleton->bss->wall,
         .mirror = &skeleton->bss->mirror,
         .interval_ns = event->interval,
@@ -174,7 +178,9 @@ int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *e
     id_ranges online = {0};
     perf_event_online_cpus(&online);
     const event_list *events = &sampler->plan->events;
-    int result = attach_if_hook(sampler, sampler->skeleton->progs.note_new_task, error);
+    int result = attach_if_hook(sampler, sampler->skeleton->progs.note_new_task, error)
+                     ?: attach_if_hook(sampler, sampler->skeleton->progs.note_fork, error)
+                     ?: attach_if_hook(sampler, sampler->skeleton->progs.note_exec, error);
     for (uint32_t i = 0; !result && i < events->count; i++)
         result = attach_event(sampler, i, online.items[0].first, error);
     if (!result)
@@ -218,9 +224,9 @@ void bpf_sampler_free(struct bpf_sampler *sampler)
     free(sampler);
 }
 
-uint64_t bpf_sampler_drain(struct bpf_sampler *sampler, observation_list *out)
+struct bpf_outlets *bpf_sampler_outlets(struct bpf_sampler *sampler)
 {
-    return bpf_outlets_drain(sampler->outlets, out);
+    return sampler->outlets;
 }
 
 static uint64_t count_skips(const struct bpf_program *program)

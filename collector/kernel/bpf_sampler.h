@@ -5,6 +5,7 @@
 #include "collector/kernel/sampling_plan.h"
 #include "collector/kernel/wall_clock.h"
 
+struct bpf_outlets;
 struct bpf_sampler;
 typedef VECTOR(char *) note_list;
 
@@ -16,8 +17,7 @@ int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *e
 void bpf_sampler_stop(struct bpf_sampler *sampler);
 void bpf_sampler_free(struct bpf_sampler *sampler);
 
-/* As bpf_outlets_drain(). */
-uint64_t bpf_sampler_drain(struct bpf_sampler *sampler, observation_list *out);
+struct bpf_outlets *bpf_sampler_outlets(struct bpf_sampler *sampler);
 /* After the last drain: adds a message for each kind of loss that has no exact count. */
 void bpf_sampler_complain(const struct bpf_sampler *sampler, note_list *notes);
 /* As bpf_cpu_events_follow(). */

@@ -8,12 +8,14 @@
 /* Below this, the interrupts alone would take much of a CPU. */
 #define SHORTEST_PERIOD_NS (35 * NS_PER_US)
 
+#define LONGEST_IDLE_ROUND_NS (2 * NS_PER_SECOND)
+
 /* More would cost fewer changes, and add noise for a program whose period is near the interval. */
-enum { LEAST_HITS = 12 };
+enum { LEAST_HITS = 32 };
 
 uint64_t clock_round_shortest_period_ns(uint64_t interval_ns)
 {
-    return MAX(interval_ns / 2, SHORTEST_PERIOD_NS);
+    return MAX(interval_ns / 3 * 2, SHORTEST_PERIOD_NS);
 }
 
 static uint64_t draw_below(struct clock_rounds *rounds, uint64_t bound)
@@ -30,13 +32,24 @@ uint64_t clock_rounds_draw(struct clock_rounds *rounds)
                shortest_ns + draw_below(rounds, longest_ns - shortest_ns);
 }
 
+/* How long the next round must be for LEAST_HITS hits of targets, at the last round's rate. */
+static uint64_t stretch_ns(struct clock_rounds *rounds, uint64_t start_ns)
+{
+    uint64_t hit_count = __atomic_exchange_n(&rounds->shared->hit_count, 0, __ATOMIC_RELAXED);
+    if (!rounds->handover_ns || hit_count >= SAMPLER_MOST_COUNTED_HITS)
+        return 0;
+    uint64_t length_ns = start_ns - rounds->start_ns;
+    return MIN(length_ns * LEAST_HITS / MAX(hit_count, LEAST_HITS / 2), LONGEST_IDLE_ROUND_NS);
+}
+
 void clock_rounds_hand_over(struct clock_rounds *rounds, uint64_t start_ns, uint64_t started_ns,
                             uint64_t least_ns)
 {
     struct sampler_clock *shared = rounds->shared;
     struct sampler_timer *next = &shared->timers[!rounds->timer];
     uint64_t old_period_ns = shared->timers[rounds->timer].period_ns, period_ns = next->period_ns;
-    uint64_t hit_count = MAX(LEAST_HITS, least_ns / period_ns + 1);
+    uint64_t stretched_ns = stretch_ns(rounds, start_ns);
+    uint64_t hit_count = MAX(LEAST_HITS, MAX(least_ns, stretched_ns) / period_ns + 1);
 
     /* A hit stands for half a period on either side. The handover is at such a boundary of the new
      * timer, and the new hits make up for how far it is from one of the old timer's. */

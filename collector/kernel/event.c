@@ -25,6 +25,15 @@ static bool is_hardware(const struct event *event)
            event->source.perf_type == PERF_TYPE_HARDWARE;
 }
 
+bool event_list_has_only_clocks(const event_list *events)
+{
+    for (size_t i = 0; i < events->count; i++) {
+        if (events->items[i].source.trigger != TRIGGER_CLOCK)
+            return false;
+    }
+    return true;
+}
+
 bool event_is_counted_by_bpf(const struct event *event)
 {
     return event->unit == WEIGHT_COUNT && !is_hardware(event);

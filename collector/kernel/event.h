@@ -27,6 +27,8 @@ struct event_program {
     bool is_only_for_cgroups;
     /* It only saves time, and the kernels of the basic build would refuse it. */
     bool is_not_basic;
+    /* It is loaded, but left for its user to attach. */
+    bool is_attached_later;
     /* For a kprobe: it goes on the first of these that the kernel has. NULL ends the list. */
     const char *const *kernel_functions;
 };
@@ -90,6 +92,9 @@ struct perf_event_attr event_attributes(const struct event *event);
 bool event_has_bpf_programs(const struct event *event);
 /* Whether each sample stands for one interval of a CPU's time. */
 bool event_samples_by_clock(const struct event *event);
+/* Only the samples of clocks can wait in the rings. For other events, the collector must soon tell
+ * BPF what it has learned from them. */
+bool event_list_has_only_clocks(const event_list *events);
 /* Whether BPF sees every hit, and picks one at random from each interval's worth. Every Nth could
  * fall on the same place of a loop each time. */
 bool event_is_counted_by_bpf(const struct event *event);

@@ -49,10 +49,9 @@ void exit_probe_free(struct exit_probe *probe)
     free(probe);
 }
 
-void exit_probe_watch(struct exit_probe *probe, pid_t pid)
+bool exit_probe_watch(struct exit_probe *probe, pid_t pid)
 {
-    if (probe)
-        bpf_map_update_elem(probe->map_fd, &pid, &(struct exit_record){0}, BPF_ANY);
+    return probe && !bpf_map_update_elem(probe->map_fd, &pid, &(struct exit_record){0}, BPF_ANY);
 }
 
 bool exit_probe_take(struct exit_probe *probe, pid_t pid, struct exit_record *record)

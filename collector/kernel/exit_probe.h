@@ -12,6 +12,7 @@ struct exit_probe;
 struct exit_probe *exit_probe_start(void);
 void exit_probe_free(struct exit_probe *probe);
 
-void exit_probe_watch(struct exit_probe *probe, pid_t pid);
+/* Returns whether its end will be seen. */
+bool exit_probe_watch(struct exit_probe *probe, pid_t pid);
 /* Stops watching a process that is gone. Returns whether its end was seen. */
 bool exit_probe_take(struct exit_probe *probe, pid_t pid, struct exit_record *record);

@@ -1,5 +1,6 @@
 #include "collector/kernel/sampler.h"
 
+#include "collector/kernel/bpf_outlets.h"
 #include "collector/kernel/clock_rounds.h"
 #include "collector/kernel/cpu_watch.h"
 #include "collector/kernel/kernel_facts.h"
@@ -31,6 +32,8 @@ struct sampler {
     int epoll_fd;
     int64_t clock_offset_ns;
     bool stopped;
+    /* The last drain has left records in a BPF ring. */
+    bool is_behind;
     struct bpf_sampler *bpf;
     VECTOR(struct perf_sampler *) plain;
     struct wall_poller *poller;
@@ -392,12 +395,14 @@ static void note_unsampled(struct sampler *sampler, const struct perf_sampler *p
 
 static uint64_t drain_bpf(struct sampler *sampler)
 {
-    uint64_t reached_ns = bpf_sampler_drain(sampler->bpf, &sampler->held);
+    struct bpf_outlets *outlets = bpf_sampler_outlets(sampler->bpf);
+    uint64_t reached_ns = bpf_outlets_drain(outlets, &sampler->held);
+    sampler->is_behind = reached_ns != UINT64_MAX;
     if (!sampler->stopped)
         return reached_ns;
     while (reached_ns != UINT64_MAX) {
         usleep(NS_PER_MS / NS_PER_US);
-        reached_ns = bpf_sampler_drain(sampler->bpf, &sampler->held);
+        reached_ns = bpf_outlets_drain(outlets, &sampler->held);
     }
     bpf_sampler_complain(sampler->bpf, &sampler->notes);
     return reached_ns;
@@ -454,6 +459,22 @@ uint64_t sampler_drain(struct sampler *sampler, observation_list *out)
     }
     held->count = kept;
     return horizon_ns;
+}
+
+size_t sampler_held_count(const struct sampler *sampler)
+{
+    return sampler->held.count;
+}
+
+bool sampler_take_news(struct sampler *sampler)
+{
+    return !sampler->bpf || bpf_outlets_take_news(bpf_sampler_outlets(sampler->bpf)) ||
+           sampler->is_behind;
+}
+
+bool sampler_set_alarm(struct sampler *sampler, enum sampler_alarm alarm)
+{
+    return sampler->bpf && bpf_outlets_set_alarm(bpf_sampler_outlets(sampler->bpf), alarm);
 }
 
 /* Closes the events of other CPUs, and opens those that are missing. */

@@ -21,6 +21,14 @@ int sampler_epoll_fd(const struct sampler *sampler);
 
 /* Adds observations to `out`, and returns the time up to which they are complete. */
 uint64_t sampler_drain(struct sampler *sampler, observation_list *out);
+/* How many observations the last drain has kept for a later one. */
+size_t sampler_held_count(const struct sampler *sampler);
+/* Whether there has been news since the last call: something that should not wait in the rings,
+ * as bpf/news.bpf.h defines it. Always true for a sampler that cannot tell. */
+bool sampler_take_news(struct sampler *sampler);
+/* Makes the epoll descriptor readable at the next such record, once. Returns false if one may have
+ * come since the last drain. */
+bool sampler_set_alarm(struct sampler *sampler, enum sampler_alarm alarm);
 /* Follows CPUs that come online and processes that arrive from outside. Call it once a second. */
 void sampler_maintain(struct sampler *sampler);
 

@@ -30,6 +30,8 @@ struct wall_clock {
     bool is_stuck;
     uint64_t pass_count;
     struct pass latest;
+    /* The latest at the last report. With a short interval, the latest is always too young. */
+    struct pass candidate;
     struct pass reported;
 };
 
@@ -163,6 +165,9 @@ uint64_t wall_clock_ticks_done(struct wall_clock *clock, uint64_t time_ns)
     pthread_mutex_lock(&clock->lock);
     if (clock->latest.end_ns <= time_ns)
         clock->reported = clock->latest;
+    else if (clock->candidate.end_ns <= time_ns)
+        clock->reported = clock->candidate;
+    clock->candidate = clock->latest;
     uint64_t ticks = clock->reported.ticks_done;
     pthread_mutex_unlock(&clock->lock);
     return ticks;

@@ -13,6 +13,8 @@
 
 /* Visiting one thread by itself costs as much as this many in a pass over all. */
 enum { THREADS_PER_VISIT = 8 };
+/* Looking at fewer sleepers costs too little to be worth a program in each wake-up on the host. */
+enum { LEAST_THREADS_FOR_LISTENING = 256 };
 
 struct wall_iterator {
     struct wall_request request;
@@ -21,6 +23,8 @@ struct wall_iterator {
     /* Iterates over all threads. */
     int link_fd;
     bool can_visit_one;
+    bool has_tried_listening;
+    int listening_fd;
     /* Of the last pass over all. */
     uint64_t roster_serial;
 };
@@ -95,6 +99,18 @@ static bool visit_stirred(struct wall_iterator *iterator)
     return visited;
 }
 
+/* If the kernel refuses, each tick goes on looking at every sleeper. */
+static void listen_if_worthwhile(struct wall_iterator *iterator)
+{
+    struct sampler_wall *shared = iterator->request.shared;
+    if (iterator->has_tried_listening || !iterator->can_visit_one ||
+        iterator->request.listener_fd < 0 || shared->slot_count < LEAST_THREADS_FOR_LISTENING)
+        return;
+    iterator->has_tried_listening = true;
+    iterator->listening_fd = bpf_raw_tracepoint_open(NULL, iterator->request.listener_fd);
+    shared->hears_wakeups = iterator->listening_fd >= 0;
+}
+
 static uint64_t pass(void *context, struct wall_clock *clock, uint64_t tick)
 {
     struct wall_iterator *iterator = context;
@@ -102,6 +118,7 @@ static uint64_t pass(void *context, struct wall_clock *clock, uint64_t tick)
     iterator->request.shared->tick = tick;
     if (!visit_stirred(iterator))
         visit_all(iterator);
+    listen_if_worthwhile(iterator);
     return 0;
 }
 
@@ -110,6 +127,8 @@ static void release(void *context)
     struct wall_iterator *iterator = context;
     close(iterator->link_fd);
     wall_mirror_free(iterator->mirror);
+    if (iterator->request.shared->hears_wakeups)
+        close(iterator->listening_fd);
     free(iterator);
 }
 

@@ -13,6 +13,8 @@ struct wall_request {
     int iterator_fd;
     int scanner_fd;
     int interrupter_fd;
+    /* `note_wall_wakeup`, which is not attached yet. */
+    int listener_fd;
     struct sampler_wall *shared;
     struct sampler_mirror *mirror;
     uint64_t interval_ns;

@@ -29,6 +29,11 @@ struct image_pipeline {
     /* What BPF and the user have been told of the JVM. */
     struct java_bpf java_bpf;
     struct java_status java_status;
+    /* Of the namer's dictionary, at the last image_pipeline_has_met_novelty(). */
+    size_t seen_frame_count;
+    size_t seen_function_count;
+    /* Since then, a stack has been incomplete that an earlier walk might have completed. */
+    bool was_too_late;
 };
 
 static void file_mapped(void *context, const struct mapping *mapping, int fd)
@@ -90,6 +95,7 @@ static void renew_namer(struct image_pipeline *pipeline)
     struct image_stages *stages = &pipeline->stages;
     struct frame_namer *earlier = stages->namer;
     stages->namer = frame_namer_new(stages->shared, stages->image);
+    pipeline->seen_frame_count = pipeline->seen_function_count = 0;
     CALL_HOOKS(pipeline, rename, earlier)
     sample_writer_forget_frames(stages->writer);
     frame_namer_free(earlier);
@@ -124,8 +130,11 @@ void image_pipeline_take(struct image_pipeline *pipeline, struct observation *ob
         return;
     }
     begin_batch(pipeline);
-    if (observation->kind != OBSERVED_GREETING)
-        sample_path_take(&pipeline->draft, observation);
+    if (observation->kind == OBSERVED_GREETING)
+        return;
+    sample_path_take(&pipeline->draft, observation);
+    enum cause cause = pipeline->draft.walk.incomplete;
+    pipeline->was_too_late |= cause == CAUSE_CODE_REPLACED || cause == CAUSE_FROZEN_FRAMES;
 }
 
 static void take_reports(struct image_pipeline *pipeline)
@@ -228,6 +237,21 @@ uint64_t image_pipeline_end_batch(struct image_pipeline *pipeline, uint64_t wall
                            : event_supply_note_native(stages->shared->supply, stages->image);
     image_rest(stages->image);
     return is_restless ? 0 : due_ns;
+}
+
+bool image_pipeline_has_met_novelty(struct image_pipeline *pipeline)
+{
+    const struct profile *dictionary = frame_namer_dictionary(pipeline->stages.namer);
+    bool has_met = pipeline->was_too_late;
+    pipeline->was_too_late = false;
+    for (size_t i = pipeline->seen_frame_count; !has_met && i < dictionary->frames.count; i++) {
+        const struct profile_frame *frame = &dictionary->frames.items[i];
+        has_met =
+            frame_kind_is_java(frame->kind) && frame->function >= pipeline->seen_function_count;
+    }
+    pipeline->seen_frame_count = dictionary->frames.count;
+    pipeline->seen_function_count = dictionary->functions.count;
+    return has_met;
 }
 
 void image_pipeline_evict(struct image_pipeline *pipeline)

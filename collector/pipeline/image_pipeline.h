@@ -23,5 +23,8 @@ void image_pipeline_take(struct image_pipeline *pipeline, struct observation *ob
 /* Ends a batch of observations, which may be empty. Returns when the next is needed even if nothing
  * is observed: 0 for as soon as possible, or UINT64_MAX. */
 uint64_t image_pipeline_end_batch(struct image_pipeline *pipeline, uint64_t wall_ticks_done);
+/* Whether, since the last call, a Java method has been named for the first time, or a stack has
+ * been walked too late. */
+bool image_pipeline_has_met_novelty(struct image_pipeline *pipeline);
 /* Between batches: empties the caches, which fill again with what is sampled from now on. */
 void image_pipeline_evict(struct image_pipeline *pipeline);

@@ -7,6 +7,7 @@
 #include "symbolizer/base/memory.h"
 
 #include <pthread.h>
+#include <sys/eventfd.h>
 
 /* By how long a worker has been at one step. */
 #define SLOW_NS (250 * NS_PER_MS)
@@ -148,6 +149,8 @@ void process_queue_add(struct process_queue *queue, struct observation *observat
     enum observation_kind kind = observation->kind;
     if (kind == OBSERVED_EXEC || kind == OBSERVED_EXIT)
         queue->image_end_ns = observation->time_ns;
+    if (kind == OBSERVED_FORK || kind == OBSERVED_EXEC || kind == OBSERVED_MAP)
+        queue->context->novelty_ns = clock_monotonic_ns();
     if (*observation->name && (!*queue->name || observation->tid == queue->pid))
         memcpy(queue->name, observation->name, sizeof(queue->name) - 1);
 
@@ -200,6 +203,11 @@ bool process_queue_submit(struct process_queue *queue, uint64_t horizon_ns,
         queue->submitted_evictions != queue->context->eviction_count)
         hand_over(queue, wall_ticks_done, false);
     return true;
+}
+
+uint64_t process_queue_due_ns(const struct process_queue *queue)
+{
+    return queue->gone_ns || queue->overflow.is_in_use ? 0 : queue->due_ns;
 }
 
 void process_queue_close(struct process_queue *queue, uint64_t wall_ticks_done)
@@ -345,10 +353,19 @@ static void take_batch(struct process_queue *queue)
     }
 }
 
+static void note_novelty(struct queue_context *context)
+{
+    context->novelty_ns = clock_monotonic_ns();
+    if (atomic_exchange(&context->is_dozing, false))
+        eventfd_write(context->wake_fd, 1);
+}
+
 static void end_batch(struct process_queue *queue, uint64_t wall_ticks_done)
 {
     queue->due_ns = process_tracker_end_batch(queue->tracker, wall_ticks_done);
     queue->gone_ns = process_tracker_gone_ns(queue->tracker);
+    if (process_tracker_has_met_novelty(queue->tracker))
+        note_novelty(queue->context);
     unsigned evictions = queue->context->eviction_count;
     if (queue->done_evictions != evictions)
         process_tracker_evict(queue->tracker);

@@ -17,6 +17,12 @@ struct queue_context {
     bool has_overflowed;
     /* When this changes, each process empties its caches. */
     atomic_uint eviction_count;
+    /* As in `struct pace_findings`. */
+    atomic_uint_fast64_t novelty_ns;
+    /* An eventfd, by which a worker that has met a novelty ends the draining thread's long sleep.
+     */
+    int wake_fd;
+    atomic_bool is_dozing;
 };
 
 struct process_queue;
@@ -38,6 +44,8 @@ void process_queue_add(struct process_queue *queue, struct observation *observat
  */
 bool process_queue_submit(struct process_queue *queue, uint64_t horizon_ns,
                           uint64_t wall_ticks_done);
+/* When it must be submitted even if nothing is added. */
+uint64_t process_queue_due_ns(const struct process_queue *queue);
 /* Hands over the rest. A worker then finishes it. */
 void process_queue_close(struct process_queue *queue, uint64_t wall_ticks_done);
 bool process_queue_is_finished(const struct process_queue *queue);

@@ -150,9 +150,16 @@ uint64_t process_tracker_end_batch(struct process_tracker *tracker, uint64_t wal
     if ((!tracker->has_batch || tracker->quick_looks) && !tracker->gone_ns && !image_exists(image))
         tracker->gone_ns = now_ns;
     tracker->has_batch = false;
-    uint64_t pause_ns = tracker->quick_looks ? LOOK_AFTER_EXIT_NS : LOOK_IDLE_NS;
+    /* All silent processes are due at the same time, so that one wake-up serves them. */
+    uint64_t look_ns = tracker->quick_looks ? now_ns + LOOK_AFTER_EXIT_NS
+                                            : roundup(now_ns + LOOK_IDLE_NS / 2, LOOK_IDLE_NS);
     tracker->quick_looks -= tracker->quick_looks > 0;
-    return MIN(now_ns + pause_ns, due_ns);
+    return MIN(look_ns, due_ns);
+}
+
+bool process_tracker_has_met_novelty(struct process_tracker *tracker)
+{
+    return tracker->pipeline && image_pipeline_has_met_novelty(tracker->pipeline);
 }
 
 void process_tracker_evict(struct process_tracker *tracker)

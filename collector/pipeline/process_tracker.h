@@ -29,6 +29,8 @@ void process_tracker_find_image(struct process_tracker *tracker, uint64_t time_n
 /* Ends a batch of observations, which may be empty. Returns when the next batch is due even if
  * nothing is observed: 0 for as soon as possible. */
 uint64_t process_tracker_end_batch(struct process_tracker *tracker, uint64_t wall_ticks_done);
+/* As image_pipeline_has_met_novelty(). */
+bool process_tracker_has_met_novelty(struct process_tracker *tracker);
 /* Between batches: frees what can be worked out again. */
 void process_tracker_evict(struct process_tracker *tracker);
 /* When the process was found to be gone, or 0. */

@@ -3,6 +3,8 @@
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 
+#include <sys/param.h>
+
 struct queue_set {
     struct queue_context *context;
     const struct targets *targets;
@@ -217,13 +219,16 @@ void queue_set_route(struct queue_set *set, const observation_list *observations
         route(set, observations->items[i]);
 }
 
-void queue_set_submit(struct queue_set *set, uint64_t horizon_ns, uint64_t wall_ticks_done)
+uint64_t queue_set_submit(struct queue_set *set, uint64_t horizon_ns, uint64_t wall_ticks_done)
 {
     set->wall_ticks_done = wall_ticks_done;
     struct process_queue **queue;
     const void *pid;
+    uint64_t due_ns = UINT64_MAX;
     set->gone_pids.count = 0;
     for (size_t position = 0; (queue = hash_map_next(&set->open, &position, &pid));) {
+        uint64_t own_due_ns = process_queue_due_ns(*queue);
+        due_ns = MIN(due_ns, own_due_ns);
         if (process_queue_submit(*queue, horizon_ns, wall_ticks_done))
             process_queue_watch(*queue, set->now_ns);
         else
@@ -232,6 +237,7 @@ void queue_set_submit(struct queue_set *set, uint64_t horizon_ns, uint64_t wall_
     for (size_t i = 0; i < set->gone_pids.count; i++)
         remove_queue(set, set->gone_pids.items[i]);
     queue_set_watch_closed(set, set->now_ns);
+    return due_ns;
 }
 
 void queue_set_close(struct queue_set *set, uint64_t wall_ticks_done)

@@ -14,8 +14,9 @@ void queue_set_free(struct queue_set *set);
 
 /* Takes over the observations. */
 void queue_set_route(struct queue_set *set, const observation_list *observations);
-/* Hands what was routed to the workers. All observations up to `horizon_ns` have come by now. */
-void queue_set_submit(struct queue_set *set, uint64_t horizon_ns, uint64_t wall_ticks_done);
+/* Hands what was routed to the workers. All observations up to `horizon_ns` have come by now.
+ * Returns the horizon at which that must be done again even if nothing comes. */
+uint64_t queue_set_submit(struct queue_set *set, uint64_t horizon_ns, uint64_t wall_ticks_done);
 /* The same for the last time. */
 void queue_set_close(struct queue_set *set, uint64_t wall_ticks_done);
 /* Frees the finished queues and looks after the stuck ones, as queue_set_submit also does. Returns

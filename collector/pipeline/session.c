@@ -4,17 +4,22 @@
 #include "collector/kernel/sampler.h"
 #include "collector/pipeline/event_kind.h"
 #include "collector/pipeline/java_mode.h"
+#include "collector/pipeline/pace.h"
 #include "collector/pipeline/queue_set.h"
 #include "symbolizer/base/clock.h"
+#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 
 #include <malloc.h>
 #include <pthread.h>
 #include <sys/epoll.h>
+#include <sys/eventfd.h>
 #include <sys/param.h>
 #include <unistd.h>
 
-#define STEP_NS (20 * NS_PER_MS)
+/* Once a second, also after a sleep of just that length. */
+#define MAINTENANCE_PERIOD_NS (950 * NS_PER_MS)
+#define IDLE_TRIM_PERIOD_NS (5 * NS_PER_SECOND)
 #define BUDGET_CHECK_PERIOD_NS (100 * NS_PER_MS)
 /* Most caches are keyed by an instruction's address, and a busy program shows new ones for hours.
  * Emptied this often, they follow what runs now and not how long the recording is. */
@@ -32,6 +37,9 @@
 enum { SMALLEST_QUEUE_BYTES = 96 << 20, QUEUE_BYTES_PER_CPU = 2 << 20 };
 /* All queues together may hold this many times as much as one, if the budget allows. */
 enum { FULL_QUEUES = 4 };
+
+/* In an epoll event. The sampler's own have 0. */
+enum wake_up { WAKE_UP_FOR_STEP, WAKE_UP_FOR_CALLER };
 
 /* Closes the files that no process maps any longer, which can hang like a read of them; the next
  * run then goes on with the others. It also gives back the memory that a long queue or an emptied
@@ -58,7 +66,12 @@ struct session {
     struct wall_clock *wall_clock;
     observation_list observations;
     uint64_t wall_ticks_done;
+    /* Whether a step may wait longer than PACE_BRISK_NS. */
+    bool may_doze;
+    uint64_t planned_ns;
+    uint64_t next_step_ns;
     uint64_t maintained_ns;
+    uint64_t trimmed_ns;
     uint64_t budget_checked_ns;
     uint64_t evicted_ns;
     bool has_noted_budget;
@@ -148,28 +161,90 @@ static void keep_budget(struct session *session, uint64_t now_ns)
     context->has_overflowed = false;
 }
 
-void session_step(struct session *session, uint64_t deadline_ns)
+static void add_wake_up(struct session *session, int fd, enum wake_up kind)
+{
+    struct epoll_event readable = {.events = EPOLLIN | EPOLLET, .data.u32 = kind};
+    if (epoll_ctl(sampler_epoll_fd(session->sampler), EPOLL_CTL_ADD, fd, &readable))
+        session->may_doze = false;
+}
+
+void session_watch(struct session *session, int fd)
+{
+    add_wake_up(session, fd, WAKE_UP_FOR_CALLER);
+}
+
+/* Returns whether the caller's descriptors have ended it. */
+static bool sleep_until(struct session *session, uint64_t until_ns)
 {
     uint64_t now_ns = clock_monotonic_ns();
-    uint64_t left_ns = deadline_ns > now_ns ? deadline_ns - now_ns : 0;
     struct epoll_event events[16];
-    epoll_wait(sampler_epoll_fd(session->sampler), events, ARRAY_COUNT(events),
-               (int)(((left_ns < STEP_NS ? left_ns : STEP_NS) + NS_PER_MS - 1) / NS_PER_MS));
+    int count = epoll_wait(sampler_epoll_fd(session->sampler), events, ARRAY_COUNT(events),
+                           (int)howmany(until_ns - MIN(until_ns, now_ns), NS_PER_MS));
+    session->queue_context.is_dozing = false;
+    sampler_set_alarm(session->sampler, SAMPLER_ALARM_OFF);
+    bool is_for_caller = false;
+    for (int i = 0; i < count; i++)
+        is_for_caller |= events[i].data.u32 == WAKE_UP_FOR_CALLER;
+    return is_for_caller;
+}
 
-    uint64_t horizon_ns = drain(session);
-    queue_set_submit(session->queues, horizon_ns, session->wall_ticks_done);
-    tend_fetches(session);
-    now_ns = clock_monotonic_ns();
-    bool is_due = now_ns - session->maintained_ns > NS_PER_SECOND;
-    if (is_due)
-        queue_trimming(session);
-    workers_wake(session->queue_context.workers, now_ns);
-    if (now_ns - session->budget_checked_ns > BUDGET_CHECK_PERIOD_NS)
+/* A period's samples belong in its own file. */
+static uint64_t last_step_of_period_ns(const struct session *session, uint64_t now_ns)
+{
+    uint64_t loop_ns = session->settings.loop_ns, start_ns = session->shared.start_ns;
+    return loop_ns ? start_ns + roundup(now_ns - start_ns, loop_ns) - PACE_BRISK_NS : UINT64_MAX;
+}
+
+static void plan_sleep(struct session *session, struct pace_findings findings)
+{
+    findings.now_ns = clock_monotonic_ns();
+    findings.previous_ns = session->planned_ns;
+    findings.novelty_ns = session->queue_context.novelty_ns;
+    findings.due_ns = MIN(findings.due_ns, last_step_of_period_ns(session, findings.now_ns));
+    struct pace pace = pace_choose(&findings);
+    bool dozes = pace.alarm != SAMPLER_ALARM_OFF && sampler_set_alarm(session->sampler, pace.alarm);
+    session->queue_context.is_dozing = dozes;
+    session->planned_ns = findings.now_ns;
+    session->next_step_ns = dozes ? pace.until_ns : findings.now_ns + PACE_BRISK_NS;
+}
+
+/* While little happens, there is little to free, and the heap cannot have grown much. */
+static void maintain(struct session *session, uint64_t now_ns, bool was_dozing)
+{
+    if (now_ns - session->budget_checked_ns >
+        (was_dozing ? MAINTENANCE_PERIOD_NS : BUDGET_CHECK_PERIOD_NS))
         keep_budget(session, now_ns);
-    if (is_due) {
+    if (now_ns - session->maintained_ns > MAINTENANCE_PERIOD_NS) {
         session->maintained_ns = now_ns;
         sampler_maintain(session->sampler);
     }
+}
+
+bool session_step(struct session *session, uint64_t deadline_ns)
+{
+    struct workers *workers = session->queue_context.workers;
+    bool was_dozing = session->queue_context.is_dozing;
+    bool is_for_caller = sleep_until(session, MIN(session->next_step_ns, deadline_ns));
+
+    bool is_urgent =
+        sampler_take_news(session->sampler) || !session->may_doze || workers_are_busy(workers);
+    uint64_t horizon_ns = drain(session);
+    uint64_t due_ns = queue_set_submit(session->queues, horizon_ns, session->wall_ticks_done);
+    tend_fetches(session);
+    uint64_t now_ns = clock_monotonic_ns();
+    bool has_jobs = workers_are_busy(workers);
+    if (now_ns - session->trimmed_ns > (has_jobs ? MAINTENANCE_PERIOD_NS : IDLE_TRIM_PERIOD_NS)) {
+        session->trimmed_ns = now_ns;
+        queue_trimming(session);
+    }
+    plan_sleep(session, (struct pace_findings){
+                            .due_ns = MIN(due_ns, now_ns + PACE_IDLE_NS) + (now_ns - horizon_ns),
+                            .observation_count =
+                                session->observations.count + sampler_held_count(session->sampler),
+                            .is_urgent = is_urgent});
+    workers_wake(workers, now_ns);
+    maintain(session, now_ns, was_dozing);
+    return is_for_caller;
 }
 
 static void pass_capture(void *context, const struct replay_capture *capture)
@@ -202,6 +277,9 @@ static struct session *session_new(const struct session_settings *settings)
     host_name_read(shared->host);
     session->trimming = (struct trimming){.job.run = trim, .modules = shared->modules};
     session->queue_context.shared = shared;
+    session->queue_context.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    /* A JVM that waits for its agent is not sampled, and so makes no news. */
+    session->may_doze = !java_mode_loads_agent(settings);
     session->queue_context.most_bytes_of_one =
         MAX(SMALLEST_QUEUE_BYTES, (size_t)sysconf(_SC_NPROCESSORS_ONLN) * QUEUE_BYTES_PER_CPU);
     return session;
@@ -230,7 +308,10 @@ int session_start(const struct session_settings *settings, struct session **out,
     session->wall_clock = sampler_wall_clock(session->sampler);
     if (session->wall_clock)
         shared->wall_start_ns = wall_clock_start_ns(session->wall_clock);
-    session->maintained_ns = session->evicted_ns = clock_monotonic_ns();
+    add_wake_up(session, session->queue_context.wake_fd, WAKE_UP_FOR_STEP);
+    session->maintained_ns = session->trimmed_ns = session->evicted_ns = session->planned_ns =
+        session->queue_context.novelty_ns = clock_monotonic_ns();
+    session->next_step_ns = session->planned_ns + PACE_BRISK_NS;
     keep_budget(session, session->maintained_ns);
     /* Before further workers can take what a limit on tasks has left. */
     elf_cache_start_parser(shared->modules);
@@ -349,6 +430,7 @@ bool session_free(struct session *session)
     debug_fetches_free(session->fetches);
     opening_files_free(session->shared.opening);
     memory_budget_free(session->shared.budget);
+    file_close(&session->queue_context.wake_fd);
     vector_free(&session->observations);
     free(session);
     return true;

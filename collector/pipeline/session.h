@@ -13,9 +13,11 @@ struct session;
  * on. */
 int session_start(const struct session_settings *settings, struct session **out,
                   struct error *error);
-/* Waits about 20 ms, or until a signal, a filling ring or `deadline_ns`, and passes on what came.
- */
-void session_step(struct session *session, uint64_t deadline_ns);
+/* From now on, a step's wait ends each time that `fd` becomes readable. */
+void session_watch(struct session *session, int fd);
+/* Waits as long as pace.h says, or until a signal, a filling ring or `deadline_ns`, and passes on
+ * what came. Returns whether a watched descriptor has become readable. */
+bool session_step(struct session *session, uint64_t deadline_ns);
 /* Stops sampling and writes the rest. Returns a failure to write. */
 int session_finish(struct session *session, struct error *error);
 /* Returns false if a worker still hangs. It may wake at any time, so the session then stays, and

@@ -5,15 +5,21 @@
 #include "collector/process/memory_watch.h"
 #include "collector/procfs/kernel_number.h"
 #include "collector/procfs/proc_files.h"
+#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/param.h>
 #include <sys/wait.h>
 
 #define LONGEST_REFRESH_PERIOD_NS NS_PER_SECOND
+/* The probe tells why a process was killed, so only the limit of its cgroup can get stale. */
+#define PROBED_REFRESH_PERIOD_NS (10 * NS_PER_SECOND)
+/* The time that earns one refresh, as this thread also drains the sampler. */
+#define REFRESH_SPACING_NS (50 * NS_PER_MS)
 
 enum { NAME_BYTES = 200 };
 
@@ -26,6 +32,10 @@ struct watched {
     /* Since the recording began. */
     uint64_t added_ns;
     uint64_t next_refresh_ns;
+    uint64_t next_memory_refresh_ns;
+    bool is_probed;
+    /* Its pidfd is in `epoll_fd`. */
+    bool is_announced;
     /* The recording's name for a JVM, or else the kernel's. */
     char name[NAME_BYTES];
     bool is_jvm;
@@ -39,6 +49,8 @@ struct jvm_key {
 struct target_deaths {
     /* NULL without BPF. */
     struct exit_probe *probe;
+    int epoll_fd;
+    uint64_t checked_ns;
     size_t target_count;
     size_t gone_target_count;
     /* From pid to `struct watched`. */
@@ -58,11 +70,14 @@ static struct watched *add(struct target_deaths *deaths, struct exit_watch exit,
                                 .added_ns = elapsed_ns,
                                 .next_refresh_ns = elapsed_ns,
                                 .name = "a process"};
+    process->is_announced = epoll_ctl(deaths->epoll_fd, EPOLL_CTL_ADD, exit.pid_fd,
+                                      &(struct epoll_event){.events = EPOLLIN}) == 0;
     return process;
 }
 
-static void release(struct watched *process)
+static void release(struct target_deaths *deaths, struct watched *process)
 {
+    epoll_ctl(deaths->epoll_fd, EPOLL_CTL_DEL, process->exit.pid_fd, NULL);
     exit_watch_close(&process->exit);
     memory_watch_close(&process->memory);
 }
@@ -80,10 +95,13 @@ static void read_name(struct watched *process)
 /* Often at first, when a process may still exec or move to another cgroup. */
 static void refresh(struct watched *process, uint64_t elapsed_ns)
 {
+    uint64_t age_ns = elapsed_ns - process->added_ns;
     read_name(process);
+    process->next_refresh_ns = elapsed_ns + MIN(age_ns, LONGEST_REFRESH_PERIOD_NS);
+    if (process->is_probed && elapsed_ns < process->next_memory_refresh_ns)
+        return;
     memory_watch_refresh(&process->memory, process->exit.pid);
-    process->next_refresh_ns =
-        elapsed_ns + MIN(elapsed_ns - process->added_ns, LONGEST_REFRESH_PERIOD_NS);
+    process->next_memory_refresh_ns = elapsed_ns + MIN(age_ns, PROBED_REFRESH_PERIOD_NS);
 }
 
 struct target_deaths *target_deaths_new(const struct sampling_plan *plan)
@@ -92,6 +110,7 @@ struct target_deaths *target_deaths_new(const struct sampling_plan *plan)
     struct target_deaths *deaths = memory_zeroed(1, sizeof(*deaths));
     deaths->processes = HASH_MAP_OF(pid_t, struct watched);
     deaths->known_jvms = HASH_MAP_OF(struct jvm_key, bool);
+    deaths->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
     enum role role = targets->kind == TARGET_COMMAND ? ROLE_COMMAND : ROLE_TARGET;
     for (size_t i = 0; i < targets->pids.count; i++)
         refresh(add(deaths, exit_watch_open(targets->pids.items[i]), role, 0), 0);
@@ -99,8 +118,9 @@ struct target_deaths *target_deaths_new(const struct sampling_plan *plan)
     /* A command's status comes to us anyway, so its start need not wait for the probe. */
     if (plan->choice != SAMPLER_PERF && role != ROLE_COMMAND)
         deaths->probe = exit_probe_start();
-    for (size_t i = 0; i < targets->pids.count; i++)
-        exit_probe_watch(deaths->probe, targets->pids.items[i]);
+    struct watched *process;
+    for (size_t position = 0; (process = hash_map_next(&deaths->processes, &position, NULL));)
+        process->is_probed = exit_probe_watch(deaths->probe, process->exit.pid);
     return deaths;
 }
 
@@ -110,11 +130,17 @@ void target_deaths_free(struct target_deaths *deaths)
         return;
     struct watched *process;
     for (size_t position = 0; (process = hash_map_next(&deaths->processes, &position, NULL));)
-        release(process);
+        release(deaths, process);
+    file_close(&deaths->epoll_fd);
     hash_map_free(&deaths->processes);
     hash_map_free(&deaths->known_jvms);
     exit_probe_free(deaths->probe);
     free(deaths);
+}
+
+int target_deaths_fd(const struct target_deaths *deaths)
+{
+    return deaths->epoll_fd;
 }
 
 /* Returns NULL if it is gone already: it may have been told of in an earlier segment. */
@@ -125,8 +151,9 @@ static struct watched *add_jvm(struct target_deaths *deaths, pid_t pid, uint64_t
         exit_watch_close(&exit);
         return NULL;
     }
-    exit_probe_watch(deaths->probe, pid);
-    return add(deaths, exit, ROLE_OTHER_JVM, elapsed_ns);
+    struct watched *process = add(deaths, exit, ROLE_OTHER_JVM, elapsed_ns);
+    process->is_probed = exit_probe_watch(deaths->probe, pid);
+    return process;
 }
 
 /* The workers find JVMs and their names. This thread must not: a target's files can hang. */
@@ -220,27 +247,40 @@ static void tell(struct target_deaths *deaths, struct recorder *recorder, struct
     buffer_free(&how);
 }
 
+static void refresh_stalest(struct target_deaths *deaths, uint64_t elapsed_ns)
+{
+    uint64_t count = MAX((elapsed_ns - deaths->checked_ns) / REFRESH_SPACING_NS, 1);
+    deaths->checked_ns = elapsed_ns;
+    while (count--) {
+        struct watched *process, *stalest = NULL;
+        for (size_t position = 0; (process = hash_map_next(&deaths->processes, &position, NULL));) {
+            if (!stalest || process->next_refresh_ns < stalest->next_refresh_ns)
+                stalest = process;
+        }
+        if (!stalest || stalest->next_refresh_ns >= elapsed_ns)
+            return;
+        refresh(stalest, elapsed_ns);
+    }
+}
+
 bool target_deaths_check(struct target_deaths *deaths, struct recorder *recorder,
                          uint64_t elapsed_ns)
 {
     follow_jvms(deaths, recorder, elapsed_ns);
     pid_list gone = {0};
-    struct watched *process, *stalest = NULL;
+    bool is_any_announced = epoll_wait(deaths->epoll_fd, &(struct epoll_event){0}, 1, 0) != 0;
+    struct watched *process;
     for (size_t position = 0; (process = hash_map_next(&deaths->processes, &position, NULL));) {
-        if (exit_watch_is_gone(&process->exit)) {
+        if ((is_any_announced || !process->is_announced) && exit_watch_is_gone(&process->exit)) {
             tell(deaths, recorder, process, elapsed_ns);
             deaths->gone_target_count += process->role != ROLE_OTHER_JVM;
             vector_push(&gone, process->exit.pid);
-            release(process);
-        } else if (!stalest || process->next_refresh_ns < stalest->next_refresh_ns) {
-            stalest = process;
+            release(deaths, process);
         }
     }
-    /* One at a time, as this thread also drains the sampler. */
-    if (stalest && stalest->next_refresh_ns <= elapsed_ns)
-        refresh(stalest, elapsed_ns);
     for (size_t i = 0; i < gone.count; i++)
         hash_map_remove(&deaths->processes, &gone.items[i]);
     vector_free(&gone);
+    refresh_stalest(deaths, elapsed_ns);
     return deaths->target_count && deaths->gone_target_count == deaths->target_count;
 }

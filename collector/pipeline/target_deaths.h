@@ -10,6 +10,8 @@ struct target_deaths;
 struct target_deaths *target_deaths_new(const struct sampling_plan *plan);
 void target_deaths_free(struct target_deaths *deaths);
 
+/* Readable while a process has ended that target_deaths_check has not told of. */
+int target_deaths_fd(const struct target_deaths *deaths);
 /* Notes those that have ended, `elapsed_ns` into the recording. Returns whether there were targets
  * with pids, and all are gone. */
 bool target_deaths_check(struct target_deaths *deaths, struct recorder *recorder,

@@ -48,6 +48,7 @@ struct workers {
     struct job *first;
     struct job **last;
     size_t job_count;
+    size_t running_count;
     size_t idle_count;
     /* The lowest `idle_count` since `retired_ns`. */
     size_t least_idle_count;
@@ -84,9 +85,11 @@ static void *work(void *argument)
         if (!job->next)
             workers->last = &workers->first;
         worker->job_ns = workers->moved_ns = clock_monotonic_ns();
+        workers->running_count++;
         pthread_mutex_unlock(&workers->lock);
         job->run(job);
         pthread_mutex_lock(&workers->lock);
+        workers->running_count--;
     }
     pthread_mutex_unlock(&workers->lock);
     worker->has_ended = true;
@@ -148,6 +151,14 @@ void workers_queue(struct workers *workers, struct job *job)
     workers->last = &job->next;
     workers->job_count++;
     pthread_mutex_unlock(&workers->lock);
+}
+
+bool workers_are_busy(struct workers *workers)
+{
+    pthread_mutex_lock(&workers->lock);
+    bool are_busy = workers->job_count || workers->running_count;
+    pthread_mutex_unlock(&workers->lock);
+    return are_busy;
 }
 
 /* A worker that only lacks CPU time is runnable, and more workers would not help it. */

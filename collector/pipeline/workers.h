@@ -24,5 +24,7 @@ void workers_free(struct workers *workers);
 
 /* From any thread. The job is begun after the next workers_wake, or when a worker is next free. */
 void workers_queue(struct workers *workers, struct job *job);
+/* Whether any job waits or runs. */
+bool workers_are_busy(struct workers *workers);
 /* From one thread. */
 void workers_wake(struct workers *workers, uint64_t now_ns);

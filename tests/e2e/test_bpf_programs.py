@@ -29,7 +29,8 @@ CONTEXTS = {
     "sample_native_call": PREEMPTIBLE, "note_native_fork": GUARDED,
     "note_native_wait": GUARDED, "sample_native_wait": GUARDED,
     "note_new_task": GUARDED, "begin_wall_thread": GUARDED, "move_wall_thread": GUARDED,
-    "end_wall_thread": GUARDED,
+    "end_wall_thread": GUARDED, "note_wall_wakeup": GUARDED,
+    "note_fork": GUARDED, "note_exec": GUARDED,
     "meet_collector": COLLECTOR, "sample_wall": COLLECTOR, "scan_wall": COLLECTOR,
 }
 

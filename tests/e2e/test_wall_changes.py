@@ -52,3 +52,30 @@ def test_a_thread_that_comes_and_goes_among_sleepers_counts_while_it_lives(start
         later_threads = len(collapsed("-t", "--from", gone))
         assert later_threads <= 101
         take.needs(later_threads, 101, "threads")
+
+
+# Enough threads for the wall event to listen to wake-ups, instead of looking at each sleeper.
+CROWD = """
+import select, sys, threading
+for _ in range(300):
+    threading.Thread(target=threading.Event().wait, daemon=True).start()
+print("ready", flush=True)
+sys.stdin.readline()
+print("moved", flush=True)
+select.select([], [], [])
+"""
+
+
+def test_a_long_sleeper_in_a_crowd_shows_its_new_stack_from_the_next_tick(start):
+    crowd = start([sys.executable, "-c", CROWD])
+    with recording(crowd, "-e", "wall", "-i", "50ms"):
+        time.sleep(1)
+        crowd.send()
+        crowd.expect("moved")
+        time.sleep(0.3)
+        moved = now()
+        time.sleep(0.5)
+
+    assert collapsed("--filter", crowd.pid, "--to", moved).holding(r".*read.*").total() >= 10
+    later = collapsed("--filter", crowd.pid, "--from", moved)
+    assert later.holding(r".*select.*").total() == later.total() >= 5

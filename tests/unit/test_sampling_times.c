@@ -35,6 +35,30 @@ static size_t sample_cpu(uint64_t *times_ns, uint64_t most_late_ns, uint64_t *wa
     return soon_after_start;
 }
 
+/* The only target runs for the first fiftieth of each `period_ns`. Returns its samples until
+ * `end_ns`, and counts the rounds. */
+static size_t sample_rare_bursts(uint64_t period_ns, uint64_t end_ns, size_t *round_count)
+{
+    struct sampler_clock shared = {0};
+    struct clock_rounds rounds = {INTERVAL_NS, {4, 5, 6}, &shared, 0, 0, 0, 0};
+    uint64_t hits_ns[2] = {UINT64_MAX, UINT64_MAX};
+    __s64 credit_ns = 0;
+    size_t count = 0;
+    *round_count = 0;
+    for (uint64_t start_ns = 0; start_ns < end_ns; ++*round_count) {
+        hits_ns[!rounds.timer] = start_ns + clock_rounds_draw(&rounds);
+        clock_rounds_hand_over(&rounds, start_ns, start_ns, 0);
+        start_ns = rounds.next_start_ns;
+        for (int timer; hits_ns[timer = hits_ns[1] < hits_ns[0]] <= start_ns;
+             hits_ns[timer] += shared.timers[timer].period_ns) {
+            if (hits_ns[timer] < end_ns && hits_ns[timer] % period_ns < period_ns / 50)
+                count += (size_t)sampler_clock_take_hit(&shared, timer, &credit_ns, hits_ns[timer],
+                                                        INTERVAL_NS);
+        }
+    }
+    return count;
+}
+
 static uint64_t wall_tick_ns(uint64_t tick)
 {
     uint64_t early_ns = tick * INTERVAL_NS;
@@ -92,6 +116,19 @@ static void what_runs_just_after_the_collector_is_sampled_too(void **state)
     assert_in_range(count, due * 8 / 10, due * 12 / 10);
 }
 
+static void rare_bursts_get_long_rounds_and_their_due_samples(void **state)
+{
+    (void)state;
+    const uint64_t end_ns = INTERVAL_NS * 50 * SAMPLES;
+    for (uint64_t period_ns = INTERVAL_NS / 4; period_ns <= 2 * INTERVAL_NS;
+         period_ns += INTERVAL_NS / 8) {
+        size_t round_count, count = sample_rare_bursts(period_ns, end_ns, &round_count);
+        /* Independent samples would have a standard deviation of 99. */
+        assert_in_range(count, SAMPLES - 5 * 99, SAMPLES + 5 * 99);
+        assert_in_range(round_count, end_ns / (3 * NS_PER_SECOND), end_ns / NS_PER_SECOND);
+    }
+}
+
 static void wall_ticks_give_the_split_at_every_period(void **state)
 {
     (void)state;
@@ -107,6 +144,7 @@ int main(void)
         cmocka_unit_test(cpu_samples_give_the_split_at_every_period),
         cmocka_unit_test(cpu_samples_keep_up_with_the_time_however_late_the_rounds),
         cmocka_unit_test(what_runs_just_after_the_collector_is_sampled_too),
+        cmocka_unit_test(rare_bursts_get_long_rounds_and_their_due_samples),
         cmocka_unit_test(wall_ticks_give_the_split_at_every_period),
     };
     return cmocka_run_group_tests_name("sampling times", tests, NULL, NULL);
