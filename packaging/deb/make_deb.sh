@@ -24,17 +24,9 @@ mkdir DEBIAN
 strip --strip-unneeded usr/bin/asprof-sys
 gzip -9n usr/share/man/man1/asprof-sys.1
 rm $docs/LICENSE
-install -m 644 "$here/copyright" $docs
+"$here/../library_notices.sh" $docs "$@"
 
-mapfile -t archives < <(for archive; do realpath "$(gcc -print-file-name="$archive")"; done)
-owners=$(dpkg-query --search "${archives[@]}" | cut -d: -f1 | sort -u)
-mapfile -t packages <<<"$owners"
-for package in "${packages[@]}"; do
-    install -D -m 644 "/usr/share/doc/$package/copyright" "$docs/libraries/${package%-dev}"
-done
-
-built_using=$(dpkg-query --show -f '${source:Package} (= ${source:Version})\n' "${packages[@]}" |
-    sort -u | paste -sd,)
+built_using=$(paste -sd, $docs/library-versions)
 depends=$(shared_libraries)
 size=$(du -sk --apparent-size . | cut -f1)
 
