@@ -135,11 +135,10 @@ static void check_bpf(struct findings *findings)
             (!kind->source.needs_bpf && events_try_bpf(kind->name, &cause)))
             say(findings, LIMITED, kind->name, "%s%s", cause.message,
                 kind->source.uses_wall_clock ? "; /proc and plain perf events stand in" : "");
-        else if (kind->source.uses_wall_clock && (helper = sampler_probe_lacked_helper(true)))
+        else if (kind->source.uses_wall_clock && sampler_probe_lacked_helper(true))
             say(findings, WORKS, kind->name,
                 "the basic build loads for this event, which then needs the right to trace: this "
-                "kernel lacks %s",
-                helper);
+                "kernel lacks bpf_copy_from_user_task");
         else
             say(findings, WORKS, kind->name, "the sampler loads for this event");
     }
