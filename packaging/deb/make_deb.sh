@@ -1,6 +1,7 @@
 #!/bin/bash
 # make_deb.sh ROOT FOLDER VERSION ARCHIVE...: packs what `make install` has put under ROOT into
 # FOLDER/asprof-sys_VERSION_ARCHITECTURE.deb. Each ARCHIVE is a library that is linked in.
+# The package asks for glibc $OLDEST_GLIBC, or a later one if the program needs it.
 set -euo pipefail
 shopt -s inherit_errexit
 umask 022
@@ -9,16 +10,11 @@ shift 3
 docs=usr/share/doc/asprof-sys
 cd "$root"
 
-# dpkg-shlibdeps wants to be in a source package.
-shared_libraries() (
-    source=$(mktemp -d)
-    trap 'rm -r "$source"' EXIT
-    cd "$source"
-    mkdir debian
-    touch debian/control
-    dpkg-shlibdeps -O "$root/usr/bin/asprof-sys" "$root"/usr/lib/asprof-sys/*.so |
-        sed 's/^shlibs:Depends=//'
-)
+# dpkg-shlibdeps would ask for the release in which libc took over the functions of libpthread.
+needed_glibc() {
+    { readelf --wide --dyn-syms usr/bin/asprof-sys usr/lib/asprof-sys/*.so |
+        grep -oP '@GLIBC_\K[0-9.]+' && echo "$OLDEST_GLIBC"; } | sort -V | tail -1
+}
 
 mkdir DEBIAN
 strip --strip-unneeded usr/bin/asprof-sys
@@ -27,7 +23,7 @@ rm $docs/LICENSE
 "$here/../library_notices.sh" $docs "$@"
 
 built_using=$(paste -sd, $docs/library-versions)
-depends=$(shared_libraries)
+depends="libc6 (>= $(needed_glibc))"
 size=$(du -sk --apparent-size . | cut -f1)
 
 install -m 755 "$here/postinst.sh" DEBIAN/postinst

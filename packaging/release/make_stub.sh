@@ -31,5 +31,5 @@ readelf --wide --dyn-syms "$("$@" -print-file-name=libc.so.6)" | awk -v oldest="
         for (version in names)
             print "GLIBC_" version " {" names[version] " };" >script
     }'
-"$@" -shared -nostdlib -fno-builtin -Wl,-soname,"$(basename "$file")",--version-script,"$file.map" \
-    -o "$file" "$file.c"
+"$@" -shared -nostdlib -fno-builtin -Wl,-soname,"$(basename "$file")" \
+    -Wl,--version-script,"$file.map" -o "$file" "$file.c"

@@ -1,7 +1,7 @@
 # Every build of the program runs on glibc 2.28, and `make release` packs it for such hosts.
 # docs/internals/old-libc.md says how.
 
-OLDEST_GLIBC := 2.28
+export OLDEST_GLIBC := 2.28
 RELEASE := $(BUILD)/release
 RELEASE_NAME := asprof-sys-$(VERSION)-linux-$(CPU)
 

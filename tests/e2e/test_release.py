@@ -87,7 +87,8 @@ def test_it_attaches_its_agent_pushes_and_reports(on_old_host, start):
     assert java_process()["java"] == "agent"
 
     def report(event):
-        return Stacks.parse(run(on_old_host(PROGRAM, "report", "-o", "collapsed", "-e", event)).stdout)
+        command = on_old_host(PROGRAM, "report", "-o", "collapsed", "-e", event)
+        return Stacks.parse(run(command).stdout)
     assert report("cpu") == harness.collapsed("-e", "cpu")
     assert report("cpu").share("Split.main", "Split.(heavy|light)") > 0.5
     # These names come from the parser's child.
@@ -109,8 +110,8 @@ def test_it_asks_debuginfod_and_names_a_signal(on_old_host, start, monkeypatch):
         server.files[debuginfod_server.build_id_of(KNOWN_CALLS)] = KNOWN_CALLS
         run(["strip", "-o", "stripped", KNOWN_CALLS])
         target = start([Path("stripped").resolve(), "spin", 300])
-        collector = record_until(start, on_old_host(PROGRAM, "record", "-p", target.pid, "-i", "1ms"),
-                                 "main", "inner_spin")
+        command = on_old_host(PROGRAM, "record", "-p", target.pid, "-i", "1ms")
+        collector = record_until(start, command, "main", "inner_spin")
         target.popen.send_signal(signal.SIGUSR2)
         assert collector.wait() == 0 and "was killed by SIGUSR2" in collector.output
     finally:
