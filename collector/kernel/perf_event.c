@@ -53,6 +53,13 @@ int perf_event_explain(int code, const char *event_name, struct error *error)
                          "no permission to sample %s (kernel.perf_event_paranoid is %ld, and only "
                          "your own processes are allowed); run with sudo",
                          event_name, perf_event_setting("perf_event_paranoid", 2));
+    /* The values above 2 are Debian's and Ubuntu's own. A seccomp profile gives EPERM. */
+    if (code == -EACCES && perf_event_setting("perf_event_paranoid", 2) > 2)
+        return error_set(
+            error, code,
+            "no permission to sample %s, as kernel.perf_event_paranoid is above 2; set "
+            "it to 2 on the host, or give the container CAP_SYS_ADMIN",
+            event_name);
     if (code == -EACCES || code == -EPERM)
         return error_set(error, code,
                          "no permission to sample %s; a container needs CAP_PERFMON, CAP_BPF and a "

@@ -50,10 +50,12 @@ bool sampler_probe_perf_events(void)
 
 const char *sampler_probe_perf_refusal(void)
 {
-    return geteuid() && perf_event_setting("perf_event_paranoid", 2) > 2
+    if (perf_event_setting("perf_event_paranoid", 2) <= 2)
+        return "perf events are refused; a container's seccomp profile must allow perf_event_open";
+    return geteuid()
                ? "kernel.perf_event_paranoid forbids perf events; set it to 2, or run with sudo"
-               : "perf events are refused; a container's seccomp profile must allow "
-                 "perf_event_open";
+               : "perf events are refused; a container needs a seccomp profile that allows "
+                 "perf_event_open, and CAP_SYS_ADMIN or a kernel.perf_event_paranoid of 2";
 }
 
 int sampler_probe_process(pid_t pid, struct error *error)

@@ -284,6 +284,7 @@ void image_list_mappings(struct image *image, struct buffer *text, file_mappings
     int fd = open_in_proc(image, "maps", O_RDONLY);
     int result = fd < 0 ? fd : file_read_all(fd, LARGEST_MAPS_BYTES, text);
     file_close(&fd);
+    image->is_refused = result == -EACCES || result == -EPERM;
     if (!result)
         maps_list((char *)buffer_text(text), listed);
     else if (file_is_shortage(result))

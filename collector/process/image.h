@@ -38,6 +38,8 @@ struct image {
     bool has_program;
     /* `space` has the mapping of some file. */
     bool has_files;
+    /* We have been denied the list of its mappings. */
+    bool is_refused;
     /* NULL if it could not be opened. */
     struct elf_root *root;
     /* The owner sets this if other threads may open the same files. */

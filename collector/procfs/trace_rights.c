@@ -12,6 +12,14 @@
 
 enum yama_scope { YAMA_OFF, YAMA_DESCENDANTS, YAMA_ADMINISTRATORS, YAMA_NOBODY };
 
+static bool has_capability(unsigned capability)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
+    syscall(SYS_capget, &header, sets);
+    return sets[CAP_TO_INDEX(capability)].effective & CAP_TO_MASK(capability);
+}
+
 /* As it applies to us. */
 static enum yama_scope read_yama_scope(void)
 {
@@ -19,23 +27,26 @@ static enum yama_scope read_yama_scope(void)
     kernel_number_read(AT_FDCWD, "/proc/sys/kernel/yama/ptrace_scope", "", &scope);
     if (scope >= YAMA_NOBODY)
         return YAMA_NOBODY;
-    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
-    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = {0};
-    syscall(SYS_capget, &header, sets);
-    return sets[0].effective & CAP_TO_MASK(CAP_SYS_PTRACE) ? YAMA_OFF : (enum yama_scope)scope;
+    return has_capability(CAP_SYS_PTRACE) ? YAMA_OFF : (enum yama_scope)scope;
 }
 
 const char *trace_rights_refusal(void)
 {
     static const char *const texts[] = {
-        [YAMA_OFF] = "that needs root or CAP_SYS_PTRACE",
+        [YAMA_OFF] = "that needs root with CAP_SYS_PTRACE",
         [YAMA_DESCENDANTS] = "kernel.yama.ptrace_scope is 1; set it to 0, run with sudo or "
                              "CAP_SYS_PTRACE, or let 'record -- COMMAND' start the program",
         [YAMA_ADMINISTRATORS] = "kernel.yama.ptrace_scope is 2; set it to 0, or run with sudo or "
                                 "CAP_SYS_PTRACE",
         [YAMA_NOBODY] = "kernel.yama.ptrace_scope is 3; boot with a lower value",
     };
-    return texts[read_yama_scope()];
+    enum yama_scope scope = read_yama_scope();
+    if (scope != YAMA_OFF || !has_capability(CAP_SYS_PTRACE))
+        return texts[scope];
+    /* The files in /proc/PID are their user's alone. */
+    if (!has_capability(CAP_DAC_READ_SEARCH) && !has_capability(CAP_DAC_OVERRIDE))
+        return "for another user's process that needs CAP_DAC_READ_SEARCH";
+    return "a security module such as AppArmor or SELinux must allow that";
 }
 
 bool trace_rights_are_narrowed(void)
