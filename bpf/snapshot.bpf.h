@@ -273,6 +273,7 @@ static __always_inline bool send_snapshot(void *context, const struct sample *sa
 
 static __always_inline bool send_snapshot_by_calls(void *context, const struct sample *sample)
 {
+    forget_values(sample);
     return send_after_extras(context, sample, send_extras_by_calls(&sample->header),
                              SAMPLER_OUTLET_MAIN);
 }
