@@ -53,9 +53,10 @@ static void *serve_collectors(void *unused)
     prctl(PR_SET_NAME, "asprof-agent");
     if (has_options)
         warn_of_options();
-    while (channel_accept()) {
+    for (;;) {
+        channel_accept(&session_settings);
         bool started;
-        while (!(started = has_started()) && !channel_closes_within(10))
+        while (!(started = has_started()) && channel_wait(10))
             continue;
         if (started)
             serve_collector(java_vm);
@@ -87,9 +88,9 @@ static jint load(JavaVM *vm)
         return JNI_OK;
     java_vm = vm;
     is_loaded =
-        channel_listen() && pthread_atfork(NULL, NULL, session_abandon) == 0 && start_thread();
+        channel_open() && pthread_atfork(NULL, NULL, session_abandon) == 0 && start_thread();
     if (!is_loaded)
-        channel_stop_listening();
+        channel_close();
     return is_loaded ? JNI_OK : JNI_ERR;
 }
 

@@ -1,236 +1,123 @@
 #include "jvmagent/channel.h"
 
-#include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
-#include <poll.h>
-#include <stddef.h>
-#include <stdio.h>
+#include <linux/futex.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
-#include <sys/random.h>
-#include <sys/socket.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <time.h>
 #include <unistd.h>
 
-enum { BACKLOG = 128, RETRY_MS = 100, UNMAPPED_UID = 65534 };
+struct agent_control *channel;
 
 /* An application may close the descriptors that it does not know, and open its own in their place.
- * So each socket is checked before it is used, by a number that the kernel never gives twice. */
-static struct own_socket {
-    int fd;
-    uint64_t cookie;
-} listener = {.fd = -1}, connection = {.fd = -1}, next_connection = {.fd = -1};
-/* An application that has closed the connection is taken to have closed this too. */
-static int wake_fd = -1;
+ * So the first is only asked about locks, and the second is checked before it is mapped. */
+static int control_fd;
+static int memory_fd;
+static struct stat memory_identity;
 
-/* Old glibc has no wrappers for getrandom and memfd_create. */
-static uint64_t random_number(void)
-{
-    struct timespec now = {0};
-    clock_gettime(CLOCK_REALTIME, &now);
-    uint64_t number = (uint64_t)now.tv_sec << 32 | (uint64_t)now.tv_nsec;
-    syscall(SYS_getrandom, &number, sizeof(number), GRND_NONBLOCK);
-    return number;
-}
+static uint32_t session;
+static uint32_t bell_heard;
 
-static bool show_address(const char *name)
+/* Memory that could shrink would let a collector's faults end the JVM with SIGBUS. Old glibc has no
+ * functions memfd_create and fstat. */
+static int make_file(const char *name)
 {
-    int fd = (int)syscall(SYS_memfd_create, name, MFD_CLOEXEC);
-    if (fd < 0)
-        return false;
-    void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, fd, 0);
-    close(fd);
-    return page != MAP_FAILED && madvise(page, 1, MADV_DONTFORK) == 0;
-}
-
-static struct own_socket identify(int fd)
-{
-    struct own_socket found = {.fd = fd};
-    socklen_t size = sizeof(found.cookie);
-    if (fd >= 0)
-        getsockopt(fd, SOL_SOCKET, SO_COOKIE, &found.cookie, &size);
-    return found;
-}
-
-static bool is_ours(struct own_socket own)
-{
-    return own.fd >= 0 && identify(own.fd).cookie == own.cookie;
-}
-
-static void hang_up(struct own_socket *own)
-{
-    if (is_ours(*own))
-        close(own->fd);
-    own->fd = -1;
-}
-
-bool channel_listen(void)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    char *name = address.sun_path + 1;
-    int length =
-        snprintf(name, AGENT_ADDRESS_BYTES, AGENT_ADDRESS_PREFIX "%016" PRIx64, random_number());
-    socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
-    listener = identify(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-    return listener.fd >= 0 && bind(listener.fd, (struct sockaddr *)&address, size) == 0 &&
-           listen(listener.fd, BACKLOG) == 0 && show_address(name);
-}
-
-void channel_stop_listening(void)
-{
-    hang_up(&listener);
-}
-
-static bool all_users_are_mapped(void)
-{
-    char map[64] = "";
-    int fd = open("/proc/self/uid_map", O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return false;
-    bool whole = read(fd, map, sizeof(map) - 1) > 0 && strstr(map, " 4294967295\n");
-    close(fd);
-    return whole;
-}
-
-static bool is_trusted(int fd)
-{
-    struct ucred peer;
-    socklen_t size = sizeof(peer);
-    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) < 0)
-        return false;
-    /* In a user namespace, every stranger looks like `nobody`. */
-    if (peer.uid == UNMAPPED_UID && !all_users_are_mapped())
-        return false;
-    return peer.uid == 0 || peer.uid == geteuid();
-}
-
-/* Sets `next_connection`, if a caller who may be served is waiting. */
-static void accept_trusted(void)
-{
-    if (!is_ours(listener))
-        listener.fd = -1;
-    for (int i = 0; i < BACKLOG && listener.fd >= 0; i++) {
-        int fd = accept4(listener.fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK);
-        /* A full table of descriptors must not keep the thread spinning. */
-        if (fd < 0 && errno != EAGAIN && errno != ECONNABORTED)
-            poll(NULL, 0, RETRY_MS);
-        if (fd < 0 || is_trusted(fd)) {
-            next_connection = identify(fd);
-            return;
-        }
-        close(fd);
-    }
-}
-
-bool channel_accept(void)
-{
-    if (wake_fd >= 0 && is_ours(connection))
-        close(wake_fd);
-    wake_fd = -1;
-    hang_up(&connection);
-    while (!is_ours(next_connection)) {
-        struct pollfd wait = {listener.fd, POLLIN, 0};
-        if (listener.fd < 0 || (poll(&wait, 1, -1) > 0 && wait.revents != POLLIN))
-            return false;
-        accept_trusted();
-    }
-    connection = next_connection;
-    next_connection.fd = -1;
-    return true;
-}
-
-int channel_receive_settings(struct agent_settings *settings)
-{
-    union {
-        struct cmsghdr header;
-        char space[CMSG_SPACE(sizeof(int))];
-    } control = {0};
-    struct msghdr message = {.msg_iov = &(struct iovec){settings, sizeof(*settings)},
-                             .msg_iovlen = 1,
-                             .msg_control = &control,
-                             .msg_controllen = CMSG_LEN(sizeof(int))};
-    struct pollfd wait = {connection.fd, POLLIN, 0};
-    /* A collector that is short of CPU may take long, and one that has died hangs up. */
-    while (poll(&wait, 1, -1) < 0 && errno == EINTR)
-        continue;
-    if (!is_ours(connection))
-        return -1;
-    ssize_t size = recvmsg(connection.fd, &message, MSG_CMSG_CLOEXEC);
-    if (size <= 0 || control.header.cmsg_type != SCM_RIGHTS)
-        return -1;
-    int fd;
-    memcpy(&fd, CMSG_DATA(&control.header), sizeof(fd));
-    memset(settings->thread_patterns + AGENT_PATTERN_BYTES - 2, 0, 2);
-    if (size == sizeof(*settings) && settings->max_depth <= AGENT_DEPTH_LIMIT)
+    int fd = (int)syscall(SYS_memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0)
         return fd;
     close(fd);
     return -1;
 }
 
-static bool send_status(struct own_socket own, const struct agent_status *status)
+/* The child of a fork does not inherit it. */
+static void *map_file(int fd, uint64_t offset, size_t size)
 {
-    return is_ours(own) && send(own.fd, status, sizeof(*status), MSG_NOSIGNAL) > 0;
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, (off_t)offset);
+    if (memory == MAP_FAILED)
+        return NULL;
+    madvise(memory, size, MADV_DONTFORK);
+    return memory;
 }
 
-static void refuse(struct own_socket own, enum agent_problem problem)
+bool channel_open(void)
 {
-    struct agent_status status = {.progress = AGENT_PROGRESS_REFUSED, .problems = 1U << problem};
-    send_status(own, &status);
+    control_fd = make_file(AGENT_CONTROL_NAME);
+    memory_fd = make_file(AGENT_MEMORY_NAME);
+    const struct agent_control initial = {.memory_fd = memory_fd};
+    const struct flock alive = {.l_type = F_WRLCK, .l_start = AGENT_LOCK_ALIVE, .l_len = 1};
+    /* Writing beyond this limit would bring SIGXFSZ. */
+    struct rlimit file_size;
+    bool is_made = syscall(SYS_fstat, memory_fd, &memory_identity) == 0 &&
+                   getrlimit(RLIMIT_FSIZE, &file_size) == 0 &&
+                   file_size.rlim_cur >= sizeof(initial) &&
+                   fcntl(control_fd, F_SETLK, &alive) == 0 &&
+                   write(control_fd, &initial, sizeof(initial)) == sizeof(initial);
+    channel = is_made ? map_file(control_fd, 0, sizeof(*channel)) : NULL;
+    return channel;
 }
 
-bool channel_send(const struct agent_status *status)
+void channel_close(void)
 {
-    return send_status(connection, status);
+    close(control_fd);
+    close(memory_fd);
 }
 
-void channel_refuse(enum agent_problem problem)
+/* Returns at once if the bell has rung since the last call. */
+static void await_bell(const struct timespec *timeout)
 {
-    refuse(connection, problem);
-}
-
-bool channel_closes_within(int timeout_ms)
-{
-    struct pollfd wait = {connection.fd, POLLRDHUP, 0};
-    return poll(&wait, 1, timeout_ms) > 0 || !is_ours(connection);
-}
-
-enum channel_news channel_wait(int timeout_ms, bool yields)
-{
-    struct pollfd waits[] = {
-        {connection.fd, POLLIN, 0}, {listener.fd, POLLIN, 0}, {wake_fd, POLLIN, 0}};
-    poll(waits, 3, timeout_ms);
-    if (!is_ours(connection))
-        return CHANNEL_CLOSED;
-    char request;
-    if (waits[0].revents)
-        return recv(connection.fd, &request, 1, 0) > 0 ? CHANNEL_LAST_EVENTS_WANTED
-                                                       : CHANNEL_CLOSED;
-    if (waits[1].revents)
-        accept_trusted();
-    if (next_connection.fd >= 0 && yields) {
-        refuse(connection, AGENT_PROBLEM_YIELDED);
-        return CHANNEL_CLOSED;
-    }
-    refuse(next_connection, AGENT_PROBLEM_BUSY);
-    hang_up(&next_connection);
-    eventfd_t wakes;
-    if (waits[2].revents)
-        eventfd_read(wake_fd, &wakes);
-    return CHANNEL_QUIET;
-}
-
-bool channel_allow_waking(void)
-{
-    wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    return wake_fd >= 0;
+    syscall(SYS_futex, &channel->bell, FUTEX_WAIT, bell_heard, timeout, NULL, 0);
+    bell_heard = channel->bell;
 }
 
 void channel_wake(void)
 {
-    if (is_ours(connection))
-        eventfd_write(wake_fd, 1);
+    channel->bell++;
+    syscall(SYS_futex, &channel->bell, FUTEX_WAKE, 1, NULL, NULL, 0);
+}
+
+void channel_accept(struct agent_settings *settings)
+{
+    for (uint32_t last = session;;) {
+        uint32_t asked = channel->asked;
+        *settings = channel->settings;
+        atomic_thread_fence(memory_order_acquire);
+        /* Otherwise the next collector has begun to write its own settings. */
+        session = asked == channel->asked ? asked : 0;
+        if (session && session != last)
+            break;
+        await_bell(NULL);
+    }
+    memset(settings->thread_patterns + AGENT_PATTERN_BYTES - 2, 0, 2);
+    channel->status = (struct agent_status){0};
+    channel->served = session;
+}
+
+void *channel_map(const struct agent_settings *settings)
+{
+    struct stat now;
+    uint64_t size = AGENT_RING_OFFSET + settings->ring_bytes;
+    bool is_there = syscall(SYS_fstat, memory_fd, &now) == 0 &&
+                    now.st_dev == memory_identity.st_dev && now.st_ino == memory_identity.st_ino &&
+                    settings->memory_offset + size <= (uint64_t)now.st_size;
+    bool is_sound = settings->max_depth <= AGENT_DEPTH_LIMIT && settings->ring_bytes >= 4096 &&
+                    !(settings->ring_bytes & (settings->ring_bytes - 1));
+    return is_there && is_sound ? map_file(memory_fd, settings->memory_offset, size) : NULL;
+}
+
+void channel_unmap(void *memory, const struct agent_settings *settings)
+{
+    madvise(memory, AGENT_RING_OFFSET + settings->ring_bytes, MADV_REMOVE);
+    munmap(memory, AGENT_RING_OFFSET + settings->ring_bytes);
+}
+
+bool channel_wait(int timeout_ms)
+{
+    if (timeout_ms && channel->asked == session)
+        await_bell(&(struct timespec){.tv_nsec = timeout_ms * 1000000L});
+    struct flock lock = {.l_type = F_RDLCK, .l_start = AGENT_LOCK_SESSIONS + session, .l_len = 1};
+    return channel->asked == session && fcntl(control_fd, F_GETLK, &lock) == 0 &&
+           lock.l_type != F_UNLCK;
 }

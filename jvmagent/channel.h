@@ -1,27 +1,24 @@
-/* The socket on which collectors reach the agent, and the connection to the one that it serves. */
+/* The control page through which collectors reach the agent, and each session's shared memory. */
 #pragma once
 
 #include "jvmagent/protocol.h"
 
 #include <stdbool.h>
 
-/* Listens, and shows the address in the process's mappings. */
-bool channel_listen(void);
-void channel_stop_listening(void);
-/* Hangs up, and waits for a caller who is root or the JVM's own user. False if none can come. */
-bool channel_accept(void);
+extern struct agent_control *channel;
 
-/* Returns the shared memory's descriptor, or -1. */
-int channel_receive_settings(struct agent_settings *settings);
-bool channel_send(const struct agent_status *status);
-void channel_refuse(enum agent_problem problem);
-bool channel_closes_within(int timeout_ms);
+/* Makes both files, and shows the first in the process's mappings. */
+bool channel_open(void);
+void channel_close(void);
+/* Sleeps until a collector asks for a session, and gives that one's settings. */
+void channel_accept(struct agent_settings *settings);
 
-enum channel_news { CHANNEL_QUIET, CHANNEL_LAST_EVENTS_WANTED, CHANNEL_CLOSED };
-/* Waits for the collector, or for `channel_wake`. Another caller is told that the agent is busy;
- * but if the session `yields`, it is closed, and `channel_accept` gives that caller next. */
-enum channel_news channel_wait(int timeout_ms, bool yields);
-/* Once a connection, before `channel_wait`. */
-bool channel_allow_waking(void);
+/* NULL if it cannot be had. */
+void *channel_map(const struct agent_settings *settings);
+/* Also frees it for the collector. */
+void channel_unmap(void *memory, const struct agent_settings *settings);
+
+/* Waits that long, or for the bell. Returns whether the session goes on. */
+bool channel_wait(int timeout_ms);
 /* Async-signal-safe. */
 void channel_wake(void);

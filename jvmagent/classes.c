@@ -149,7 +149,7 @@ void classes_list(JNIEnv *jni)
         return;
     session_expect_references(jni, count);
     /* The references that are left over go when the thread detaches. */
-    for (jint i = 0; i < count && (i % 256 || !channel_closes_within(0)); i++) {
+    for (jint i = 0; i < count && (i % 256 || channel_wait(0)); i++) {
         ring_wait_for_room();
         add_class(jni, loaded[i]);
         (*jni)->DeleteLocalRef(jni, loaded[i]);

@@ -1,23 +1,24 @@
 /* The contract between the agent in a JVM and the collector.
  *
- * A loaded agent listens on an abstract Unix socket, and shows its address as the name of a page
- * that it maps: `/memfd:asprof-agent.VERSION.RANDOM` in /proc/PID/maps. A collector connects and
- * sends `agent_settings` with a sealed memfd, which the agent fills with records. The session lasts
- * as long as the connection, so it also ends when the collector is killed.
+ * A loaded agent holds two sealed memfds, which a collector opens through /proc/PID/fd: the kernel
+ * allows that to root and the JVM's own user. The first is `agent_control`, and shows in the JVM's
+ * mappings. To the second, each collector appends the memory of its session, which the agent fills
+ * with records. The session lasts as long as the collector's lock, so it also ends when that is
+ * killed.
  *
  * Any change here needs a new AGENT_VERSION: an agent never unloads, and agents of several versions
  * may share a JVM. */
 #pragma once
 
+#include <stdatomic.h>
 #include <stdint.h>
 
 #define AGENT_VERSION "4"
 #define AGENT_NAME_PREFIX "asprof-agent."
-#define AGENT_ADDRESS_PREFIX AGENT_NAME_PREFIX AGENT_VERSION "."
+#define AGENT_CONTROL_NAME AGENT_NAME_PREFIX AGENT_VERSION "."
+#define AGENT_MEMORY_NAME "asprof-shared"
 
 enum {
-    /* The prefix and the random part, with room for a NUL. */
-    AGENT_ADDRESS_BYTES = 48,
     AGENT_DEPTH_LIMIT = 1 << 15,
     AGENT_TID_RANGE_LIMIT = 32,
     AGENT_PATTERN_BYTES = 1024,
@@ -39,17 +40,15 @@ enum agent_feature {
     AGENT_ALLOCATIONS = 1 << 2,
     AGENT_LIVE_ONLY = 1 << 3,
     AGENT_MONITORS = 1 << 4,
-    /* The collector can do without the agent, so the session ends when another collector calls. */
-    AGENT_YIELDS = 1 << 5,
     /* Each method is published as its class is prepared, and not when a record mentions it. */
-    AGENT_ALL_METHODS = 1 << 6,
+    AGENT_ALL_METHODS = 1 << 5,
 };
 
-/* The collector's first message. Any later one asks for the last events. */
 struct agent_settings {
     uint32_t features;
     uint32_t max_depth;
-    /* A power of two. */
+    /* Of `agent_shared` in the second file. The ring's size is a power of two. */
+    uint64_t memory_offset;
     uint64_t ring_bytes;
     /* Added to the JVM's CLOCK_MONOTONIC, gives the collector's. */
     int64_t clock_offset_ns;
@@ -78,7 +77,6 @@ enum agent_progress {
 
 /* Why a session was refused, or gives less than was asked. These number the bits of `problems`. */
 enum agent_problem {
-    AGENT_PROBLEM_BUSY,
     AGENT_PROBLEM_NO_JVMTI,
     AGENT_PROBLEM_NO_MEMORY,
     AGENT_PROBLEM_UNKNOWN_VM,
@@ -90,7 +88,6 @@ enum agent_problem {
     AGENT_PROBLEM_NO_MONITORS,
     AGENT_PROBLEM_STRANDED_METHOD_IDS,
     AGENT_PROBLEM_MEMORY_BUDGET,
-    AGENT_PROBLEM_YIELDED,
     AGENT_PROBLEM_COUNT,
 };
 
@@ -112,15 +109,33 @@ struct agent_signal {
     struct agent_thread_layout thread;
 };
 
-/* The agent's only message, sent on each change. The records that it speaks of come before it. */
+/* The records and fields that `progress` speaks of are written before it. */
 struct agent_status {
-    uint32_t progress;
-    uint32_t problems;
+    _Atomic uint32_t progress;
+    _Atomic uint32_t problems;
     uint32_t jdk_version;
     /* Once finished, with AGENT_CODE_MAP: how many threads were still blocked on a monitor. */
     uint32_t open_waits;
     struct agent_signal signal;
 };
+
+struct agent_control {
+    int32_t memory_fd;
+    /* A futex. Whoever has news for the agent's thread counts it up. */
+    _Atomic uint32_t bell;
+    /* These are numbers of sessions: the last that a collector took; the one that `settings` is
+     * for, or 0; the one that `status` is of; and one whose last events are wanted. */
+    _Atomic uint32_t last_session, asked, served, finishing;
+    struct agent_settings settings;
+    struct agent_status status;
+};
+
+/* The bytes of that file which are locked: by the agent, for as long as it can be reached; by a
+ * collector while it asks, and from then on unless others may take its place; and, plus its number,
+ * throughout a session. */
+#define AGENT_LOCK_ALIVE 0
+#define AGENT_LOCK_TURN 1
+#define AGENT_LOCK_SESSIONS INT64_C(2)
 
 enum agent_loss { AGENT_LOSS_ALLOCATION, AGENT_LOSS_MONITOR, AGENT_LOSS_CODE, AGENT_LOSS_COUNT };
 

@@ -1,12 +1,8 @@
 #include "jvmagent/ring.h"
 
-#include <fcntl.h>
 #include <poll.h>
-#include <stdatomic.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
-enum { WORD_BYTES = 8, LEAST_BYTES = 4096, WAIT_LIMIT_MS = 1000, THINNING_STEPS = 16 };
+enum { WORD_BYTES = 8, WAIT_LIMIT_MS = 1000, THINNING_STEPS = 16 };
 
 struct agent_shared *ring_shared;
 static uint8_t *ring;
@@ -15,29 +11,13 @@ static _Atomic uint64_t reserved_bytes;
 /* How far the collector had read when a wait for it was last in vain. */
 static _Atomic uint64_t stalled_at;
 
-bool ring_map(int memory_fd, uint64_t ring_bytes)
+void ring_start(void *memory, uint64_t ring_bytes)
 {
-    /* Memory that could shrink would let the collector's faults end the JVM with SIGBUS. */
-    int seals = fcntl(memory_fd, F_GET_SEALS);
-    size_t size = AGENT_RING_OFFSET + ring_bytes;
-    if (seals < 0 || !(seals & F_SEAL_SHRINK) || ring_bytes < LEAST_BYTES ||
-        ring_bytes & (ring_bytes - 1) || lseek(memory_fd, 0, SEEK_END) != (off_t)size)
-        return false;
-    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0);
-    if (memory == MAP_FAILED)
-        return false;
-    madvise(memory, size, MADV_DONTFORK);
     ring_shared = memory;
     ring = (uint8_t *)memory + AGENT_RING_OFFSET;
     capacity = ring_bytes;
     reserved_bytes = 0;
     stalled_at = UINT64_MAX;
-    return true;
-}
-
-void ring_unmap(void)
-{
-    munmap(ring_shared, AGENT_RING_OFFSET + capacity);
 }
 
 static uint64_t read_bytes(void)

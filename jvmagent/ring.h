@@ -9,8 +9,7 @@
 
 extern struct agent_shared *ring_shared;
 
-bool ring_map(int memory_fd, uint64_t ring_bytes);
-void ring_unmap(void);
+void ring_start(void *memory, uint64_t ring_bytes);
 
 struct ring_part {
     const void *bytes;

@@ -12,8 +12,6 @@
 #include "jvmagent/stacks.h"
 #include "jvmagent/vm.h"
 
-#include <unistd.h>
-
 enum { TICK_MS = 100 };
 
 /* The one environment is kept for good: disposing of it races with callbacks under way. */
@@ -26,7 +24,7 @@ static bool get_jvmti(JavaVM *vm)
             return false;
         if (jvmti)
             (*jvmti)->GetPhase(jvmti, &phase);
-    } while (phase != JVMTI_PHASE_LIVE && !channel_closes_within(10));
+    } while (phase != JVMTI_PHASE_LIVE && channel_wait(10));
     return phase == JVMTI_PHASE_LIVE;
 }
 
@@ -60,67 +58,56 @@ static void stop(JNIEnv *jni)
 
 static void run(JNIEnv *jni)
 {
-    struct agent_status status = {.progress = AGENT_PROGRESS_STARTED,
-                                  .problems = session_problems,
-                                  .jdk_version = (uint32_t)jdk_version};
-    /* A JVM at the launch gate waits for this, and the signal for the classes. */
-    channel_send(&status);
+    struct agent_status *status = &channel->status;
+    status->jdk_version = (uint32_t)jdk_version;
+    status->progress = AGENT_PROGRESS_STARTED;
     classes_list(jni);
-    for (struct agent_status sent = status;;) {
+    do {
         methods_forget_if_many();
         classes_publish_wanted(jni);
         live_work(jni);
-        if (code_work() && status.progress == AGENT_PROGRESS_STARTED)
-            status.progress = AGENT_PROGRESS_CODE_LISTED;
-        if (status.progress != AGENT_PROGRESS_STARTED)
+        stacks_check_signal();
+        if (code_work() && status->progress == AGENT_PROGRESS_STARTED)
+            status->progress = AGENT_PROGRESS_CODE_LISTED;
+        if (status->progress != AGENT_PROGRESS_STARTED)
             classes_limit_stranded_ids(jni);
-        status.signal = stacks_signal();
-        status.problems = session_problems;
-        if (memcmp(&status, &sent, sizeof(sent)) != 0 && channel_send(&status))
-            sent = status;
-        enum channel_news news = channel_wait(TICK_MS, session_settings.features & AGENT_YIELDS);
-        if (news == CHANNEL_CLOSED)
-            return;
-        if (news == CHANNEL_LAST_EVENTS_WANTED) {
+        if (channel->finishing == channel->served && status->progress != AGENT_PROGRESS_FINISHED) {
             live_finish(jni);
-            status.open_waits = monitors_count_open_waits(jni);
-            status.progress = AGENT_PROGRESS_FINISHED;
+            status->open_waits = monitors_count_open_waits(jni);
+            status->progress = AGENT_PROGRESS_FINISHED;
         }
-    }
+    } while (channel_wait(TICK_MS));
+}
+
+static void refuse(enum agent_problem problem)
+{
+    session_report(problem);
+    channel->status.progress = AGENT_PROGRESS_REFUSED;
 }
 
 /* The thread is a Java thread only while it serves, so that a dormant agent is invisible. */
-static void serve_attached(JavaVM *vm)
+void serve_collector(JavaVM *vm)
 {
     JNIEnv *jni;
     JavaVMAttachArgs arguments = {.version = JNI_VERSION_1_6, .name = (char[]){"asprof-agent"}};
     if ((*vm)->AttachCurrentThreadAsDaemon(vm, (void **)&jni, &arguments) != JNI_OK) {
-        channel_refuse(AGENT_PROBLEM_NO_MEMORY);
+        refuse(AGENT_PROBLEM_NO_MEMORY);
         return;
     }
-    if (get_jvmti(vm)) {
+    void *memory = channel_map(&session_settings);
+    if (!memory) {
+        refuse(AGENT_PROBLEM_NO_MEMORY);
+    } else if (!get_jvmti(vm)) {
+        refuse(AGENT_PROBLEM_NO_JVMTI);
+    } else {
+        ring_start(memory, session_settings.ring_bytes);
         if (start(vm, jni))
             run(jni);
         else
-            channel_refuse(AGENT_PROBLEM_NO_MEMORY);
+            refuse(AGENT_PROBLEM_NO_MEMORY);
         stop(jni);
-    } else {
-        channel_refuse(AGENT_PROBLEM_NO_JVMTI);
     }
+    if (memory)
+        channel_unmap(memory, &session_settings);
     (*vm)->DetachCurrentThread(vm);
-}
-
-void serve_collector(JavaVM *vm)
-{
-    int memory_fd = channel_receive_settings(&session_settings);
-    if (memory_fd < 0)
-        return;
-    bool is_mapped = ring_map(memory_fd, session_settings.ring_bytes);
-    close(memory_fd);
-    if (is_mapped && channel_allow_waking())
-        serve_attached(vm);
-    else
-        channel_refuse(AGENT_PROBLEM_NO_MEMORY);
-    if (is_mapped)
-        ring_unmap();
 }

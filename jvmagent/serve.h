@@ -3,5 +3,5 @@
 
 #include <jni.h>
 
-/* Serves the collector that the channel has accepted, until that hangs up. */
+/* Serves the collector that the channel has accepted, until its session ends. */
 void serve_collector(JavaVM *vm);

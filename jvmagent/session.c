@@ -1,5 +1,7 @@
 #include "jvmagent/session.h"
 
+#include "jvmagent/channel.h"
+
 #include <poll.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -11,7 +13,6 @@ enum { SPARE_REFERENCES = 32, EVENT_COUNT = sizeof(jvmtiEventCallbacks) / sizeof
 jvmtiEnv *jvmti;
 int jdk_version;
 struct agent_settings session_settings;
-atomic_uint session_problems;
 
 static atomic_bool is_open;
 static atomic_uint visitors;
@@ -30,7 +31,6 @@ void session_open(void)
     (*jvmti)->GetVersionNumber(jvmti, &version);
     int major = (version & JVMTI_VERSION_MASK_MAJOR) >> JVMTI_VERSION_SHIFT_MAJOR;
     jdk_version = major == 1 ? 8 : major;
-    session_problems = 0;
     random_state = session_time_ns();
     is_open = true;
 }
@@ -74,7 +74,7 @@ void session_leave(void)
 
 void session_report(enum agent_problem problem)
 {
-    session_problems |= 1U << problem;
+    channel->status.problems |= 1U << problem;
 }
 
 uint64_t session_time_ns(void)

@@ -7,7 +7,6 @@
 #include "jvmagent/protocol.h"
 
 #include <jvmti.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -15,8 +14,6 @@
 extern jvmtiEnv *jvmti;
 extern int jdk_version;
 extern struct agent_settings session_settings;
-/* A bit for each `enum agent_problem` that was reported. */
-extern atomic_uint session_problems;
 
 void session_open(void);
 /* Turns all events off, and waits until every thread has left. */

@@ -190,29 +190,26 @@ void stacks_start(void)
             sigaction(candidates[i], &action, NULL) == 0)
             signal_number = candidates[i];
     }
+    channel->status.signal =
+        (struct agent_signal){(uint64_t)signal_number, (uintptr_t)on_signal, vm_layout.thread};
     if (!signal_number)
         session_report(AGENT_PROBLEM_NO_SIGNAL);
 }
 
-static int find_signal(void)
+void stacks_check_signal(void)
 {
     struct sigaction action;
     if (signal_number && sigaction(signal_number, NULL, &action) == 0 &&
         action.sa_sigaction != on_signal) {
-        signal_number = 0;
+        channel->status.signal.number = signal_number = 0;
         session_report(AGENT_PROBLEM_NO_SIGNAL);
     }
-    return signal_number;
-}
-
-struct agent_signal stacks_signal(void)
-{
-    return (struct agent_signal){(uint64_t)find_signal(), (uintptr_t)on_signal, vm_layout.thread};
 }
 
 void stacks_stop(void)
 {
-    if (find_signal())
+    stacks_check_signal();
+    if (signal_number)
         sigaction(signal_number, &action_before, NULL);
     signal_number = 0;
     buffers = NULL;

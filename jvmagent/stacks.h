@@ -1,8 +1,6 @@
 /* The signal handler, which answers with the interrupted thread's Java stack. */
 #pragma once
 
-#include "jvmagent/protocol.h"
-
 #include <stdbool.h>
 #include <stddef.h>
 
@@ -10,10 +8,9 @@
 bool stacks_prepare(void);
 /* Takes a signal that has no owner. */
 void stacks_start(void);
+/* Gives it up if the application has since taken it. */
+void stacks_check_signal(void);
 void stacks_stop(void);
-
-/* Its number is 0 if there is none, or the application has since taken it. */
-struct agent_signal stacks_signal(void);
 
 enum code_kind { CODE_COMPILED, CODE_INTERPRETER, CODE_STUB };
 /* Tells the handler what the JVM has generated at an address. */

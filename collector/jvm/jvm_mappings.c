@@ -29,15 +29,11 @@ static void note_mapping(const char *line, const char *path, struct jvm_mappings
     /* jps and its like map the files of other JVMs too. */
     else if (perf_folder && strtol(name, NULL, 10) == mappings->inner_pid)
         snprintf(mappings->perf_data, sizeof(mappings->perf_data), "/tmp%s", perf_folder);
-    if (text_starts_with(path, "/memfd:" AGENT_ADDRESS_PREFIX) && !mappings->agent_address[0]) {
-        const char *address = path + strlen("/memfd:");
-        snprintf(mappings->agent_address, sizeof(mappings->agent_address), "%.*s",
-                 (int)strcspn(address, " "), address);
-    }
     if (text_starts_with(name, LAUNCH_GATE_PREFIX)) {
         snprintf(mappings->gate_name, sizeof(mappings->gate_name), "%s", name);
         mappings->gate_address = start;
     }
+    mappings->has_agent |= text_starts_with(path, "/memfd:" AGENT_CONTROL_NAME);
     mappings->has_any_agent |= text_starts_with(path, "/memfd:" AGENT_NAME_PREFIX);
     mappings->has_launcher |= text_starts_with(name, LAUNCH_LIBRARY);
     mappings->musl |= text_starts_with(name, "ld-musl-");

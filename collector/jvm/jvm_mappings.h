@@ -11,8 +11,8 @@ struct jvm_mappings {
     char libjvm[PATH_MAX];
     /* The hsperfdata file. */
     char perf_data[PATH_MAX];
-    /* The socket of a loaded agent of this version. */
-    char agent_address[AGENT_ADDRESS_BYTES];
+    /* Of this version. */
+    bool has_agent;
     /* Of this version or another. */
     bool has_any_agent;
     /* The library that `record` preloads into a command, and the gate file that this has mapped

@@ -57,7 +57,7 @@ static bool finds_agent(const struct session_settings *settings, bool will_get_i
     for (size_t i = 0; i < pids.count && !found; i++) {
         struct jvm_mappings mappings;
         jvm_read_mappings(pids.items[i], &mappings);
-        found = (will_get_it || mappings.agent_address[0]) &&
+        found = (will_get_it || mappings.has_agent) &&
                 (!only_slowed || attach_guard_slows(jvm_feature_version(pids.items[i])));
     }
     vector_free(&pids);

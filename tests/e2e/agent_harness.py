@@ -1,13 +1,13 @@
 """Watches the agent in a JVM from outside, for the tests of attaching and of its events."""
 
 import contextlib
+import re
 import time
 from pathlib import Path
 
 import harness
 
 AGENT = harness.BUILD / "libasprof-agent.so"
-POLL_SYSCALL = "7"
 
 
 def wait_until(condition, what, timeout=60):
@@ -30,13 +30,17 @@ def in_session(pid):
 
 
 def is_serving(pid):
-    """Whether the agent has turned its events on: only then does it poll three descriptors."""
+    """Whether the agent has turned its events on: only then does it wait for its bell, the second
+    word of its page, with a timeout and with the shared memory mapped."""
+    mapped = maps(pid)
+    bells = [hex(int(page, 16) + 4)
+             for page in re.findall(r"^(\w+)-.*/memfd:asprof-agent\.", mapped, re.MULTILINE)]
     for task in Path(f"/proc/{pid}/task").iterdir():
         with contextlib.suppress(OSError):
             if (task / "comm").read_text() == "asprof-agent\n":
                 call = (task / "syscall").read_text().split()
-                if call[0] == POLL_SYSCALL and call[2] == "0x3":
-                    return True
+                if len(call) > 4 and call[1] in bells and call[4] != "0x0":
+                    return "/memfd:asprof-shared" in mapped
     return False
 
 

@@ -20,7 +20,7 @@ WAITER = ["sh", "-c", "echo ready; read line"]
 THREAD_STEPS = {
     "Signal Dispatch": (START_LISTENER, None, None),
     "Attach Listener": (START_LISTENER, "accept", ANSWER_ATTACH | LOAD),
-    "asprof-agent": (LOAD, "poll", SESSION),
+    "asprof-agent": (LOAD, "futex", SESSION),
 }
 
 
@@ -72,7 +72,8 @@ def test_the_table_has_every_call_of_an_attach_and_a_recording(root, strace, jdk
         except (FileNotFoundError, ProcessLookupError):
             pass
     [agent] = [tid for tid, name in names.items() if name == "asprof-agent"]
-    wait_until(lambda: re.search(r"poll\(\w+, 0x1, 0xf{8,}$", Path(f"calls.{agent}").read_text()),
+    log = Path(f"calls.{agent}")
+    wait_until(lambda: re.search(r"futex\(\w+, 0, \w+, 0, 0, 0$", log.read_text()),
                "the agent waits for the next collector")
     tracer.popen.send_signal(signal.SIGINT)
     tracer.wait()
@@ -80,7 +81,7 @@ def test_the_table_has_every_call_of_an_attach_and_a_recording(root, strace, jdk
     calls = {call for log in Path().glob("calls.*")
              for call in traced_calls(log, names.get(log.suffix[1:]))}
     assert {(START_LISTENER, "rename"), (ANSWER_ATTACH | LOAD, "memfd_create"), (LOAD, "prctl"),
-            (SESSION, "eventfd2"), (SIGNALS, "rt_sigreturn")} <= {call[:2] for call in calls}
+            (SESSION, "fcntl"), (SIGNALS, "rt_sigreturn")} <= {call[:2] for call in calls}
     table = [line.split() for line in harness.run([DRIVER]).stdout.splitlines()]
     assert [call for call in sorted(calls) if not is_listed(table, *call)] == []
 
@@ -98,7 +99,7 @@ def test_a_containers_profile_passes_and_the_agent_works_under_it(root, any_jdk,
     ("kill:memfd_create", ALL_STEPS & ~LOAD, None),
     ("trap:chown", ALL_STEPS, "sends it SIGSYS on chown, which an attach makes it call"),
     ("trap:chown", ALL_STEPS & ~START_LISTENER, None),
-    ("errno:eventfd2", SESSION, "denies eventfd2, which the agent calls"),
+    ("errno:fcntl", SESSION, "denies fcntl, which the agent calls"),
     ("errno:clone3", LOAD, "denies clone3, which the agent calls"),
     ("errno:clone3=38", ALL_STEPS, None),
     ("errno:getrandom,prctl,fork,vfork", ALL_STEPS, None),

@@ -5,7 +5,6 @@ import os
 import re
 import shlex
 import signal
-import sys
 import time
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,7 +17,7 @@ from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, in_ses
 from harness import ASPROF, asprof, collapsed, info
 from namespace import container_script
 from jfr_files import async_profiler_home
-from recorder import agent_recording
+from recorder import agent_recording, recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -191,21 +190,26 @@ def test_a_trigger_file_that_another_collector_removed_is_made_again(start, any_
     assert_unharmed(jvm)
 
 
-STRANGER = """
-import os, socket, sys
-os.setuid(4321)
-callers = [socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) for _ in range(300)]
-for caller in callers:
-    caller.connect("\\0" + sys.argv[1])
-assert all(caller.recv(100) == b"" for caller in callers)
-"""
+def test_a_collector_that_is_held_up_still_gives_way_and_spoils_nothing_later(start, any_jdk):
+    jvm = start(any_jdk.java(f"-agentpath:{AGENT}", "Split", 120))
+    with recording(jvm, path="first.data", ready=lambda: is_serving(jvm.pid)) as first:
+        first.popen.send_signal(signal.SIGSTOP)
+        with agent_recording(jvm, "-i", "1ms"):
+            first.popen.send_signal(signal.SIGCONT)
+            first.expect(".*gone over to another recording")
+            use_cpu(jvm, 0.3)
+    assert info()["java_stacks"]["agent"] > 100 and not java_process()["reason"]
 
 
-def test_other_users_are_turned_away_without_holding_the_agent_up(start, any_jdk):
+def test_the_shared_memory_is_freed_after_a_killed_collector(start, any_jdk):
     jvm = start(any_jdk.java("Split", 120))
-    with agent_recording(jvm):
-        address = maps(jvm.pid).split("/memfd:asprof-agent.")[1].split()[0]
-        harness.run([sys.executable, "-c", STRANGER, f"asprof-agent.{address}"], timeout=15)
+    collector = start([ASPROF, "record", "-p", jvm.pid, "-e", "lock"], ready=None)
+    wait_until(lambda: is_serving(jvm.pid), "the agent serves")
+    [memory] = [fd for fd in Path(f"/proc/{jvm.pid}/fd").iterdir()
+                if "asprof-shared" in os.path.realpath(fd)]
+    assert memory.stat().st_blocks
+    collector.kill()
+    wait_until(lambda: not memory.stat().st_blocks, "the agent has freed it")
 
 
 @pytest.mark.outside

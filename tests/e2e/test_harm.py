@@ -210,9 +210,9 @@ def test_a_jvm_under_seccomp(start, version, rule, reason):
 
 
 def test_an_agent_that_is_there_already_is_not_used_under_a_filter_against_it(start, any_jdk):
-    jvm = start([WORKLOADS / "confined", "kill:eventfd2",
+    jvm = start([WORKLOADS / "confined", "kill:poll",
                  *any_jdk.java(f"-agentpath:{AGENT}", "Split", 600)])
-    record_stacks(jvm, "Split.main", until=lambda: "eventfd2" in (java_process()["reason"] or ""))
+    record_stacks(jvm, "Split.main", until=lambda: "on poll" in (java_process()["reason"] or ""))
     assert java_process()["reason"].startswith("the agent is not used")
     assert_lives_silently(jvm)
 

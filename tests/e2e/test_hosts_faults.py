@@ -152,7 +152,11 @@ def test_other_users_can_read_neither_the_recording_nor_the_shared_memory(root, 
     umask = os.umask(0)
     try:
         with agent_recording(jvm):
-            assert shared_memory_of(jvm.pid).stat().st_mode & 0o077 == 0
+            files = [fd for fd in Path(f"/proc/{jvm.pid}/fd").iterdir()
+                     if "memfd:asprof-" in os.path.realpath(fd)]
+            said = harness.run([*AS_NOBODY, "cat", shared_memory_of(jvm.pid), *files], status=1,
+                               env={**os.environ, "LC_ALL": "C"})
+            assert not said.stdout and said.stderr.count("Permission denied") == 3
     finally:
         os.umask(umask)
     assert Path("asprof.data").stat().st_mode & 0o077 == 0

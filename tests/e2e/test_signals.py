@@ -1,4 +1,4 @@
-"""The agent's signal and socket upset nothing in the JVM."""
+"""The agent's signal and descriptors upset nothing in the JVM."""
 
 import json
 import signal
@@ -8,7 +8,7 @@ import pytest
 import harness
 from agent_harness import assert_unharmed, java_process, use_cpu, wait_until
 from harness import collapsed, info
-from recorder import agent_recording
+from recorder import agent_recording, recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -95,11 +95,13 @@ def test_flight_recorder_goes_on_sampling(start, any_jdk):
     assert sum(event["values"]["startTime"] > began for event in events) > 20
 
 
-@pytest.mark.parametrize("which, count", [("listener", 1), ("all", 3)])
+@pytest.mark.parametrize("which, count", [("first", 1), ("all", 2)])
 def test_sockets_that_took_the_agents_descriptors_are_left_alone(victim, which, count):
     with agent_recording(victim, "-i", "1ms"):
         assert ask(victim, f"usurp {which}") == count
         use_cpu(victim, 0.3)
     use_cpu(victim, 0.3)
+    with recording(victim, "--java", "agent") as collector:
+        collector.expect(".*agent does not answer .its descriptor has been closed")
     assert ask(victim, "untouched") == count
     assert_unharmed(victim)

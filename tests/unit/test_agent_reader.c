@@ -10,6 +10,8 @@
 #include <errno.h>
 #include <pthread.h>
 #include <sched.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum { RING_BYTES = 8192, MAX_DEPTH = 3, TID = 77, PC = 0x7000, SP = 0x9000, CODE = 0x10000 };
 enum { MAIN = 0x100, WORK = 0x108, LEAF = 0x110, UNNAMED = 0x118 };
@@ -36,8 +38,10 @@ static void write_method(uint64_t id, const char *class_signature, const char *n
 static int set_up(void **state)
 {
     struct fixture *fixture = memory_zeroed(1, sizeof(*fixture));
-    fixture->memory_fd = agent_ring_create(RING_BYTES, &fixture->ring);
-    assert_true(ring_map(fixture->memory_fd, RING_BYTES));
+    struct agent_settings settings = {.ring_bytes = RING_BYTES};
+    fixture->memory_fd = memfd_create("ring", MFD_CLOEXEC);
+    assert_int_equal(agent_ring_create(fixture->memory_fd, &settings, &fixture->ring), 0);
+    ring_start(fixture->ring.shared, RING_BYTES);
     fixture->reader = agent_reader_new(&fixture->ring, MAX_DEPTH);
     write_method(MAIN, "La/App;", "main");
     write_method(WORK, "La/App;", "work");
@@ -49,7 +53,6 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
     struct fixture *fixture = *state;
-    ring_unmap();
     agent_reader_free(fixture->reader);
     agent_ring_unmap(&fixture->ring);
     close(fixture->memory_fd);
@@ -209,6 +212,19 @@ static void too_many_live_objects_are_thinned_and_keep_their_weight(void **state
     assert_in_range(weigh_events(fixture), COUNT * 95 / 100, COUNT * 105 / 100);
 }
 
+static void a_method_counts_as_known_only_from_its_record_on_and_in_its_version(void **state)
+{
+    struct fixture *fixture = *state;
+    const uint64_t ADDRESS = 0x7f0000001000;
+    write_method(WORK | agent_method_version(ADDRESS), "La/App;", "work");
+    drain(fixture);
+    const struct agent_methods *methods = fixture->reader->methods;
+    assert_true(agent_methods_knew(methods, WORK, ADDRESS, SOME_TIME_NS));
+    assert_false(agent_methods_knew(methods, WORK, ADDRESS, SOME_TIME_NS - 1));
+    assert_false(agent_methods_knew(methods, WORK, ADDRESS + 8, SOME_TIME_NS));
+    assert_false(agent_methods_knew(methods, UNNAMED, ADDRESS, SOME_TIME_NS));
+}
+
 static void write_code(enum agent_record_kind kind, uint64_t seconds, uint64_t size,
                        uint64_t method, struct ring_part rest)
 {
@@ -317,13 +333,6 @@ static void every_event_of_racing_writers_arrives_whole_or_is_counted_lost(void 
     assert_int_equal(weight, count * EVENT_WEIGHT);
 }
 
-static void the_shared_memory_cannot_be_cut_short(void **state)
-{
-    struct fixture *fixture = *state;
-    assert_int_equal(ftruncate(fixture->memory_fd, 0), -1);
-    assert_int_equal(errno, EPERM);
-}
-
 /* Mostly words that a parser would take for real, so that the garbage gets far. */
 static uint64_t plausible_word(uint64_t *random)
 {
@@ -390,6 +399,7 @@ int main(void)
         TEST(an_answer_joins_one_sample_with_its_registers_and_time),
         TEST(failed_unnamed_and_deep_stacks_say_so),
         TEST(a_frame_has_no_line_of_another_version_of_its_class),
+        TEST(a_method_counts_as_known_only_from_its_record_on_and_in_its_version),
         TEST(live_objects_are_those_still_watched_that_outlived_a_collection),
         TEST(too_many_live_objects_are_thinned_and_keep_their_weight),
         TEST(compiled_code_names_what_is_inlined_at_each_address),
@@ -397,7 +407,6 @@ int main(void)
         TEST(a_lost_code_record_voids_the_methods),
         TEST(forgotten_methods_go_unless_code_mentions_them),
         TEST(every_event_of_racing_writers_arrives_whole_or_is_counted_lost),
-        TEST(the_shared_memory_cannot_be_cut_short),
         TEST(garbage_in_well_framed_records_does_no_harm),
         TEST(garbage_all_over_the_shared_memory_is_noticed),
     };

@@ -22,7 +22,7 @@ public final class SignalVictim {
     static native void startTimer();
 
     /** Puts readable sockets in the place of the agent's descriptors. Returns how many. */
-    static native long usurp(boolean listenerAlone);
+    static native long usurp(boolean firstAlone);
 
     /** Returns how many of those nobody has read, written or closed. */
     static native long untouched();
@@ -42,7 +42,7 @@ public final class SignalVictim {
                 startTimer();
                 return 0;
             case "usurp":
-                return usurp(words[1].equals("listener"));
+                return usurp(words[1].equals("first"));
             case "untouched":
                 return untouched();
             case "exec":

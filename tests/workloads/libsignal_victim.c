@@ -12,7 +12,6 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/time.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -114,34 +113,22 @@ NATIVE(void, startTimer)
     setitimer(ITIMER_PROF, &(struct itimerval){period, period}, NULL);
 }
 
-static bool is_agents(int fd, bool listener_alone)
+static bool is_agents(int fd, bool first_alone)
 {
-    struct sockaddr_un address = {0};
-    socklen_t size = sizeof(address), flag_size = sizeof(int);
-    int listens = 0;
-    char path[32], target[32] = "";
+    char path[32], target[64] = "";
     snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-    if (readlink(path, target, sizeof(target) - 1) > 0 && strstr(target, "eventfd"))
-        return !listener_alone;
-    return getsockname(fd, &address, &size) == 0 && strstr(address.sun_path + 1, "asprof-agent") &&
-           getsockopt(fd, SOL_SOCKET, SO_ACCEPTCONN, &listens, &flag_size) == 0 &&
-           (listens || !listener_alone);
+    return readlink(path, target, sizeof(target) - 1) > 0 &&
+           strstr(target, first_alone ? "memfd:asprof-agent" : "memfd:asprof-");
 }
 
-/* A listener with a caller waiting, or else a socket with a message. */
-static int open_readable_socket(bool listens, int *peer)
+/* A socket with a message. */
+static int open_readable_socket(int *peer)
 {
-    struct sockaddr_un address = {.sun_family = AF_UNIX, .sun_path = "usurper"};
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair))
         return -1;
     *peer = pair[1];
-    if (!listens)
-        return write(*peer, "!", 1) == 1 ? pair[0] : -1;
-    int own = socket(AF_UNIX, SOCK_STREAM, 0), caller = socket(AF_UNIX, SOCK_STREAM, 0);
-    bool failed = own < 0 || caller < 0 || bind(own, &address, sizeof(address)) || listen(own, 1) ||
-                  connect(caller, &address, sizeof(address));
-    return failed ? -1 : own;
+    return write(*peer, "!", 1) == 1 ? pair[0] : -1;
 }
 
 static struct usurped {
@@ -150,12 +137,12 @@ static struct usurped {
 } usurped[8];
 static size_t usurped_count;
 
-NATIVE(jlong, usurp, jboolean listener_alone)
+NATIVE(jlong, usurp, jboolean first_alone)
 {
     for (int fd = 0; fd < 256 && usurped_count < 8; fd++) {
         struct usurped *next = &usurped[usurped_count];
-        if (is_agents(fd, listener_alone)) {
-            next->fd = dup2(open_readable_socket(listener_alone, &next->peer), fd);
+        if (is_agents(fd, first_alone)) {
+            next->fd = dup2(open_readable_socket(&next->peer), fd);
             usurped_count++;
         }
     }

@@ -21,7 +21,7 @@
 /* Each may signal the JVM, and have it print a warning. */
 enum { MOST_LOADS = 3 };
 
-enum step { STEP_LOOKING, STEP_LOADING_AT_GATE, STEP_ATTACHING, STEP_CONNECTING };
+enum step { STEP_LOOKING, STEP_LOADING_AT_GATE, STEP_ATTACHING };
 
 struct agent_entry {
     pid_t pid;
@@ -129,17 +129,17 @@ static int read_mappings(struct agent_entry *entry, struct jvm_mappings *mapping
 static enum agent_entry_state start_job(struct agent_entry *entry,
                                         const struct jvm_mappings *mappings, struct error *reason)
 {
-    bool is_loaded = mappings->agent_address[0];
-    struct attach_job job = {.task = is_loaded ? ATTACH_TASK_CONNECT : ATTACH_TASK_LOAD,
+    if (mappings->has_agent)
+        return ENTRY_LOADED;
+    struct attach_job job = {.task = ATTACH_TASK_LOAD,
                              .pid = entry->pid,
                              .pid_fd = entry->pid_fd,
-                             .agent_address = mappings->agent_address,
                              .signal_tid = entry->plan.signal_tid};
-    entry->step = is_loaded ? STEP_CONNECTING : STEP_ATTACHING;
+    entry->step = STEP_ATTACHING;
     error_format(reason, "the JVM has not answered the attach; it may be stuck");
     if (attach_start(&job, &entry->attach, reason) < 0)
         return ENTRY_DECLINED;
-    entry->load_count += !is_loaded;
+    entry->load_count++;
     return ENTRY_PENDING;
 }
 
@@ -175,7 +175,7 @@ static enum agent_entry_state ask_guard(struct agent_entry *entry,
 static void explain_decline(const struct jvm_mappings *mappings, struct error *reason)
 {
     const char *outcome =
-        mappings->agent_address[0] ? "the agent is not used"
+        mappings->has_agent ? "the agent is not used"
         : mappings->has_any_agent
             ? "the JVM's agent is of another release, and this release's is not loaded"
             : "the agent is not loaded";
@@ -196,7 +196,7 @@ static enum agent_entry_state look(struct agent_entry *entry, struct hotspot *ho
     if (result)
         return entry->may_load ? ENTRY_DECLINED : ENTRY_NOT_WANTED;
     /* The map of its code alone is no reason to wake an agent. */
-    bool can_use = entry->settings->features & ~(AGENT_CODE_MAP | AGENT_YIELDS);
+    bool can_use = entry->settings->features & ~AGENT_CODE_MAP;
     uint64_t ticket = entry->gate ? launch_gate_find(entry->gate, &mappings) : 0;
     entry->ticket = entry->ticket ?: ticket;
     if (entry->gate && mappings.has_launcher && !entry->ticket) {
@@ -206,16 +206,16 @@ static enum agent_entry_state look(struct agent_entry *entry, struct hotspot *ho
         entry->ticket = launch_gate_ticket(0, (uint32_t)mappings.inner_pid);
         agent_entry_release(entry);
     }
-    if (!entry->may_load && !(can_use && mappings.agent_address[0]))
+    if (!entry->may_load && !(can_use && mappings.has_agent))
         return ENTRY_NOT_WANTED;
-    if (entry->load_count >= MOST_LOADS && !mappings.agent_address[0]) {
+    if (entry->load_count >= MOST_LOADS && !mappings.has_agent) {
         error_format(reason, "the JVM did not load the agent");
         return ENTRY_DECLINED;
     }
 
     struct attach_subject subject = {entry->pid, &mappings, hotspot, entry->settings,
                                      ticket && ticket == entry->ticket};
-    if (!subject.is_at_gate && !mappings.agent_address[0] && !take_turn(entry, now_ns)) {
+    if (!subject.is_at_gate && !mappings.has_agent && !take_turn(entry, now_ns)) {
         error_format(reason, "other JVMs were being attached to first");
         return ENTRY_PENDING;
     }
@@ -230,30 +230,27 @@ static enum agent_entry_state follow_gate(struct agent_entry *entry, struct erro
     struct jvm_mappings mappings;
     if (read_mappings(entry, &mappings, reason))
         return ENTRY_DECLINED;
-    if (mappings.agent_address[0])
-        return start_job(entry, &mappings, reason);
+    if (mappings.has_agent)
+        return ENTRY_LOADED;
     if (launch_gate_find(entry->gate, &mappings))
         return ENTRY_PENDING;
     error_format(reason, "the JVM could not load the agent at its start");
     return ENTRY_DECLINED;
 }
 
-static enum agent_entry_state follow_job(struct agent_entry *entry, int *connection,
-                                         struct error *reason)
+static enum agent_entry_state follow_job(struct agent_entry *entry, struct error *reason)
 {
     struct error outcome;
-    int result = attach_poll(entry->attach, connection, &outcome);
+    int result = attach_poll(entry->attach, &outcome);
     if (result == -EAGAIN)
         return ENTRY_PENDING;
     attach_free(entry->attach);
     entry->attach = NULL;
-    if (result == 0 && entry->step == STEP_CONNECTING)
-        return ENTRY_CONNECTED;
     struct jvm_mappings mappings;
     if (read_mappings(entry, &mappings, reason))
         return ENTRY_DECLINED;
-    if (entry->step == STEP_ATTACHING && mappings.agent_address[0])
-        return start_job(entry, &mappings, reason);
+    if (mappings.has_agent)
+        return ENTRY_LOADED;
     /* It would give the same answer again. */
     if (!result)
         entry->load_count = MOST_LOADS;
@@ -263,12 +260,12 @@ static enum agent_entry_state follow_job(struct agent_entry *entry, int *connect
 }
 
 enum agent_entry_state agent_entry_poll(struct agent_entry *entry, struct hotspot *hotspot,
-                                        int *connection, struct error *reason)
+                                        struct error *reason)
 {
     enum agent_entry_state state = entry->step == STEP_LOOKING ? look(entry, hotspot, reason)
                                    : entry->step == STEP_LOADING_AT_GATE
                                        ? follow_gate(entry, reason)
-                                       : follow_job(entry, connection, reason);
+                                       : follow_job(entry, reason);
     /* A JVM that is stuck must not hold up the others. */
     if (state != ENTRY_PENDING || entry->step != STEP_ATTACHING ||
         clock_monotonic_ns() - entry->turn_since_ns > PATIENCE_NS)
@@ -287,7 +284,7 @@ static int rehearse_load(pid_t pid, const struct attach_plan *plan, struct error
     int result = attach_start(&job, &attach, reason);
     if (result)
         return result;
-    for (int unused; (result = attach_poll(attach, &unused, reason)) == -EAGAIN;)
+    while ((result = attach_poll(attach, reason)) == -EAGAIN)
         poll(NULL, 0, 1);
     attach_free(attach);
     return result;

@@ -1,4 +1,4 @@
-/* Gets a connection to the agent in one JVM, by the route that the guard allows. No call waits for
+/* Gets the agent into one JVM, by the route that the guard allows. No call waits for
  * the JVM. */
 #pragma once
 
@@ -12,7 +12,7 @@ struct agent_entry;
 struct agent_entry *agent_entry_new(const struct agent_request *request,
                                     const struct agent_settings *settings);
 void agent_entry_free(struct agent_entry *entry);
-/* After ENTRY_DECLINED or ENTRY_CONNECTED: the next poll begins again, with the guard. */
+/* After ENTRY_DECLINED or ENTRY_LOADED: the next poll begins again, with the guard. */
 void agent_entry_restart(struct agent_entry *entry);
 
 enum agent_entry_state {
@@ -24,13 +24,13 @@ enum agent_entry_state {
     ENTRY_NOT_WANTED,
     /* `reason` says why. */
     ENTRY_DECLINED,
-    ENTRY_CONNECTED,
+    ENTRY_LOADED,
 };
 /* `hotspot` may be NULL. */
 enum agent_entry_state agent_entry_poll(struct agent_entry *entry, struct hotspot *hotspot,
-                                        int *connection, struct error *reason);
+                                        struct error *reason);
 
-/* What the guard has allowed, once the entry is connected. */
+/* What the guard has allowed, once the agent is loaded. */
 const struct attach_plan *agent_entry_plan(const struct agent_entry *entry);
 /* Lets a JVM that waits at the gate go on. */
 void agent_entry_release(struct agent_entry *entry);

@@ -1,5 +1,6 @@
 #include "collector/jvm/agent/agent_link.h"
 
+#include "collector/jvm/agent/agent_channel.h"
 #include "collector/jvm/agent/agent_entry.h"
 #include "collector/jvm/agent/agent_reader.h"
 #include "collector/jvm/agent/agent_settings.h"
@@ -7,21 +8,14 @@
 #include "collector/jvm/guard/attach_needs.h"
 #include "collector/process/memory_budget.h"
 #include "symbolizer/base/clock.h"
-#include "symbolizer/base/descriptor_message.h"
-#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
 
-#include <errno.h>
 #include <signal.h>
 #include <sys/param.h>
-#include <sys/socket.h>
-#include <unistd.h>
-
-enum { STATUS_LIMIT_PER_POLL = 16 };
 
 #define FINISH_LIMIT_NS (5 * NS_PER_SECOND)
-#define MEMORY_CHECK_PERIOD_NS (250 * NS_PER_MS)
+#define CHECK_PERIOD_NS (250 * NS_PER_MS)
 #define FIRST_RETRY_PAUSE_NS (2 * NS_PER_SECOND)
 #define LONGEST_RETRY_PAUSE_NS (60 * NS_PER_SECOND)
 
@@ -32,7 +26,9 @@ struct agent_link {
     struct agent_settings settings;
     enum step step;
     struct agent_entry *entry;
-    uint64_t memory_checked_ns;
+    /* The collector can do without the agent, so another may take its place. */
+    bool yields;
+    uint64_t checked_ns;
     struct error reason;
     bool is_warning;
     /* A JVM that was refused before its agent was ready, or evicted, is tried again. Until that
@@ -49,7 +45,7 @@ struct agent_link {
     bool is_evicted;
     bool was_evicted;
 
-    int connection;
+    struct agent_channel channel;
     struct agent_ring ring;
     struct agent_reader *reader;
     struct agent_status status;
@@ -61,7 +57,6 @@ struct agent_link {
 };
 
 static const char *const problem_texts[AGENT_PROBLEM_COUNT] = {
-    [AGENT_PROBLEM_BUSY] = "the agent is serving another recording",
     [AGENT_PROBLEM_NO_JVMTI] = "the JVM has no JVMTI",
     [AGENT_PROBLEM_NO_MEMORY] = "the JVM has no memory or descriptors left for the agent",
     [AGENT_PROBLEM_UNKNOWN_VM] = "the agent cannot take stacks in this kind of JVM",
@@ -77,7 +72,6 @@ static const char *const problem_texts[AGENT_PROBLEM_COUNT] = {
     [AGENT_PROBLEM_NO_MONITORS] = "the JVM gives no monitor events",
     [AGENT_PROBLEM_STRANDED_METHOD_IDS] =
         "this JVM unloads many classes and never frees their method ids; the agent makes no more",
-    [AGENT_PROBLEM_YIELDED] = "the agent has gone over to another recording",
     [AGENT_PROBLEM_MEMORY_BUDGET] =
         "the JVM has too little memory left for the agent to know all its classes",
 };
@@ -90,7 +84,7 @@ struct agent_link *agent_link_new(const struct agent_request *request)
     link->entry = agent_entry_new(request, &link->settings);
     link->budget = request->budget;
     link->wanted_ring_bytes = link->settings.ring_bytes;
-    link->connection = -1;
+    link->yields = !request->may_load && !request->alloc_interval_bytes;
     if (request->may_load)
         error_format(&link->reason, "the JVM has not finished starting");
     return link;
@@ -109,7 +103,7 @@ void agent_link_free(struct agent_link *link)
 {
     if (!link)
         return;
-    file_close(&link->connection);
+    agent_channel_close(&link->channel);
     agent_entry_free(link->entry);
     free_reader(link);
     free(link);
@@ -146,7 +140,7 @@ static void refuse(struct agent_link *link, const char *reason)
     }
     link->step = STEP_REFUSED;
     link->status.signal.number = 0;
-    file_close(&link->connection);
+    agent_channel_close(&link->channel);
     agent_entry_release(link->entry);
 }
 
@@ -157,20 +151,17 @@ static void greet(struct agent_link *link)
         refuse(link, "the collector's memory budget has no room for another agent");
         return;
     }
-    int memory_fd = agent_ring_create(link->settings.ring_bytes, &link->ring);
-    if (memory_fd < 0) {
+    link->settings.memory_budget_bytes = agent_entry_plan(link->entry)->memory_budget_bytes;
+    if (agent_channel_open(link->pid, &link->settings, link->yields, &link->channel, &link->ring,
+                           &link->reason)) {
         memory_budget_return_ring(link->budget, link->settings.ring_bytes);
-        error_format(&link->reason, "cannot make memory to share: %s", strerror(-memory_fd));
         refuse(link, link->reason.message);
         return;
     }
+    error_format(&link->reason, "the JVM's agent does not answer; the JVM may be stuck");
     link->reader = agent_reader_new(&link->ring, link->settings.max_depth);
     link->reader->pace.least_interval_ns = link->settings.monitor_interval_ns;
     link->step = STEP_GREETING;
-    link->settings.memory_budget_bytes = agent_entry_plan(link->entry)->memory_budget_bytes;
-    /* This fails if the agent has already said that it is busy, which is still there to read. */
-    descriptor_message_send(link->connection, &link->settings, sizeof(link->settings), memory_fd);
-    close(memory_fd);
 }
 
 static void explain_problems(struct agent_link *link)
@@ -209,25 +200,22 @@ static void take_status(struct agent_link *link, const struct agent_status *stat
     }
 }
 
-static void receive_statuses(struct agent_link *link)
+static void read_status(struct agent_link *link, bool checks_life)
 {
-    for (int i = 0; i < STATUS_LIMIT_PER_POLL && link->connection >= 0; i++) {
-        struct agent_status status;
-        ssize_t got = recv(link->connection, &status, sizeof(status), MSG_DONTWAIT);
-        if (got == sizeof(status)) {
-            take_status(link, &status);
-        } else if (got < 0 && errno == EAGAIN) {
-            return;
-        } else if (got < 0 && errno == ECONNRESET) {
-            /* Reported once, ahead of what the agent said before it closed. */
-            continue;
-        } else if (link->step == STEP_GREETING) {
-            refuse(link, "the agent hung up before it was ready; the JVM may have exited");
-        } else {
-            /* What a JVM wrote before it exited can still be read. */
-            link->status.signal.number = 0;
-            file_close(&link->connection);
-        }
+    /* First, since what a JVM wrote before it exited can still be read. */
+    bool is_gone = checks_life && !agent_channel_is_alive(&link->channel);
+    struct agent_status status;
+    enum agent_channel_state state = agent_channel_read(&link->channel, &status);
+    if (state == AGENT_CHANNEL_SERVED && status.progress != AGENT_PROGRESS_NONE &&
+        (status.progress != link->status.progress || status.problems != link->status.problems))
+        take_status(link, &status);
+    if (state == AGENT_CHANNEL_YIELDED) {
+        refuse(link, "the agent has gone over to another recording");
+    } else if (is_gone && link->step == STEP_GREETING) {
+        refuse(link, "the agent hung up before it was ready; the JVM may have exited");
+    } else if (is_gone) {
+        link->status.signal.number = 0;
+        agent_channel_close(&link->channel);
     }
 }
 
@@ -271,7 +259,7 @@ static void end_if_due(struct agent_link *link)
     bool is_asked = link->finish_deadline_ns != 0;
     if (link->has_ended || link->step != STEP_READY)
         return;
-    if (link->caught_up && (link->connection < 0 || (is_asked && !agent_has_more))) {
+    if (link->caught_up && (!link->channel.control || (is_asked && !agent_has_more))) {
         end(link);
     } else if (is_asked && clock_monotonic_ns() > link->finish_deadline_ns) {
         add_reason(link, "the JVM did not hand over its last events in time");
@@ -282,13 +270,9 @@ static void end_if_due(struct agent_link *link)
 /* The application may grow towards its limit, and then needs what the agent holds. */
 static void leave_if_memory_is_short(struct agent_link *link)
 {
-    uint64_t now_ns = clock_monotonic_ns();
-    if (link->connection < 0 || link->finish_deadline_ns ||
-        now_ns - link->memory_checked_ns < MEMORY_CHECK_PERIOD_NS)
-        return;
-    link->memory_checked_ns = now_ns;
     struct error cause;
-    if (!attach_needs_check_again(link->pid, &cause))
+    if (!link->channel.control || link->finish_deadline_ns ||
+        !attach_needs_check_again(link->pid, &cause))
         return;
     error_format(&cause, "the agent has stopped, to spare the JVM's memory: %s", cause.message);
     agent_reader_release_live(link->reader);
@@ -313,25 +297,28 @@ enum agent_state agent_link_poll(struct agent_link *link, struct hotspot *hotspo
     retry_if_due(link);
     link->is_warning = false;
     if (link->step == STEP_ENTERING) {
-        enum agent_entry_state entry =
-            agent_entry_poll(link->entry, hotspot, &link->connection, &link->reason);
+        enum agent_entry_state entry = agent_entry_poll(link->entry, hotspot, &link->reason);
         link->is_warning = entry == ENTRY_WARNS;
         if (link->is_warning)
             return AGENT_WARNS;
-        if (entry == ENTRY_CONNECTED)
+        if (entry == ENTRY_LOADED)
             greet(link);
         else if (entry != ENTRY_PENDING)
             refuse(link, entry == ENTRY_DECLINED ? link->reason.message : "");
     }
-    if (link->step == STEP_GREETING || link->step == STEP_READY)
-        receive_statuses(link);
+    /* Only these checks take system calls. */
+    uint64_t now_ns = clock_monotonic_ns();
+    bool is_check_due = now_ns - link->checked_ns >= CHECK_PERIOD_NS;
+    link->checked_ns = is_check_due ? now_ns : link->checked_ns;
+    if (link->channel.control)
+        read_status(link, is_check_due || link->finish_deadline_ns);
     if (link->step == STEP_GREETING || link->step == STEP_READY) {
         int result = agent_reader_drain(link->reader);
         link->caught_up = result > 0;
         if (result < 0)
             refuse(link, "the JVM damaged the memory that it shares with the collector");
     }
-    if (link->step == STEP_READY)
+    if (link->step == STEP_READY && is_check_due)
         leave_if_memory_is_short(link);
     if (link->step == STEP_READY)
         leave_if_budget_is_spent(link);
@@ -418,7 +405,7 @@ bool agent_link_finish(struct agent_link *link)
 {
     if (link->step == STEP_READY && !link->finish_deadline_ns) {
         link->finish_deadline_ns = clock_monotonic_ns() + FINISH_LIMIT_NS;
-        descriptor_message_send(link->connection, "", 1, -1);
+        agent_channel_ask_for_last_events(&link->channel);
     }
     return link->step != STEP_READY || link->has_ended;
 }

@@ -4,30 +4,30 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 enum { WORD_BYTES = 8 };
 
-int agent_ring_create(uint64_t capacity, struct agent_ring *ring)
+int agent_ring_create(int fd, struct agent_settings *settings, struct agent_ring *ring)
 {
-    size_t size = AGENT_RING_OFFSET + capacity;
-    int fd = memfd_create("asprof-shared", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd < 0)
-        return -errno;
+    size_t size = AGENT_RING_OFFSET + settings->ring_bytes;
+    off_t end = lseek(fd, 0, SEEK_END);
+    if (end < 0 || end > INT64_MAX / 2)
+        return -EFBIG;
+    off_t offset = roundup(end, getpagesize());
+    /* What a collector left that was killed before the agent heard of it. */
+    fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset);
     void *memory = MAP_FAILED;
-    if (fchmod(fd, S_IRUSR | S_IWUSR) == 0 && ftruncate(fd, (off_t)size) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+    if (ftruncate(fd, offset + (off_t)size) == 0)
         /* Populated here, so that the pages count against the collector and not the target. */
-        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, 0);
-    if (memory == MAP_FAILED) {
-        int result = -errno;
-        close(fd);
-        return result;
-    }
+        memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, offset);
+    if (memory == MAP_FAILED)
+        return -errno;
     madvise(memory, size, MADV_DONTFORK);
-    *ring = (struct agent_ring){.shared = memory, .capacity = capacity};
-    return fd;
+    *ring = (struct agent_ring){.shared = memory, .capacity = settings->ring_bytes};
+    settings->memory_offset = (uint64_t)offset;
+    return 0;
 }
 
 void agent_ring_unmap(struct agent_ring *ring)

@@ -14,8 +14,9 @@ struct agent_ring {
     struct agent_lost reported[AGENT_LOSS_COUNT];
 };
 
-/* Makes memory that no one can shrink or grow. Returns its descriptor, or a negative errno. */
-int agent_ring_create(uint64_t capacity, struct agent_ring *ring);
+/* Appends a ring of `settings->ring_bytes` to the file, and sets `settings->memory_offset`. Returns
+ * 0 or a negative errno. */
+int agent_ring_create(int fd, struct agent_settings *settings, struct agent_ring *ring);
 /* For a ring that was created, or is all zeros. */
 void agent_ring_unmap(struct agent_ring *ring);
 

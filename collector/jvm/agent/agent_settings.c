@@ -16,8 +16,7 @@ enum {
 
 static uint32_t wanted_features(const struct agent_request *request)
 {
-    return (request->may_load || request->alloc_interval_bytes ? 0 : AGENT_YIELDS) |
-           (request->signal_interval_ns ? AGENT_STACKS : 0) |
+    return (request->signal_interval_ns ? AGENT_STACKS : 0) |
            (request->want_code_map ? AGENT_CODE_MAP : 0) |
            (request->want_all_methods ? AGENT_ALL_METHODS : 0) |
            (request->alloc_interval_bytes ? AGENT_ALLOCATIONS : 0) |
@@ -30,7 +29,7 @@ static uint64_t choose_ring_bytes(const struct agent_request *request)
 {
     uint64_t rate = request->signal_interval_ns ? NS_PER_SECOND / request->signal_interval_ns : 0;
     uint64_t wanted = rate * (uint64_t)sysconf(_SC_NPROCESSORS_ONLN) * USUAL_ANSWER_BYTES / 4;
-    bool has_events = wanted_features(request) & ~(AGENT_STACKS | AGENT_YIELDS);
+    bool has_events = wanted_features(request) & ~AGENT_STACKS;
     uint64_t bytes = has_events ? LEAST_RING_BYTES_FOR_EVENTS : LEAST_RING_BYTES;
     while (bytes < wanted && bytes < MOST_RING_BYTES)
         bytes *= 2;

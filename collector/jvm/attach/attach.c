@@ -4,7 +4,6 @@
 #include "collector/procfs/live_thread.h"
 #include "jvmagent/protocol.h"
 #include "symbolizer/base/clock.h"
-#include "symbolizer/base/descriptor_message.h"
 #include "symbolizer/base/embed.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
@@ -56,16 +55,6 @@ static void close_all_but(int one, int other)
         close((int)fd);
 }
 
-/* Anyone can fill the agent's backlog for a moment. */
-static int connect_agent(const struct attach_child *child)
-{
-    for (;; poll(NULL, 0, 1)) {
-        int fd = attach_child_connect(child, SOCK_SEQPACKET, child->job.agent_address, true);
-        if (fd != -EAGAIN || clock_monotonic_ns() > child->deadline_ns)
-            return fd;
-    }
-}
-
 /* The collector has other threads, so this takes no lock that one of them may have held. It also
  * outlives a Ctrl-C or a killed collector, to remove its files. */
 static __attribute__((noreturn)) void run_child(struct attach_child *child)
@@ -80,18 +69,9 @@ static __attribute__((noreturn)) void run_child(struct attach_child *child)
     close_all_but(child->collector_fd, child->job.pid_fd);
 
     struct outcome outcome = {0};
-    int connection = -1;
-    outcome.result = attach_child_enter(child, &outcome.error);
-    if (outcome.result == 0 && child->job.task == ATTACH_TASK_CONNECT) {
-        connection = connect_agent(child);
-        if (connection < 0)
-            outcome.result =
-                error_set(&outcome.error, -ECONNREFUSED, "the JVM's agent does not answer (%s)",
-                          strerror(-connection));
-    } else if (outcome.result == 0) {
-        outcome.result = attach_child_load(child, &outcome.error);
-    }
-    descriptor_message_send(child->collector_fd, &outcome, sizeof(outcome), connection);
+    outcome.result =
+        attach_child_enter(child, &outcome.error) ?: attach_child_load(child, &outcome.error);
+    send(child->collector_fd, &outcome, sizeof(outcome), MSG_NOSIGNAL);
     _exit(0);
 }
 
@@ -137,15 +117,15 @@ int attach_start(const struct attach_job *job, struct attach **out, struct error
     return 0;
 }
 
-int attach_poll(struct attach *attach, int *connection, struct error *error)
+int attach_poll(struct attach *attach, struct error *error)
 {
     struct outcome outcome;
-    ssize_t got =
-        descriptor_message_receive(attach->channel_fd, &outcome, sizeof(outcome), connection);
-    if (got == -EAGAIN && clock_monotonic_ns() < attach->deadline_ns)
+    ssize_t got = recv(attach->channel_fd, &outcome, sizeof(outcome), MSG_DONTWAIT);
+    bool is_silent = got < 0 && errno == EAGAIN;
+    if (is_silent && clock_monotonic_ns() < attach->deadline_ns)
         return -EAGAIN;
     /* The JVM's user can stop the child, and its file system can hang it. */
-    if (got == -EAGAIN)
+    if (is_silent)
         kill(attach->child_pid, SIGKILL);
     if (got != sizeof(outcome))
         return error_set(error, -ETIMEDOUT, "the attach timed out, or was killed");

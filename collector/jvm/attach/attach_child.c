@@ -6,33 +6,13 @@
 #include <fcntl.h>
 #include <grp.h>
 #include <linux/capability.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/un.h>
 #include <unistd.h>
-
-static bool is_same_file(int fd, const char *path)
-{
-    struct stat one;
-    struct stat other;
-    return fstat(fd, &one) == 0 && stat(path, &other) == 0 && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
-}
-
-static int enter_network(int proc_fd)
-{
-    int fd = openat(proc_fd, "ns/net", O_RDONLY);
-    if (fd < 0)
-        return errno == ENOENT ? 0 : -errno;
-    int result = is_same_file(fd, "/proc/self/ns/net") || setns(fd, CLONE_NEWNET) == 0 ? 0 : -errno;
-    close(fd);
-    return result;
-}
 
 /* The root's descriptor carries the JVM's mounts, so its mount namespace need not be entered. A
  * user who may not chroot has no privilege that a link could borrow. */
@@ -65,8 +45,7 @@ int attach_child_enter(struct attach_child *child, struct error *error)
     int proc_fd = open(path, O_PATH | O_DIRECTORY);
     child->status_fd = openat(proc_fd, "status", O_RDONLY);
     child->folder_fd = openat(proc_fd, "cwd", O_PATH | O_DIRECTORY);
-    int result =
-        child->job.task == ATTACH_TASK_CONNECT ? enter_network(proc_fd) : enter_root(proc_fd);
+    int result = enter_root(proc_fd);
     file_close(&proc_fd);
     if (result == 0)
         result = become_user(child->status.uid, child->status.gid);
@@ -77,17 +56,15 @@ int attach_child_enter(struct attach_child *child, struct error *error)
     return 0;
 }
 
-int attach_child_connect(const struct attach_child *child, int type, const char *name,
-                         bool abstract)
+int attach_child_connect(const struct attach_child *child, const char *path)
 {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
-    int length = snprintf(address.sun_path + abstract, sizeof(address.sun_path) - 1, "%s", name);
-    socklen_t size = offsetof(struct sockaddr_un, sun_path) + 1 + length;
-    int fd = socket(AF_UNIX, type | SOCK_NONBLOCK, 0);
+    snprintf(address.sun_path, sizeof(address.sun_path), "%s", path);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0);
     struct ucred peer;
     socklen_t peer_size = sizeof(peer);
     int result = fd;
-    if (fd < 0 || connect(fd, (struct sockaddr *)&address, size) < 0 ||
+    if (fd < 0 || connect(fd, (struct sockaddr *)&address, sizeof(address)) < 0 ||
         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &peer_size) < 0)
         result = -errno;
     /* Containers that share a /tmp may each have a JVM with the same pid. */

@@ -22,10 +22,9 @@ struct attach_child {
 
 /* Each of these returns 0, or a descriptor if it says so, or else a negative errno. */
 
-/* Becomes the JVM's user, in its namespaces, with its root as the working folder. */
+/* Becomes the JVM's user, with its root as the working folder. */
 int attach_child_enter(struct attach_child *child, struct error *error);
-/* Returns a socket of the JVM's own. `name` is a path, or abstract if `abstract`. */
-int attach_child_connect(const struct attach_child *child, int type, const char *name,
-                         bool abstract);
+/* Returns a socket of the JVM's own. */
+int attach_child_connect(const struct attach_child *child, const char *path);
 /* Has the JVM load the library, and leaves its answer in `error`; or rehearses that. */
 int attach_child_load(const struct attach_child *child, struct error *error);

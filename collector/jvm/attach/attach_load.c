@@ -44,8 +44,7 @@ static int connect_listener(const struct attach_child *child)
     struct stat facts;
     if (lstat(path, &facts) < 0)
         return -errno;
-    return S_ISSOCK(facts.st_mode) ? attach_child_connect(child, SOCK_STREAM, path, false)
-                                   : -ENOTSOCK;
+    return S_ISSOCK(facts.st_mode) ? attach_child_connect(child, path) : -ENOTSOCK;
 }
 
 static bool is_absent(int result)

@@ -14,10 +14,9 @@
 #include <linux/futex.h>
 #include <sched.h>
 #include <signal.h>
-#include <sys/eventfd.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 #include <time.h>
@@ -34,7 +33,6 @@ enum {
 
     THREAD_FLAGS = CLONE_VM | CLONE_FS | CLONE_FILES | CLONE_SIGHAND | CLONE_THREAD |
                    CLONE_SYSVSEM | CLONE_SETTLS | CLONE_PARENT_SETTID | CLONE_CHILD_CLEARTID,
-    SOCKET_FLAGS = SOCK_CLOEXEC | SOCK_NONBLOCK,
 };
 
 /* clang-format off */
@@ -54,8 +52,8 @@ const struct agent_call agent_calls[] = {
     NEEDS(START | SIGNALS, rt_sigreturn, ANY),
     NEEDS_OWN(START | LOAD, CPU_CALL_STAT, ANY),
     NEEDS(START, socket, IS(AF_UNIX), IS(SOCK_STREAM), IS(0)),
-    NEEDS(START | LOAD, bind, ANY),
-    NEEDS(START | LOAD, listen, ANY),
+    NEEDS(START, bind, ANY),
+    NEEDS(START, listen, ANY),
     NEEDS_OWN(START, CPU_CALL_UNLINK, ANY),
     NEEDS_OWN(START, CPU_CALL_CHMOD, AFTER_PATH(0600)),
     NEEDS_OWN(START, CPU_CALL_CHOWN, ANY),
@@ -63,8 +61,8 @@ const struct agent_call agent_calls[] = {
 
     /* One command. */
     NEEDS(START | ANSWER, accept, ANY),
-    NEEDS(ANSWER | SESSION, getsockopt, ANY, IS(SOL_SOCKET), IS(SO_PEERCRED)),
-    NEEDS(START | ANSWER | SESSION, geteuid, ANY),
+    NEEDS(ANSWER, getsockopt, ANY, IS(SOL_SOCKET), IS(SO_PEERCRED)),
+    NEEDS(START | ANSWER, geteuid, ANY),
     NEEDS(START | ANSWER, getegid, ANY),
     TRIES(START | ANSWER, shutdown, ANY, IS(SHUT_RDWR)),
 
@@ -77,25 +75,24 @@ const struct agent_call agent_calls[] = {
     TRIES(NEW_THREAD, prctl, IS(PR_SET_NAME)),
     NEEDS(NEW_THREAD, exit, ANY),
 
-    /* dlopen, and the agent's socket. */
+    /* dlopen, and the agent's files. */
     NEEDS(LOAD, mmap, ANY, ANY, IS(PROT_READ | PROT_EXEC)),
     TRIES(LOAD, getcwd, ANY),
-    TRIES(LOAD, getrandom, ANY, ANY, IS(GRND_NONBLOCK)),
-    NEEDS(LOAD, socket, IS(AF_UNIX), IS(SOCK_SEQPACKET | SOCKET_FLAGS), IS(0)),
-    NEEDS(LOAD | SESSION | SIGNALS, getsockopt, ANY, IS(SOL_SOCKET), IS(SO_COOKIE)),
-    NEEDS(LOAD, memfd_create, ANY, IS(MFD_CLOEXEC)),
+    NEEDS(LOAD, memfd_create, ANY, IS(MFD_CLOEXEC | MFD_ALLOW_SEALING)),
+    NEEDS(LOAD, fcntl, ANY, IS(F_ADD_SEALS)),
+    NEEDS(LOAD, fcntl, ANY, IS(F_SETLK)),
+    NEEDS(LOAD, getrlimit, IS(RLIMIT_FSIZE)),
+    NEEDS(LOAD, prlimit64, IS(0), IS(RLIMIT_FSIZE), IS(0)),
     NEEDS(LOAD | SESSION, madvise, ANY, ANY, IS(MADV_DONTFORK)),
-    NEEDS_OWN(LOAD | SESSION, CPU_CALL_POLL, ANY),
-    /* The kernel's own way to resume a poll after the JVM was stopped. */
+    NEEDS(LOAD | SESSION, futex, ANY, IS(FUTEX_WAIT)),
+    /* The kernel's own way to resume a wait after the JVM was stopped. */
     TRIES(LOAD | SESSION, restart_syscall, ANY),
 
     /* A recording. */
-    NEEDS(SESSION, accept4, ANY, IS(0), IS(0), IS(SOCKET_FLAGS)),
-    NEEDS(SESSION, recvmsg, ANY, ANY, IS(MSG_CMSG_CLOEXEC)),
-    NEEDS(SESSION, recvfrom, ANY, ANY, ANY, IS(0), IS(0), IS(0)),
-    NEEDS(SESSION, sendto, ANY, ANY, ANY, IS(MSG_NOSIGNAL), IS(0), IS(0)),
-    NEEDS(SESSION, fcntl, ANY, IS(F_GET_SEALS)),
-    NEEDS(SESSION, eventfd2, IS(0), IS(EFD_CLOEXEC | EFD_NONBLOCK)),
+    NEEDS(SESSION, fcntl, ANY, IS(F_GETLK)),
+    NEEDS(SESSION, madvise, ANY, ANY, IS(MADV_REMOVE)),
+    NEEDS_OWN(SESSION, CPU_CALL_POLL, ANY),
+    NEEDS(SIGNALS, futex, ANY, IS(FUTEX_WAKE)),
     NEEDS(SESSION, rt_sigaction, IS(SIGURG)),
     NEEDS(SESSION, rt_sigaction, IS(SIGWINCH)),
     NEEDS(SESSION, clock_gettime, IS(CLOCK_THREAD_CPUTIME_ID)),
@@ -128,7 +125,7 @@ const struct agent_call agent_calls[] = {
     NEEDS(RUNTIME, read, ANY),
     NEEDS(RUNTIME, pread64, ANY),
     NEEDS(RUNTIME, lseek, ANY),
-    NEEDS(RUNTIME | SIGNALS, write, ANY),
+    NEEDS(RUNTIME, write, ANY),
     NEEDS(RUNTIME, close, ANY),
 
     /* Locks. Condition variables used WAKE_OP and CMP_REQUEUE before glibc 2.25. */

@@ -6,7 +6,7 @@ enum agent_step {
     AGENT_STEP_START_LISTENER = 1 << 0,
     /* The listener accepts and answers one `load`. */
     AGENT_STEP_ANSWER_ATTACH = 1 << 1,
-    /* It opens the library, which starts a thread and a socket. */
+    /* It opens the library, which starts a thread and makes two memfds. */
     AGENT_STEP_LOAD = 1 << 2,
     /* The agent serves one recording. */
     AGENT_STEP_SESSION = 1 << 3,

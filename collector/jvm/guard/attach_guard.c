@@ -96,8 +96,8 @@ static enum attach_verdict plan_route(const struct attach_subject *subject,
     if (proc_read_status(subject->pid, &status) < 0 ||
         !(subject->is_at_gate || jvm_has_started(subject->pid, mappings)))
         return decline(ATTACH_NOT_YET, "the JVM has not finished starting", reason);
-    plan->route = mappings->agent_address[0] ? ATTACH_CONNECT : ATTACH_AT_GATE;
-    if (mappings->agent_address[0] || subject->is_at_gate)
+    plan->route = mappings->has_agent ? ATTACH_CONNECT : ATTACH_AT_GATE;
+    if (mappings->has_agent || subject->is_at_gate)
         return ATTACH_ALLOWED;
     if (status.state == 'T' || status.state == 't')
         return decline(ATTACH_NOT_YET, "the JVM is stopped; let it go on (kill -CONT)", reason);
