@@ -2,6 +2,10 @@
 
 #include <sys/param.h>
 
+/* A step comes this long before each write, so that a block, and a file of --loop, has nearly all
+ * the samples of its time. */
+#define WRITE_LEAD_NS (2 * PACE_BRISK_NS)
+
 enum {
     /* A pause is at most this share of the time since the last novelty. So where novelties keep
      * coming, less than one on average waits in the rings when its process ends. */
@@ -18,6 +22,8 @@ struct pace pace_choose(const struct pace_findings *findings)
     if (count) {
         uint64_t batch_ns = (now_ns - findings->previous_ns) * AMPLE_BATCH / count;
         pause_ns = MIN(MIN(calm_ns, batch_ns), PACE_CALM_NS);
+        if (findings->write_ns > now_ns + WRITE_LEAD_NS)
+            pause_ns = MIN(pause_ns, findings->write_ns - WRITE_LEAD_NS - now_ns);
     }
     pause_ns = MIN(pause_ns, findings->due_ns - MIN(findings->due_ns, now_ns));
     if (findings->is_urgent || MIN(calm_ns, pause_ns) <= PACE_BRISK_NS)

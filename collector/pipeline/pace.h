@@ -19,6 +19,8 @@ struct pace_findings {
     uint64_t novelty_ns;
     /* When a step is needed even if nothing is observed. */
     uint64_t due_ns;
+    /* When the recording's next block is written. */
+    uint64_t write_ns;
     /* With those that are still held back. */
     size_t observation_count;
     /* The sampler has news, or the workers have not done the step before. */

@@ -46,6 +46,7 @@ struct recorder {
     atomic_uint_fast64_t sample_count;
     atomic_int failure;
     size_t most_segment_bytes;
+    atomic_uint_fast64_t next_write_ns;
     /* When the writing thread called the sink, or 0. It stays set once that thread has ended. */
     atomic_uint_fast64_t sink_called_ns;
     /* These five are the writing thread's. */
@@ -212,6 +213,7 @@ static bool sleep_until(struct recorder *recorder, uint64_t due_ns)
 {
     if (recorder->settings->loop_ns && recorder->next_rotation_ns < due_ns)
         due_ns = recorder->next_rotation_ns;
+    recorder->next_write_ns = due_ns;
     pthread_mutex_lock(&recorder->lock);
     while (!recorder->stopping && held_bytes(recorder) <= recorder->most_segment_bytes &&
            thread_wait_until(&recorder->flush_wanted, &recorder->lock, due_ns)) {
@@ -432,6 +434,11 @@ void recorder_evict(struct recorder *recorder)
     pthread_mutex_lock(&recorder->lock);
     recorder->evicts = true;
     pthread_mutex_unlock(&recorder->lock);
+}
+
+uint64_t recorder_next_write_ns(const struct recorder *recorder)
+{
+    return recorder->next_write_ns;
 }
 
 bool recorder_has_failed(const struct recorder *recorder)

@@ -44,6 +44,8 @@ void recorder_add_loss(struct recorder *recorder, uint32_t pid, const char *name
 void recorder_evict(struct recorder *recorder);
 
 uint64_t recorder_unix_ns(const struct recorder *recorder, uint64_t monotonic_ns);
+/* When the next block is due. It is in the past while one is being written. */
+uint64_t recorder_next_write_ns(const struct recorder *recorder);
 bool recorder_has_failed(const struct recorder *recorder);
 uint64_t recorder_sample_count(const struct recorder *recorder);
 /* Of all segments, once the recorder has finished. It holds until the recorder is freed. */

@@ -188,19 +188,12 @@ static bool sleep_until(struct session *session, uint64_t until_ns)
     return is_for_caller;
 }
 
-/* A period's samples belong in its own file. */
-static uint64_t last_step_of_period_ns(const struct session *session, uint64_t now_ns)
-{
-    uint64_t loop_ns = session->settings.loop_ns, start_ns = session->shared.start_ns;
-    return loop_ns ? start_ns + roundup(now_ns - start_ns, loop_ns) - PACE_BRISK_NS : UINT64_MAX;
-}
-
 static void plan_sleep(struct session *session, struct pace_findings findings)
 {
     findings.now_ns = clock_monotonic_ns();
     findings.previous_ns = session->planned_ns;
     findings.novelty_ns = session->queue_context.novelty_ns;
-    findings.due_ns = MIN(findings.due_ns, last_step_of_period_ns(session, findings.now_ns));
+    findings.write_ns = recorder_next_write_ns(session->shared.recorder);
     struct pace pace = pace_choose(&findings);
     bool dozes = pace.alarm != SAMPLER_ALARM_OFF && sampler_set_alarm(session->sampler, pace.alarm);
     session->queue_context.is_dozing = dozes;
