@@ -9,10 +9,12 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/quality.h"
 
-/* How often the runs so far are written, and how soon a process that sleeps is looked at for that.
- */
+#include <sys/param.h>
+
+/* How often the runs so far are written. A process that sleeps is looked at for that at a multiple
+ * of the second time, so that one wake-up serves many. */
 #define FLUSH_PERIOD_NS (500 * NS_PER_MS)
-#define LOOK_PERIOD_NS (600 * NS_PER_MS)
+#define LOOK_STEP_NS (300 * NS_PER_MS)
 
 /* In one sleep. Each costs a pass over all threads, and may get only one frame further. */
 enum { MOST_RETAKES = 32, MOST_RETAKES_FOR_TAGS = 3 };
@@ -307,7 +309,7 @@ static uint64_t flush(void *state, uint64_t ticks_done)
                 advance(runs, run, ticks_done);
         }
     }
-    return now_ns + LOOK_PERIOD_NS;
+    return roundup(runs->flushed_ns + FLUSH_PERIOD_NS + 1, LOOK_STEP_NS);
 }
 
 static void rename_stacks(void *state, const struct frame_namer *earlier)

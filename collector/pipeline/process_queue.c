@@ -205,6 +205,14 @@ bool process_queue_submit(struct process_queue *queue, uint64_t horizon_ns,
     return true;
 }
 
+bool process_queue_is_idle(struct process_queue *queue)
+{
+    pthread_mutex_lock(&queue->lock);
+    bool is_taken = queue->is_taken;
+    pthread_mutex_unlock(&queue->lock);
+    return !is_taken && !queue->added.first;
+}
+
 uint64_t process_queue_due_ns(const struct process_queue *queue)
 {
     return queue->gone_ns || queue->overflow.is_in_use ? 0 : queue->due_ns;

@@ -44,6 +44,8 @@ void process_queue_add(struct process_queue *queue, struct observation *observat
  */
 bool process_queue_submit(struct process_queue *queue, uint64_t horizon_ns,
                           uint64_t wall_ticks_done);
+/* Whether it holds nothing, and no worker has it or will get it. */
+bool process_queue_is_idle(struct process_queue *queue);
 /* When it must be submitted even if nothing is added. */
 uint64_t process_queue_due_ns(const struct process_queue *queue);
 /* Hands over the rest. A worker then finishes it. */

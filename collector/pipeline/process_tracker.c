@@ -24,6 +24,8 @@ struct process_tracker {
     uint64_t exit_ns;
     bool has_batch;
     unsigned quick_looks;
+    /* Until then it is taken to exist, unless it is known to have begun its exit. */
+    uint64_t trusted_ns;
     uint64_t gone_ns;
 };
 
@@ -147,8 +149,12 @@ uint64_t process_tracker_end_batch(struct process_tracker *tracker, uint64_t wal
     uint64_t due_ns = image_pipeline_end_batch(tracker->pipeline, wall_ticks_done);
 
     uint64_t now_ns = clock_monotonic_ns();
-    if ((!tracker->has_batch || tracker->quick_looks) && !tracker->gone_ns && !image_exists(image))
-        tracker->gone_ns = now_ns;
+    /* Without a record of its exit, it is gone only if that was dropped. */
+    bool is_in_doubt = !tracker->has_batch && (tracker->exit_ns || now_ns >= tracker->trusted_ns);
+    if ((is_in_doubt || tracker->quick_looks) && !tracker->gone_ns) {
+        tracker->gone_ns = image_exists(image) ? 0 : now_ns;
+        tracker->trusted_ns = now_ns + LOOK_IDLE_NS / 2;
+    }
     tracker->has_batch = false;
     /* All silent processes are due at the same time, so that one wake-up serves them. */
     uint64_t look_ns = tracker->quick_looks ? now_ns + LOOK_AFTER_EXIT_NS

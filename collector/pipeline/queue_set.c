@@ -5,6 +5,8 @@
 
 #include <sys/param.h>
 
+#define SHORTEST_REST_NS (100 * NS_PER_MS)
+
 struct queue_set {
     struct queue_context *context;
     const struct targets *targets;
@@ -12,7 +14,11 @@ struct queue_set {
     /* From pid to `struct process_queue *`. */
     struct hash_map open;
     VECTOR(struct process_queue *) closed;
-    VECTOR(uint32_t) gone_pids;
+    /* The pids that a submission looks at. The other queues rest until that time or an eviction, so
+     * that a step's work does not grow with the processes that do nothing. */
+    struct hash_map awake;
+    uint64_t rest_end_ns;
+    unsigned eviction_count;
     /* A started command, until its exec. */
     uint32_t dormant_pid;
     uint64_t wall_ticks_done;
@@ -25,6 +31,20 @@ static struct process_queue *find_queue(const struct queue_set *set, uint32_t pi
 {
     struct process_queue **queue = hash_map_find(&set->open, &pid);
     return queue ? *queue : NULL;
+}
+
+static void keep_awake(struct queue_set *set, uint32_t pid)
+{
+    hash_map_put(&set->awake, &pid, NULL);
+}
+
+static void wake_all(struct queue_set *set)
+{
+    const void *pid;
+    for (size_t position = 0; hash_map_next(&set->open, &position, &pid);)
+        keep_awake(set, *(const uint32_t *)pid);
+    set->rest_end_ns = UINT64_MAX;
+    set->eviction_count = set->context->eviction_count;
 }
 
 static void close_queue(struct queue_set *set, struct process_queue *queue)
@@ -45,6 +65,7 @@ static struct process_queue *add_queue(struct queue_set *set, uint32_t pid, bool
 {
     struct process_queue *queue = process_queue_new(set->context, pid, is_child);
     *(struct process_queue **)hash_map_put(&set->open, &pid, NULL) = queue;
+    keep_awake(set, pid);
     return queue;
 }
 
@@ -56,6 +77,7 @@ struct queue_set *queue_set_new(struct queue_context *context, bool is_eager)
     set->targets = targets;
     set->is_eager = is_eager;
     set->open = HASH_MAP_OF(uint32_t, struct process_queue *);
+    set->awake = HASH_MAP_OF(uint32_t, bool);
     pid_list pids = {0};
     if (targets->kind == TARGET_COMMAND)
         set->dormant_pid = (uint32_t)targets->pids.items[0];
@@ -75,7 +97,7 @@ void queue_set_free(struct queue_set *set)
         return;
     hash_map_free(&set->open);
     vector_free(&set->closed);
-    vector_free(&set->gone_pids);
+    hash_map_free(&set->awake);
     free(set);
 }
 
@@ -143,6 +165,7 @@ static void route_fork(struct queue_set *set, struct observation *observation)
         return;
     }
     observation->fork.child = add_queue(set, observation->pid, true);
+    keep_awake(set, parent_pid);
     add(set, parent ?: add_queue(set, parent_pid, false), observation);
 }
 
@@ -151,6 +174,7 @@ static void route_gap(struct queue_set *set, struct observation *observation)
     struct process_queue **queue;
     for (size_t position = 0; (queue = hash_map_next(&set->open, &position, NULL));)
         process_queue_add(*queue, observation_new(OBSERVED_GAP, observation->time_ns, 0, 0, 0));
+    wake_all(set);
     recorder_note(set->context->shared->recorder, true,
                   "the kernel dropped news of processes and their libraries; some short-lived ones "
                   "may lack names");
@@ -190,10 +214,12 @@ static void route(struct queue_set *set, struct observation *observation)
         set->dormant_pid = 0;
     if (!queue && (is_dormant ? !set->dormant_pid : starts_queue(set, observation)))
         queue = start_queue(set, &observation);
-    if (queue)
+    if (queue) {
+        keep_awake(set, observation->pid);
         add(set, queue, observation);
-    else
+    } else {
         free(observation);
+    }
 }
 
 size_t queue_set_watch_closed(struct queue_set *set, uint64_t now_ns)
@@ -219,25 +245,43 @@ void queue_set_route(struct queue_set *set, const observation_list *observations
         route(set, observations->items[i]);
 }
 
+/* Returns when it is due, if it stays awake. */
+static uint64_t submit(struct queue_set *set, uint32_t pid, uint64_t horizon_ns)
+{
+    struct process_queue *queue = find_queue(set, pid);
+    if (!queue)
+        return UINT64_MAX;
+    uint64_t due_ns = process_queue_due_ns(queue);
+    if (!process_queue_submit(queue, horizon_ns, set->wall_ticks_done)) {
+        remove_queue(set, pid);
+        return UINT64_MAX;
+    }
+    process_queue_watch(queue, set->now_ns);
+    uint64_t rest_end_ns = process_queue_is_idle(queue) ? process_queue_due_ns(queue) : 0;
+    if (rest_end_ns > horizon_ns + SHORTEST_REST_NS) {
+        set->rest_end_ns = MIN(set->rest_end_ns, rest_end_ns);
+        return UINT64_MAX;
+    }
+    keep_awake(set, pid);
+    return due_ns;
+}
+
 uint64_t queue_set_submit(struct queue_set *set, uint64_t horizon_ns, uint64_t wall_ticks_done)
 {
     set->wall_ticks_done = wall_ticks_done;
-    struct process_queue **queue;
-    const void *pid;
+    if (set->rest_end_ns <= horizon_ns || set->eviction_count != set->context->eviction_count)
+        wake_all(set);
+    struct hash_map awake = set->awake;
+    set->awake = HASH_MAP_OF(uint32_t, bool);
     uint64_t due_ns = UINT64_MAX;
-    set->gone_pids.count = 0;
-    for (size_t position = 0; (queue = hash_map_next(&set->open, &position, &pid));) {
-        uint64_t own_due_ns = process_queue_due_ns(*queue);
+    const void *pid;
+    for (size_t position = 0; hash_map_next(&awake, &position, &pid);) {
+        uint64_t own_due_ns = submit(set, *(const uint32_t *)pid, horizon_ns);
         due_ns = MIN(due_ns, own_due_ns);
-        if (process_queue_submit(*queue, horizon_ns, wall_ticks_done))
-            process_queue_watch(*queue, set->now_ns);
-        else
-            vector_push(&set->gone_pids, *(const uint32_t *)pid);
     }
-    for (size_t i = 0; i < set->gone_pids.count; i++)
-        remove_queue(set, set->gone_pids.items[i]);
+    hash_map_free(&awake);
     queue_set_watch_closed(set, set->now_ns);
-    return due_ns;
+    return MIN(due_ns, set->rest_end_ns);
 }
 
 void queue_set_close(struct queue_set *set, uint64_t wall_ticks_done)
