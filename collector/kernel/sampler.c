@@ -100,10 +100,10 @@ static int choose_bpf(struct sampler *sampler, struct error *error)
     }
     if (!perf_sampler_sees_kernel()) {
         if (plan->targets.kind == TARGET_HOST || plan->targets.kind == TARGET_CGROUP)
-            return error_set(
-                error, -EACCES,
-                "no permission to record a whole host or cgroup; run with sudo, or name "
-                "a process of your own with -p");
+            return error_set(error, -EACCES,
+                             "no permission to record a whole host or cgroup; %s, or name a "
+                             "process of your own with -p",
+                             geteuid() ? "run with sudo" : "give the container CAP_PERFMON");
         vector_push(&sampler->notes, describe_blind_spot(plan));
     }
     if (plan->choice == SAMPLER_AUTO)

@@ -2,6 +2,7 @@
 
 #include "collector/pipeline/java_status.h"
 #include "collector/pipeline/walk_capture.h"
+#include "collector/procfs/trace_rights.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
@@ -197,6 +198,15 @@ static void note_shortage(const struct image_stages *stages)
                                             : "give it more, or record fewer processes");
 }
 
+static void note_refusal(const struct image_stages *stages)
+{
+    if (stages->image->is_refused)
+        recorder_note(stages->shared->recorder, true,
+                      "no permission to read some processes, so they lack names, callers and Java "
+                      "frames: %s",
+                      trace_rights_refusal());
+}
+
 static void note_parser_failures(const struct session_shared *shared)
 {
     for (char *note; (note = elf_cache_take_note(shared->modules)); free(note))
@@ -216,8 +226,10 @@ static bool is_jvm_restless(const struct image_pipeline *pipeline)
 uint64_t image_pipeline_end_batch(struct image_pipeline *pipeline, uint64_t wall_ticks_done)
 {
     struct image_stages *stages = &pipeline->stages;
-    if (stages->batch_start_ns)
+    if (stages->batch_start_ns) {
         note_shortage(stages);
+        note_refusal(stages);
+    }
     image_retry(stages->image, clock_monotonic_ns());
     if (is_jvm_restless(pipeline))
         begin_batch(pipeline);
