@@ -2,6 +2,7 @@
 
 #include "collector/process/headroom.h"
 #include "collector/procfs/kernel_number.h"
+#include "symbolizer/base/huge_pages.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/units.h"
 
@@ -60,4 +61,5 @@ void report_memory_limit(uint64_t bytes)
                  "files at once, or %s",
                  MIN(limit, inherited) >> 20, cause, remedy);
     memory_explain_running_out(message.message);
+    huge_pages_enable();
 }

@@ -1,5 +1,7 @@
 #include "symbolizer/base/memory.h"
 
+#include "symbolizer/base/huge_pages.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -32,12 +34,14 @@ static void *require(void *allocation)
 
 void *memory_zeroed(size_t count, size_t item_size)
 {
-    return require(calloc(count ? count : 1, item_size ? item_size : 1));
+    void *allocation = require(calloc(count ? count : 1, item_size ? item_size : 1));
+    return huge_pages_advise(allocation, count * item_size);
 }
 
 void *memory_resize(void *old, size_t count, size_t item_size)
 {
-    return require(reallocarray(old, count ? count : 1, item_size ? item_size : 1));
+    void *allocation = require(reallocarray(old, count ? count : 1, item_size ? item_size : 1));
+    return huge_pages_advise(allocation, count * item_size);
 }
 
 void *memory_copy(const void *bytes, size_t size)
