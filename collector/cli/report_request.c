@@ -38,6 +38,7 @@ struct side {
     char *subject;
     const char *file_name;
     bool allows_open_end;
+    struct frame_merging merging;
     struct report_source source;
 };
 
@@ -68,6 +69,7 @@ static int read_side(const struct report_request *request, struct side *side,
 {
     struct profile *profile = side->profile = profile_new();
     profile->allows_open_end = side->allows_open_end;
+    profile->merging = side->merging;
     side->subject = subject_of(paths, count);
     side->file_name = count == 1 && strcmp(paths[0], "-") != 0 ? text_base_name(paths[0]) : NULL;
     struct file_rights rights;
@@ -163,11 +165,24 @@ static void warn_of_unconfirmed_leaks(const struct side *side)
                       figure_of_amount(bytes, WEIGHT_BYTES).text, UNCONFIRMED_LEAK_EVENT);
 }
 
-static int prepare(struct job *job, struct error *error)
+static struct frame_merging merging_for(const struct naming_options *naming,
+                                        const report_plan *plan)
+{
+    struct frame_merging merging = {.ignores_lines = !naming->lines,
+                                    .ignores_tiers = !naming->annotate};
+    for (size_t i = 0; i < plan->count; i++) {
+        merging.ignores_lines &= !plan->items[i].format->holds_lines;
+        merging.ignores_tiers &= !plan->items[i].format->holds_tiers;
+    }
+    return merging;
+}
+
+static int prepare(struct job *job, const report_plan *plan, struct error *error)
 {
     const struct report_options *options = &job->request->options;
     struct side *current = &job->current;
     current->allows_open_end = job->request->allows_open_end;
+    current->merging = job->base.merging = merging_for(&options->naming, plan);
     int result = read_side(job->request, current, job->inputs, job->input_count, error);
     const char *asked = options->event ?: job->request->is_by_holder ? LOCK_EVENT : NULL;
     /* Even an empty report is about some event. */
@@ -409,7 +424,7 @@ int report_request_run(const struct report_request *request, const char *const *
     struct error error;
     report_plan plan = {0};
     report_memory_limit(request->memory_bytes);
-    int status = report_plan_make(request, &plan, &error) || prepare(&job, &error)
+    int status = report_plan_make(request, &plan, &error) || prepare(&job, &plan, &error)
                      ? message_failure(&error)
                      : write_outputs(&job, &plan);
     if (!status && request->fails_on_growth)

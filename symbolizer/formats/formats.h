@@ -33,6 +33,9 @@ struct format {
     bool lacks_heading;
     /* Without `-e` it holds every event. */
     bool holds_all_events;
+    /* It holds the lines of frames, or their tiers, whatever the options for names say. */
+    bool holds_lines;
+    bool holds_tiers;
 };
 
 /* Ends with a row without a name. The first is what `report` writes by default. */

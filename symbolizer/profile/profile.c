@@ -4,15 +4,17 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+/* Merging frames gains nothing below this. And reports order equal rows by the ids of stacks, which
+ * matters in just such small profiles. */
+enum { MERGING_FROM_STACKS = 1 << 16 };
 
 struct profile *profile_new(void)
 {
     struct profile *profile = memory_zeroed(1, sizeof(*profile));
     profile->strings = string_table_new();
     profile->samples = sample_log_new();
-    profile->function_ids = HASH_MAP_OF(struct profile_function, uint32_t);
-    profile->frame_ids = HASH_MAP_OF(struct profile_frame, uint32_t);
-    profile->stack_ids = HASH_MAP_OF(struct profile_stack, uint32_t);
     profile->process_ids = HASH_MAP_OF(uint64_t[2], uint32_t);
     profile->thread_ids = HASH_MAP_OF(struct profile_thread, uint32_t);
     profile->event_ids = HASH_MAP_OF(uint32_t, uint32_t);
@@ -29,12 +31,15 @@ void profile_free(struct profile *profile)
     if (!profile)
         return;
     struct hash_map *maps[] = {
-        &profile->function_ids, &profile->frame_ids,    &profile->stack_ids,
-        &profile->process_ids,  &profile->thread_ids,   &profile->event_ids,
-        &profile->counter_ids,  &profile->property_ids, &profile->tag_ids,
+        &profile->process_ids, &profile->thread_ids,   &profile->event_ids,
+        &profile->counter_ids, &profile->property_ids, &profile->tag_ids,
     };
     for (size_t i = 0; i < ARRAY_COUNT(maps); i++)
         hash_map_free(maps[i]);
+    id_index_free(&profile->function_ids);
+    id_index_free(&profile->frame_ids);
+    id_index_free(&profile->stack_ids);
+    frame_merging_free(&profile->merging);
     vector_free(&profile->functions);
     vector_free(&profile->frames);
     vector_free(&profile->stacks);
@@ -62,12 +67,35 @@ const char *profile_text(const struct profile *profile, uint32_t id)
 
 uint32_t profile_add_function(struct profile *profile, struct profile_function function)
 {
-    return hash_map_intern(&profile->function_ids, &profile->functions, &function, function);
+    uint32_t hash =
+        id_hash(id_hash(function.name, function.owner),
+                id_hash(id_hash(function.signature, function.source_file), function.modifiers));
+    uint32_t id =
+        id_index_intern(&profile->function_ids, hash, profile->functions.count, at,
+                        memcmp(&profile->functions.items[at], &function, sizeof(function)) == 0);
+    if (id == profile->functions.count)
+        vector_push(&profile->functions, function);
+    return id;
+}
+
+static void update_merging(struct profile *profile)
+{
+    struct frame_merging *merging = &profile->merging;
+    if ((merging->ignores_lines || merging->ignores_tiers) &&
+        profile->stacks.count >= MERGING_FROM_STACKS)
+        frame_merging_update(merging, profile);
 }
 
 uint32_t profile_add_frame(struct profile *profile, struct profile_frame frame)
 {
-    return hash_map_intern(&profile->frame_ids, &profile->frames, &frame, frame);
+    uint32_t id =
+        id_index_intern(&profile->frame_ids, profile_frame_hash(frame), profile->frames.count, at,
+                        profile_frames_equal(profile->frames.items[at], frame));
+    if (id == profile->frames.count) {
+        vector_push(&profile->frames, frame);
+        update_merging(profile);
+    }
+    return id;
 }
 
 uint32_t profile_add_named_frame(struct profile *profile, const char *name, enum frame_kind kind)
@@ -80,14 +108,17 @@ uint32_t profile_add_named_frame(struct profile *profile, const char *name, enum
 
 uint32_t profile_add_stack(struct profile *profile, uint32_t parent, uint32_t frame)
 {
-    struct profile_stack stack = {parent, frame};
-    /* Most stacks directly follow their parent in the table. Those need no entry in the map. */
-    if (parent + 1 == profile->stacks.count)
-        vector_push(&profile->stacks, stack);
-    const struct profile_stack *next = &profile->stacks.items[parent + 1];
-    if (next->parent == parent && next->frame == frame)
-        return parent + 1;
-    return hash_map_intern(&profile->stack_ids, &profile->stacks, &stack, stack);
+    frame = profile_stand_in(profile, frame);
+    uint32_t id = profile_find_stack(profile, parent, frame);
+    if (id != ID_NONE)
+        return id;
+    id = (uint32_t)profile->stacks.count;
+    vector_push(&profile->stacks, (struct profile_stack){parent, frame});
+    if (id != parent + 1)
+        (void)id_index_intern(&profile->stack_ids, id_hash(parent, frame), id, at, false);
+    if (profile->stacks.count == MERGING_FROM_STACKS)
+        update_merging(profile);
+    return id;
 }
 
 const char *profile_stack_marker(const struct profile *profile, uint32_t stack)

@@ -6,9 +6,11 @@
 #pragma once
 
 #include "symbolizer/base/hash_map.h"
+#include "symbolizer/base/id_index.h"
 #include "symbolizer/base/string_table.h"
 #include "symbolizer/base/vector.h"
 #include "symbolizer/profile/frame_kind.h"
+#include "symbolizer/profile/frame_merging.h"
 #include "symbolizer/profile/sample_log.h"
 
 struct profile_function {
@@ -31,6 +33,16 @@ struct profile_frame {
     /* An `enum frame_kind`. */
     uint32_t kind;
 };
+
+static inline bool profile_frames_equal(struct profile_frame one, struct profile_frame other)
+{
+    return one.function == other.function && one.line == other.line && one.kind == other.kind;
+}
+
+static inline uint32_t profile_frame_hash(struct profile_frame frame)
+{
+    return id_hash(id_hash(frame.function, frame.line), frame.kind);
+}
 
 /* Stacks form a tree. A stack's parent, the same stack less its leaf, has a smaller id. */
 struct profile_stack {
@@ -132,14 +144,16 @@ struct profile {
     VECTOR(uint32_t) warnings;
     /* Set before reading: a recording that lacks its end is no cause for a warning. */
     bool allows_open_end;
+    /* Set before reading, too. */
+    struct frame_merging merging;
     struct sample_log *samples;
     /* Unix time; both 0 if no input has times. */
     uint64_t start_ns;
     uint64_t end_ns;
 
     /* Private: from content to id. */
-    struct hash_map function_ids, frame_ids, stack_ids, process_ids, thread_ids, event_ids,
-        counter_ids, property_ids, tag_ids;
+    struct id_index function_ids, frame_ids, stack_ids;
+    struct hash_map process_ids, thread_ids, event_ids, counter_ids, property_ids, tag_ids;
 };
 
 struct profile *profile_new(void);
@@ -159,6 +173,42 @@ uint32_t profile_add_thread(struct profile *profile, struct profile_thread threa
 /* Events are equal by name; the first unit and the first known interval stay. */
 uint32_t profile_add_event(struct profile *profile, const char *name, enum weight_unit unit,
                            uint64_t interval);
+
+/* The id of a stack, or ID_NONE if the profile lacks it. */
+static inline uint32_t profile_find_stack(const struct profile *profile, uint32_t parent,
+                                          uint32_t frame)
+{
+    const struct profile_stack *stacks = profile->stacks.items;
+    /* Most stacks directly follow their parent in the table. Those have no entry in the index. */
+    uint32_t next = parent + 1;
+    if (next < profile->stacks.count && stacks[next].parent == parent &&
+        stacks[next].frame == frame)
+        return next;
+    return id_index_find(&profile->stack_ids, id_hash(parent, frame), id,
+                         stacks[id].parent == parent && stacks[id].frame == frame);
+}
+
+/* `frame` without what the profile's merging ignores by now. A reader can use it to look up fewer.
+ */
+static inline struct profile_frame profile_blur_frame(const struct profile *profile,
+                                                      struct profile_frame frame)
+{
+    const struct frame_merging *merging = &profile->merging;
+    if (!merging->is_active || !frame_kind_is_java(frame.kind))
+        return frame;
+    if (merging->ignores_lines)
+        frame.line = 0;
+    if (merging->ignores_tiers && frame.kind >= FRAME_C1 && frame.kind <= FRAME_INLINED)
+        frame.kind = FRAME_JAVA;
+    return frame;
+}
+
+/* The frame that a new stack gets in place of `frame`; see frame_merging.h. */
+static inline uint32_t profile_stand_in(const struct profile *profile, uint32_t frame)
+{
+    return frame < profile->merging.stand_ins.count ? profile->merging.stand_ins.items[frame]
+                                                    : frame;
+}
 
 /* As one from a collapsed file, which has neither a time nor a weight. */
 static inline bool profile_lacks_weight(const struct profile *profile,

@@ -1,6 +1,7 @@
 #include "tests/unit/unit.h"
 
 #include "symbolizer/profile/quality.h"
+#include "symbolizer/profile/stack_batch.h"
 #include "symbolizer/views/overview.h"
 
 #include <string.h>
@@ -27,6 +28,56 @@ static void equal_stacks_get_one_id_after_their_parent_s(void **state)
         }
     }
     assert_int_equal(profile->stacks.count, distinct);
+    profile_free(profile);
+}
+
+static void a_batch_gives_the_ids_that_single_stacks_get(void **state)
+{
+    (void)state;
+    enum { BATCH = 300 };
+    struct profile *batched = profile_new(), *single = profile_new();
+    struct stack_batch batch = {0};
+    uint64_t seed = 1;
+    for (int round = 0; round < 50; round++) {
+        uint32_t provisional[BATCH], ids[BATCH];
+        stack_batch_begin(&batch, batched);
+        for (size_t i = 0; i < BATCH; i++) {
+            uint32_t frame = unit_random(&seed) % 3;
+            uint32_t old = unit_random(&seed) % batch.first_id / (1 + unit_random(&seed) % 50);
+            size_t earlier = unit_random(&seed) % (i + 30);
+            provisional[i] =
+                stack_batch_add(&batch, earlier < i ? provisional[earlier] : old, frame);
+            ids[i] = profile_add_stack(single, earlier < i ? ids[earlier] : old, frame);
+        }
+        stack_batch_end(&batch);
+        for (size_t i = 0; i < BATCH; i++)
+            assert_int_equal(stack_batch_final_id(&batch, provisional[i]), ids[i]);
+    }
+    assert_int_equal(batched->stacks.count, single->stacks.count);
+    stack_batch_free(&batch);
+    profile_free(batched);
+    profile_free(single);
+}
+
+static void a_large_profile_stops_growing_by_what_it_ignores(void **state)
+{
+    (void)state;
+    struct profile *profile = profile_new();
+    profile->merging = (struct frame_merging){.ignores_lines = true, .ignores_tiers = true};
+    uint32_t stack = 0;
+    for (uint32_t line = 1; line < 100000; line++) {
+        struct profile_frame frame = {.line = line, .kind = FRAME_C1 + line % 3};
+        stack = profile_add_stack(profile, 0, profile_add_frame(profile, frame));
+    }
+    assert_int_equal(stack, 1);
+    assert_int_equal(profile->stacks.count, 1 << 16);
+    const struct profile_frame others[] = {{.kind = FRAME_INTERPRETED},
+                                           {.kind = FRAME_JAVA_NATIVE},
+                                           {.kind = FRAME_NATIVE},
+                                           {.function = 1, .kind = FRAME_C1}};
+    for (size_t i = 0; i < ARRAY_COUNT(others); i++)
+        assert_int_equal(profile_add_stack(profile, 0, profile_add_frame(profile, others[i])),
+                         (1 << 16) + i);
     profile_free(profile);
 }
 
@@ -175,6 +226,8 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(equal_stacks_get_one_id_after_their_parent_s),
+        cmocka_unit_test(a_batch_gives_the_ids_that_single_stacks_get),
+        cmocka_unit_test(a_large_profile_stops_growing_by_what_it_ignores),
         cmocka_unit_test(entries_merge_by_their_keys),
         cmocka_unit_test(a_long_log_keeps_every_sample_with_or_without_a_temporary_folder),
         cmocka_unit_test(quality_adds_up_by_cause_for_all_processes_or_for_one),
