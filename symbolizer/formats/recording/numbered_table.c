@@ -18,11 +18,16 @@ bool numbered_table_skip_to(struct numbered_table *table, uint64_t number)
     return true;
 }
 
-void *numbered_table_add(struct numbered_table *table)
+void *numbered_table_add(struct numbered_table *table, size_t count)
 {
-    table->next_number++;
-    table->count++;
-    return buffer_extend(&table->entries, table->entry_bytes);
+    table->next_number += count;
+    table->count += count;
+    return buffer_extend(&table->entries, count * table->entry_bytes);
+}
+
+void *numbered_table_newest(struct numbered_table *table, size_t count)
+{
+    return count ? table->entries.items + (table->count - count) * table->entry_bytes : NULL;
 }
 
 const void *numbered_table_find(const struct numbered_table *table, uint64_t number)

@@ -28,7 +28,10 @@ void numbered_table_free(struct numbered_table *table);
 
 /* Makes `number` the next one. Call it before the first add. Returns false if it has passed. */
 bool numbered_table_skip_to(struct numbered_table *table, uint64_t number);
-/* Room for the next entry. Pointers to entries hold until the next add. */
-void *numbered_table_add(struct numbered_table *table) __attribute__((returns_nonnull));
+/* Room for the next `count` entries. Pointers to entries hold until the next add. */
+void *numbered_table_add(struct numbered_table *table, size_t count)
+    __attribute__((returns_nonnull));
+/* The last `count` entries. */
+void *numbered_table_newest(struct numbered_table *table, size_t count);
 /* NULL for a number in a gap. */
 const void *numbered_table_find(const struct numbered_table *table, uint64_t number);

@@ -2,47 +2,28 @@
 
 #include "symbolizer/base/memory.h"
 #include "symbolizer/formats/recording/numbered_table.h"
+#include "symbolizer/formats/recording/site_graph.h"
+#include "symbolizer/profile/stack_batch.h"
 
 /* For a number in the recording, or an id in the profile, that only a lost block could give. */
 #define LOST UINT32_MAX
 
-/* A line of a function: the function's number, and the line's place among its others. */
-struct site_key {
-    uint32_t function;
-    uint32_t place;
-};
+/* The function of a callee whose place was defined in a lost block. */
+enum { SITE_OF_LOST = SITE_ROOT + 1 };
 
-struct site {
-    /* In `site_keys`, from 1. */
-    uint32_t number;
-    uint32_t line;
-    bool has_line;
-    enum frame_kind kind;
-    /* The profile's frame for its latest node, if it has had one. */
-    bool has_frame;
-    uint32_t frame;
-};
-
-struct callee_key {
-    struct site_key caller;
-    uint32_t place;
-};
+/* Enough to overlap cache misses, and few enough to stay in the cache. */
+enum { BATCH_STACKS = 4096 };
 
 struct owner {
     uint32_t name;
     uint32_t source_file;
 };
 
+/* A segment can have millions. */
 struct node {
-    struct decoded_stack stack;
-    struct site_key site;
-    uint32_t site_number;
-};
-
-/* A node as it is kept: a segment can have millions. */
-struct stored_node {
+    /* Provisional while its block is read. */
     uint32_t stack;
-    uint32_t site_number : 31;
+    uint32_t site : 31;
     uint32_t damaged : 1;
 };
 
@@ -52,9 +33,10 @@ struct stack_decoder {
     /* Some stacks are missing, and with them the latest kinds of some sites. */
     bool has_gap;
     struct numbered_table nodes, strings, owners, functions;
-    struct hash_map sites;
-    VECTOR(struct site_key) site_keys;
-    struct hash_map callees;
+    struct site_graph graph;
+    /* From the number of a function that was defined in a lost block to its first site. */
+    struct hash_map lost_functions;
+    struct stack_batch batch;
     VECTOR(struct decoded_stack) chain_ends;
     size_t next_chain;
 };
@@ -63,12 +45,13 @@ struct stack_decoder *stack_decoder_new(struct profile *profile)
 {
     struct stack_decoder *decoder = memory_zeroed(1, sizeof(*decoder));
     decoder->profile = profile;
-    decoder->nodes = NUMBERED_TABLE_OF(struct stored_node);
+    decoder->nodes = NUMBERED_TABLE_OF(struct node);
     decoder->strings = NUMBERED_TABLE_OF(uint32_t);
     decoder->owners = NUMBERED_TABLE_OF(struct owner);
     decoder->functions = NUMBERED_TABLE_OF(uint32_t);
-    decoder->sites = HASH_MAP_OF(struct site_key, struct site);
-    decoder->callees = HASH_MAP_OF(struct callee_key, uint32_t);
+    decoder->lost_functions = HASH_MAP_OF(uint32_t, uint32_t);
+    while (decoder->graph.sites.count <= SITE_OF_LOST)
+        site_graph_add(&decoder->graph, LOST);
     return decoder;
 }
 
@@ -80,9 +63,9 @@ void stack_decoder_free(struct stack_decoder *decoder)
     numbered_table_free(&decoder->strings);
     numbered_table_free(&decoder->owners);
     numbered_table_free(&decoder->functions);
-    hash_map_free(&decoder->sites);
-    vector_free(&decoder->site_keys);
-    hash_map_free(&decoder->callees);
+    site_graph_free(&decoder->graph);
+    hash_map_free(&decoder->lost_functions);
+    stack_batch_free(&decoder->batch);
     vector_free(&decoder->chain_ends);
     free(decoder);
 }
@@ -111,7 +94,7 @@ static uint32_t get_string(struct stack_decoder *decoder)
     const char *text = (const char *)cursor_bytes(&decoder->content->text, length);
     bool whole = text && !memchr(text, 0, length);
     uint32_t id = whole ? string_table_add_bytes(decoder->profile->strings, text, length) : LOST;
-    return *(uint32_t *)numbered_table_add(&decoder->strings) = id;
+    return *(uint32_t *)numbered_table_add(&decoder->strings, 1) = id;
 }
 
 /* For text that a frame can do without. */
@@ -130,24 +113,35 @@ static struct owner get_owner(struct stack_decoder *decoder)
     }
     struct owner owner = {.name = get_string(decoder)};
     owner.source_file = get_string_or_empty(decoder);
-    return *(struct owner *)numbered_table_add(&decoder->owners) = owner;
+    return *(struct owner *)numbered_table_add(&decoder->owners, 1) = owner;
 }
 
-/* Returns its number. */
+static uint32_t find_function(struct stack_decoder *decoder, uint32_t number)
+{
+    const uint32_t *known = numbered_table_find(&decoder->functions, number);
+    if (known)
+        return *known;
+    uint32_t *lost = hash_map_put(&decoder->lost_functions, &number, NULL);
+    if (*lost == SITE_NONE)
+        *lost = site_graph_add(&decoder->graph, LOST);
+    return *lost;
+}
+
+/* Returns its first site. */
 static uint32_t get_function(struct stack_decoder *decoder)
 {
     uint32_t number = get(decoder, SECTION_CALLEE_FUNCTION);
     if (number != RECORDING_DEFINED_HERE)
-        return number;
+        return find_function(decoder, number);
     struct owner owner = get_owner(decoder);
     struct profile_function function = {.owner = owner.name, .source_file = owner.source_file};
     function.name = get_string(decoder);
     function.signature = get_string_or_empty(decoder);
     function.modifiers = get(decoder, SECTION_FUNCTION_MODIFIERS);
     bool named = function.owner != LOST && function.name != LOST;
-    *(uint32_t *)numbered_table_add(&decoder->functions) =
-        named ? profile_add_function(decoder->profile, function) : LOST;
-    return (uint32_t)(decoder->functions.next_number - 1);
+    uint32_t id = named ? profile_add_function(decoder->profile, function) : LOST;
+    return *(uint32_t *)numbered_table_add(&decoder->functions, 1) =
+               site_graph_add(&decoder->graph, id);
 }
 
 /* Twice the place, and 1 more if the entry is new. */
@@ -157,48 +151,42 @@ static uint32_t get_place(struct stack_decoder *decoder, unsigned bits)
     return bits < NODE_PLACE_MASK ? bits : bits + get(decoder, SECTION_NODE_OVERFLOW);
 }
 
-static uint32_t get_callee(struct stack_decoder *decoder, unsigned bits, struct site_key caller)
+/* Returns the function's first site. */
+static uint32_t get_callee(struct stack_decoder *decoder, unsigned bits, uint32_t caller)
 {
     uint32_t code = get_place(decoder, bits);
-    struct callee_key key = {caller, code >> 1};
-    if (!(code & 1)) {
-        const uint32_t *known = hash_map_find(&decoder->callees, &key);
-        return known ? *known : LOST;
-    }
-    uint32_t function = get_function(decoder);
-    if (caller.function != LOST)
-        *(uint32_t *)hash_map_put(&decoder->callees, &key, NULL) = function;
-    return function;
+    if (!(code & 1))
+        return *site_graph_place(&decoder->graph, caller, SITE_CALLEES, code >> 1) ?: SITE_OF_LOST;
+    uint32_t first = get_function(decoder);
+    if (caller != SITE_OF_LOST)
+        *site_graph_place(&decoder->graph, caller, SITE_CALLEES, code >> 1) = first;
+    return first;
 }
 
-static struct site *put_site(struct stack_decoder *decoder, const struct site_key *key)
+static uint32_t find_site(struct site_graph *graph, uint32_t first, uint32_t place)
 {
-    struct site *site = hash_map_put(&decoder->sites, key, NULL);
-    if (!site->number) {
-        vector_push(&decoder->site_keys, *key);
-        site->number = (uint32_t)decoder->site_keys.count;
+    if (!place || first == SITE_OF_LOST)
+        return first;
+    uint32_t site = *site_graph_place(graph, first, SITE_LINES, place - 1);
+    if (site == SITE_NONE) {
+        site = site_graph_add(graph, graph->sites.items[first].function);
+        *site_graph_place(graph, first, SITE_LINES, place - 1) = site;
     }
     return site;
 }
 
-static struct site *get_site(struct stack_decoder *decoder, unsigned bits, struct site_key *key)
+static uint32_t get_site(struct stack_decoder *decoder, unsigned bits, uint32_t first)
 {
-    uint32_t code = get_place(decoder, bits);
-    key->place = code >> 1;
+    uint32_t code = get_place(decoder, bits), place = code >> 1;
+    uint32_t number = find_site(&decoder->graph, first, place);
     if (!(code & 1))
-        return put_site(decoder, key);
-    struct site site = {.has_line = true};
-    if (key->place) {
-        const struct site *first =
-            hash_map_find(&decoder->sites, &(struct site_key){key->function, 0});
-        site.has_line = first && first->has_line;
-        site.line = first ? first->line : 0;
-    }
-    site.line += (uint32_t)cursor_zigzag(&decoder->content->sections[SECTION_SITE_LINE]);
-    struct site *stored = put_site(decoder, key);
-    site.number = stored->number;
-    *stored = site;
-    return stored;
+        return number;
+    struct site *sites = decoder->graph.sites.items, *site = &sites[number];
+    site->has_line = !place || sites[first].has_line;
+    site->line = (place ? sites[first].line : 0) +
+                 (uint32_t)cursor_zigzag(&decoder->content->sections[SECTION_SITE_LINE]);
+    site->kind = FRAME_UNKNOWN;
+    return number;
 }
 
 static enum frame_kind get_kind(struct stack_decoder *decoder, enum node_tier tier,
@@ -209,55 +197,99 @@ static enum frame_kind get_kind(struct stack_decoder *decoder, enum node_tier ti
     uint32_t kind = tier == NODE_INLINED ? FRAME_INLINED : FRAME_INTERPRETED;
     if (tier == NODE_OTHER_KIND)
         kind = get(decoder, SECTION_NODE_KIND);
-    site->kind = kind < FRAME_KIND_COUNT ? kind : FRAME_UNKNOWN;
+    site->kind = kind < FRAME_KIND_COUNT ? (uint8_t)kind : FRAME_UNKNOWN;
     return site->kind;
 }
 
-/* One marker stands for a whole run of lost frames. */
-static struct decoded_stack add_marker(struct profile *profile, uint32_t parent)
+static uint32_t marker_frame(struct profile *profile)
 {
-    uint32_t marker = profile_add_named_frame(profile, DAMAGE_MARKER, FRAME_MARKER);
-    bool marked = parent && profile->stacks.items[parent].frame == marker;
-    return (struct decoded_stack){marked ? parent : profile_add_stack(profile, parent, marker),
-                                  true};
+    return profile_add_named_frame(profile, DAMAGE_MARKER, FRAME_MARKER);
+}
+
+/* One marker stands for a whole run of lost frames. */
+static struct node add_marker(struct stack_decoder *decoder, uint32_t parent, uint32_t site)
+{
+    uint32_t marker = marker_frame(decoder->profile);
+    bool marked = parent && stack_batch_leaf_frame(&decoder->batch, parent) == marker;
+    return (struct node){marked ? parent : stack_batch_add(&decoder->batch, parent, marker), site,
+                         true};
+}
+
+/* The sites of a function share a frame that has no line. */
+static uint32_t find_frame(struct profile *profile, struct site *first, struct site *site,
+                           enum frame_kind kind)
+{
+    struct profile_frame frame = {site->function, site->has_line ? site->line : 0, kind};
+    frame = profile_blur_frame(profile, frame);
+    struct site *keeper = frame.line ? site : first;
+    if (!keeper->has_frame || keeper->frame_kind != frame.kind ||
+        keeper->frame_line != frame.line) {
+        keeper->frame = profile_stand_in(profile, profile_add_frame(profile, frame));
+        keeper->frame_line = frame.line;
+        keeper->frame_kind = (uint8_t)frame.kind;
+        keeper->has_frame = true;
+    }
+    return keeper->frame;
 }
 
 static struct node get_node(struct stack_decoder *decoder, struct node parent)
 {
-    struct profile *profile = decoder->profile;
     unsigned bits = cursor_u8(&decoder->content->sections[SECTION_NODE]);
-    struct node node = {.site.function = get_callee(decoder, bits, parent.site)};
-    struct site *site = get_site(decoder, bits >> NODE_SITE_SHIFT, &node.site);
-    node.site_number = site->number;
-    struct profile_frame frame = {
-        .function = id_of(&decoder->functions, node.site.function),
-        .line = site->has_line ? site->line : 0,
-        .kind = get_kind(decoder, bits >> NODE_TIER_SHIFT, site),
-    };
+    uint32_t first = get_callee(decoder, bits, parent.site);
+    uint32_t number = get_site(decoder, bits >> NODE_SITE_SHIFT, first);
+    struct site *site = &decoder->graph.sites.items[number];
+    enum frame_kind kind = get_kind(decoder, bits >> NODE_TIER_SHIFT, site);
     /* Without its kind, a method would pass for a native function, and lose its class. */
-    if (frame.function == LOST || (decoder->has_gap && frame.kind == FRAME_UNKNOWN)) {
-        node.stack = add_marker(profile, parent.stack.id);
-        return node;
-    }
-    if (!site->has_frame || memcmp(&profile->frames.items[site->frame], &frame, sizeof(frame)) != 0)
-        site->frame = profile_add_frame(profile, frame);
-    site->has_frame = true;
-    node.stack.id = profile_add_stack(profile, parent.stack.id, site->frame);
-    node.stack.damaged = parent.stack.damaged;
-    return node;
+    if (site->function == LOST || (decoder->has_gap && kind == FRAME_UNKNOWN))
+        return add_marker(decoder, parent.stack, number);
+    uint32_t frame = find_frame(decoder->profile, &decoder->graph.sites.items[first], site, kind);
+    return (struct node){stack_batch_add(&decoder->batch, parent.stack, frame), number,
+                         parent.damaged};
 }
 
-static struct node find_node(struct stack_decoder *decoder, uint32_t number)
+/* NULL if it was lost. */
+static const struct node *find_node(struct stack_decoder *decoder, uint32_t number)
 {
-    if (number == PROFILE_EMPTY_STACK)
-        return (struct node){0};
-    const struct stored_node *known = numbered_table_find(&decoder->nodes, number);
-    if (!known)
-        return (struct node){.stack = add_marker(decoder->profile, PROFILE_EMPTY_STACK),
-                             .site.function = LOST};
-    return (struct node){{known->stack, known->damaged},
-                         decoder->site_keys.items[known->site_number - 1],
-                         known->site_number};
+    static const struct node empty = {PROFILE_EMPTY_STACK, SITE_ROOT, false};
+    return number == PROFILE_EMPTY_STACK ? &empty : numbered_table_find(&decoder->nodes, number);
+}
+
+static void read_chains(struct stack_decoder *decoder)
+{
+    struct cursor *sections = decoder->content->sections;
+    while (cursor_left(&sections[SECTION_CHAIN_LENGTH])) {
+        const struct node *parent = find_node(decoder, get(decoder, SECTION_CHAIN_PARENT));
+        struct node node =
+            parent ? *parent : add_marker(decoder, PROFILE_EMPTY_STACK, SITE_OF_LOST);
+        uint32_t length = get(decoder, SECTION_CHAIN_LENGTH);
+        if (!length || length > cursor_left(&sections[SECTION_NODE])) {
+            cursor_fail(&sections[SECTION_CHAIN_LENGTH]);
+            return;
+        }
+        struct node *chain = numbered_table_add(&decoder->nodes, length);
+        for (uint32_t i = 0; i < length; i++)
+            chain[i] = node = get_node(decoder, node);
+        vector_push(&decoder->chain_ends, (struct decoded_stack){node.stack, node.damaged});
+        if (decoder->batch.stacks.count >= BATCH_STACKS)
+            return;
+    }
+}
+
+/* Reads some whole chains. */
+static void read_batch(struct stack_decoder *decoder)
+{
+    struct stack_batch *batch = &decoder->batch;
+    size_t nodes_before = decoder->nodes.count, chains_before = decoder->chain_ends.count;
+    stack_batch_begin(batch, decoder->profile);
+    read_chains(decoder);
+    stack_batch_end(batch);
+    size_t count = decoder->nodes.count - nodes_before;
+    struct node *nodes = numbered_table_newest(&decoder->nodes, count);
+    for (size_t i = 0; i < count; i++)
+        nodes[i].stack = stack_batch_final_id(batch, nodes[i].stack);
+    struct decoded_stack *ends = decoder->chain_ends.items;
+    for (size_t i = chains_before; i < decoder->chain_ends.count; i++)
+        ends[i].id = stack_batch_final_id(batch, ends[i].id);
 }
 
 void stack_decoder_read(struct stack_decoder *decoder, struct recording_content *content)
@@ -274,21 +306,18 @@ void stack_decoder_read(struct stack_decoder *decoder, struct recording_content 
     }
     decoder->has_gap = decoder->nodes.next_number != decoder->nodes.count + 1;
 
-    struct cursor *lengths = &content->sections[SECTION_CHAIN_LENGTH];
-    while (cursor_left(lengths)) {
-        struct node node = find_node(decoder, get(decoder, SECTION_CHAIN_PARENT));
-        uint32_t length = get(decoder, SECTION_CHAIN_LENGTH);
-        if (!length || length > cursor_left(&content->sections[SECTION_NODE])) {
-            cursor_fail(lengths);
-            return;
-        }
-        while (length--) {
-            node = get_node(decoder, node);
-            *(struct stored_node *)numbered_table_add(&decoder->nodes) =
-                (struct stored_node){node.stack.id, node.site_number, node.stack.damaged};
-        }
-        vector_push(&decoder->chain_ends, node.stack);
-    }
+    while (cursor_left(&content->sections[SECTION_CHAIN_LENGTH]))
+        read_batch(decoder);
+}
+
+static struct decoded_stack find_stack(struct stack_decoder *decoder, uint32_t number)
+{
+    const struct node *node = find_node(decoder, number);
+    if (node)
+        return (struct decoded_stack){node->stack, node->damaged};
+    uint32_t marker = marker_frame(decoder->profile);
+    return (struct decoded_stack){profile_add_stack(decoder->profile, PROFILE_EMPTY_STACK, marker),
+                                  true};
 }
 
 struct decoded_stack stack_decoder_next(struct stack_decoder *decoder, struct cursor *column)
@@ -296,7 +325,7 @@ struct decoded_stack stack_decoder_next(struct stack_decoder *decoder, struct cu
     uint64_t code = cursor_varint(column);
     uint64_t value = code >> 1;
     if (code & 1 && value <= UINT32_MAX)
-        return find_node(decoder, (uint32_t)value).stack;
+        return find_stack(decoder, (uint32_t)value);
     if (value >= decoder->chain_ends.count - decoder->next_chain) {
         cursor_fail(column);
         return (struct decoded_stack){0};
