@@ -4,8 +4,12 @@
 #include "symbolizer/formats/jfr/reader/encoding.h"
 #include "symbolizer/formats/jfr/reader/object.h"
 
+#include <sys/param.h>
+
 /* Keys are often serial numbers, which need no hashing. */
 enum { KEYS_PER_CONSTANT = 4 };
+/* The number of constants that a pool promises is believed as far as it has this much for each. */
+enum { BELIEVED_CONSTANT_BYTES = 16 };
 
 struct jfr_pool {
     /* By key, for those up to KEYS_PER_CONSTANT times their number. A gap has the offset 0. */
@@ -151,16 +155,21 @@ static void index_pool(struct jfr_chunk *chunk, struct cursor *fields)
         return;
     }
     struct jfr_pool *pool = &chunk->pools[jfr_metadata_index(chunk->metadata, type)];
-    for (uint64_t left = jfr_read_varint(fields); left > 0; left--) {
+    uint64_t left = jfr_read_varint(fields);
+    /* They need not come in the order of their keys. */
+    uint64_t expected = pool->count + MIN(left, cursor_left(fields) / BELIEVED_CONSTANT_BYTES);
+    for (; left > 0; left--) {
         uint64_t key = jfr_read_varint(fields);
         struct jfr_constant constant = {.offset = (uint32_t)fields->offset};
+        jfr_chunk_prefetch_constant(chunk, type, key);
         jfr_object_skip(fields, type, 1);
         if (fields->failed)
             return;
         /* As in the JDK's reader, the first value of a key holds. */
         if (jfr_chunk_constant(chunk, type, key))
             continue;
-        if (key < ++pool->count * KEYS_PER_CONSTANT) {
+        pool->count++;
+        if (key < MAX(pool->count, expected) * KEYS_PER_CONSTANT) {
             vector_extend(&pool->low, key + 1);
             pool->low.items[key] = constant;
         } else {
@@ -235,6 +244,16 @@ struct jfr_constant *jfr_chunk_constant(const struct jfr_chunk *chunk, const str
     if (key < pool->low.count && pool->low.items[key].offset)
         return &pool->low.items[key];
     return hash_map_find(&pool->others, &key);
+}
+
+void jfr_chunk_prefetch_constant(const struct jfr_chunk *chunk, const struct jfr_type *type,
+                                 uint64_t key)
+{
+    const struct jfr_pool *pool = &chunk->pools[jfr_metadata_index(chunk->metadata, type)];
+    if (key < pool->low.count)
+        __builtin_prefetch(&pool->low.items[key]);
+    else
+        hash_map_prefetch(&pool->others, &key);
 }
 
 uint64_t jfr_chunk_span_ns(const struct jfr_chunk *chunk, uint64_t ticks)

@@ -94,6 +94,9 @@ void jfr_chunk_note_damage(struct jfr_chunk *chunk, size_t offset);
 /* NULL if there is none with that key. */
 struct jfr_constant *jfr_chunk_constant(const struct jfr_chunk *chunk, const struct jfr_type *type,
                                         uint64_t key);
+/* Starts to load what that needs. */
+void jfr_chunk_prefetch_constant(const struct jfr_chunk *chunk, const struct jfr_type *type,
+                                 uint64_t key);
 /* The chunk's bytes from `offset` on. */
 struct cursor jfr_chunk_at(const struct jfr_chunk *chunk, uint64_t offset);
 

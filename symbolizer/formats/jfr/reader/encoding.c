@@ -2,17 +2,37 @@
 
 #include "symbolizer/base/text.h"
 
+#define HIGH_BITS 0x8080808080808080U
+#define LOW_BITS 0x0101010101010101U
+
+/* Passes whole varints, but not all `*count`, in steps that do not wait for one another. It stops
+ * where one may have the full length, whose last byte is not marked. */
+static size_t skip_short_varints(const struct cursor *cursor, size_t offset, uint64_t *count)
+{
+    uint64_t word, last_ends = HIGH_BITS, left = *count;
+    for (; left > sizeof(word) && cursor->size - offset >= sizeof(word); offset += sizeof(word)) {
+        memcpy(&word, cursor->start + offset, sizeof(word));
+        uint64_t ends = ~word & HIGH_BITS;
+        if (!(uint32_t)ends || !(ends >> 32))
+            break;
+        left -= (ends >> 7) * LOW_BITS >> 56;
+        last_ends = ends;
+    }
+    *count = left;
+    return offset - (size_t)__builtin_clzll(last_ends) / 8;
+}
+
 /* Most of a big file is stack frames, which are passed once only to find where each stack starts.
  * So this counts the last bytes of varints a word at a time. */
 void jfr_skip_varints(struct cursor *cursor, uint64_t count)
 {
-    size_t offset = cursor->offset;
+    size_t offset = skip_short_varints(cursor, cursor->offset, &count);
     while (count > 0 && cursor->size - offset >= JFR_VARINT_BYTES) {
         uint64_t word;
         memcpy(&word, cursor->start + offset, sizeof(word));
-        uint64_t ends = ~word & 0x8080808080808080U;
+        uint64_t ends = ~word & HIGH_BITS;
         /* Each byte has the number of ends up to it. */
-        uint64_t sums = (ends >> 7) * 0x0101010101010101U;
+        uint64_t sums = (ends >> 7) * LOW_BITS;
         if (!ends) {
             offset += JFR_VARINT_BYTES;
             count--;
@@ -20,7 +40,7 @@ void jfr_skip_varints(struct cursor *cursor, uint64_t count)
             offset += 8 - (size_t)__builtin_clzll(ends) / 8;
             count -= sums >> 56;
         } else {
-            uint64_t reached = (sums + (0x80 - count) * 0x0101010101010101U) & 0x8080808080808080U;
+            uint64_t reached = (sums + (0x80 - count) * LOW_BITS) & HIGH_BITS;
             offset += 1 + (size_t)__builtin_ctzll(reached) / 8;
             count = 0;
         }

@@ -371,8 +371,7 @@ static void add_samples(struct event_reader *reader)
     struct jfr_object batch[BATCH_EVENTS];
     for (size_t count = BATCH_EVENTS; count == BATCH_EVENTS;) {
         count = read_batch(reader, &position, batch);
-        for (size_t i = 0; i < count; i++)
-            jfr_stacks_prefetch(reader->stacks, &batch[i]);
+        jfr_stacks_prefetch(reader->stacks, batch, count);
         for (size_t i = 0; i < count; i++) {
             struct jfr_plan *plan = jfr_plan_of(reader->plans, batch[i].type);
             if (plan->use == JFR_FOR_SAMPLES)

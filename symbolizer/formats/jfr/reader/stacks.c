@@ -120,11 +120,15 @@ static uint32_t add_frames(struct jfr_stacks *stacks, uint32_t stack, const stru
     struct cursor cursor = jfr_chunk_at(stacks->resolver->chunk, block->offset);
     const uint64_t *values = stacks->frame.values;
     struct cached_frame frames[BLOCK_FRAMES];
+    bool drops_lines = profile->merging.is_active && profile->merging.ignores_lines;
     size_t count = 0;
     for (; count < BLOCK_FRAMES && cursor.offset < block->offset + block->size; count++) {
         jfr_object_read_next(&cursor, &stacks->frame);
+        /* A line below 0 is an address. */
+        uint32_t line =
+            drops_lines && (int32_t)values[JFR_LINE] > 0 ? 0 : (uint32_t)values[JFR_LINE];
         frames[count] = (struct cached_frame){stacks->frame.type, values[JFR_METHOD],
-                                              values[JFR_TYPE], (uint32_t)values[JFR_LINE], 0};
+                                              values[JFR_TYPE], line, 0};
         __builtin_prefetch(frame_slot(stacks, &frames[count]));
     }
     while (count-- > 0) {
@@ -203,7 +207,7 @@ static uint32_t add_stack(struct jfr_stacks *stacks, const struct jfr_object *so
     return stack;
 }
 
-void jfr_stacks_prefetch(const struct jfr_stacks *stacks, const struct jfr_object *event)
+static void prefetch_frames(const struct jfr_stacks *stacks, const struct jfr_object *event)
 {
     const struct jfr_constant *constant = jfr_find_constant(stacks->resolver, event, JFR_STACK);
     if (!constant || constant->resolved_as)
@@ -212,6 +216,19 @@ void jfr_stacks_prefetch(const struct jfr_stacks *stacks, const struct jfr_objec
     for (size_t ahead = 0; ahead < PREFETCH_BYTES && constant->offset + ahead < bytes->size;
          ahead += CACHE_LINE_BYTES)
         __builtin_prefetch(bytes->start + constant->offset + ahead);
+}
+
+void jfr_stacks_prefetch(const struct jfr_stacks *stacks, const struct jfr_object *events,
+                         size_t count)
+{
+    for (const struct jfr_object *event = events; event < events + count; event++) {
+        const struct jfr_field *field = event->type->roles[JFR_STACK];
+        if (field)
+            jfr_chunk_prefetch_constant(stacks->resolver->chunk, field->type,
+                                        event->values[JFR_STACK]);
+    }
+    for (size_t i = 0; i < count; i++)
+        prefetch_frames(stacks, &events[i]);
 }
 
 struct jfr_stack jfr_stacks_resolve(struct jfr_stacks *stacks, const struct jfr_object *event,

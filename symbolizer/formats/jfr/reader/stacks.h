@@ -19,6 +19,7 @@ struct jfr_stacks *jfr_stacks_new(struct jfr_resolver *resolver);
 void jfr_stacks_free(struct jfr_stacks *stacks);
 
 /* Only a hint. Stacks lie far apart, and several can be fetched in the time of one. */
-void jfr_stacks_prefetch(const struct jfr_stacks *stacks, const struct jfr_object *event);
+void jfr_stacks_prefetch(const struct jfr_stacks *stacks, const struct jfr_object *events,
+                         size_t count);
 struct jfr_stack jfr_stacks_resolve(struct jfr_stacks *stacks, const struct jfr_object *event,
                                     enum jfr_role role);
