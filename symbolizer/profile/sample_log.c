@@ -11,8 +11,12 @@
 
 enum { BLOCK_BYTES = 4 << 20 };
 
-/* A sample starts with these flags above its state. A field without its flag is as in the sample
- * before it in the block. */
+/* Reports read each sample several times, so the fields that all have take no branch to read:
+ *
+ *     | flags and state | the lengths of the next three | time | thread | stack | flagged fields |
+ *
+ * The time is the zigzag difference from the sample before it in the block. A field without its
+ * flag is as in that sample. */
 enum {
     STATE_MASK = 3,
     NEW_EVENT = 4,
@@ -22,6 +26,9 @@ enum {
     NEW_OBSERVED = 64,
     NEW_TAGS = 128,
 };
+
+/* Those three are moved as whole words, so a block has this much room behind its end. */
+enum { SLACK_BYTES = 32 };
 
 struct sample_log {
     uint64_t count;
@@ -69,6 +76,23 @@ static void spill(struct sample_log *log)
     log->previous = (struct profile_sample){0};
 }
 
+/* Returns its length less one. */
+static unsigned put_short(struct buffer *block, uint64_t value)
+{
+    unsigned last = (unsigned)(63 - __builtin_clzll(value | 1)) / 8;
+    memcpy(block->items + block->count, &value, sizeof(value));
+    block->count += last + 1;
+    return last;
+}
+
+static uint64_t get_short(const uint8_t **at, unsigned last)
+{
+    uint64_t word;
+    memcpy(&word, *at, sizeof(word));
+    *at += last + 1;
+    return word & UINT64_MAX >> (56 - 8 * last);
+}
+
 void sample_log_add(struct sample_log *log, const struct profile_sample *sample)
 {
     const struct profile_sample *previous = &log->previous;
@@ -79,10 +103,14 @@ void sample_log_add(struct sample_log *log, const struct profile_sample *sample)
                      (sample->weight != previous->weight ? NEW_WEIGHT : 0) |
                      (sample->observed != previous->observed ? NEW_OBSERVED : 0) |
                      (sample->tags != previous->tags ? NEW_TAGS : 0);
-    buffer_add_u8(block, (uint8_t)flags);
-    buffer_add_zigzag(block, (int64_t)(sample->time_ns - previous->time_ns));
-    buffer_add_varint(block, sample->thread);
-    buffer_add_varint(block, sample->stack);
+    uint8_t *head = vector_reserve(block, block->count + SLACK_BYTES) + block->count;
+    block->count += 2;
+    uint64_t step_ns = sample->time_ns - previous->time_ns;
+    unsigned lengths = put_short(block, step_ns << 1 ^ (0 - (step_ns >> 63))) << 4;
+    lengths |= put_short(block, sample->thread) << 2;
+    lengths |= put_short(block, sample->stack);
+    head[0] = (uint8_t)flags;
+    head[1] = (uint8_t)lengths;
     if (flags & NEW_EVENT)
         buffer_add_varint(block, sample->event);
     if (flags & NEW_SPAN)
@@ -95,6 +123,7 @@ void sample_log_add(struct sample_log *log, const struct profile_sample *sample)
         buffer_add_varint(block, sample->observed);
     if (flags & NEW_TAGS)
         buffer_add_varint(block, sample->tags);
+    vector_reserve(block, block->count + SLACK_BYTES);
     log->previous = *sample;
     log->count++;
     if (block->count >= BLOCK_BYTES && !log->cannot_spill)
@@ -112,11 +141,14 @@ static int visit_block(const struct buffer *block, sample_visitor visit, void *c
     struct profile_sample sample = {0};
     int result = 0;
     while (!result && cursor_left(&cursor)) {
-        unsigned flags = cursor_u8(&cursor);
+        const uint8_t *head = cursor.start + cursor.offset, *at = head + 2;
+        unsigned flags = head[0], lengths = head[1];
+        uint64_t step = get_short(&at, lengths >> 4 & 7);
         sample.state = flags & STATE_MASK;
-        sample.time_ns += (uint64_t)cursor_zigzag(&cursor);
-        sample.thread = (uint32_t)cursor_varint(&cursor);
-        sample.stack = (uint32_t)cursor_varint(&cursor);
+        sample.time_ns += step >> 1 ^ (0 - (step & 1));
+        sample.thread = (uint32_t)get_short(&at, lengths >> 2 & 3);
+        sample.stack = (uint32_t)get_short(&at, lengths & 3);
+        cursor_bytes(&cursor, (size_t)(at - head));
         if (flags & NEW_EVENT)
             sample.event = (uint32_t)cursor_varint(&cursor);
         if (flags & NEW_SPAN)
@@ -144,6 +176,7 @@ int sample_log_visit(const struct sample_log *log, sample_visitor visit, void *c
     for (size_t i = 0; !result && i < log->spilled_sizes.count; i++) {
         size_t size = log->spilled_sizes.items[i];
         block.count = 0;
+        vector_reserve(&block, size + SLACK_BYTES);
         bool whole =
             pread(log->spill_fd, buffer_extend(&block, size), size, offset) == (ssize_t)size;
         result = whole ? visit_block(&block, visit, context) : -EIO;

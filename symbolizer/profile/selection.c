@@ -149,6 +149,17 @@ static void count_in(const struct profile *profile, struct selection_event *even
     }
 }
 
+/* What is selected of `sample`: itself, a part of it in `cut`, or NULL. */
+static const struct profile_sample *apply_filter(const struct selection_filter *filter,
+                                                 const struct profile_sample *sample,
+                                                 struct profile_sample *cut)
+{
+    if (!filter)
+        return sample;
+    *cut = *sample;
+    return selection_filter_apply(filter, cut) ? cut : NULL;
+}
+
 static int take_census(void *context, const struct profile_sample *sample)
 {
     struct census *census = context;
@@ -156,9 +167,8 @@ static int take_census(void *context, const struct profile_sample *sample)
     census->count += sample->count;
     if (!filter || selection_filter_keeps_process_of(filter, sample->thread))
         note_process(census, sample->thread);
-    struct profile_sample cut = *sample;
-    const struct profile_sample *selected =
-        !filter || selection_filter_apply(filter, &cut) ? &cut : NULL;
+    struct profile_sample cut;
+    const struct profile_sample *selected = apply_filter(filter, sample, &cut);
     struct selection_event *events = census->selection->events.items;
     const struct membership *membership = &census->memberships[sample->event];
     for (size_t i = 0; i < membership->count; i++)
@@ -185,6 +195,10 @@ int selection_new(const struct profile *profile, const struct selection_options 
     selection->filter = selection_filter_new(profile, options, shown);
     selection->start_ns = clamp(selection->filter->from_ns, profile->start_ns, profile->end_ns);
     selection->end_ns = clamp(selection->filter->to_ns, selection->start_ns, profile->end_ns);
+    if (selection->filter->keeps_all) {
+        selection_filter_free(selection->filter);
+        selection->filter = NULL;
+    }
     int result = sample_log_visit(profile->samples, take_census, &census);
     selection->profile_count = census.count;
     free(census.memberships);
@@ -209,10 +223,9 @@ static int visit_if_selected(void *context, const struct profile_sample *sample)
     const struct visit *visit = context;
     if (visit->wanted_events && !visit->wanted_events[sample->event])
         return 0;
-    struct profile_sample cut = *sample;
-    if (visit->filter && !selection_filter_apply(visit->filter, &cut))
-        return 0;
-    return visit->visitor(visit->context, &cut);
+    struct profile_sample cut;
+    const struct profile_sample *selected = apply_filter(visit->filter, sample, &cut);
+    return selected ? visit->visitor(visit->context, selected) : 0;
 }
 
 int selection_visit(const struct selection *selection, uint32_t event, sample_visitor visit,

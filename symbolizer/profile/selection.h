@@ -66,7 +66,8 @@ struct selection {
     double profile_count;
     /* More than one process has samples, and an id or name that the options ask for. */
     bool has_several_processes;
-    /* Private: a filter over the profile's samples, or else the selected ones themselves. */
+    /* Private: a filter over the profile's samples, the selected ones themselves, or neither if all
+     * are selected. */
     struct selection_filter *filter;
     struct sample_log *own_samples;
 };

@@ -117,6 +117,14 @@ static void keep_pauses(const struct profile *profile, const struct selection_op
     free(has_picked);
 }
 
+static bool all_have(const uint8_t *marks, size_t count, uint8_t wanted)
+{
+    size_t at = 0;
+    while (at < count && marks[at] == wanted)
+        at++;
+    return at == count;
+}
+
 struct selection_filter *selection_filter_new(const struct profile *profile,
                                               const struct selection_options *options,
                                               const struct naming_options *shown)
@@ -144,6 +152,9 @@ struct selection_filter *selection_filter_new(const struct profile *profile,
         filter->from_ns = time_bound_resolve(options->from, profile->start_ns, profile->end_ns);
     if (options->to.kind)
         filter->to_ns = time_bound_resolve(options->to, profile->start_ns, profile->end_ns);
+    filter->keeps_all = !options->exclude.count && !options->states && !filter->has_range &&
+                        all_have(filter->threads, profile->threads.count, INCLUDED) &&
+                        all_have(filter->tags, profile->tags.count, 0);
     return filter;
 }
 

@@ -15,6 +15,8 @@ struct selection_filter {
     bool has_range;
     uint64_t from_ns;
     uint64_t to_ns;
+    /* Every sample passes whole. */
+    bool keeps_all;
 };
 
 struct selection_filter *selection_filter_new(const struct profile *profile,

@@ -14,10 +14,13 @@ struct relay {
 static int relay_sample(void *context, const struct profile_sample *sample)
 {
     struct relay *relay = context;
-    struct profile_sample shown = *sample;
-    if (relay->profile)
+    struct profile_sample shown;
+    if (relay->profile) {
+        shown = *sample;
         shown.stack = suspects_strip(relay->profile, sample->stack);
-    relay->result = relay->visit(relay->context, &shown);
+        sample = &shown;
+    }
+    relay->result = relay->visit(relay->context, sample);
     return relay->result;
 }
 
