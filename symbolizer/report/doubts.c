@@ -13,9 +13,18 @@ static const double least_named = 5;
 enum { HIDDEN_SUSPECTS_NAMED = 3 };
 
 /* The samples with one stack, either of unflagged processes or of the others. */
-struct stack_share {
-    /* The stack's id, with 1 in the upper half if they are unflagged. */
-    uint64_t key;
+struct stack_shares {
+    /* By stack: one more than an index in `percents`, or 0. */
+    uint32_t *links;
+    VECTOR(double) percents;
+};
+
+/* Samples are added this many at a time, so that their cache misses overlap. */
+enum { BATCH_SAMPLES = 64 };
+
+struct waiting_sample {
+    struct stack_shares *shares;
+    uint32_t *link;
     double percent;
 };
 
@@ -27,9 +36,10 @@ struct census {
     bool by_weight;
     /* By process: it has approximate frames that are not flagged as such. */
     bool *is_unflagged;
-    VECTOR(struct stack_share) shares;
-    /* From the `key` of a share to its index. */
-    struct hash_map share_indexes;
+    /* The second is of those processes. Each is made when first needed. */
+    struct stack_shares shares[2];
+    struct waiting_sample batch[BATCH_SAMPLES];
+    size_t batch_count;
     struct hash_map indexes;
     VECTOR(struct method_doubt) methods;
 };
@@ -53,16 +63,37 @@ static bool *find_unflagged(const struct profile *profile, bool *any)
     return is_unflagged;
 }
 
+static void add_batch(struct census *census)
+{
+    const struct waiting_sample *end = census->batch + census->batch_count;
+    for (const struct waiting_sample *at = census->batch; at < end; at++) {
+        if (!*at->link) {
+            vector_push(&at->shares->percents, 0);
+            *at->link = (uint32_t)at->shares->percents.count;
+        }
+        __builtin_prefetch(&at->shares->percents.items[*at->link - 1]);
+    }
+    for (const struct waiting_sample *at = census->batch; at < end; at++)
+        at->shares->percents.items[*at->link - 1] += at->percent;
+    census->batch_count = 0;
+}
+
 static int add_sample(void *context, const struct profile_sample *sample)
 {
     struct census *census = context;
     const struct selection_event *event = report_event(census->source);
-    uint32_t process = census->source->profile->threads.items[sample->thread].process;
-    struct stack_share empty = {(uint64_t)census->is_unflagged[process] << 32 | sample->stack, 0};
-    uint32_t index = hash_map_intern(&census->share_indexes, &census->shares, &empty.key, empty);
-    census->shares.items[index].percent +=
-        100 * (census->by_weight ? (double)sample->weight / (double)event->weight
-                                 : sample->count / event->count);
+    const struct profile *profile = census->source->profile;
+    struct stack_shares *shares =
+        &census->shares[census->is_unflagged[profile->threads.items[sample->thread].process]];
+    if (!shares->links)
+        shares->links = memory_zeroed(profile->stacks.count, sizeof(*shares->links));
+    __builtin_prefetch(&shares->links[sample->stack]);
+    double part = census->by_weight ? (double)sample->weight / (double)event->weight
+                                    : sample->count / event->count;
+    census->batch[census->batch_count++] =
+        (struct waiting_sample){shares, &shares->links[sample->stack], 100 * part};
+    if (census->batch_count == BATCH_SAMPLES)
+        add_batch(census);
     return 0;
 }
 
@@ -150,10 +181,20 @@ static void keep_doubtful(struct census *census, struct doubts *doubts)
     }
 }
 
-static int by_key(const void *left, const void *right)
+/* Also frees them. */
+static void add_shares(struct census *census, bool is_unflagged, struct doubts *doubts)
 {
-    const struct stack_share *one = left, *other = right;
-    return (one->key > other->key) - (one->key < other->key);
+    struct stack_shares *shares = &census->shares[is_unflagged];
+    for (size_t stack = 0, left = shares->percents.count; left > 0; stack++) {
+        if (!shares->links[stack])
+            continue;
+        left--;
+        double percent = shares->percents.items[shares->links[stack] - 1];
+        if (percent > 0 && add_stack(census, (uint32_t)stack, is_unflagged, percent))
+            doubts->percent += percent;
+    }
+    free(shares->links);
+    vector_free(&shares->percents);
 }
 
 static int take_census(struct census *census, struct doubts *doubts, struct error *error)
@@ -164,15 +205,9 @@ static int take_census(struct census *census, struct doubts *doubts, struct erro
     census->method_naming = naming_new(source->profile, &plain, census->report->names);
 
     int result = report_visit_with_suspects(source, source->event, add_sample, census, error);
-    hash_map_free(&census->share_indexes);
-    vector_sort(&census->shares, by_key);
-    for (size_t i = 0; i < census->shares.count; i++) {
-        struct stack_share share = census->shares.items[i];
-        if (share.percent > 0 &&
-            add_stack(census, (uint32_t)share.key, share.key >> 32, share.percent))
-            doubts->percent += share.percent;
-    }
-    vector_free(&census->shares);
+    add_batch(census);
+    add_shares(census, false, doubts);
+    add_shares(census, true, doubts);
     keep_doubtful(census, doubts);
     naming_free(census->method_naming);
     hash_map_free(&census->indexes);
@@ -193,7 +228,6 @@ int doubts_build(const struct report *report, const struct report_source *source
         .by_weight = event->weight && !report_lacks_weights(report) &&
                      report->options->measure != MEASURE_SAMPLES,
         .is_unflagged = find_unflagged(profile, &has_any),
-        .share_indexes = HASH_MAP_OF(uint64_t, uint32_t),
         .indexes = HASH_MAP_OF(uint32_t, uint32_t),
     };
     int result = has_any && event->count > 0 ? take_census(&census, doubts, error) : 0;

@@ -1,5 +1,6 @@
 #include "symbolizer/report/stack_totals.h"
 
+#include "symbolizer/base/memory.h"
 #include "symbolizer/profile/known_events.h"
 #include "symbolizer/profile/suspects.h"
 #include "symbolizer/report/doubts.h"
@@ -11,18 +12,21 @@ struct builder {
     const struct report *report;
     struct stack_totals *totals;
     enum stack_marks marks;
-    /* From a `struct stack_key` to an index in `totals->stacks`. */
-    struct hash_map stack_indexes;
+    /* Of `totals->stacks`. */
+    struct id_index stack_ids;
 
     /* Of the source being read. */
     const struct report_source *source;
     /* From the id of a stack that ends in suspects to its node. */
     struct hash_map suspect_nodes;
+    /* By process. */
+    bool *has_samples;
     struct profile_sample batch[BATCH_SAMPLES];
     size_t batch_count;
 };
 
 struct stack_key {
+    uint32_t hash;
     uint32_t tag;
     uint32_t process;
     uint32_t thread;
@@ -69,7 +73,43 @@ static struct stack_key key_of(const struct builder *builder, const struct profi
             naming_process(source->naming, source->profile->threads.items[sample->thread].process);
     if (builder->report->options->per_thread)
         key.thread = naming_thread(source->naming, sample->thread);
+    key.hash = id_hash(id_hash(key.tag, key.process), id_hash(key.thread, node));
     return key;
+}
+
+static bool has_key(const struct stack_total *stack, const struct stack_key *key)
+{
+    return stack->node == key->node && stack->thread == key->thread &&
+           stack->process == key->process && stack->tag == key->tag;
+}
+
+/* The first item with the hash is nearly always the one. */
+static void prefetch_total(const struct builder *builder, const struct stack_key *key)
+{
+    uint32_t index = id_index_find(&builder->stack_ids, key->hash, at, true);
+    if (index == ID_NONE)
+        return;
+    __builtin_prefetch(&builder->totals->stacks.items[index]);
+    __builtin_prefetch(&builder->totals->stacks.items[index].tally.weight);
+}
+
+static uint32_t index_of(struct builder *builder, const struct stack_key *key)
+{
+    struct stack_totals *totals = builder->totals;
+    uint32_t index = id_index_intern(&builder->stack_ids, key->hash, totals->stacks.count, at,
+                                     has_key(&totals->stacks.items[at], key));
+    if (index == totals->stacks.count)
+        vector_push(&totals->stacks,
+                    (struct stack_total){key->tag, key->process, key->thread, .node = key->node});
+    return index;
+}
+
+static void note_process(struct builder *builder, const struct profile_sample *sample)
+{
+    uint32_t process = builder->source->profile->threads.items[sample->thread].process;
+    if (!builder->has_samples[process])
+        vector_push(&builder->totals->processes, process);
+    builder->has_samples[process] = true;
 }
 
 /* One virtual thread that was read from the heap can stand for thousands of ticks of others. */
@@ -85,7 +125,7 @@ static void add_batch(struct builder *builder)
     struct stack_totals *totals = builder->totals;
     const struct profile_sample *batch = builder->batch;
     size_t count = builder->batch_count;
-    uint32_t nodes[BATCH_SAMPLES], indexes[BATCH_SAMPLES];
+    uint32_t nodes[BATCH_SAMPLES];
     struct stack_key keys[BATCH_SAMPLES];
     for (size_t i = 0; i < count; i++) {
         uint32_t stack = batch[i].stack;
@@ -95,19 +135,16 @@ static void add_batch(struct builder *builder)
     }
     for (size_t i = 0; i < count; i++) {
         keys[i] = key_of(builder, &batch[i], nodes[i]);
-        hash_map_prefetch(&builder->stack_indexes, &keys[i]);
+        id_index_prefetch(&builder->stack_ids, keys[i].hash);
     }
-    for (size_t i = 0; i < count; i++) {
-        struct stack_total empty = {.tag = keys[i].tag,
-                                    .process = keys[i].process,
-                                    .thread = keys[i].thread,
-                                    .node = keys[i].node};
-        indexes[i] = hash_map_intern(&builder->stack_indexes, &totals->stacks, &keys[i], empty);
-        __builtin_prefetch(&totals->stacks.items[indexes[i]]);
-    }
+    for (size_t i = 0; i < count; i++)
+        prefetch_total(builder, &keys[i]);
     bool is_base = builder->source == &builder->report->base;
     for (size_t i = 0; i < count; i++) {
-        struct stack_total *total = &totals->stacks.items[indexes[i]];
+        uint32_t index = index_of(builder, &keys[i]);
+        struct stack_total *total = &totals->stacks.items[index];
+        if (!is_base)
+            note_process(builder, &batch[i]);
         struct tally tally = {batch[i].count, batch[i].weight};
         tally_add(is_base ? &total->base : &total->tally, tally);
         tally_add(is_base ? &totals->base_total : &totals->total, tally);
@@ -117,7 +154,7 @@ static void add_batch(struct builder *builder)
                 count_observations(builder->source->profile, &batch[i]);
         if (totals->has_states && !is_base && batch[i].state < THREAD_STATE_COUNT) {
             vector_extend(&totals->states, totals->stacks.count);
-            totals->states.items[indexes[i]].of[batch[i].state] += tally.count;
+            totals->states.items[index].of[batch[i].state] += tally.count;
         }
     }
     builder->batch_count = 0;
@@ -154,14 +191,15 @@ int stack_totals_build(const struct report *report, enum stack_marks marks,
         .report = report,
         .totals = totals,
         .marks = marks,
-        .stack_indexes = HASH_MAP_OF(struct stack_key, uint32_t),
+        .has_samples = memory_zeroed(report->source.profile->processes.count, sizeof(bool)),
         .suspect_nodes = HASH_MAP_OF(uint32_t, uint32_t),
     };
     totals->tree = stack_tree_new(report, name_frame, &builder);
     int result = add_source(&builder, &report->source, error);
     if (!result && report->base.profile)
         result = add_source(&builder, &report->base, error);
-    hash_map_free(&builder.stack_indexes);
+    id_index_free(&builder.stack_ids);
+    free(builder.has_samples);
     stack_tree_finish(totals->tree);
     if (result)
         stack_totals_free(totals);
@@ -173,6 +211,7 @@ void stack_totals_free(struct stack_totals *totals)
     stack_tree_free(totals->tree);
     totals->tree = NULL;
     vector_free(&totals->stacks);
+    vector_free(&totals->processes);
     vector_free(&totals->states);
 }
 
@@ -203,10 +242,7 @@ void stack_totals_path(const struct stack_totals *totals, const struct stack_tot
     if (stack->thread)
         vector_push(path, stack->thread);
     size_t low = path->count;
-    for (struct stack_step step = {.caller = stack->node}; step.caller;) {
-        step = stack_tree_step(totals->tree, step.caller);
-        vector_push(path, step.label);
-    }
+    stack_tree_add_labels(totals->tree, stack->node, path);
     if (!reverse)
         name_path_reverse(path, low);
 }

@@ -51,6 +51,8 @@ struct stack_totals {
     bool shows_weight;
     /* The event samples threads in any state. */
     bool has_states;
+    /* The ids of the processes that have samples of the source, in order of first appearance. */
+    VECTOR(uint32_t) processes;
     /* Private: by the index of a stack. */
     VECTOR(struct state_counts) states;
 };
@@ -65,9 +67,6 @@ void stack_totals_free(struct stack_totals *totals);
 /* Of the samples that are not the base's; all zeros unless `has_states`. */
 struct state_counts stack_totals_states(const struct stack_totals *totals,
                                         const struct stack_total *stack);
-
-/* Ids in `report->names`. */
-typedef VECTOR(uint32_t) name_path;
 
 /* Reverses the names from the index `low` on. */
 void name_path_reverse(name_path *path, size_t low);

@@ -38,7 +38,7 @@ struct stack_tree {
     VECTOR(struct block) blocks;
     /* From a node and a label to the child. Most children directly follow their parent in the
      * profile, and need no entry. */
-    struct hash_map children;
+    struct id_index children;
     VECTOR(struct branch) branches;
     VECTOR(uint32_t) pending;
 };
@@ -66,7 +66,6 @@ struct stack_tree *stack_tree_new(const struct report *report, frame_labeller *l
     tree->report = report;
     tree->label_of = label_of;
     tree->context = context;
-    tree->children = HASH_MAP_OF(uint32_t[2], uint32_t);
     for (int i = PART_SOURCE; i <= PART_BASE; i++) {
         const struct profile *profile = (i ? &report->base : &report->source)->profile;
         struct part *part = &tree->parts[i];
@@ -86,7 +85,7 @@ void stack_tree_finish(struct stack_tree *tree)
         free(tree->blocks.items[i].merged_into);
         tree->blocks.items[i].merged_into = NULL;
     }
-    hash_map_free(&tree->children);
+    id_index_free(&tree->children);
     vector_free(&tree->pending);
 }
 
@@ -103,7 +102,7 @@ void stack_tree_free(struct stack_tree *tree)
     free(tree);
 }
 
-struct stack_step stack_tree_step(const struct stack_tree *tree, uint32_t from)
+static inline struct stack_step step_from(const struct stack_tree *tree, uint32_t from)
 {
     if (!from)
         return (struct stack_step){0};
@@ -117,6 +116,27 @@ struct stack_step stack_tree_step(const struct stack_tree *tree, uint32_t from)
                                stack.parent ? part->first_number + stack.parent : 0};
 }
 
+struct stack_step stack_tree_step(const struct stack_tree *tree, uint32_t from)
+{
+    return step_from(tree, from);
+}
+
+void stack_tree_add_labels(const struct stack_tree *tree, uint32_t node, name_path *labels)
+{
+    /* A copy stays in registers. */
+    name_path path = *labels;
+    for (struct stack_step step = {.caller = node}; step.caller;) {
+        step = step_from(tree, step.caller);
+        vector_push(&path, step.label);
+    }
+    *labels = path;
+}
+
+uint32_t stack_tree_number_limit(const struct stack_tree *tree)
+{
+    return tree->parts[PART_EXTRA].first_number + (uint32_t)tree->extra_stacks.count;
+}
+
 /* 0 if the stack with this number has not been added. */
 static uint32_t node_of(const struct stack_tree *tree, uint32_t number)
 {
@@ -126,17 +146,24 @@ static uint32_t node_of(const struct stack_tree *tree, uint32_t number)
     return block->merged_into ? block->merged_into[number % BLOCK_NUMBERS] : 0;
 }
 
+static bool is_child(const struct stack_tree *tree, uint32_t node, uint32_t parent, uint32_t label)
+{
+    struct stack_step step = step_from(tree, node);
+    return step.label == label && node_of(tree, step.caller) == parent;
+}
+
 static uint32_t find_child(const struct stack_tree *tree, uint32_t parent, uint32_t label)
 {
     if (block_of(tree, parent + 1)->is_node & bit_of(parent + 1)) {
-        struct stack_step next = stack_tree_step(tree, parent + 1);
+        struct stack_step next = step_from(tree, parent + 1);
         if (next.caller == parent && next.label == label)
             return parent + 1;
     }
-    const uint32_t *child = block_of(tree, parent)->is_fork & bit_of(parent)
-                                ? hash_map_find(&tree->children, (uint32_t[]){parent, label})
-                                : NULL;
-    return child ? *child : 0;
+    if (!(block_of(tree, parent)->is_fork & bit_of(parent)))
+        return 0;
+    uint32_t child = id_index_find(&tree->children, id_hash(parent, label), node,
+                                   is_child(tree, node, parent, label));
+    return child == ID_NONE ? 0 : child;
 }
 
 static void make_node(struct stack_tree *tree, uint32_t number, uint32_t parent)
@@ -146,7 +173,7 @@ static void make_node(struct stack_tree *tree, uint32_t number, uint32_t parent)
     if (number == parent + 1 && step.caller == parent)
         return;
     block_of(tree, parent)->is_fork |= bit_of(parent);
-    *(uint32_t *)hash_map_put(&tree->children, (uint32_t[]){parent, step.label}, NULL) = number;
+    (void)id_index_intern(&tree->children, id_hash(parent, step.label), number, node, false);
 }
 
 static void merge(struct stack_tree *tree, uint32_t number, uint32_t node)
@@ -213,37 +240,59 @@ struct waiting_branch {
 
 struct preorder {
     const struct stack_tree *tree;
+    /* By block: how many forks the blocks before it have. That numbers the forks. */
+    uint32_t *forks_before;
     /* The branches of each fork as a list from the latest, by one more than their indexes. */
-    struct hash_map latest;
+    uint32_t *latest;
     uint32_t *earlier;
     /* The next one is last. */
     VECTOR(struct waiting_branch) waiting;
 };
 
+static uint32_t *latest_branch_at(const struct preorder *order, uint32_t fork)
+{
+    uint64_t before = block_of(order->tree, fork)->is_fork & (bit_of(fork) - 1);
+    return &order->latest[order->forks_before[fork / BLOCK_NUMBERS] +
+                          (uint32_t)__builtin_popcountll(before)];
+}
+
+static struct preorder list_branches(const struct stack_tree *tree)
+{
+    struct preorder order = {
+        .tree = tree,
+        .forks_before = memory_zeroed(tree->blocks.count, sizeof(uint32_t)),
+        .earlier = memory_zeroed(tree->branches.count, sizeof(uint32_t)),
+    };
+    uint32_t fork_count = 0;
+    for (size_t i = 0; i < tree->blocks.count; i++) {
+        order.forks_before[i] = fork_count;
+        fork_count += (uint32_t)__builtin_popcountll(tree->blocks.items[i].is_fork);
+    }
+    order.latest = memory_zeroed(fork_count, sizeof(uint32_t));
+    for (uint32_t i = 0; i < tree->branches.count; i++) {
+        uint32_t *latest = latest_branch_at(&order, tree->branches.items[i].fork);
+        order.earlier[i] = *latest;
+        *latest = i + 1;
+    }
+    return order;
+}
+
 static void queue_branches(struct preorder *order, uint32_t node, uint32_t depth)
 {
     if (!(block_of(order->tree, node)->is_fork & bit_of(node)))
         return;
-    const uint32_t *latest = hash_map_find(&order->latest, &node);
-    for (uint32_t link = latest ? *latest : 0; link; link = order->earlier[link - 1])
-        vector_push(&order->waiting,
-                    (struct waiting_branch){&order->tree->branches.items[link - 1], depth});
+    for (uint32_t link = *latest_branch_at(order, node); link; link = order->earlier[link - 1]) {
+        const struct branch *branch = &order->tree->branches.items[link - 1];
+        __builtin_prefetch(branch);
+        vector_push(&order->waiting, (struct waiting_branch){branch, depth});
+    }
 }
 
 /* Within a branch each node is the first child of the one before. So a whole branch comes first,
  * and then those that start at its nodes, the deepest first. */
 void stack_tree_visit(const struct stack_tree *tree, node_visitor *visit, void *context)
 {
-    struct preorder order = {
-        .tree = tree,
-        .latest = HASH_MAP_OF(uint32_t, uint32_t),
-        .earlier = memory_zeroed(tree->branches.count, sizeof(uint32_t)),
-    };
-    for (uint32_t i = 0; i < tree->branches.count; i++) {
-        uint32_t *latest = hash_map_put(&order.latest, &tree->branches.items[i].fork, NULL);
-        order.earlier[i] = *latest;
-        *latest = i + 1;
-    }
+    struct preorder order = list_branches(tree);
     VECTOR(uint32_t) nodes = {0};
     queue_branches(&order, 0, 0);
     while (order.waiting.count) {
@@ -259,6 +308,7 @@ void stack_tree_visit(const struct stack_tree *tree, node_visitor *visit, void *
     }
     vector_free(&nodes);
     vector_free(&order.waiting);
-    hash_map_free(&order.latest);
+    free(order.forks_before);
+    free(order.latest);
     free(order.earlier);
 }

@@ -33,6 +33,14 @@ struct stack_step {
 /* `from` is a node, or the `caller` of an earlier step. */
 struct stack_step stack_tree_step(const struct stack_tree *tree, uint32_t from);
 
+/* Nodes and callers are below this. */
+uint32_t stack_tree_number_limit(const struct stack_tree *tree);
+
+/* Labels, such as ids in `report->names`. */
+typedef VECTOR(uint32_t) name_path;
+/* Adds those from `node` to its root. */
+void stack_tree_add_labels(const struct stack_tree *tree, uint32_t node, name_path *labels);
+
 /* Visits each node but 0 in preorder, with children in the order in which they were added. */
 typedef void node_visitor(void *context, uint32_t node, uint32_t label, uint32_t depth);
 void stack_tree_visit(const struct stack_tree *tree, node_visitor *visit, void *context);

@@ -21,7 +21,7 @@ struct builder {
     struct report_options options;
     struct stack_totals totals;
     struct stack_fold fold;
-    VECTOR(struct stack_facts) stacks;
+    VECTOR(struct path_stack) stacks;
     /* From a name to its index in the findings. */
     struct hash_map processes, leaves, pools;
     struct hash_map waits;
@@ -48,18 +48,15 @@ static struct process_finding *process_named(struct builder *builder, uint32_t n
     return &builder->findings->processes.items[index];
 }
 
-static int count_process(void *context, const struct profile_sample *sample)
+static void count_process(struct builder *builder, uint32_t id)
 {
-    struct builder *builder = context;
     const struct report_source *source = &builder->report.source;
-    uint32_t id = source->profile->threads.items[sample->thread].process;
     uint32_t key[] = {naming_process(source->naming, id), source->profile->processes.items[id].pid};
     bool is_new;
     hash_map_put(&builder->pids, key, &is_new);
     struct process_finding *process = is_new ? process_named(builder, key[0]) : NULL;
     if (process && !process->process_count++)
         process->pid = key[1];
-    return 0;
 }
 
 static void add_to_process(struct builder *builder, const struct stack_facts *facts)
@@ -186,12 +183,15 @@ static void read_stacks(struct builder *builder)
     struct findings *findings = builder->findings;
     const struct stack_totals *totals = &builder->totals;
     stack_fold_init(&builder->fold, &builder->report, totals);
+    struct stack_surveyor surveyor;
+    stack_surveyor_init(&surveyor, &builder->fold);
     for (size_t i = 0; i < totals->stacks.count && findings->amount > 0; i++) {
-        vector_push(&builder->stacks,
-                    stack_facts_find(&builder->fold, totals, &totals->stacks.items[i],
-                                     findings->by_weight));
-        add_stack(builder, &builder->stacks.items[i]);
+        struct stack_facts facts =
+            stack_facts_find(&surveyor, totals, &totals->stacks.items[i], findings->by_weight);
+        add_stack(builder, &facts);
+        vector_push(&builder->stacks, hot_paths_stack_of(&facts));
     }
+    stack_surveyor_free(&surveyor);
     findings->lost_percent = findings_percent(findings, builder->lost_amount);
     findings->incomplete_percent = findings_percent(findings, builder->incomplete_amount);
     vector_sort(&findings->processes, compare_processes);
@@ -204,9 +204,9 @@ static void read_stacks(struct builder *builder)
                            : HOT_PATH_ROWS;
     if (findings->stalls.count)
         most_rows -= FINDINGS_STALL_ROWS + 2;
-    hot_paths_find(&builder->fold, builder->stacks.items, builder->stacks.count,
-                   has_processes ? findings->processes.items[0].name : 0, most_rows,
-                   &findings->hot_paths);
+    hot_paths_find(&builder->fold, totals->stacks.items, builder->stacks.items,
+                   builder->stacks.count, has_processes ? findings->processes.items[0].name : 0,
+                   most_rows, &findings->hot_paths);
     double count = figure_effective_count(totals->total, totals->squares, findings->by_weight);
     findings->margin_points =
         findings->active_amount > 0
@@ -244,8 +244,8 @@ int findings_build(const struct report *report, struct findings *findings, struc
     struct report_source *source = &builder.report.source;
     source->naming = naming_new(source->profile, &builder.options.naming, report->names);
     int result = stack_totals_build(&builder.report, MARKS_NONE, &builder.totals, error);
-    if (!result && source->shows_processes)
-        result = report_visit(source, source->event, count_process, &builder, error);
+    for (size_t i = 0; source->shows_processes && i < builder.totals.processes.count; i++)
+        count_process(&builder, builder.totals.processes.items[i]);
     if (!result)
         result = find_stalls(findings, error);
     if (!result) {

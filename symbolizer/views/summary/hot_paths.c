@@ -1,9 +1,9 @@
-/* A stack's path is the program's own frames, and the frames of libraries that those called.
- * Most methods on a path only pass their samples on. So the tree is made of those where a path
+/* Most methods on a path only pass their samples on. So the tree is made of those where a path
  * enters or leaves the program's code, or where the samples part ways. */
 #include "symbolizer/views/summary/hot_paths.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/views/summary/own_paths.h"
 
 /* A library's code counts as the program's if less than this part reaches nearer code. */
 static const double least_own_part = 0.25;
@@ -15,32 +15,33 @@ struct method {
     double total;
     /* Where it is the outermost on the path. */
     double as_entry;
-    /* Its heaviest callee and caller, with the amounts of those calls. */
+    /* Its heaviest callee and caller, with the shares of those calls. */
     uint32_t callee, caller;
-    double callee_amount, caller_amount;
-    /* The number of the last path that was seen to hold it. */
-    size_t last_path;
+    struct path_share callee_share, caller_share;
     bool is_chosen;
 };
 
 struct node {
     struct path_finding row;
     uint32_t parent;
+    struct path_share share;
     bool is_shown;
 };
 
 struct search {
     const struct stack_fold *fold;
-    VECTOR(const struct stack_facts *) stacks;
+    struct own_paths *paths;
     double amount;
     enum code_owner own;
     /* By name. */
     struct method *methods;
     size_t method_count;
-    name_path path;
-    size_t path_count;
+    /* From a heavy caller and a heavy callee to their `struct path_share`. */
+    struct hash_map calls;
     /* Item 0 is the root. */
     VECTOR(struct node) nodes;
+    /* From a node and a name to the child. */
+    struct hash_map children;
 };
 
 static bool is_own(const struct search *search, uint32_t name)
@@ -48,58 +49,22 @@ static bool is_own(const struct search *search, uint32_t name)
     return frame_roles_of(&search->fold->roles, name).owner >= search->own;
 }
 
-static enum code_owner choose_own(const struct search *search)
+/* `amounts` is by the nearest owner of stacks. */
+static enum code_owner choose_own(const struct search *search, const double *amounts)
 {
-    double amounts[OWNER_COUNT] = {0}, nearer_amount = 0;
-    for (size_t i = 0; i < search->stacks.count; i++)
-        amounts[search->stacks.items[i]->nearest_owner] += search->stacks.items[i]->active_amount;
+    double nearer_amount = 0;
     enum code_owner own = OWNER_APPLICATION;
     while (own > OWNER_KERNEL && (nearer_amount += amounts[own]) < least_own_part * search->amount)
         own--;
     return own;
 }
 
-/* From the root, with each method only where it first comes. */
-static const name_path *read_path(struct search *search, const struct stack_facts *facts)
+static void add_to_method(void *context, const struct path_step *step)
 {
-    name_path *path = &search->path;
-    path->count = 0;
-    uint32_t call = 0;
-    for (struct stack_step step = {.caller = facts->stack->node}; step.caller;) {
-        step = stack_tree_step(search->fold->tree, step.caller);
-        if (!is_own(search, step.label)) {
-            bool is_code = frame_roles_of(&search->fold->roles, step.label).owner > OWNER_KERNEL;
-            call = is_code ? step.label : 0;
-            continue;
-        }
-        if (call)
-            vector_push(path, call);
-        call = 0;
-        vector_push(path, step.label);
-    }
-    name_path_reverse(path, 0);
-    size_t kept = 0;
-    search->path_count++;
-    for (size_t i = 0; i < path->count; i++) {
-        struct method *method = &search->methods[path->items[i]];
-        if (method->last_path != search->path_count)
-            path->items[kept++] = path->items[i];
-        method->last_path = search->path_count;
-    }
-    path->count = kept;
-    return path;
-}
-
-static void sum_methods(struct search *search)
-{
-    for (size_t i = 0; i < search->stacks.count; i++) {
-        const name_path *path = read_path(search, search->stacks.items[i]);
-        double amount = search->stacks.items[i]->active_amount;
-        for (size_t at = 0; at < path->count; at++)
-            search->methods[path->items[at]].total += amount;
-        if (path->count)
-            search->methods[path->items[0]].as_entry += amount;
-    }
+    struct search *search = context;
+    search->methods[step->name].total += step->share.amount;
+    if (!step->caller)
+        search->methods[step->name].as_entry += step->share.amount;
 }
 
 static bool is_heavy(const struct search *search, double amount)
@@ -107,34 +72,44 @@ static bool is_heavy(const struct search *search, double amount)
     return amount > 0 && amount >= least_row_part * search->amount;
 }
 
-static void sum_calls(struct search *search)
+static void add_to_call(void *context, const struct path_step *step)
 {
-    struct hash_map calls = HASH_MAP_OF(uint32_t[2], double);
-    for (size_t i = 0; i < search->stacks.count; i++) {
-        const name_path *path = read_path(search, search->stacks.items[i]);
-        for (size_t at = 0; at + 1 < path->count; at++) {
-            struct method *caller = &search->methods[path->items[at]];
-            struct method *callee = &search->methods[path->items[at + 1]];
-            if (!is_heavy(search, caller->total) || !is_heavy(search, callee->total))
-                continue;
-            double *amount = hash_map_put(&calls, &path->items[at], NULL);
-            *amount += search->stacks.items[i]->active_amount;
-            if (*amount > caller->callee_amount) {
-                caller->callee = path->items[at + 1];
-                caller->callee_amount = *amount;
-            }
-            if (*amount > callee->caller_amount) {
-                callee->caller = path->items[at];
-                callee->caller_amount = *amount;
-            }
+    struct search *search = context;
+    if (is_heavy(search, search->methods[step->caller].total) &&
+        is_heavy(search, search->methods[step->name].total))
+        path_share_add(hash_map_put(&search->calls, (uint32_t[]){step->caller, step->name}, NULL),
+                       step->share);
+}
+
+/* Of equal calls, the one that got all its samples first. */
+static bool outweighs(struct path_share share, struct path_share other)
+{
+    return share.amount > other.amount || (share.amount == other.amount && share.last < other.last);
+}
+
+static void find_heaviest_calls(struct search *search)
+{
+    own_paths_visit(search->paths, (struct path_visitor){NULL, add_to_call, search});
+    size_t position = 0;
+    const void *key;
+    for (const struct path_share *share;
+         (share = hash_map_next(&search->calls, &position, &key));) {
+        const uint32_t *names = key;
+        struct method *caller = &search->methods[names[0]], *callee = &search->methods[names[1]];
+        if (outweighs(*share, caller->callee_share)) {
+            caller->callee = names[1];
+            caller->callee_share = *share;
+        }
+        if (outweighs(*share, callee->caller_share)) {
+            callee->caller = names[0];
+            callee->caller_share = *share;
         }
     }
-    hash_map_free(&calls);
 }
 
 static bool passes_on(const struct method *method)
 {
-    return method->callee_amount >= passed_part * method->total;
+    return method->callee_share.amount >= passed_part * method->total;
 }
 
 static double interest_of(const struct search *search, uint32_t name)
@@ -166,35 +141,43 @@ static void choose_methods(struct search *search, size_t count)
     }
 }
 
-static void build_tree(struct search *search)
+/* A step's mark is the node of the latest chosen method on its path. */
+static uint32_t find_node(void *context, uint32_t name, uint32_t parent)
 {
-    struct hash_map indexes = HASH_MAP_OF(uint32_t[2], uint32_t);
-    vector_push(&search->nodes, (struct node){.is_shown = true});
-    for (size_t i = 0; i < search->stacks.count; i++) {
-        const name_path *path = read_path(search, search->stacks.items[i]);
-        uint32_t node = 0;
-        for (size_t at = 0; at < path->count; at++) {
-            uint32_t name = path->items[at], key[] = {node, name};
-            if (!search->methods[name].is_chosen)
-                continue;
-            unsigned depth = node ? search->nodes.items[node].row.depth + 1 : 0;
-            struct node child = {{name, depth, is_own(search, name), 0}, node, false};
-            node = hash_map_intern(&indexes, &search->nodes, key, child);
-            search->nodes.items[node].row.amount += search->stacks.items[i]->active_amount;
-        }
-    }
-    hash_map_free(&indexes);
+    struct search *search = context;
+    if (!search->methods[name].is_chosen)
+        return parent;
+    unsigned depth = parent ? search->nodes.items[parent].row.depth + 1 : 0;
+    struct node child = {{name, depth, is_own(search, name), 0}, .parent = parent};
+    const uint32_t key[] = {parent, name};
+    return hash_map_intern(&search->children, &search->nodes, key, child);
+}
+
+static void add_to_node(void *context, const struct path_step *step)
+{
+    struct search *search = context;
+    if (!search->methods[step->name].is_chosen)
+        return;
+    struct node *node = &search->nodes.items[step->mark];
+    path_share_add(&node->share, step->share);
+    node->row.amount = node->share.amount;
+}
+
+static bool ranks_before(struct path_share share, struct path_share other)
+{
+    return share.amount > other.amount ||
+           (share.amount == other.amount && share.first < other.first);
 }
 
 /* Among the nodes that are shown or not, and that have this parent unless it is UINT32_MAX. Of
- * equal ones the first, which is a parent before its child. 0 if none is heavy. */
+ * equal ones that with the first stack, and a parent before its child. 0 if none is heavy. */
 static uint32_t find_heaviest(const struct search *search, bool is_shown, uint32_t parent)
 {
     const struct node *nodes = search->nodes.items;
     uint32_t best = 0;
     for (uint32_t i = 1; i < search->nodes.count; i++) {
         if (nodes[i].is_shown == is_shown && (parent == UINT32_MAX || nodes[i].parent == parent) &&
-            nodes[i].row.amount > nodes[best].row.amount)
+            ranks_before(nodes[i].share, nodes[best].share))
             best = i;
     }
     return is_heavy(search, nodes[best].row.amount) ? best : 0;
@@ -216,26 +199,47 @@ static void list_rows(struct search *search, size_t most_rows, path_findings *ro
     }
 }
 
-void hot_paths_find(const struct stack_fold *fold, const struct stack_facts *stacks,
-                    size_t stack_count, uint32_t process, size_t most_rows, path_findings *rows)
+struct path_stack hot_paths_stack_of(const struct stack_facts *facts)
 {
-    struct search search = {.fold = fold, .method_count = string_table_count(fold->names)};
-    for (const struct stack_facts *facts = stacks; facts < stacks + stack_count; facts++) {
-        if (facts->stack->process == process && facts->active_amount > 0 &&
-            facts->part != PART_JIT && facts->part != PART_GC) {
-            vector_push(&search.stacks, facts);
-            search.amount += facts->active_amount;
+    bool is_program = facts->part != PART_JIT && facts->part != PART_GC;
+    return (struct path_stack){is_program ? facts->active_amount : 0, facts->nearest_owner};
+}
+
+void hot_paths_find(const struct stack_fold *fold, const struct stack_total *totals,
+                    const struct path_stack *stacks, size_t stack_count, uint32_t process,
+                    size_t most_rows, path_findings *rows)
+{
+    struct search search = {
+        .fold = fold,
+        .method_count = string_table_count(fold->names),
+        .calls = HASH_MAP_OF(uint32_t[2], struct path_share),
+        .children = HASH_MAP_OF(uint32_t[2], uint32_t),
+    };
+    double amounts[OWNER_COUNT] = {0};
+    for (size_t i = 0; i < stack_count; i++) {
+        if (totals[i].process == process && stacks[i].amount > 0) {
+            amounts[stacks[i].nearest_owner] += stacks[i].amount;
+            search.amount += stacks[i].amount;
         }
     }
-    search.own = choose_own(&search);
+    search.own = choose_own(&search, amounts);
+    search.paths = own_paths_new(fold, search.own);
+    for (size_t i = 0; i < stack_count; i++) {
+        if (totals[i].process == process && stacks[i].amount > 0)
+            own_paths_add(search.paths, totals[i].node, stacks[i].amount);
+    }
+    own_paths_finish(search.paths);
+
     search.methods = memory_zeroed(search.method_count, sizeof(*search.methods));
-    sum_methods(&search);
-    sum_calls(&search);
+    own_paths_visit(search.paths, (struct path_visitor){NULL, add_to_method, &search});
+    find_heaviest_calls(&search);
     choose_methods(&search, most_rows);
-    build_tree(&search);
+    vector_push(&search.nodes, (struct node){.is_shown = true});
+    own_paths_visit(search.paths, (struct path_visitor){find_node, add_to_node, &search});
     list_rows(&search, most_rows, rows);
+    own_paths_free(search.paths);
+    hash_map_free(&search.calls);
+    hash_map_free(&search.children);
     vector_free(&search.nodes);
-    vector_free(&search.path);
-    vector_free(&search.stacks);
     free(search.methods);
 }

@@ -1,30 +1,90 @@
 #include "symbolizer/views/summary/stack_facts.h"
 
+#include "symbolizer/base/memory.h"
 #include "symbolizer/profile/quality.h"
 
 #include <string.h>
 
-struct survey {
-    bool has_java;
-    bool has_jvm;
-    bool has_job;
+/* What a stack has anywhere between its leaf and its root. */
+enum {
+    IS_SURVEYED = 1,
+    HAS_JAVA = 2,
+    HAS_JVM = 4,
+    HAS_JOB = 8,
+    HAS_MOUNT = 16,
+    HAS_GAP = 32,
+    HAS_MARKER_OR_CLASS = 64,
 };
 
-/* Finds the frames that have a place in the facts. */
-static struct survey survey_frames(const struct stack_fold *fold, struct stack_facts *facts)
+struct survey {
+    uint8_t flags;
+    uint8_t nearest_owner;
+};
+
+void stack_surveyor_init(struct stack_surveyor *surveyor, const struct stack_fold *fold)
 {
-    struct survey survey = {0};
+    *surveyor = (struct stack_surveyor){
+        .fold = fold,
+        .surveys = memory_zeroed(stack_tree_number_limit(fold->tree), sizeof(struct survey)),
+    };
+    surveyor->surveys[0].flags = IS_SURVEYED;
+}
+
+void stack_surveyor_free(struct stack_surveyor *surveyor)
+{
+    free(surveyor->surveys);
+    vector_free(&surveyor->pending);
+}
+
+static struct survey add_frame(const struct stack_fold *fold, struct survey survey, uint32_t name)
+{
+    struct frame_role role = frame_roles_of(&fold->roles, name);
+    if (role.kind == FRAME_MARKER || role.kind == FRAME_CLASS)
+        survey.flags |= HAS_MARKER_OR_CLASS;
+    if (role.kind == FRAME_STUB &&
+        strcmp(string_table_text(fold->names, name), MARKER_LEFT_OUT) == 0)
+        survey.flags |= HAS_GAP;
+    if (role.owner != OWNER_NONE)
+        survey.flags |= (frame_kind_is_java(role.kind) ? HAS_JAVA : 0) |
+                        (role.owner == OWNER_JVM ? HAS_JVM : 0) | (role.shows_job ? HAS_JOB : 0) |
+                        (role.shows_mount ? HAS_MOUNT : 0);
+    if (role.owner > survey.nearest_owner)
+        survey.nearest_owner = role.owner;
+    return survey;
+}
+
+/* Afterwards each of the stack's callers has its survey too. */
+static struct survey survey_stack(struct stack_surveyor *surveyor, uint32_t node)
+{
+    const struct stack_fold *fold = surveyor->fold;
+    for (; !surveyor->surveys[node].flags; node = stack_tree_step(fold->tree, node).caller)
+        vector_push(&surveyor->pending, node);
+    struct survey survey = surveyor->surveys[node];
+    while (surveyor->pending.count) {
+        node = surveyor->pending.items[--surveyor->pending.count];
+        survey = add_frame(fold, survey, stack_tree_step(fold->tree, node).label);
+        surveyor->surveys[node] = survey;
+    }
+    return survey;
+}
+
+/* Finds the frames that have a place in the facts. */
+static void find_frames(const struct stack_surveyor *surveyor, struct stack_facts *facts)
+{
+    const struct stack_fold *fold = surveyor->fold;
     uint32_t callee = 0;
     bool has_java_caller = false;
     for (struct stack_step step = {.caller = facts->stack->node}; step.caller;) {
+        /* The caller is found last, and only these can change the facts after it. */
+        unsigned wanted = HAS_MARKER_OR_CLASS | (has_java_caller ? 0 : HAS_JAVA);
+        if (facts->caller && !(surveyor->surveys[step.caller].flags & wanted))
+            return;
         step = stack_tree_step(fold->tree, step.caller);
         struct frame_role role = frame_roles_of(&fold->roles, step.label);
         if (role.kind == FRAME_MARKER)
             facts->marker = step.label;
         if (role.kind == FRAME_CLASS)
             facts->class = step.label;
-        facts->has_gap |= role.kind == FRAME_STUB &&
-                          strcmp(string_table_text(fold->names, step.label), MARKER_LEFT_OUT) == 0;
         if (role.owner == OWNER_NONE)
             continue;
         bool is_java = frame_kind_is_java(role.kind), is_near = role.owner == facts->nearest_owner;
@@ -39,12 +99,7 @@ static struct survey survey_frames(const struct stack_fold *fold, struct stack_f
         }
         facts->leaf = facts->leaf ?: step.label;
         callee = role.owner == OWNER_KERNEL ? 0 : step.label;
-        survey.has_java |= is_java;
-        survey.has_jvm |= role.owner == OWNER_JVM;
-        survey.has_job |= role.shows_job;
-        facts->is_mounted |= role.shows_mount;
     }
-    return survey;
 }
 
 /* libc works for whoever called it. */
@@ -84,29 +139,34 @@ static bool is_idle_if_asleep(const struct stack_facts *facts, const struct acti
 {
     enum activity_kind kind = activity ? activity->kind : ACTIVITY_WORK;
     /* An incomplete stack may have lost the application's frames. */
-    bool may_have_job = survey.has_job || facts->marker || !facts->leaf ||
+    bool may_have_job = (survey.flags & HAS_JOB) || facts->marker || !facts->leaf ||
                         facts->nearest_owner == OWNER_APPLICATION;
     return kind >= ACTIVITY_IDLE || (!may_have_job && kind != ACTIVITY_WAIT);
 }
 
-struct stack_facts stack_facts_find(const struct stack_fold *fold,
+struct stack_facts stack_facts_find(struct stack_surveyor *surveyor,
                                     const struct stack_totals *totals,
                                     const struct stack_total *stack, bool by_weight)
 {
-    struct fold_cursor cursor = stack_fold_begin(fold, stack->node);
+    const struct stack_fold *fold = surveyor->fold;
+    struct survey survey = survey_stack(surveyor, stack->node);
+    struct fold_cursor cursor = {stack->node, survey.nearest_owner, .is_at_leaf = true};
     struct stack_facts facts = {
         .stack = stack,
         .amount = by_weight ? (double)stack->tally.weight : stack->tally.count,
         .nearest_owner = cursor.nearest_owner,
         .part = part_of_leaf(fold, stack->node),
+        .is_mounted = survey.flags & HAS_MOUNT,
+        .has_gap = survey.flags & HAS_GAP,
     };
-    struct survey survey = survey_frames(fold, &facts);
+    find_frames(surveyor, &facts);
     struct folded_frame first = stack_fold_next(fold, &cursor);
     if (facts.class && cursor.node)
         first = stack_fold_next(fold, &cursor);
 
-    const struct activity *of_thread =
-        survey.has_jvm && !survey.has_java ? find_thread_activity(fold, stack->thread) : NULL;
+    const struct activity *of_thread = (survey.flags & (HAS_JVM | HAS_JAVA)) == HAS_JVM
+                                           ? find_thread_activity(fold, stack->thread)
+                                           : NULL;
     if (of_thread)
         first = (struct folded_frame){string_table_add(fold->names, of_thread->label),
                                       .activity = of_thread};

@@ -27,6 +27,17 @@ struct stack_facts {
     uint32_t caller;
 };
 
-struct stack_facts stack_facts_find(const struct stack_fold *fold,
+/* Remembers what it saw of each stack's callers, so that the next need not be read to its root. */
+struct stack_surveyor {
+    const struct stack_fold *fold;
+    /* By the numbers of the fold's tree. */
+    struct survey *surveys;
+    VECTOR(uint32_t) pending;
+};
+
+void stack_surveyor_init(struct stack_surveyor *surveyor, const struct stack_fold *fold);
+void stack_surveyor_free(struct stack_surveyor *surveyor);
+
+struct stack_facts stack_facts_find(struct stack_surveyor *surveyor,
                                     const struct stack_totals *totals,
                                     const struct stack_total *stack, bool by_weight);
