@@ -81,17 +81,37 @@ char *cgroup_name_of(pid_t pid)
     return take_name(&text);
 }
 
+/* The innermost one, where containers are nested. Empty if there is none. */
+static const char *find_container_id(const char *path, const char *end)
+{
+    const char *id = "";
+    while (path < end) {
+        size_t digits = strspn(path, "0123456789abcdef");
+        if (digits == CONTAINER_ID_DIGITS)
+            id = path;
+        path += digits ? digits : 1;
+    }
+    return id;
+}
+
 /* hierarchy:controllers:path */
 char *cgroup_name_parse(const char *text)
 {
     const char *best = "";
-    int best_length = 0;
+    int best_length = 0, best_rank = -1;
     for (const char *line = text, *end; *line; line = end + (*end == '\n')) {
         end = strchrnul(line, '\n');
         const char *path = memchr(line, '/', (size_t)(end - line));
-        if (path && (best_length <= 1 || (text_starts_with(line, "0::") && end - path > 1))) {
+        if (!path)
+            continue;
+        /* Beside version 1, a runtime may leave its containers in its own cgroup of version 2. */
+        int rank = end - path == 1 ? 0
+                                   : 1 + text_starts_with(line, "0::") +
+                                         (*find_container_id(path, end) ? 2 : 0);
+        if (rank > best_rank) {
             best = path;
             best_length = (int)(end - path);
+            best_rank = rank;
         }
     }
     return memory_format("%.*s", best_length, best);
@@ -99,13 +119,5 @@ char *cgroup_name_parse(const char *text)
 
 char *cgroup_name_container(const char *cgroup)
 {
-    /* The innermost one, where containers are nested. */
-    const char *id = "";
-    while (*cgroup) {
-        size_t digits = strspn(cgroup, "0123456789abcdef");
-        if (digits == CONTAINER_ID_DIGITS)
-            id = cgroup;
-        cgroup += digits ? digits : 1;
-    }
-    return memory_format("%.*s", SHORT_ID_DIGITS, id);
+    return memory_format("%.*s", SHORT_ID_DIGITS, find_container_id(cgroup, strchr(cgroup, '\0')));
 }

@@ -8,8 +8,8 @@
  * that the host has for it, if the host's hierarchy of version 2 is mounted. */
 char *cgroup_name_read(int proc_fd);
 char *cgroup_name_of(pid_t pid);
-/* From the text of /proc/PID/cgroup: the version 2 path, or where that is the root, one of
- * version 1. */
+/* From the text of /proc/PID/cgroup: a path that names a container, or else one that is not the
+ * root. Among equals, that of version 2. */
 char *cgroup_name_parse(const char *text);
 
 /* `name` as it is outside the cgroup namespace whose top is `top`. */

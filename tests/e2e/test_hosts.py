@@ -221,6 +221,23 @@ def test_a_cgroup_of_version_1_holds_its_own_and_no_others(host, controller, sam
     assert collapsed("-p", late).share(*SPIN) > 0.9
 
 
+def test_a_container_of_version_1_is_named_though_version_2_has_its_runtime(cgroup, host):
+    if limits.own_cgroup("pids")[1] != 1:
+        pytest.skip("this kernel has the pids controller in version 2")
+    with limits.cgroup("pids") as group:
+        container = group.folder / CONTAINER_ID
+        container.mkdir()
+        pid = host.start(f"echo $BASHPID >{words(container / 'cgroup.procs')}; " +
+                         in_cgroup(cgroup[0] / "containerd.service", spin(600)))
+        with host.recording("-p", pid, "-i", "2ms"):
+            host.use_cpu(pid, 0.1)
+        host.run(f"kill {pid}; wait {pid}", status=None)
+        container.rmdir()
+    [process] = info()["processes"]
+    assert process["cgroup"].endswith(f"/{group.folder.name}/{CONTAINER_ID}")
+    assert collapsed("--container", CONTAINER_ID) == collapsed()
+
+
 def test_containers_and_cgroups_are_listed_kept_and_selectable(cgroup, host, any_jdk):
     folder, name = cgroup
     scope = f"docker-{CONTAINER_ID}.scope"

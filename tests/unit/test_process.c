@@ -71,13 +71,15 @@ static void check_names(char *(*name_of)(const char *), const char *const (*case
     }
 }
 
-static void the_version_2_cgroup_wins_unless_it_is_the_root(void **state)
+static void a_containers_cgroup_wins_and_then_that_of_version_2(void **state)
 {
     (void)state;
     static const char *const cases[][2] = {
         {"0::/system.slice/kafka.service\n", "/system.slice/kafka.service"},
         {"4:memory:/old\n0::/new\n", "/new"},
         {"5:cpuset:/\n4:cpu,cpuacct:/docker/x\n1:name=systemd:/\n0::/\n", "/docker/x"},
+        {"9:rdma:/other\n4:pids:/docker/" ID "\n0::/containerd.service\n", "/docker/" ID},
+        {"4:pids:/docker/" ID "\n0::/docker-" ID ".scope\n", "/docker-" ID ".scope"},
         {"0::/a:b/c d", "/a:b/c d"},
         {"0::/\n", "/"},
         {"", ""},
@@ -157,7 +159,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_executable_mappings_are_visited),
         cmocka_unit_test(maps_that_are_cut_anywhere_keep_their_whole_lines),
-        cmocka_unit_test(the_version_2_cgroup_wins_unless_it_is_the_root),
+        cmocka_unit_test(a_containers_cgroup_wins_and_then_that_of_version_2),
         cmocka_unit_test(a_cgroup_gets_its_name_outside_a_namespace),
         cmocka_unit_test(each_runtimes_container_id_is_found),
         cmocka_unit_test(the_freeze_is_told_by_the_true_version),
