@@ -3,7 +3,7 @@
 BUILD_PACKAGES := gcc g++ make clang libbpf-dev libelf-dev libdw-dev libiberty-dev libzstd-dev \
 	zlib1g-dev liblzma-dev libbz2-dev liblz4-dev libarchive-dev nettle-dev \
 	libcurl4-openssl-dev libdebuginfod-dev default-jdk-headless dpkg-dev
-TEST_PACKAGES := libcmocka-dev libclang-rt-dev python3-pytest python3-pytest-xdist \
+TEST_PACKAGES := libcmocka-dev libclang-rt-dev python3-pytest python3-pytest-xdist python3-yaml \
 	flake8 shellcheck clang-format clang-tidy \
 	binutils llvm lld libc6-dbg procps mount musl-tools golang-go rustc zip lz4 zstd xz-utils bzip2 \
 	openssl ca-certificates strace time man-db zsh systemd visualvm \
