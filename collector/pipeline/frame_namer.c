@@ -11,6 +11,7 @@
 #include <inttypes.h>
 #include <limits.h>
 #include <stdio.h>
+#include <sys/param.h>
 
 enum { MOST_CACHED_FRAMES = 100000 };
 
@@ -27,6 +28,11 @@ struct java_key {
     struct method_key method;
     uint32_t line;
     uint32_t kind;
+};
+
+struct named_java {
+    struct java_key key;
+    uint32_t id;
 };
 
 struct kernel_frame {
@@ -50,6 +56,8 @@ struct frame_namer {
     struct hash_map java_functions;
     /* Gives frame ids. */
     struct hash_map java_frames;
+    /* The Java frames at the root of the last walk. The next mostly starts as that did. */
+    VECTOR(struct named_java) last_root;
     /* From address to struct native_frames. */
     struct hash_map native_frames;
     named_stack inlined_ids;
@@ -80,6 +88,7 @@ void frame_namer_free(struct frame_namer *namer)
     profile_free(namer->dictionary);
     hash_map_free(&namer->java_functions);
     hash_map_free(&namer->java_frames);
+    vector_free(&namer->last_root);
     hash_map_free(&namer->native_frames);
     vector_free(&namer->inlined_ids);
     hash_map_free(&namer->kernel_frames);
@@ -254,13 +263,32 @@ void frame_namer_add_name(struct frame_namer *namer, const char *name, enum fram
     vector_push(stack, profile_add_named_frame(namer->dictionary, name, kind));
 }
 
-/* Between two samples the tables leave the CPU's cache. */
-static void prefetch_frames(const struct frame_namer *namer, const struct walked_stack *walk)
+/* Adds the frames that the walk shares with the last one, and returns how many are left. */
+static size_t add_last_root(struct frame_namer *namer, const struct walked_stack *walk,
+                            named_stack *stack)
 {
-    const struct walked_frame *frames = walk->frames.items;
-    for (size_t i = 0; i < walk->frames.count; i++)
+    const struct named_java *last = namer->last_root.items;
+    size_t shared = 0, most = MIN(namer->last_root.count, walk->frames.count);
+    vector_reserve(stack, stack->count + most);
+    for (; shared < most; shared++) {
+        const struct walked_frame *frame = &walk->frames.items[walk->frames.count - 1 - shared];
+        const struct java_key *key = &last[shared].key;
+        if (frame->kind != key->kind || frame->method != key->method.method ||
+            frame->line != key->line || frame->method->serial != key->method.serial)
+            break;
+        stack->items[stack->count++] = last[shared].id;
+    }
+    namer->last_root.count = shared;
+    return walk->frames.count - shared;
+}
+
+/* Between two samples the tables leave the CPU's cache. */
+static void prefetch_frames(const struct frame_namer *namer, const struct walked_frame *frames,
+                            size_t count)
+{
+    for (size_t i = 0; i < count; i++)
         __builtin_prefetch(frames[i].method);
-    for (size_t i = walk->frames.count; i > 0; i--) {
+    for (size_t i = count; i > 0; i--) {
         if (frame_kind_is_java(frames[i - 1].kind)) {
             struct java_key key = key_of(&frames[i - 1]);
             hash_map_prefetch(&namer->java_frames, &key);
@@ -288,12 +316,16 @@ bool frame_namer_add_walk(struct frame_namer *namer, const struct walked_stack *
     } else if (walk->truncated) {
         frame_namer_add_name(namer, MARKER_TRUNCATED, FRAME_MARKER, stack);
     }
-    prefetch_frames(namer, walk);
+    size_t left = add_last_root(namer, walk, stack);
+    prefetch_frames(namer, walk->frames.items, left);
     uint32_t native_bits = 0;
-    for (size_t i = walk->frames.count; i > 0; i--) {
+    for (size_t i = left; i > 0; i--) {
         const struct walked_frame *frame = &walk->frames.items[i - 1];
         if (frame_kind_is_java(frame->kind)) {
-            vector_push(stack, name_java(namer, frame));
+            uint32_t id = name_java(namer, frame);
+            vector_push(stack, id);
+            if (namer->last_root.count == walk->frames.count - i)
+                vector_push(&namer->last_root, (struct named_java){key_of(frame), id});
         } else if (frame->kind == FRAME_STUB) {
             frame_namer_add_name(namer, frame->stub_name, FRAME_STUB, stack);
         } else {

@@ -46,5 +46,10 @@ struct instruction {
     int64_t amount;
 };
 
+/* For a CPU whose instructions vary in length: skips some that only move data or calculate, far
+ * faster than they are decoded. They start before `limit`, and none is one for which
+ * `java_code_requests_trap` holds. Returns their bytes, which may be 0. */
+size_t instruction_skip_plain(const uint8_t *bytes, size_t size, size_t limit);
+
 /* False if the bytes are no whole instruction. */
 bool instruction_decode(const uint8_t *bytes, size_t size, struct instruction *out);

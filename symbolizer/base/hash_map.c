@@ -46,6 +46,7 @@ static inline uint64_t hash_inline(const uint8_t *bytes, size_t size)
 {
     uint64_t hash = 0x243f6a8885a308d3U + size;
     uint64_t word;
+#pragma GCC unroll 3
     for (; size >= sizeof(word); size -= sizeof(word), bytes += sizeof(word)) {
         memcpy(&word, bytes, sizeof(word));
         hash = mix(hash, word);
@@ -94,8 +95,12 @@ static void grow(struct hash_map *map)
     for (size_t index = 0; index < old.capacity; index++) {
         uint8_t *slot = slot_at(&old, index);
         uint32_t tag = *tag_of(&old, slot);
-        if (tag)
-            memcpy(slot_at(map, probe(map->key_size, map, slot, tag)), slot, slot_size(map));
+        if (!tag)
+            continue;
+        size_t place = tag & (map->capacity - 1);
+        while (*tag_of(map, slot_at(map, place)))
+            place = (place + 1) & (map->capacity - 1);
+        memcpy(slot_at(map, place), slot, slot_size(map));
     }
     free(old.slots);
 }

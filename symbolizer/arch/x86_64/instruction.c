@@ -166,6 +166,38 @@ __attribute__((flatten)) bool instruction_read_fields(const uint8_t *bytes, size
     return form != 'x' && length <= limit;
 }
 
+/* With the SIB byte and the displacement. */
+static size_t modrm_bytes(const uint8_t *modrm)
+{
+    unsigned mode = modrm[0] >> 6, has_sib = mode != 3 && (modrm[0] & 7) == 4;
+    unsigned is_baseless = mode == 0 && (modrm[has_sib] & 7) == 5;
+    return 1 + has_sib + (mode == 1) + 4 * ((mode == 2) | is_baseless);
+}
+
+/* Takes the common forms of one-byte opcodes, with no prefix but REX. */
+size_t instruction_skip_plain(const uint8_t *bytes, size_t size, size_t limit)
+{
+    enum { INDIRECT = 0xff, MOVE_TO_ESI = 0xbe, PLAIN = 0x10, MODRM = 0x20, IMMEDIATE = 0xf };
+    static const uint8_t traits[128] = {['m'] = PLAIN | MODRM,
+                                        ['B'] = PLAIN | MODRM | 1,
+                                        ['Z'] = PLAIN | MODRM | 4,
+                                        ['z'] = PLAIN | 4,
+                                        ['v'] = PLAIN | 4};
+    size_t offset = 0;
+    limit = MIN(limit, size - MIN(size, INSTRUCTION_MAX_BYTES));
+    while (offset < limit) {
+        const uint8_t *next = bytes + offset;
+        unsigned has_rex = next[0] >> 4 == 4, opcode = next[has_rex];
+        unsigned char form = one_byte_forms[opcode >> 4][opcode & 15];
+        unsigned found = traits[form], is_long = (form == 'v') & has_rex & ((next[0] & REX_W) != 0);
+        if (!found || opcode == INDIRECT || opcode == MOVE_TO_ESI)
+            break;
+        offset += has_rex + 1 + (found & MODRM ? modrm_bytes(next + has_rex + 1) : 0) +
+                  (found & IMMEDIATE) + 4 * is_long;
+    }
+    return offset;
+}
+
 static struct instruction effect_on(enum instruction_effect effect, uint8_t operand, uint8_t base,
                                     int64_t amount)
 {

@@ -23,8 +23,8 @@ struct inline_node {
     uint8_t depth;
     /* No scope names it. */
     bool is_hidden;
-    /* For stretch.c: where the bytecodes are in its table, plus 1; 0 between its calls. */
-    uint32_t first_slot;
+    /* For stretch.c, which leaves it 0. */
+    uint32_t flood_link;
     uint64_t address;
     /* Both NULL until needed, or if they cannot be read. */
     const struct method *method;

@@ -255,6 +255,21 @@ static void list_joins(struct landmarks *landmarks, uint32_t code_size)
     sort_joins(landmarks->joins.items, landmarks->joins.count, code_size);
 }
 
+/* The bytes from `offset` on that hold no mark. */
+static uint32_t skip_plain_code(const struct reading *reading, uint32_t offset)
+{
+    const struct nmethod *nmethod = reading->nmethod;
+    uint32_t end = reading->size;
+    if (reading->next_point < nmethod->points.count)
+        end = MIN(end, nmethod->points.items[reading->next_point].code_offset);
+    if (reading->next_null_check < reading->null_checks.count)
+        end = MIN(end, reading->null_checks.items[reading->next_null_check].start);
+    return CPU_INSTRUCTION_UNIT_BYTES == 1 && end > offset
+               ? instruction_skip_plain(nmethod->code.bytes + offset, nmethod->code.size - offset,
+                                        end - offset)
+               : 0;
+}
+
 void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inline_tree *tree)
 {
     const struct memory_copy *code = &tree->nmethod->code;
@@ -275,6 +290,7 @@ void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inl
                 (struct instruction){.length = CPU_INSTRUCTION_UNIT_BYTES, .effect = EFFECT_STOP};
         add_instruction(&reading, offset, &instruction);
         offset += instruction.length;
+        offset += skip_plain_code(&reading, offset);
     }
     landmarks->marks.capacity = landmarks->marks.count;
     landmarks->marks.items =

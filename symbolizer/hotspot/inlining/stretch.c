@@ -27,6 +27,8 @@ struct visit {
     uint32_t last_edge;
     /* Its edges lead back to this bytecode of the same node, or NONE. */
     uint32_t loop_start;
+    /* The previous such visit of its node plus 1, or 0. */
+    uint32_t other_loop;
     uint32_t loop_depth;
     bool is_opaque;
     bool is_goal;
@@ -167,20 +169,20 @@ static uint32_t add_visit(struct flood *flood, struct position position, uint32_
     return flood->visits.count - 1;
 }
 
-/* NULL if there is no bytecode. */
+/* NULL if there is no bytecode. A node's link is its first slot plus 1. */
 static uint16_t *slot_of(struct flood *flood, struct position position)
 {
     const struct body_copy *copy = inline_tree_body(flood->tree, position.node);
     struct inline_node *node = &flood->tree->nodes.items[position.node];
     if (!copy || position.index >= copy->body.code_size)
         return NULL;
-    if (!node->first_slot) {
+    if (!node->flood_link) {
         if (flood->slots.count > SLOT_LIMIT)
             return NULL;
-        node->first_slot = flood->slots.count + 1;
+        node->flood_link = flood->slots.count + 1;
         vector_extend(&flood->slots, flood->slots.count + copy->body.code_size);
     }
-    return &flood->slots.items[node->first_slot - 1 + position.index];
+    return &flood->slots.items[node->flood_link - 1 + position.index];
 }
 
 /* Depth first, so that a loop's body is visited before what follows the loop. */
@@ -233,31 +235,54 @@ static void mark_ways_to_goals(struct flood *flood)
     }
 }
 
-/* Marks all that is between `back` and its target, in its method or inlined there. */
-static void mark_loop(struct flood *flood, const struct visit *back)
+/* The loops of its own node that `position` is in. */
+static uint32_t count_loops(const struct flood *flood, struct position position)
 {
-    const struct inline_node *nodes = flood->tree->nodes.items;
-    struct position loop = back->position, call = {0};
-    uint32_t last_node = NONE;
-    for (size_t i = 0; i < flood->visits.count; i++) {
-        struct position at = flood->visits.items[i].position;
-        if (nodes[at.node].depth > nodes[loop.node].depth) {
-            if (at.node != last_node)
-                for (call = at; nodes[call.node].depth > nodes[loop.node].depth;)
-                    call = nodes[call.node].call;
-            last_node = at.node;
-            at = call;
-        }
-        flood->visits.items[i].loop_depth +=
-            at.node == loop.node && at.index >= back->loop_start && at.index <= loop.index;
+    uint32_t count = 0;
+    for (uint32_t link = flood->tree->nodes.items[position.node].flood_link; link;) {
+        const struct visit *back = &flood->visits.items[link - 1];
+        count += position.index >= back->loop_start && position.index <= back->position.index;
+        link = back->other_loop;
     }
+    return count;
+}
+
+static void clear_links(struct flood *flood)
+{
+    for (size_t i = 0; i < flood->visits.count; i++)
+        flood->tree->nodes.items[flood->visits.items[i].position.node].flood_link = 0;
+}
+
+/* A loop holds all between a jump back and its target, in its method or inlined there. Each node's
+ * link now starts a list of its jumps back. */
+static void mark_loops(struct flood *flood)
+{
+    struct inline_node *nodes = flood->tree->nodes.items;
+    struct visit *visits = flood->visits.items;
+    bool has_loop = false;
+    for (size_t i = 0; i < flood->visits.count; i++) {
+        if (!visits[i].leads_to_goal || visits[i].loop_start == NONE)
+            continue;
+        visits[i].other_loop = nodes[visits[i].position.node].flood_link;
+        nodes[visits[i].position.node].flood_link = i + 1;
+        has_loop = true;
+    }
+    if (!has_loop)
+        return;
+    for (uint32_t i = 0, outer_depth = 0; i < flood->visits.count; i++) {
+        uint32_t node = visits[i].position.node;
+        if (!i || node != visits[i - 1].position.node)
+            for (outer_depth = 0; node; node = nodes[node].call.node)
+                outer_depth += count_loops(flood, nodes[node].call);
+        visits[i].loop_depth = outer_depth + count_loops(flood, visits[i].position);
+    }
+    clear_links(flood);
 }
 
 static void finish(struct flood *flood, stretch *out)
 {
-    for (size_t i = 0; i < flood->visits.count; i++)
-        if (flood->visits.items[i].leads_to_goal && flood->visits.items[i].loop_start != NONE)
-            mark_loop(flood, &flood->visits.items[i]);
+    clear_links(flood);
+    mark_loops(flood);
     /* A depth-first search may come upon a goal early. */
     for (int goals = 0; goals < 2; goals++) {
         for (size_t i = 0; i < flood->visits.count; i++) {
@@ -267,8 +292,6 @@ static void finish(struct flood *flood, stretch *out)
                                                        visit->loop_depth, visit->is_opaque});
         }
     }
-    for (size_t i = 0; i < flood->visits.count; i++)
-        flood->tree->nodes.items[flood->visits.items[i].position.node].first_slot = 0;
 }
 
 static bool is_followed_by_itself(const struct surroundings *around, const struct landmark *start)

@@ -285,11 +285,6 @@ uint32_t staleness_unloadings(const struct staleness *staleness)
 
 /* ---- The two questions ---- */
 
-static bool is_known_certain(const struct moment *moment, const struct sighting *sighting)
-{
-    return sighting->certain_serial == moment->serial && moment->time_ns >= sighting->since_ns;
-}
-
 typedef bool replacement_test(const struct staleness *staleness, const struct counts *from,
                               const struct counts *to);
 
@@ -347,7 +342,7 @@ enum presence staleness_was_code_there(struct staleness *staleness, struct sight
                                        uint32_t compile_id, uint64_t time_ns)
 {
     const struct moment *moment = moment_at(staleness, time_ns);
-    if (is_known_certain(moment, sighting))
+    if (staleness_is_settled(staleness, sighting, time_ns))
         return PRESENCE_CERTAIN;
     const struct counts *ran = &sighting->ran, *after = &moment->after;
     if (has_count(staleness, COUNT_COMPILE_ID) &&
@@ -371,7 +366,7 @@ enum presence staleness_was_method_there(struct staleness *staleness, struct sig
                                          uint64_t time_ns)
 {
     const struct moment *moment = moment_at(staleness, time_ns);
-    if (is_known_certain(moment, sighting))
+    if (staleness_is_settled(staleness, sighting, time_ns))
         return PRESENCE_CERTAIN;
     /* A freed Method lingers, and leftovers in a frame can lead to it. So it may have been dead
      * when it seemed to run, and any load asks for a read once the JVM may have freed it. */

@@ -89,6 +89,14 @@ void staleness_begin_batch(struct staleness *staleness, uint64_t now_ns);
 void staleness_begin_sample(struct staleness *staleness, uint64_t time_ns,
                             const struct jvm_counts_copy *copy);
 
+/* Whether an earlier answer of PRESENCE_CERTAIN still holds, as it does for most frames. */
+static inline bool staleness_is_settled(const struct staleness *staleness,
+                                        const struct sighting *sighting, uint64_t time_ns)
+{
+    return sighting->certain_serial == staleness->moment.serial &&
+           time_ns == staleness->moment.time_ns && time_ns >= sighting->since_ns;
+}
+
 /* `compile_id` is 0 for a blob that is no nmethod. */
 enum presence staleness_was_code_there(struct staleness *staleness, struct sighting *sighting,
                                        uint32_t compile_id, uint64_t time_ns);

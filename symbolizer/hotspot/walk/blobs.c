@@ -194,7 +194,7 @@ static void insert(struct blobs *blobs, struct blob *blob)
     blobs->bytes += sizeof(*blob) + blob->nmethod.bytes;
 }
 
-bool blobs_held_at(struct blobs *blobs, struct blob *blob, uint64_t time_ns)
+bool blobs_check(struct blobs *blobs, struct blob *blob, uint64_t time_ns)
 {
     if (is_permanent(blob->kind))
         return true;

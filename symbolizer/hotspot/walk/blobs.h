@@ -76,8 +76,14 @@ bool blobs_contain(const struct blobs *blobs, uint64_t address);
 struct blob *blobs_find(struct blobs *blobs, uint64_t address, uint64_t time_ns);
 /* Whether `address` is in a BLOB_TRAP. Unlike `blobs_find`, it leaves every method's copy alone. */
 bool blobs_is_trap(struct blobs *blobs, uint64_t address);
+/* Private to the next. */
+bool blobs_check(struct blobs *blobs, struct blob *blob, uint64_t time_ns);
 /* Whether a blob that was found earlier held its place at `time_ns`. Mostly reads nothing. */
-bool blobs_held_at(struct blobs *blobs, struct blob *blob, uint64_t time_ns);
+static inline bool blobs_held_at(struct blobs *blobs, struct blob *blob, uint64_t time_ns)
+{
+    return (!blob->replaced && staleness_is_settled(blobs->staleness, &blob->sighting, time_ns)) ||
+           blobs_check(blobs, blob, time_ns);
+}
 /* The JVM has given out all compile ids up to this one. */
 uint32_t blobs_last_compile_id(const struct blobs *blobs);
 /* Whether a frame may fail to fit `blob` because that is an nmethod from after `time_ns`. */

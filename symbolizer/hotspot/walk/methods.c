@@ -26,7 +26,6 @@ void methods_init(struct methods *methods, struct staleness *staleness)
         .jvm = staleness->jvm,
         .staleness = staleness,
         .by_address = HASH_MAP_OF(uint64_t, struct method *),
-        .texts = string_table_new(),
     };
 }
 
@@ -38,7 +37,6 @@ void methods_free(struct methods *methods)
     }
     vector_free(&methods->all);
     hash_map_free(&methods->by_address);
-    string_table_free(methods->texts);
     buffer_free(&methods->scratch);
 }
 
@@ -123,15 +121,19 @@ static bool read_names(struct methods *methods, const struct headers *headers,
     return !jvm->gone;
 }
 
-static void keep_names(struct methods *methods, struct java_method *names)
+/* A copy of `found` with the names in `scratch`. */
+static struct method *keep_method(struct methods *methods, const struct method *found)
 {
-    const char **places[NAME_COUNT] = {&names->class_name, &names->name, &names->signature,
-                                       &names->source_file};
-    struct cursor cursor = cursor_over(methods->scratch.items, methods->scratch.count);
-    for (size_t i = 0; i < NAME_COUNT; i++)
-        *places[i] = string_table_text(methods->texts,
-                                       string_table_add(methods->texts, cursor_text(&cursor)));
-    methods->bytes += methods->scratch.count;
+    size_t size = methods->scratch.count;
+    struct method *method = memory_resize(NULL, sizeof(*method) + size, 1);
+    *method = *found;
+    struct cursor texts = cursor_over(memcpy(method->texts, methods->scratch.items, size), size);
+    method->names.class_name = cursor_text(&texts);
+    method->names.name = cursor_text(&texts);
+    method->names.signature = cursor_text(&texts);
+    method->names.source_file = cursor_text(&texts);
+    methods->bytes += 2 * sizeof(*method) + size;
+    return method;
 }
 
 static uint32_t next_signed(const struct jvm *jvm, struct cursor *stream)
@@ -194,12 +196,10 @@ static struct method *read_method(struct methods *methods, uint64_t address,
     if (cached && look_alike(cached, &found))
         return cached;
 
-    keep_names(methods, &found.names);
-    read_lines(methods, &headers->const_method, &found);
-    struct method *method = memory_copy(&found, sizeof(found));
+    struct method *method = keep_method(methods, &found);
+    read_lines(methods, &headers->const_method, method);
     vector_push(&methods->all, method);
     *(struct method **)hash_map_put(&methods->by_address, &address, NULL) = method;
-    methods->bytes += 2 * sizeof(found);
     return method;
 }
 

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "symbolizer/base/hash_map.h"
-#include "symbolizer/base/string_table.h"
 #include "symbolizer/hotspot/staleness/staleness.h"
 #include "symbolizer/profile/walked_stack.h"
 
@@ -32,6 +31,8 @@ struct method {
     /* The last batch that compared the fingerprint. */
     uint64_t compared_batch;
     struct sighting sighting;
+    /* What `names` points to. */
+    char texts[];
 };
 
 struct methods {
@@ -43,7 +44,6 @@ struct methods {
     /* Private. A method that was replaced stays in `all`, since frames may point to it. */
     struct hash_map by_address;
     VECTOR(struct method *) all;
-    struct string_table *texts;
     struct buffer scratch;
 };
 

@@ -374,6 +374,9 @@ static bool study_site(struct sites *sites, uint64_t pc, bool interrupted, uint6
         return false;
     }
     study.site.frame_count = sites->frames.frames.count - study.site.first_frame;
+    if (study.site.kind == SITE_FIXED_FRAME && study.blob->kind == BLOB_COMPILED &&
+        study.blob->frame_bytes <= UINT16_MAX)
+        study.site.method_frame_bytes = study.blob->frame_bytes;
     *out = study.site;
     return true;
 }
@@ -395,9 +398,32 @@ bool sites_find(struct sites *sites, uint64_t pc, bool interrupted, uint64_t tim
     return true;
 }
 
+/* No step waits for its blob to be loaded, so the cache misses of several overlap. */
+void sites_follow_calls(struct sites *sites, const struct snapshot *snapshot, size_t max_depth,
+                        struct site *site, uint64_t *sp, struct walked_stack *out)
+{
+    const struct site *callee = site;
+    uint64_t pc;
+    while (callee->method_frame_bytes && out->frames.count + callee->frame_count <= max_depth &&
+           snapshot_stack_word(snapshot, *sp + callee->method_frame_bytes - WORD, &pc)) {
+        pc = CPU_RETURN_ADDRESS(pc);
+        const struct site *caller =
+            pc & INTERRUPTED_BIT ? NULL : hash_map_find(&sites->by_address, &pc);
+        if (!caller || !caller->method_frame_bytes || !caller->is_return_point ||
+            !blobs_held_at(&sites->blobs, caller->blob, snapshot->time_ns))
+            break;
+        sites_add_frames(sites, callee, out);
+        *sp += callee->method_frame_bytes;
+        callee = caller;
+    }
+    *site = *callee;
+}
+
 void sites_add_frames(const struct sites *sites, const struct site *site, struct walked_stack *out)
 {
     vector_reserve(&out->frames, out->frames.count + site->frame_count);
-    for (size_t i = 0; i < site->frame_count; i++)
-        out->frames.items[out->frames.count++] = sites->frames.frames.items[site->first_frame + i];
+    size_t first = out->frames.count, count = site->frame_count;
+    for (size_t i = 0; i < count; i++)
+        out->frames.items[first + i] = sites->frames.frames.items[site->first_frame + i];
+    out->frames.count = first + count;
 }

@@ -25,12 +25,14 @@ enum site_kind {
 
 struct site {
     struct blob *blob;
-    enum site_kind kind;
+    enum site_kind kind : 8;
     /* A callee can return to it. */
     bool is_return_point;
     bool may_return_to_native;
     uint8_t rule_count;
     uint16_t frame_count;
+    /* Of a SITE_FIXED_FRAME in a compiled method, the blob's `frame_bytes` if that fits; else 0. */
+    uint16_t method_frame_bytes;
     /* In the tables of `struct sites`. */
     uint32_t first_rule;
     uint32_t first_frame;
@@ -64,4 +66,8 @@ bool sites_trim(struct sites *sites);
  * if that is not certain. */
 bool sites_find(struct sites *sites, uint64_t pc, bool interrupted, uint64_t time_ns,
                 struct site *out);
+/* Steps from `*site`, whose frame lies at `*sp`, for as long as compiled frames of known sites call
+ * one another, as most of a stack's do. Adds the frames that it leaves, up to `max_depth`. */
+void sites_follow_calls(struct sites *sites, const struct snapshot *snapshot, size_t max_depth,
+                        struct site *site, uint64_t *sp, struct walked_stack *out);
 void sites_add_frames(const struct sites *sites, const struct site *site, struct walked_stack *out);

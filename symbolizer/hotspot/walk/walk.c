@@ -352,8 +352,23 @@ static enum step step_return_barrier(struct walker *walker)
     return return_to(walker, &caller);
 }
 
+/* Passes the frames that need none of the other steps' checks. */
+static void follow_calls(struct walker *walker)
+{
+    uint64_t sp = walker->registers->value[REGISTER_SP];
+    struct caller caller;
+    sites_follow_calls(walker->sites, walker->snapshot, walker->max_depth, &walker->site, &sp,
+                       walker->walk->stack);
+    if (sp == walker->registers->value[REGISTER_SP])
+        return;
+    caller.has_fp = read_frame_end(walker, sp, &caller);
+    move_to(walker->sites, walker->walk, &caller);
+    walker->callee_is_trap = false;
+}
+
 static enum step step_compiled_frame(struct walker *walker)
 {
+    follow_calls(walker);
     sites_add_frames(walker->sites, &walker->site, walker->walk->stack);
     walker->callee =
         (struct thawed_frame){walker->registers->value[REGISTER_SP], walker->site.blob};
