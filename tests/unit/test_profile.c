@@ -1,5 +1,6 @@
 #include "tests/unit/unit.h"
 
+#include "symbolizer/base/memory.h"
 #include "symbolizer/profile/quality.h"
 #include "symbolizer/profile/stack_batch.h"
 #include "symbolizer/views/overview.h"
