@@ -57,7 +57,7 @@ static int load_relay(const struct bpf_object *object, const struct bpf_program 
         COPY(BPF_REG_6, BPF_REG_1),
         STORE_32(BPF_REG_10, -4, 0),
         COPY(BPF_REG_2, BPF_REG_10),
-        {BPF_ALU64 | BPF_ADD | BPF_K, BPF_REG_2, 0, 0, -4},
+        {BPF_ALU64 | BPF_ADD, BPF_REG_2, 0, 0, -4},
         LOAD_MAP(BPF_REG_1, cookies_fd),
         CALL(map_lookup_elem),
         /* To the last two. */

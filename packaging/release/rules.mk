@@ -7,6 +7,7 @@ RELEASE_NAME := asprof-sys-$(VERSION)-linux-$(CPU)
 
 $(PROGRAM): $(BUILD)/objects/packaging/release/old_glibc.o $(RELEASE)/libpthread.so.0 $(RELEASE)/libdl.so.2
 $(PROGRAM): private LDLIBS += -Wl,--wrap=__libc_start_main
+-include $(BUILD)/objects/packaging/release/old_glibc.d
 
 $(RELEASE)/libpthread.so.0: private MOVED_FUNCTIONS := ^(pthread|sem)_
 $(RELEASE)/libdl.so.2: private MOVED_FUNCTIONS := ^dl

@@ -131,3 +131,18 @@ def test_a_program_that_needs_a_newer_glibc_is_not_packed(release):
     result = run([harness.ROOT / "packaging/release/make_tarball.sh", "2.28", "tree", "new.tar.gz"],
                  status=1)
     assert "__libc_start_main@GLIBC_2.34" in result.stderr and not Path("new.tar.gz").exists()
+
+
+def test_without_close_range_the_parser_still_inherits_no_descriptor(root, strace):
+    """Such hosts often have a kernel from before 5.9."""
+    with open(os.devnull) as null:
+        fd = fcntl.fcntl(null, fcntl.F_DUPFD, 700)
+    try:
+        run([strace, "-f", "-qq", "-o", "calls.log", "-e", "trace=close,close_range",
+             "-e", "inject=close_range:error=ENOSYS", BUILD / "asprof-sys", "record",
+             "--sampler", "perf", "--", KNOWN_CALLS, "spin", 0.1], pass_fds=[fd])
+    finally:
+        os.close(fd)
+    calls = Path("calls.log").read_text()
+    parser = re.search(r"^(\d+) +close_range\(", calls, re.MULTILINE)[1]
+    assert re.search(rf"^{parser} +close\({fd}\b", calls, re.MULTILINE)

@@ -8,11 +8,13 @@ trap 'rm -rf "$root"' EXIT
 chmod 755 "$root"
 mkdir -p "$root"/{bin,classes,dev,proc,run,scenarios,sys,tmp}
 cp "$(dirname "$0")/init.sh" "$root/init"
-cp "$(dirname "$0")"/{host,modules,native,preemption}.sh "$root/scenarios"
+cp "$(dirname "$0")"/{basic,host,modules,native,preemption}.sh "$root/scenarios"
 cp "$(command -v busybox)" "$(command -v nice)" "$(command -v prlimit)" "$build"/{asprof-sys,libasprof-agent.so} "$root/bin"
 cp "$build"/workloads/{known_calls,crowd,confined,allocating,native_locks} "$root/bin"
 cp "$(command -v setpriv)" "$root/bin/with-rights"
 cp "$build"/workloads/{FullHeap*,Quarrel*,ThrowingCrowd}.class "$root/classes"
+cp "$build"/tags/Sleepers*.class "$root/classes"
+cp "$build/asprof-sys.jar" "$root"
 cp -rL "$build/vm/java" "$root/java"
 [ ! -d "$build/vm/modules" ] || cp -r "$build/vm/modules" "$root"
 

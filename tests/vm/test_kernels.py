@@ -7,7 +7,7 @@ import pytest
 
 import guests
 
-KERNELS = os.environ.get("VM_KERNELS", "6.1 6.12").split()
+KERNELS = os.environ.get("VM_KERNELS", "5.10 6.1 6.12").split()
 SPIN = ("_start", "main", "outer_(heavy|light)", "inner_spin")
 both_samplers = pytest.mark.parametrize("sampler", ["bpf", "perf"])
 
@@ -27,6 +27,14 @@ def guest(request, machines):
 def test_check_finds_the_hidden_addresses_and_nothing_else(guest):
     [hidden] = re.findall("^(?:limited|FAILS) .*", guest.output("check"), re.MULTILINE)
     assert re.match("limited +kernel names .*kptr_restrict is 2", hidden)
+
+
+def test_only_an_old_kernel_gets_the_basic_build(guest):
+    """Debian's kernels have no helpers from later ones."""
+    text = guest.output("check")
+    version = tuple(map(int, re.search(r"Linux (\d+)\.(\d+)", text).groups()))
+    assert bool(re.search("BPF .*basic build.*bpf_get_attach_cookie", text)) == (version < (5, 15))
+    assert bool(re.search("wall .*basic build.*bpf_copy_from_user", text)) == (version < (5, 18))
 
 
 def test_the_kernel_comes_to_no_harm(guest):

@@ -6,7 +6,7 @@ import pytest
 
 import guests
 
-KERNELS = os.environ.get("VM_KERNELS", "6.1 6.12").split()
+KERNELS = os.environ.get("VM_KERNELS", "5.10 6.1 6.12").split()
 
 
 @pytest.fixture(scope="module")
