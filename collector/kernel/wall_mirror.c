@@ -64,8 +64,12 @@ static void add_part(struct wall_mirror *mirror, struct mirror_range wanted)
 bool wall_mirror_serve(struct wall_mirror *mirror)
 {
     struct sampler_mirror *shared = mirror->shared;
-    if (!shared->is_paused)
+    if (!shared->is_paused) {
+        /* It may wait long for room in the ring. A thread that wakes up meanwhile was not running
+         * at this tick for that, so its visit begins anew. */
+        shared->tid = 0;
         return false;
+    }
     shared->is_paused = 0;
     if (!shared->part_count && shared->wanted.bytes)
         begin_visit(mirror);
