@@ -176,10 +176,6 @@ struct sampler_signal {
     __u32 state_offset, stack_base_offset, stack_size_offset;
     /* How much of its own stack a thread must have left. */
     __u32 stack_reserve_bytes;
-    /* Also for a thread in native code or in the JVM's own. Native code may have made a small stack
-     * out of a part of the thread's, which cannot be told from outside. */
-    __u32 beyond_java;
-    __u32 unused;
 };
 
 /* As `struct hotspot_stall_places`. */

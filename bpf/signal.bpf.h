@@ -39,5 +39,5 @@ static __always_inline __u32 choose_signal(const struct sampler_image *image, __
     if (!size || sp >= base || sp < base - size + signal->stack_reserve_bytes)
         return 0;
     __u32 state = user_word(thread + signal->state_offset, memory);
-    return state == THREAD_IN_JAVA || signal->beyond_java ? number : 0;
+    return state == THREAD_IN_JAVA ? number : 0;
 }

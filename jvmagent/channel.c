@@ -13,7 +13,7 @@
 struct agent_control *channel;
 
 /* An application may close the descriptors that it does not know, and open its own in their place.
- * So the first is only asked about locks, and the second is checked before it is mapped. */
+ * So the first is only asked about locks, and the second is checked around its mapping. */
 static int control_fd;
 static int memory_fd;
 static struct stat memory_identity;
@@ -25,7 +25,10 @@ static uint32_t bell_heard;
  * functions memfd_create and fstat. */
 static int make_file(const char *name)
 {
-    int fd = (int)syscall(SYS_memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int lowest = (int)syscall(SYS_memfd_create, name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    /* A JVM that was started without standard streams still writes to their numbers. */
+    int fd = fcntl(lowest, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(lowest);
     if (fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_SEAL) == 0)
         return fd;
     close(fd);
@@ -95,16 +98,23 @@ void channel_accept(struct agent_settings *settings)
     channel->served = session;
 }
 
-void *channel_map(const struct agent_settings *settings)
+static bool has_memory(uint64_t end)
 {
     struct stat now;
-    uint64_t size = AGENT_RING_OFFSET + settings->ring_bytes;
-    bool is_there = syscall(SYS_fstat, memory_fd, &now) == 0 &&
-                    now.st_dev == memory_identity.st_dev && now.st_ino == memory_identity.st_ino &&
-                    settings->memory_offset + size <= (uint64_t)now.st_size;
+    return syscall(SYS_fstat, memory_fd, &now) == 0 && now.st_dev == memory_identity.st_dev &&
+           now.st_ino == memory_identity.st_ino && end <= (uint64_t)now.st_size;
+}
+
+void *channel_map(const struct agent_settings *settings)
+{
+    uint64_t size = AGENT_RING_OFFSET + settings->ring_bytes, end = settings->memory_offset + size;
     bool is_sound = settings->max_depth <= AGENT_DEPTH_LIMIT && settings->ring_bytes >= 4096 &&
-                    !(settings->ring_bytes & (settings->ring_bytes - 1));
-    return is_there && is_sound ? map_file(memory_fd, settings->memory_offset, size) : NULL;
+                    !(settings->ring_bytes & (settings->ring_bytes - 1)) && has_memory(end);
+    void *memory = is_sound ? map_file(memory_fd, settings->memory_offset, size) : NULL;
+    if (!memory || has_memory(end))
+        return memory;
+    munmap(memory, size);
+    return NULL;
 }
 
 void channel_unmap(void *memory, const struct agent_settings *settings)

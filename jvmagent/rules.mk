@@ -12,11 +12,12 @@ all: $(AGENT)
 $(BUILD)/agent/%.o: %.c
 	@mkdir -p $(@D)
 	$(COMPILE) $(JNI_INCLUDES) -include jvmagent/old_glibc.h -O2 -g -fPIC -fvisibility=hidden \
-		-fstack-protector-strong -U_FORTIFY_SOURCE -c -o $@ $<
+		-fstack-protector-strong -U_FORTIFY_SOURCE -ffunction-sections -fdata-sections -c -o $@ $<
 
 # `now`: lazy binding is not safe in a signal handler. `nodelete`: its thread outlives any dlclose.
 $(AGENT): $(AGENT_OBJECTS)
-	$(CC) -shared -Wl,-z,relro,-z,now,-z,nodelete,-z,defs,-z,noexecstack,--strip-debug -o $@ $^
+	$(CC) -shared -Wl,-z,relro,-z,now,-z,nodelete,-z,defs,-z,noexecstack,--strip-debug \
+		-Wl,--gc-sections -o $@ $^
 
 # It is preloaded into any program, on any libc, so it names no library and no symbol version.
 $(LAUNCHER): jvmagent/launch/launch.c jvmagent/protocol.h

@@ -213,14 +213,15 @@ static void note_parser_failures(const struct session_shared *shared)
         recorder_note(shared->recorder, true, "%s", note);
 }
 
-/* Whether a JVM must be polled even without samples. A forked child runs no Java code. */
-static bool is_jvm_restless(const struct image_pipeline *pipeline)
+/* When a JVM must be polled even without samples. A forked child runs no Java code. */
+static uint64_t jvm_due_ns(const struct image_pipeline *pipeline)
 {
     const struct image_stages *stages = &pipeline->stages;
-    return !stages->image->is_forked &&
-           (stages->java ? java_process_is_restless(stages->java) ||
-                               java_bpf_is_awaited(&pipeline->java_bpf, stages->java)
-                         : stages->image->maps_libjvm);
+    if (stages->image->is_forked || !(stages->java || stages->image->maps_libjvm))
+        return UINT64_MAX;
+    return !stages->java || java_bpf_is_awaited(&pipeline->java_bpf, stages->java)
+               ? 0
+               : java_process_due_ns(stages->java);
 }
 
 uint64_t image_pipeline_end_batch(struct image_pipeline *pipeline, uint64_t wall_ticks_done)
@@ -231,7 +232,7 @@ uint64_t image_pipeline_end_batch(struct image_pipeline *pipeline, uint64_t wall
         note_refusal(stages);
     }
     image_retry(stages->image, clock_monotonic_ns());
-    if (is_jvm_restless(pipeline))
+    if (jvm_due_ns(pipeline) <= clock_monotonic_ns())
         begin_batch(pipeline);
     if (stages->java && stages->batch_start_ns) {
         take_reports(pipeline);
@@ -244,11 +245,13 @@ uint64_t image_pipeline_end_batch(struct image_pipeline *pipeline, uint64_t wall
     if (frame_namer_is_full(stages->namer))
         renew_namer(pipeline);
     stages->batch_start_ns = 0;
-    bool is_restless = stages->java
-                           ? is_jvm_restless(pipeline)
-                           : event_supply_note_native(stages->shared->supply, stages->image);
+    uint64_t poll_ns = UINT64_MAX;
+    if (stages->java)
+        poll_ns = jvm_due_ns(pipeline);
+    else if (event_supply_note_native(stages->shared->supply, stages->image))
+        poll_ns = 0;
     image_rest(stages->image);
-    return is_restless ? 0 : due_ns;
+    return MIN(poll_ns, due_ns);
 }
 
 bool image_pipeline_has_met_novelty(struct image_pipeline *pipeline)

@@ -129,11 +129,11 @@ bool java_process_poll(struct java_process *java, uint64_t now_ns)
     return has_forgotten;
 }
 
-bool java_process_is_restless(const struct java_process *java)
+uint64_t java_process_due_ns(const struct java_process *java)
 {
     bool is_starting =
         awaits_view(java) && (java->view.is_young || java_mode_seeks_jvms(java->shared->settings));
-    return is_starting || (java->agent && agent_link_is_restless(java->agent));
+    return is_starting ? 0 : java->agent ? agent_link_due_ns(java->agent) : UINT64_MAX;
 }
 
 bool java_process_is_settled(const struct java_process *java)

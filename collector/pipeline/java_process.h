@@ -34,10 +34,11 @@ struct java_process {
 struct java_process *java_process_new(struct session_shared *shared, struct image *image);
 void java_process_free(struct java_process *java);
 
-/* Call before a batch's first sample, and every 20 ms while java_process_is_restless. Returns true
+/* Call before a batch's first sample, and when it is due. Returns true
  * if the walker has forgotten the methods that it gave so far. */
 bool java_process_poll(struct java_process *java, uint64_t now_ns);
-bool java_process_is_restless(const struct java_process *java);
+/* As agent_link_due_ns. */
+uint64_t java_process_due_ns(const struct java_process *java);
 /* Whether the JVM has all that it will get. */
 bool java_process_is_settled(const struct java_process *java);
 

@@ -271,8 +271,8 @@ static struct session *session_new(const struct session_settings *settings)
     session->trimming = (struct trimming){.job.run = trim, .modules = shared->modules};
     session->queue_context.shared = shared;
     session->queue_context.wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    /* A JVM that waits for its agent is not sampled, and so makes no news. */
-    session->may_doze = !java_mode_loads_agent(settings);
+    /* A JVM that waits at the gate for its agent is not sampled, and so makes no news. */
+    session->may_doze = !(settings->gate && java_mode_loads_agent(settings));
     session->queue_context.most_bytes_of_one =
         MAX(SMALLEST_QUEUE_BYTES, (size_t)sysconf(_SC_NPROCESSORS_ONLN) * QUEUE_BYTES_PER_CPU);
     return session;

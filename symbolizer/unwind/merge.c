@@ -16,11 +16,11 @@ bool walked_stack_has_java(const struct walked_stack *stack)
 /* The two sources spell the run-specific suffix of a hidden class differently. */
 static bool is_same_class(const char *left, const char *right)
 {
-    size_t same = 0;
-    while (left[same] && left[same] == right[same])
-        same++;
-    if (left[same] == right[same])
+    if (strcmp(left, right) == 0)
         return true;
+    size_t same = 0;
+    while (left[same] == right[same])
+        same++;
     const char *rest[] = {left + same, right + same};
     for (int i = 0; i < 2; i++) {
         if (*rest[i] && !(strchr("+./", rest[i][0]) && rest[i][1] >= '0' && rest[i][1] <= '9'))

@@ -55,6 +55,14 @@ def test_options_of_agentpath_get_a_warning_that_cannot_harm_the_jvm(start, any_
     assert (ended.returncode, ended.stdout) == (0, b"ready\n")
 
 
+def test_the_agent_takes_no_number_of_a_closed_stream_and_bears_a_file_size_limit(start):
+    java = harness.find_jdk(8).java(f"-agentpath:{AGENT}", "-XX:-UsePerfData", "Split", 120)
+    jvm = start(["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *java], ready=None)
+    wait_until(lambda: agent_copies(jvm.pid), "the agent is loaded")
+    assert not any("asprof" in os.path.realpath(f"/proc/{jvm.pid}/fd/{fd}") for fd in range(3))
+    assert_unharmed(start(["prlimit", "--fsize=100", *java]))
+
+
 def test_class_churn_and_deoptimisation_at_5_khz_harm_nothing(root, start, jdk):
     jvm = start(jdk.java("-Xcheck:jni", "-XX:ReservedCodeCacheSize=8m", "AgentChurn", 0))
     events = "cpu,alloc,lock" if jdk.version > 8 else "cpu,lock"

@@ -15,7 +15,6 @@
 #include <sys/param.h>
 
 #define FINISH_LIMIT_NS (5 * NS_PER_SECOND)
-#define CHECK_PERIOD_NS (250 * NS_PER_MS)
 #define FIRST_RETRY_PAUSE_NS (2 * NS_PER_SECOND)
 #define LONGEST_RETRY_PAUSE_NS (60 * NS_PER_SECOND)
 
@@ -28,7 +27,7 @@ struct agent_link {
     struct agent_entry *entry;
     /* The collector can do without the agent, so another may take its place. */
     bool yields;
-    uint64_t checked_ns;
+    uint64_t memory_check_due_ns;
     struct error reason;
     bool is_warning;
     /* A JVM that was refused before its agent was ready, or evicted, is tried again. Until that
@@ -200,10 +199,10 @@ static void take_status(struct agent_link *link, const struct agent_status *stat
     }
 }
 
-static void read_status(struct agent_link *link, bool checks_life)
+static void read_status(struct agent_link *link)
 {
     /* First, since what a JVM wrote before it exited can still be read. */
-    bool is_gone = checks_life && !agent_channel_is_alive(&link->channel);
+    bool is_gone = !agent_channel_is_alive(&link->channel);
     struct agent_status status;
     enum agent_channel_state state = agent_channel_read(&link->channel, &status);
     if (state == AGENT_CHANNEL_SERVED && status.progress != AGENT_PROGRESS_NONE &&
@@ -270,9 +269,13 @@ static void end_if_due(struct agent_link *link)
 /* The application may grow towards its limit, and then needs what the agent holds. */
 static void leave_if_memory_is_short(struct agent_link *link)
 {
+    uint64_t now_ns = clock_monotonic_ns(), pause_ns;
+    if (!link->channel.control || link->finish_deadline_ns || now_ns < link->memory_check_due_ns)
+        return;
     struct error cause;
-    if (!link->channel.control || link->finish_deadline_ns ||
-        !attach_needs_check_again(link->pid, &cause))
+    int result = attach_needs_check_again(link->pid, &pause_ns, &cause);
+    link->memory_check_due_ns = now_ns + pause_ns;
+    if (!result)
         return;
     error_format(&cause, "the agent has stopped, to spare the JVM's memory: %s", cause.message);
     agent_reader_release_live(link->reader);
@@ -306,19 +309,15 @@ enum agent_state agent_link_poll(struct agent_link *link, struct hotspot *hotspo
         else if (entry != ENTRY_PENDING)
             refuse(link, entry == ENTRY_DECLINED ? link->reason.message : "");
     }
-    /* Only these checks take system calls. */
-    uint64_t now_ns = clock_monotonic_ns();
-    bool is_check_due = now_ns - link->checked_ns >= CHECK_PERIOD_NS;
-    link->checked_ns = is_check_due ? now_ns : link->checked_ns;
     if (link->channel.control)
-        read_status(link, is_check_due || link->finish_deadline_ns);
+        read_status(link);
     if (link->step == STEP_GREETING || link->step == STEP_READY) {
         int result = agent_reader_drain(link->reader);
         link->caught_up = result > 0;
         if (result < 0)
             refuse(link, "the JVM damaged the memory that it shares with the collector");
     }
-    if (link->step == STEP_READY && is_check_due)
+    if (link->step == STEP_READY)
         leave_if_memory_is_short(link);
     if (link->step == STEP_READY)
         leave_if_budget_is_spent(link);
@@ -328,10 +327,13 @@ enum agent_state agent_link_poll(struct agent_link *link, struct hotspot *hotspo
     return link->step == STEP_READY ? AGENT_READY : AGENT_ATTACHING;
 }
 
-bool agent_link_is_restless(const struct agent_link *link)
+uint64_t agent_link_due_ns(const struct agent_link *link)
 {
-    bool is_retry_due = link->retry_ns && clock_monotonic_ns() >= link->retry_ns;
-    return link->step != STEP_REFUSED || (link->is_evicted && (link->reader || is_retry_due));
+    if (link->step == STEP_REFUSED)
+        return !link->is_evicted ? UINT64_MAX : link->reader ? 0 : link->retry_ns;
+    /* Answers come only with samples, which bring a poll. */
+    bool only_answers = link->step == STEP_READY && link->settings.features == AGENT_STACKS;
+    return only_answers ? link->memory_check_due_ns : 0;
 }
 
 const char *agent_link_reason(const struct agent_link *link)

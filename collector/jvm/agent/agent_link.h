@@ -67,11 +67,12 @@ enum agent_state {
     AGENT_REFUSED,
 };
 
-/* Moves the attach on, or reads what the agent has published since the last call. Call it every
- * 20 ms or so. `hotspot`, which may be NULL, tells whether that is safe. */
+/* Moves the attach on, or reads what the agent has published since the last call.
+ * `hotspot`, which may be NULL, tells whether that is safe. */
 enum agent_state agent_link_poll(struct agent_link *link, struct hotspot *hotspot);
-/* False while a poll every few seconds is enough. */
-bool agent_link_is_restless(const struct agent_link *link);
+/* When the next poll is due without a sample: 0 for within 20 ms or so, or UINT64_MAX if one every
+ * few seconds is enough. */
+uint64_t agent_link_due_ns(const struct agent_link *link);
 /* Why the JVM was refused, is still not attached, or gives less than was requested; else NULL. */
 const char *agent_link_reason(const struct agent_link *link);
 /* The signal that asks a thread for its stack. Its number is 0 unless it may be sent. */

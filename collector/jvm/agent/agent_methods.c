@@ -36,6 +36,10 @@ struct agent_methods {
 
 static void add_characters(struct buffer *out, const char *text, const char *end)
 {
+    const char *start = text;
+    while (text < end && !(*text & 0x80))
+        text++;
+    buffer_add(out, start, (size_t)(text - start));
     while (text < end)
         text_add_character(out, text_next_character(&text, end) ?: TEXT_REPLACEMENT_CHARACTER);
 }

@@ -109,17 +109,22 @@ static void take_record(struct agent_reader *reader, enum agent_record_kind kind
     }
 }
 
-/* CPU time decides, or being preempted would leave answers unread; the other clock is cheaper. */
-static bool has_time_left(const struct agent_reader *reader, uint64_t end_ns, uint64_t cpu_end_ns)
+/* CPU time decides, or being preempted would leave answers unread. It takes a system call, so it
+ * counts only from `start_ns` on, which most drains never reach. */
+static bool has_time_left(const struct agent_reader *reader, uint64_t start_ns,
+                          uint64_t *cpu_end_ns)
 {
-    return reader->now_ns < end_ns || clock_read_ns(CLOCK_THREAD_CPUTIME_ID) < cpu_end_ns;
+    if (reader->now_ns < start_ns)
+        return true;
+    uint64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    *cpu_end_ns = *cpu_end_ns ?: cpu_ns + DRAIN_LIMIT_NS;
+    return cpu_ns < *cpu_end_ns;
 }
 
 int agent_reader_drain(struct agent_reader *reader)
 {
     reader->now_ns = clock_monotonic_ns();
-    uint64_t end_ns = reader->now_ns + DRAIN_LIMIT_NS;
-    uint64_t cpu_end_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID) + DRAIN_LIMIT_NS;
+    uint64_t long_ns = reader->now_ns + DRAIN_LIMIT_NS / 4, cpu_end_ns = 0;
     reader->losses_reported = 0;
     agent_answers_expire(&reader->answers, reader->now_ns);
     if (agent_ring_take_loss(reader->ring, AGENT_LOSS_CODE).count)
@@ -127,7 +132,7 @@ int agent_reader_drain(struct agent_reader *reader)
     if (reader->events_taken_bytes == reader->events.count)
         reader->events_taken_bytes = reader->events.count = 0;
 
-    while (has_time_left(reader, end_ns, cpu_end_ns) &&
+    while (has_time_left(reader, long_ns, &cpu_end_ns) &&
            reader->events.count < MOST_RINGS_OF_EVENTS * reader->ring->capacity) {
         int kind = agent_ring_read(reader->ring, &reader->record);
         if (kind == 0)

@@ -11,6 +11,8 @@ enum {
     CODE_LIMIT_COUNT = 1 << 19,
     TOTAL_LIMIT_BYTES = 256 << 20,
     PAST_COUNT = 8192,
+    /* More than an agent sends. A look-up may go through them all. */
+    SCOPES_LIMIT_BYTES = 1 << 20,
 };
 
 /* The JVM tells of code from a queue: usually within the first time, and at worst the second. */
@@ -155,7 +157,8 @@ static void add(struct code_map *map, const struct agent_code_record *record, en
 void code_map_add_compiled(struct code_map *map, struct cursor record)
 {
     struct agent_code_record code;
-    if (!read_record(&record, &code) || !code.size || !code.method)
+    if (!read_record(&record, &code) || !code.size || !code.method ||
+        cursor_left(&record) > SCOPES_LIMIT_BYTES)
         return;
     const char *native_class = agent_methods_native_class(map->methods, code.method);
     if (native_class && strcmp(native_class, "java/lang/invoke/MethodHandle") == 0) {

@@ -147,7 +147,8 @@ static void study_interpreter(const struct map_place *place, struct map_site *si
         site->rule_count = lookahead_exits(&ahead, true, site->rules);
         /* Between its last use and the instruction that ends it, a frame is still whole. */
         if (!site->rule_count || !expression_equals(site->rules[0].pc, frame.pc) ||
-            !expression_equals(site->rules[0].fp, frame.fp))
+            !expression_equals(site->rules[0].fp, frame.fp) ||
+            !lookahead_left_interpreted_frame(&ahead))
             return;
     }
     *site = (struct map_site){.kind = MAP_SITE_INTERPRETED, .rule_count = 1, .rules = {{.fp = fp}}};

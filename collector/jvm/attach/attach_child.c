@@ -40,6 +40,8 @@ int attach_child_enter(struct attach_child *child, struct error *error)
 {
     /* This process holds a copy of the collector's memory, which is not for the JVM's user. */
     prctl(PR_SET_DUMPABLE, 0);
+    const char *remedy =
+        geteuid() ? "run as root" : "a container needs CAP_SETUID, CAP_SETGID and CAP_SYS_CHROOT";
     char path[32];
     snprintf(path, sizeof(path), "/proc/%d", child->live_tid);
     int proc_fd = open(path, O_PATH | O_DIRECTORY);
@@ -51,8 +53,8 @@ int attach_child_enter(struct attach_child *child, struct error *error)
         result = become_user(child->status.uid, child->status.gid);
     prctl(PR_SET_DUMPABLE, 0);
     if (result < 0)
-        return error_set(error, result, "cannot act as the JVM's user (%s); run as root",
-                         strerror(-result));
+        return error_set(error, result, "cannot act as the JVM's user (%s); %s", strerror(-result),
+                         remedy);
     return 0;
 }
 

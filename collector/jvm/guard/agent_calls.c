@@ -79,6 +79,7 @@ const struct agent_call agent_calls[] = {
     NEEDS(LOAD, mmap, ANY, ANY, IS(PROT_READ | PROT_EXEC)),
     TRIES(LOAD, getcwd, ANY),
     NEEDS(LOAD, memfd_create, ANY, IS(MFD_CLOEXEC | MFD_ALLOW_SEALING)),
+    NEEDS(LOAD, fcntl, ANY, IS(F_DUPFD_CLOEXEC)),
     NEEDS(LOAD, fcntl, ANY, IS(F_ADD_SEALS)),
     NEEDS(LOAD, fcntl, ANY, IS(F_SETLK)),
     NEEDS(LOAD, getrlimit, IS(RLIMIT_FSIZE)),

@@ -4,8 +4,10 @@
 #include "collector/jvm/guard/attach_guard.h"
 #include "collector/process/headroom.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/units.h"
 
 #include <errno.h>
+#include <sys/param.h>
 
 #define MEGABYTE (UINT64_C(1) << 20)
 
@@ -72,9 +74,16 @@ int attach_needs_check(const struct attach_subject *subject, unsigned steps,
     return 0;
 }
 
-int attach_needs_check_again(pid_t pid, struct error *error)
+/* Leaving helps only a JVM that grows slowly: at this rate it passes through its last 6 MB in a
+ * tenth of the shortest pause. So the next is due when such growth could have used up what is left.
+ */
+int attach_needs_check_again(pid_t pid, uint64_t *pause_ns, struct error *error)
 {
+    enum { GROWTH_BYTES_PER_MS = 256 * 1024, SHORTEST_PAUSE_MS = 250, LONGEST_PAUSE_MS = 4000 };
+    uint64_t left = 0;
+    int result = headroom_check(pid, HEADROOM_MEMORY, LEAVING_MEMORY_BYTES, &left, error);
+    uint64_t pause_ms = result ? 0 : MIN(left / GROWTH_BYTES_PER_MS, LONGEST_PAUSE_MS);
+    *pause_ns = MAX(pause_ms, SHORTEST_PAUSE_MS) * NS_PER_MS;
     /* Other failures come from a JVM that is exiting. */
-    int result = headroom_check(pid, HEADROOM_MEMORY, LEAVING_MEMORY_BYTES, NULL, error);
     return result == -ENOSPC ? result : 0;
 }

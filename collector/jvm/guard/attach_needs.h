@@ -8,5 +8,6 @@
 int attach_needs_check(const struct attach_subject *subject, unsigned steps,
                        uint64_t *memory_budget_bytes, struct error *error);
 
-/* 0 unless the process has so little memory left that a serving agent must leave. */
-int attach_needs_check_again(pid_t pid, struct error *error);
+/* 0 unless the process has so little memory left that a serving agent must leave. `*pause_ns` is
+ * the time until it should be asked again. */
+int attach_needs_check_again(pid_t pid, uint64_t *pause_ns, struct error *error);
