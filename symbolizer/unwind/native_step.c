@@ -201,15 +201,20 @@ static bool holds_caller_in_file(struct address_space *space, const struct snaps
     return false;
 }
 
-/* Where the return address is if the code has no frame yet or any more, given the word on top of
- * the stack. */
-static uint64_t frameless_return_address(const struct registers *registers, uint64_t top)
+/* Whether the code may have no frame yet or any more, given the word on top of the stack and the
+ * place of the record that would be followed. */
+static bool may_be_frameless(struct address_space *space, const struct snapshot *snapshot,
+                             const struct walk_position *position, uint64_t top, uint64_t record)
 {
     if (!CPU_HAS_LINK_REGISTER)
-        return top;
-    return registers_know(registers, REGISTER_RETURN_ADDRESS)
-               ? registers->value[REGISTER_RETURN_ADDRESS]
-               : 0;
+        return may_be_return_address(space, top);
+    if (!position->interrupted)
+        return false;
+    uint64_t saved = 0, returning = position->registers.value[REGISTER_RETURN_ADDRESS];
+    snapshot_stack_word(snapshot, record + WORD_BYTES, &saved);
+    return !registers_know(&position->registers, REGISTER_RETURN_ADDRESS) ||
+           (CPU_RETURN_ADDRESS(returning) != CPU_RETURN_ADDRESS(saved) &&
+            may_be_return_address(space, returning));
 }
 
 /* The caller's frame pointer and the return address lie where `base` points. */
@@ -223,6 +228,58 @@ static struct frame_rule frame_record_at(uint8_t base)
     return rule;
 }
 
+/* Where a function saves the return address itself, it may do so anywhere in its frame. Then the
+ * step over that record gives only the least that the caller's stack pointer can be. If the
+ * caller's rule needs the true one, the place of its own record tells it. */
+static bool settle_stack_pointer(struct address_space *space, const struct snapshot *snapshot,
+                                 struct registers *caller)
+{
+    const struct frame_rule *rule = address_space_rule(space, caller->value[REGISTER_PC], false);
+    if (!CPU_HAS_LINK_REGISTER || rule->kind != FRAME_RULE_OFFSET ||
+        rule->cfa_register != REGISTER_SP)
+        return true;
+    struct saved_register record = rule->saved[FRAME_RULE_SAVED_FP];
+    uint64_t least = caller->value[REGISTER_SP];
+    uint64_t stack_pointer =
+        caller->value[REGISTER_FP] - (uint64_t)record.offset - (uint64_t)rule->cfa_offset;
+    caller->value[REGISTER_SP] = stack_pointer;
+    return record.place == SAVED_AT_CFA && stack_pointer - least <= MAX_GUESSED_FRAME_BYTES &&
+           !holds_caller_in_file(space, snapshot, least, stack_pointer);
+}
+
+static enum native_step_result step_over_record(struct address_space *space, uint8_t base,
+                                                const struct snapshot *snapshot,
+                                                struct walk_position *position, enum cause *cause)
+{
+    struct frame_rule rule = frame_record_at(base);
+    struct walk_position caller = *position;
+    enum native_step_result result = step_checked(space, &rule, snapshot, &caller, cause);
+    if (result != NATIVE_STEPPED)
+        return result;
+    if (!settle_stack_pointer(space, snapshot, &caller.registers))
+        return fail(cause, CAUSE_NO_UNWIND_INFORMATION);
+    *position = caller;
+    return NATIVE_STEPPED;
+}
+
+/* /proc tells only the pc and the stack pointer of a sleeping thread, and the function that made
+ * the system call often has no frame. Its caller's record is then on top of the stack, unless that
+ * one keeps something below it. */
+static bool skip_caller(struct address_space *space, const struct frame_rule *rule,
+                        const struct snapshot *snapshot, struct walk_position *position)
+{
+    struct walk_position caller = *position;
+    enum cause ignored = CAUSE_NONE;
+    caller.registers.value[REGISTER_SP] += (uint64_t)rule->cfa_offset;
+    if (rule->cfa_register != REGISTER_SP ||
+        step_over_record(space, REGISTER_SP, snapshot, &caller, &ignored) != NATIVE_STEPPED ||
+        address_space_rule(space, caller.registers.value[REGISTER_PC], false)->kind !=
+            FRAME_RULE_OFFSET)
+        return false;
+    *position = caller;
+    return true;
+}
+
 static enum native_step_result follow_frame_pointer(struct address_space *space,
                                                     const struct snapshot *snapshot,
                                                     struct walk_position *position,
@@ -233,19 +290,20 @@ static enum native_step_result follow_frame_pointer(struct address_space *space,
     uint64_t top = 0;
     if (!snapshot_stack_word(snapshot, stack_pointer, &top) && snapshot->stack_cut)
         return missing(snapshot, stack_pointer, cause);
+    bool just_pushed = position->interrupted && top == frame_pointer;
     /* Without a frame, the frame pointer would skip the caller. The return address that suggests
      * so may also be a stale one: there is no telling. */
     if (!registers_know(&position->registers, REGISTER_FP) || frame_pointer % WORD_BYTES != 0 ||
         frame_pointer - stack_pointer > MAX_GUESSED_FRAME_BYTES ||
-        may_be_return_address(space, frameless_return_address(&position->registers, top)))
+        may_be_frameless(space, snapshot, position, top,
+                         just_pushed ? stack_pointer : frame_pointer))
         return fail(cause, CAUSE_NO_UNWIND_INFORMATION);
-    bool just_pushed = position->interrupted && top == frame_pointer;
     /* Then the frame pointer is likely that caller's, or an earlier one's, and the code has none.
      */
     if (!just_pushed && holds_caller_in_file(space, snapshot, stack_pointer, frame_pointer))
         return fail(cause, CAUSE_NO_UNWIND_INFORMATION);
-    struct frame_rule rule = frame_record_at(just_pushed ? REGISTER_SP : REGISTER_FP);
-    return step_checked(space, &rule, snapshot, position, cause);
+    return step_over_record(space, just_pushed ? REGISTER_SP : REGISTER_FP, snapshot, position,
+                            cause);
 }
 
 enum native_step_result native_step(struct address_space *space, const struct snapshot *snapshot,
@@ -255,5 +313,10 @@ enum native_step_result native_step(struct address_space *space, const struct sn
         address_space_rule(space, position->registers.value[REGISTER_PC], position->interrupted);
     if (rule->kind == FRAME_RULE_NONE)
         return follow_frame_pointer(space, snapshot, position, cause);
+    if (CPU_HAS_LINK_REGISTER && position->interrupted &&
+        rule->saved[FRAME_RULE_SAVED_PC].place == SAVED_IN_REGISTER &&
+        !registers_know(&position->registers, REGISTER_RETURN_ADDRESS))
+        return skip_caller(space, rule, snapshot, position) ? NATIVE_SKIPPED_CALLER
+                                                            : fail(cause, CAUSE_LOST_REGISTER);
     return step_checked(space, rule, snapshot, position, cause);
 }

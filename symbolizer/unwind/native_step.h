@@ -6,7 +6,7 @@
 #include "symbolizer/unwind/address_space.h"
 
 enum native_step_result {
-    /* `position` is now the caller's. With any other result it is unchanged. */
+    /* `position` is now the caller's. With the next three results it is unchanged. */
     NATIVE_STEPPED,
     /* The frame is the outermost of its thread. */
     NATIVE_ROOT,
@@ -14,6 +14,9 @@ enum native_step_result {
     NATIVE_BEYOND_COPY,
     /* `*cause` says why. */
     NATIVE_FAILED,
+    /* `position` is now that of the caller's caller. The caller's own address was in a register
+     * that the snapshot lacks. */
+    NATIVE_SKIPPED_CALLER,
 };
 
 /* Follows the module's rule or, in generated code, a frame pointer that proves plausible. Restores

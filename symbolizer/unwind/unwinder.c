@@ -66,6 +66,10 @@ static bool step_native_frame(const struct process_view *view, struct hotspot_wa
         view->stepper
             ? view->stepper->step(view->stepper->context, walk->snapshot, position, &cause)
             : native_step(view->space, walk->snapshot, position, &cause);
+    if (result == NATIVE_SKIPPED_CALLER) {
+        mark_skipped_frames(stack);
+        result = NATIVE_STEPPED;
+    }
     uint64_t java_sp = walk->anchor.sp;
     if (result == NATIVE_STEPPED && (!java_sp || position->registers.value[REGISTER_SP] <= java_sp))
         return true;

@@ -50,8 +50,22 @@ static struct frame_rule leaf_rule(int32_t frame_bytes)
         .saved[FRAME_RULE_SAVED_PC] = {.place = SAVED_IN_REGISTER, .base = LINK}};
 }
 
+/* glibc's __wrap_main, which the tables count as a part of _start, and so as a root. It follows
+ * `mov x3, #0; mov x4, #0; bl __libc_start_main; bl abort`, and is a landing place and a jump. */
+static bool is_main_wrapper(struct code_reader *code, uint64_t start)
+{
+    return code_reader_matches(code, start - 16, BYTES("\x03\x00\x80\xd2\x04\x00\x80\xd2")) &&
+           fields_at(code, start - 8).operation == OPERATION_CALL &&
+           fields_at(code, start - 4).operation == OPERATION_CALL &&
+           fields_at(code, start + 4).operation == OPERATION_JUMP &&
+           (code_reader_matches(code, start, BYTES(NOP)) ||
+            code_reader_skip_mark(code, start) != start);
+}
+
 struct frame_rule known_code_rule(struct code_reader *code, uint64_t pc)
 {
+    if (is_main_wrapper(code, pc) || is_main_wrapper(code, pc - INSTRUCTION_BYTES))
+        return leaf_rule(0);
     for (const struct piece *piece = pieces; piece < pieces + ARRAY_COUNT(pieces); piece++) {
         for (size_t place = piece->first; place <= piece->last; place += INSTRUCTION_BYTES) {
             if (!code_reader_matches(code, pc - place, piece->bytes, piece->size))
