@@ -65,8 +65,9 @@ static const struct activity user_activities[] = {
 };
 
 static const struct activity kernel_activities[] = {
-    {"[page fault]", ACTIVITY_WAIT, {"*page_fault", "handle_mm_fault"}},
-    {"[interrupt]", ACTIVITY_WORK, {"asm_sysvec_*", "*common_interrupt", "irq_exit*"}},
+    {"[page fault]", ACTIVITY_WAIT, {"*page_fault", "handle_mm_fault", "el0_da", "el0_ia"}},
+    {"[interrupt]", ACTIVITY_WORK, {"asm_sysvec_*", "*common_interrupt", "irq_exit*",
+        "el*_64_irq"}},
     {0},
 };
 
@@ -81,7 +82,7 @@ static const struct activity thread_activities[] = {
 const struct activity activity_of_kernel = {.label = "[kernel]"};
 const struct activity activity_of_resting_jvm = {.label = "[idle]", .kind = ACTIVITY_IDLE};
 const struct activity activity_of_system_call = {"[system call]", ACTIVITY_WORK, {"__*_sys_*",
-    "do_syscall_64"}};
+    "do_syscall_64", "el0_svc"}};
 /* clang-format on */
 
 static bool begins(const struct activity *activity, const char *name)

@@ -18,10 +18,17 @@ struct packed_table {
     struct symbol symbols[];
 };
 
+/* On some CPUs, `$x` and `$d.1` mark where instructions and data begin. */
+static bool is_mapping_symbol(const char *name, size_t length)
+{
+    return length >= 2 && name[0] == '$' && (name[1] == 'x' || name[1] == 'd') &&
+           (length == 2 || name[2] == '.');
+}
+
 void symbol_table_add(struct symbol_table_builder *builder, struct symbol symbol, const char *name,
                       size_t length)
 {
-    if (length == 0 || builder->symbols.count == MAX_SYMBOLS ||
+    if (length == 0 || is_mapping_symbol(name, length) || builder->symbols.count == MAX_SYMBOLS ||
         builder->names.count + length >= MAX_NAMES_BYTES)
         return;
     symbol.name = builder->names.count;
