@@ -80,4 +80,5 @@ deb: all
 	rm -rf $(PACKAGING)/root
 	$(MAKE) --no-print-directory --old-file=all install DESTDIR=$(PACKAGING)/root PREFIX=/usr \
 		SYSCONFDIR=/etc ZSH_COMPLETIONS=/usr/share/zsh/vendor-completions
-	packaging/deb/make_deb.sh $(PACKAGING)/root $(BUILD) $(VERSION) $(LIBRARIES:-l%=lib%.a)
+	STRIP="$$($(CC) -print-prog-name=strip)" TARGET="$$($(CC) -dumpmachine)" \
+		packaging/deb/make_deb.sh $(PACKAGING)/root $(BUILD) $(VERSION) $(LIBRARIES:-l%=lib%.a)

@@ -7,7 +7,7 @@ ARM64_SYSROOT ?= $(BUILD)/arm64-sysroot
 ARM64_GOALS ?= all
 ARM64_PACKAGES := libbpf-dev libelf-dev libdw-dev libiberty-dev libzstd-dev zlib1g-dev liblzma-dev \
 	libbz2-dev liblz4-dev libarchive-dev nettle-dev libcurl4-openssl-dev libdebuginfod-dev \
-	libcmocka-dev libcmocka0
+	libcmocka-dev libcmocka0 musl-dev
 ARM64_INCLUDES = -isystem $(ARM64_SYSROOT)/usr/include/aarch64-linux-gnu \
 	-isystem $(ARM64_SYSROOT)/usr/include
 ARM64_MAKE = $(MAKE) --no-print-directory CC=aarch64-linux-gnu-gcc BUILD=$(ARM64) \
