@@ -15,6 +15,7 @@ import harness
 FILES = Path(os.environ.get("ARM64_GUEST", harness.BUILD / "arm64-guest"))
 BUILD = harness.BUILD / "arm64"
 JDKS = [int(version) for version in os.environ.get("ARM64_JDKS", "11 17 21 25").split()]
+KERNELS = os.environ.get("ARM64_KERNELS", "6.12").split()
 DISK = FILES / f"disk-{'-'.join(map(str, JDKS))}.img"
 # The first is the faster. The second signs return addresses and checks branch targets.
 PLAIN_CPU = "cortex-a72"
@@ -34,7 +35,7 @@ class Guest:
     this machine's load, and an interrupt can come at any instruction: otherwise QEMU takes one only
     behind a branch."""
 
-    def __init__(self, kernel="6.12", cpu=PLAIN_CPU, counted=False):
+    def __init__(self, kernel=KERNELS[0], cpu=PLAIN_CPU, counted=False):
         self.scratch = tempfile.TemporaryDirectory(prefix="asprof-guest.")
         scratch = Path(self.scratch.name)
         self.console = scratch / "console"

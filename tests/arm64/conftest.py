@@ -22,6 +22,12 @@ def counted_guest():
         yield machine
 
 
+@pytest.fixture(scope="session")
+def signing_guest():
+    with arm_guest.Guest(cpu=arm_guest.SIGNING_CPU, counted=True) as machine:
+        yield machine
+
+
 @pytest.fixture(params=arm_guest.JDKS, ids=lambda version: f"jdk{version}")
 def java(request):
     """Runs the test once for each JDK, with the start of its command line."""

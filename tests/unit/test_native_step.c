@@ -7,6 +7,7 @@
 #include "tests/unit/elf_support.h"
 #include "tests/unit/unit.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <sched.h>
@@ -14,15 +15,19 @@
 #include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { RED_ZONE_BYTES = 128, STACK_BYTES = 32 * 1024, MAX_INSTRUCTION_BYTES = 15 };
+enum { STACK_BYTES = 32 * 1024, MAX_INSTRUCTION_BYTES = 15 };
 
 struct thread {
     struct registers previous;
     bool signalled;
+    /* The instruction before, and what the latest exclusive load saw. */
+    uint32_t last_word;
+    uint64_t loaded;
     /* The registers that each caller will have again, the outermost first. */
     VECTOR(struct registers) callers;
 };
@@ -75,6 +80,25 @@ static void read_mappings(struct trace *trace)
     fclose(maps);
 }
 
+#ifdef __x86_64__
+
+static struct registers registers_of(const struct user_regs_struct *user)
+{
+    return (struct registers){{user->rax, user->rdx, user->rcx, user->rbx, user->rsi, user->rdi,
+                               user->rbp, user->rsp, user->r8, user->r9, user->r10, user->r11,
+                               user->r12, user->r13, user->r14, user->r15, user->rip},
+                              REGISTERS_ALL_KNOWN};
+}
+
+/* Does what a step needs besides. Returns whether it changed the registers. */
+static bool prepare_step(struct trace *trace, struct thread *thread, struct user_regs_struct *user)
+{
+    (void)thread;
+    if (user->orig_rax == SYS_mmap || user->orig_rax == SYS_execve)
+        read_mappings(trace);
+    return false;
+}
+
 /* A frame is over when its caller runs again, or the stack pointer has left it behind. */
 static void note_calls(struct thread *thread, const struct snapshot *snapshot)
 {
@@ -100,9 +124,67 @@ static void note_calls(struct thread *thread, const struct snapshot *snapshot)
         if (last[REGISTER_SP] + lingers > now[REGISTER_SP])
             break;
     }
-    thread->signalled = false;
-    thread->previous = snapshot->registers;
 }
+
+#else
+
+static struct registers registers_of(const struct user_regs_struct *user)
+{
+    struct registers registers = {{[REGISTER_SP] = user->sp, user->pc}, REGISTERS_ALL_KNOWN};
+    memcpy(registers.value, user->regs, sizeof(user->regs));
+    return registers;
+}
+
+static uint64_t peek(const struct trace *trace, uint64_t address, size_t size)
+{
+    uint64_t value = 0;
+    assert_int_equal(pread(trace->memory_fd, &value, size, (off_t)address), size);
+    return value;
+}
+
+/* An exclusive store fails if the thread has stopped since its load, so this does it instead. */
+static bool prepare_step(struct trace *trace, struct thread *thread, struct user_regs_struct *user)
+{
+    enum { SVC = 0xd4000001, EXCLUSIVE_MASK = 0x3fa00000, EXCLUSIVE = 0x8000000, LOADS = 1 << 22 };
+    if (!trace->outcome.instructions || (user->regs[8] == SYS_mmap && thread->last_word == SVC))
+        read_mappings(trace);
+    uint32_t word = thread->last_word = (uint32_t)peek(trace, user->pc, sizeof(word));
+    if ((word & EXCLUSIVE_MASK) != EXCLUSIVE)
+        return false;
+    size_t size = 1U << (word >> 30);
+    uint64_t address = user->regs[word >> 5 & 31], old = peek(trace, address, size);
+    if (word & LOADS) {
+        thread->loaded = old;
+        return false;
+    }
+    uint64_t value = (word & 31) == 31 ? 0 : user->regs[word & 31];
+    if (old == thread->loaded)
+        assert_int_equal(pwrite(trace->memory_fd, &value, size, (off_t)address), size);
+    user->regs[word >> 16 & 31] = old != thread->loaded;
+    user->pc += sizeof(word);
+    return true;
+}
+
+/* A frame is over when its caller runs again. */
+static void note_calls(struct thread *thread, const struct snapshot *snapshot)
+{
+    const uint64_t *now = snapshot->registers.value;
+    struct registers caller = snapshot->registers;
+    caller.value[REGISTER_PC] = now[REGISTER_RETURN_ADDRESS];
+    bool called = now[REGISTER_RETURN_ADDRESS] == thread->previous.value[REGISTER_PC] + 4 &&
+                  now[REGISTER_PC] != thread->previous.value[REGISTER_PC];
+    if (thread->signalled)
+        vector_push(&thread->callers, thread->previous);
+    if (called || thread->signalled) {
+        vector_push(&thread->callers, caller);
+    } else if (thread->callers.count) {
+        const uint64_t *last = thread->callers.items[thread->callers.count - 1].value;
+        thread->callers.count -=
+            last[REGISTER_PC] == now[REGISTER_PC] && last[REGISTER_SP] == now[REGISTER_SP];
+    }
+}
+
+#endif
 
 static char *describe(const struct trace *trace, uint64_t pc)
 {
@@ -149,22 +231,20 @@ static void check_walk(struct trace *trace, const struct thread *thread,
 static void inspect(struct trace *trace, struct thread *thread, pid_t tid)
 {
     struct user_regs_struct user;
-    if (ptrace(PTRACE_GETREGS, tid, NULL, &user) != 0)
+    struct iovec room = {&user, sizeof(user)};
+    if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room) != 0)
         return;
-    if (user.orig_rax == SYS_mmap || user.orig_rax == SYS_execve)
-        read_mappings(trace);
+    if (prepare_step(trace, thread, &user))
+        ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &room);
+    struct snapshot snapshot = {.registers = registers_of(&user)};
     uint8_t stack[STACK_BYTES];
-    uint64_t lowest = user.rsp - RED_ZONE_BYTES;
+    uint64_t lowest = snapshot.registers.value[REGISTER_SP] - CPU_RED_ZONE_BYTES;
     ssize_t size = pread(trace->memory_fd, stack, sizeof(stack), (off_t)lowest);
     assert_true(size > 0);
-    struct snapshot snapshot = {
-        .registers = {{user.rax, user.rdx, user.rcx, user.rbx, user.rsi, user.rdi, user.rbp,
-                       user.rsp, user.r8, user.r9, user.r10, user.r11, user.r12, user.r13, user.r14,
-                       user.r15, user.rip},
-                      REGISTERS_ALL_KNOWN},
-        .stack = {lowest, stack, (size_t)size},
-    };
+    snapshot.stack = (struct memory_copy){lowest, stack, (size_t)size};
     note_calls(thread, &snapshot);
+    thread->signalled = false;
+    thread->previous = snapshot.registers;
     check_walk(trace, thread, &snapshot);
     trace->outcome.instructions++;
 }
@@ -190,7 +270,7 @@ static void start_traced(struct trace *trace, const char *path)
     ptrace(PTRACE_SETOPTIONS, trace->pid, NULL, PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL);
     char memory_path[64];
     snprintf(memory_path, sizeof(memory_path), "/proc/%d/mem", trace->pid);
-    trace->memory_fd = open(memory_path, O_RDONLY | O_CLOEXEC);
+    trace->memory_fd = open(memory_path, O_RDWR | O_CLOEXEC);
 }
 
 /* Fails at any wrong frame or register. */
@@ -209,8 +289,8 @@ static struct outcome step_through(struct elf_cache *cache, const char *path)
         thread->signalled = WSTOPSIG(status) == SIGUSR1;
         ptrace(PTRACE_SINGLESTEP, tid, NULL, thread->signalled ? (long)SIGUSR1 : 0L);
     }
-    print_message("%zu instructions, %zu incomplete\n", trace.outcome.instructions,
-                  trace.outcome.incomplete);
+    print_message("%zu instructions, %zu incomplete, %zu lossy\n", trace.outcome.instructions,
+                  trace.outcome.incomplete, trace.outcome.lossy);
     assert_int_equal(status, 0);
     assert_true(trace.outcome.instructions > 1000);
     assert_int_not_equal(trace.threads[1].previous.known, 0);
@@ -269,9 +349,22 @@ static void a_stripped_musl_unwinds_or_says_that_it_cannot(void **state)
     assert_in_range(outcome.incomplete, 0, outcome.instructions / 10);
 }
 
-int main(void)
+static const char *named_program;
+
+static void a_named_program_has_no_wrong_frame(void **state)
+{
+    step_through(*state, named_program);
+}
+
+/* With an argument, it steps through that program only, and the caller judges the outcome. */
+int main(int argc, char **argv)
 {
     elf_become_parser_if_asked();
+    if (argc > 1) {
+        named_program = argv[1];
+        const struct CMUnitTest one[] = {cmocka_unit_test(a_named_program_has_no_wrong_frame)};
+        return cmocka_run_group_tests(one, set_up_cache, tear_down_cache);
+    }
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_dynamic_program_unwinds_from_the_loaders_first_instruction),
         cmocka_unit_test(a_static_program_unwinds_at_every_instruction),
