@@ -36,6 +36,7 @@ PARTS = {
     "collector": collector_costs.collector,
     "idle": collector_costs.idle_host,
     "report": report_costs.report,
+    "day": report_costs.day,
     "launch": collector_costs.launch,
     "samples": collector_costs.more_samples,
     "threads": collector_costs.more_threads,

@@ -53,7 +53,7 @@ struct day {
 
 static size_t random_below(size_t limit)
 {
-    return (size_t)lrand48() % limit;
+    return (size_t)(drand48() * (double)limit);
 }
 
 static uint32_t function_of(const struct day *day, uint32_t stack)

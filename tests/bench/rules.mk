@@ -2,7 +2,7 @@
 # BENCH_FLAGS='--rounds 1 wall pause' runs some parts, briefly.
 
 BENCH := $(BUILD)/bench
-BENCH_PROGRAMS := $(BENCH)/classes.stamp $(BENCH)/replay_rate
+BENCH_PROGRAMS := $(BENCH)/classes.stamp $(BENCH)/replay_rate $(BENCH)/make_day
 BENCH_TIMED_CALLS := recorder_lock recorder_unlock recording_writer_take
 
 TEST_PROGRAMS += $(BENCH_PROGRAMS)
@@ -40,4 +40,9 @@ $(BENCH)/replay_rate: $(BUILD)/objects/tests/bench/replay_rate.o \
 	@mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LDFLAGS) $(BENCH_TIMED_CALLS:%=-Wl,--wrap=%) -o $@ $^ $(LDLIBS)
 
--include $(BUILD)/objects/tests/bench/replay_rate.d
+$(BENCH)/make_day: $(BUILD)/objects/tests/bench/make_day.o \
+	$(filter $(BUILD)/objects/symbolizer/%,$(OBJECTS))
+	@mkdir -p $(@D)
+	$(CC) $(CFLAGS) $(LDFLAGS) -o $@ $^ $(LDLIBS)
+
+-include $(BUILD)/objects/tests/bench/replay_rate.d $(BUILD)/objects/tests/bench/make_day.d
