@@ -1,6 +1,7 @@
 """A JVM that the walker cannot read gets the agent, whose stacks are then whole and true."""
 
 import re
+import shlex
 import signal
 from pathlib import Path
 
@@ -97,6 +98,19 @@ def test_a_jvm_that_record_starts_gets_it_too(any_jdk, tmp_path):
                           *misspelt_copy(any_jdk, tmp_path / "jdk").java("Split", 1)).stderr
     assert UNKNOWN in said and java_process()["java"] == "agent"
     assert harness.collapsed().holding("Split.spin").share("Split.main") > 0.9
+
+
+def test_of_a_whole_namespace_only_that_jvm_gets_it(any_jdk, start, tmp_path):
+    programs = [misspelt_copy(any_jdk, tmp_path / "jdk").java("Split", 600),
+                any_jdk.java("DeepRecursion", 2)]
+    script = "".join(f"{shlex.join(map(str, program))} & " for program in programs)
+    start([*harness.NEW_PID_NAMESPACE, "sh", "-c",
+           f"{harness.OWN_COUNTERS}; {script}{harness.ASPROF} record"])
+    wait_until(lambda: Path("asprof.data").exists() and all(
+        harness.collapsed().holding(f"{name}.main").total() > 10
+        for name in ("Split", "DeepRecursion")), "both have Java stacks")
+    assert {each["name"]: each["java"] for each in harness.info()["processes"] if each["java"]} == {
+        "Split": "agent", "DeepRecursion": "outside"}
 
 
 def test_it_is_not_loaded_where_that_is_unsafe_or_ruled_out(any_jdk, start):

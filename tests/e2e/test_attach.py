@@ -13,7 +13,7 @@ import pytest
 
 import harness
 from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, in_session,
-                           is_serving, java_process, maps, use_cpu, wait_until)
+                           is_serving, java_process, use_cpu, wait_until)
 from harness import ASPROF, asprof, collapsed, info
 from namespace import container_script
 from jfr_files import async_profiler_home

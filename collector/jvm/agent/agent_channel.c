@@ -126,14 +126,15 @@ int agent_channel_open(pid_t pid, struct agent_settings *settings, bool yields,
     char path[PATH_BYTES];
     snprintf(path, sizeof(path), "/proc/%d/fd", live_thread_of(pid));
     DIR *descriptors = opendir(path);
-    int result = descriptors ? open_control(descriptors, channel) : -errno;
+    if (!descriptors)
+        return error_set(reason, -errno, "the JVM's descriptors cannot be listed (%m)");
+    int result = open_control(descriptors, channel);
     if (result)
         error_format(reason, "the JVM's agent does not answer (%s)",
                      result == -ENOENT ? "its descriptor has been closed" : strerror(-result));
     else
         result = ask(descriptors, settings, channel, ring, reason);
-    if (descriptors)
-        closedir(descriptors);
+    closedir(descriptors);
     if (result)
         agent_channel_close(channel);
     else if (yields)
