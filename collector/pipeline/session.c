@@ -302,9 +302,10 @@ int session_start(const struct session_settings *settings, struct session **out,
     if (session->wall_clock)
         shared->wall_start_ns = wall_clock_start_ns(session->wall_clock);
     add_wake_up(session, session->queue_context.wake_fd, WAKE_UP_FOR_STEP);
-    session->maintained_ns = session->trimmed_ns = session->evicted_ns = session->planned_ns =
-        session->queue_context.novelty_ns = clock_monotonic_ns();
-    session->next_step_ns = session->planned_ns + PACE_BRISK_NS;
+    uint64_t now_ns = clock_monotonic_ns();
+    session->maintained_ns = session->trimmed_ns = session->evicted_ns = now_ns;
+    session->queue_context.novelty_ns = session->planned_ns = now_ns;
+    session->next_step_ns = now_ns + PACE_BRISK_NS;
     keep_budget(session, session->maintained_ns);
     /* Before further workers can take what a limit on tasks has left. */
     elf_cache_start_parser(shared->modules);
