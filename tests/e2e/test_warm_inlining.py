@@ -46,6 +46,13 @@ def test_it_is_named_behind_other_calls_and_in_every_mode(start, version, way, m
     assert_mix_is_found_and_marked()
 
 
+def test_a_method_from_the_class_archive_is_found_in_one_that_was_loaded(start):
+    """By the bytecodes, three quarters of the work are in those of Long."""
+    record_warm(start(harness.find_jdk(17).java(*COMPILER, "-Xshare:on", "WarmInlining",
+                                                "archived")))
+    assert collapsed("--thread", "main").share("WarmInlining.round.*", "java/lang/Long.+") > 0.3
+
+
 def test_a_method_whose_code_may_have_moved_past_a_call_is_at_least_suspected(start, any_jdk):
     record_warm(start(any_jdk.java(*COMPILER, "WarmInlining", "late")))
     assert collapsed("--thread", "main").share(f".*{MIX}.*") > 0.8

@@ -6,7 +6,8 @@ import java.util.function.LongUnaryOperator;
 /**
  * Spends nearly all its time in {@code Slow.mix}, which C2 inlines with no safepoint in it. args[0]
  * says how it is reached: "static", "virtual", "interface", through a constant "lambda" or method
- * "handle", or "late", where its result is first used after a real call. Prints "ready" once it has
+ * "handle", or "late", where its result is first used after a real call. With "archived", the time
+ * is in methods of Long instead, which come from the JDK's CDS archive. Prints "ready" once it has
  * run long enough to be compiled.
  */
 public final class WarmInlining {
@@ -105,6 +106,14 @@ public final class WarmInlining {
         return value;
     }
 
+    static long roundArchived(long value) {
+        for (int i = 0; i < 500; i++) {
+            value = Long.rotateLeft(Long.rotateRight(value + i, i), Long.hashCode(value));
+            value = Long.rotateLeft(Long.rotateRight(value + i, i), Long.hashCode(value));
+        }
+        return value;
+    }
+
     static long round(String way, long value) throws Throwable {
         switch (way) {
             case "static": return roundStatic(value);
@@ -112,6 +121,7 @@ public final class WarmInlining {
             case "interface": return roundInterface(value);
             case "lambda": return roundLambda(value);
             case "handle": return roundHandle(value);
+            case "archived": return roundArchived(value);
             default: return roundLate(value);
         }
     }

@@ -48,13 +48,38 @@ static bool is_mark(const struct owners *owners, uint64_t word)
     return word && (word == owners->method_marks[0] || word == owners->method_marks[1]);
 }
 
-bool owners_learn(struct owners *owners, struct jvm *jvm, uint64_t address)
+static bool learn_mark(struct owners *owners, uint64_t method)
 {
-    owners->jvm = jvm;
-    uint64_t word = owners->method_marks[1] ? 0 : jvm_word(jvm, address);
+    uint64_t word = owners->method_marks[1] ? 0 : jvm_word(owners->jvm, method);
     if (!word || is_mark(owners, word))
         return false;
     owners->method_marks[owners->method_marks[0] != 0] = word;
+    return true;
+}
+
+/* One of java.lang.Object's, which are in the CDS archive if there is one; or 0. */
+static uint64_t find_archived_method(struct jvm *jvm, uint64_t method)
+{
+    struct body body;
+    uint64_t class =
+        body_read(jvm, method, &body) ? jvm_field(jvm, body.pool, FIELD_POOL_CLASS) : 0;
+    for (size_t depth = 0; class && depth < SUPERCLASS_LIMIT; depth++) {
+        uint64_t superclass = jvm_field(jvm, class, FIELD_CLASS_SUPER);
+        if (!superclass)
+            return jvm_word(jvm, jvm_field(jvm, class, FIELD_CLASS_METHODS) + ARRAY_ITEMS_OFFSET);
+        class = superclass;
+    }
+    return 0;
+}
+
+bool owners_learn(struct owners *owners, struct jvm *jvm, uint64_t address)
+{
+    owners->jvm = jvm;
+    if (!learn_mark(owners, address))
+        return false;
+    uint64_t archived = find_archived_method(jvm, address);
+    if (archived)
+        learn_mark(owners, archived);
     return true;
 }
 
