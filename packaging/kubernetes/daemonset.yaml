@@ -46,10 +46,11 @@ spec:
                 fieldRef:
                   fieldPath: spec.nodeName
           resources:
+            # On a node whose CPUs are all busy, it gets little more than this.
             requests:
               cpu: 100m
               memory: 256Mi
-            # The collector fits its budget to this.
+            # The collector's budget is an eighth of the node's memory, and never beyond this.
             limits:
               memory: 1Gi
           securityContext:
@@ -73,6 +74,8 @@ spec:
                 - SYSLOG # Names kernel frames.
                 # Only where kernel.perf_event_paranoid is above 2, as Debian and Ubuntu have it:
                 # - SYS_ADMIN
+                # Only before Linux 5.11, where BPF's maps are locked memory:
+                # - SYS_RESOURCE
           volumeMounts:
             - {name: recordings, mountPath: /var/lib/asprof-sys}
             - {name: containers, mountPath: /var/log/containers, readOnly: true}
