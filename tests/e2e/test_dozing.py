@@ -60,11 +60,11 @@ def test_a_short_program_without_a_file_is_named_after_a_quiet_time(neighbour):
     """Its file can be opened only while it runs, which is less long than the collector sleeps."""
     script = f"""
         {neighbour} &
-        for round in 1 2 3; do
+        for pause in 0.7 0.75 1; do
             cp {shlex.quote(str(KNOWN_CALLS))} brief
             exec 3< brief
             rm brief
-            sleep 0.9
+            sleep $pause
             /proc/self/fd/3 spin 0.12
         done
         kill $!"""
