@@ -15,7 +15,7 @@ VM_PACKAGES := qemu-system-x86 busybox-static cpio debian-archive-keyring
 
 # `make setup demo` needs only what builds.
 LATER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
-ONLY_BUILDING := $(and $(LATER_GOALS),$(if $(filter-out all demo install deb,$(LATER_GOALS)),,yes))
+ONLY_BUILDING := $(and $(LATER_GOALS),$(if $(filter-out all demo install deb release,$(LATER_GOALS)),,yes))
 APT_INSTALL := DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends
 
 # Begins a recipe line. What it makes in the checkout of a user who ran sudo goes to that user, who

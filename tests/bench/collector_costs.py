@@ -52,7 +52,7 @@ def four_jvms(rounds, kind, goal, warming_seconds, *workload):
 
 def collector(rounds):
     """Four javacs on a small host take many minutes to settle, so they stand for the worst case."""
-    return [*four_jvms(rounds, "steady, 100 frames deep", 0.3, 3, "DeepRecursion", 100),
+    return [*four_jvms(rounds, "steady, 100 frames deep", 0.3, 8, "DeepRecursion", 100),
             *four_jvms(rounds, "javac with its JIT still at work", 0.7, 3 * rounds, "JavacLoop")]
 
 
@@ -70,9 +70,9 @@ def idle_host(rounds):
                           profiler.program, "record", "-f", path], ready=None) as entered:
                 wait_until(path.exists, "the recording has begun")
                 recorder, = children(entered.pid)
-                time.sleep(3)
+                time.sleep(8)
                 for _ in range(min(rounds, 5)):
-                    cpu.add(profiler.name, percent_of_a_core(3, recorder))
+                    cpu.add(profiler.name, percent_of_a_core(5, recorder))
                 memory.add(profiler.name, peak_megabytes(recorder))
     return [cpu, memory]
 

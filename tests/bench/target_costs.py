@@ -145,7 +145,7 @@ def wall(rounds):
         idle = percent_of_a_core(1, process.pid)
         for profiler in interleaved(min(rounds, 5), OUTSIDE, BASELINE, ASYNC_PROFILER):
             with profiler.record(process.pid, interval_us=50000, event="wall") as recording:
-                time.sleep(1)
+                time.sleep(2)
                 used = percent_of_a_core(2, process.pid, *recording.helpers)
             row.add(profiler.name, used - idle, recording.whole(*PARKED))
     return [row]
