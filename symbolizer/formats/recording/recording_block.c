@@ -15,7 +15,7 @@ enum {
     /* Less text does not pay for indexing the history. */
     HISTORY_WORTH_BYTES = 256,
     /* Indexing takes far longer than compressing a little text, so that gets only the newest. */
-    HISTORY_PER_TEXT_BYTE = 64,
+    HISTORY_PER_TEXT_BYTE = 16,
 };
 
 /* About level 9, in a tenth of its memory. The next better strategy saves 3 % of a recording's
