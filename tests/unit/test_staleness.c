@@ -322,16 +322,20 @@ static void a_compilation_asks_for_a_read_only_where_code_can_have_been_freed_un
     (void)state;
     static const struct {
         unsigned version, traits, compile_id, ms_from_scan_to_read;
-        bool is_read_again;
+        bool is_read_again, may_be_dead;
     } cases[] = {
-        {17, USUAL, LAST_ID, 2000, false},   {21, STRIPPED, LAST_ID, 2000, false},
-        {17, USUAL, LAST_ID, 100, true},     {17, USUAL, 0, 2000, true},
-        {17, STRIPPED, LAST_ID, 2000, true}, {21, NO_PERF_DATA, LAST_ID, 2000, true},
-        {8, USUAL, LAST_ID, 2000, true},
+        {17, USUAL, LAST_ID, 2000, .is_read_again = false},
+        {21, STRIPPED, LAST_ID, 2000, .is_read_again = false},
+        {17, USUAL, LAST_ID, 2000, .is_read_again = true, .may_be_dead = true},
+        {17, USUAL, LAST_ID, 100, .is_read_again = true},
+        {17, USUAL, 0, 2000, .is_read_again = true},
+        {17, STRIPPED, LAST_ID, 2000, .is_read_again = true},
+        {21, NO_PERF_DATA, LAST_ID, 2000, .is_read_again = true},
+        {8, USUAL, LAST_ID, 2000, .is_read_again = true},
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
         struct made_jvm made;
-        struct sighting sighting = {0};
+        struct sighting sighting = {.may_be_dead = cases[i].may_be_dead};
         struct staleness *staleness = &made.staleness;
         start(&made, cases[i].version, cases[i].traits);
         staleness_note_code(staleness, &sighting);

@@ -43,9 +43,9 @@ void callees_meet(struct callees *callees, const struct nmethod *nmethod);
 /* Of a Method that `nmethod` keeps alive, or NULL. */
 const struct body_copy *callees_body(struct callees *callees, const struct nmethod *nmethod,
                                      uint64_t method);
-/* The Methods that `call` in `caller` may run. Virtual calls are matched against the methods and
- * classes that `nmethod` mentions: inlining one takes a check of the class, or a dependency on the
- * method. There are none for a call that has never run. */
+/* The Methods that `bytecode` in `caller` may run. Virtual calls are matched against the methods
+ * and classes that `nmethod` mentions: inlining one takes a check of the class, or a dependency on
+ * the method. There are none for a call that has never run. */
 struct callee_list callees_find(struct callees *callees, const struct nmethod *nmethod,
                                 mention_list *mentions, const struct body *caller,
-                                const struct bytecode *call);
+                                const struct bytecode *bytecode);

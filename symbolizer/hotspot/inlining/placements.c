@@ -204,6 +204,7 @@ static struct share_list share_out(const struct inline_tree *tree, const stretch
     const struct inline_node *nodes = tree->nodes.items;
     struct hash_map indexes = HASH_MAP_OF(uint64_t, uint32_t);
     VECTOR(struct share) all = {0};
+    vector_reserve(&all, SUSPECT_LIMIT);
     for (size_t i = 0, end; i < steps->count; i = end) {
         uint32_t node = steps->items[i].position.node;
         struct share run = {nodes[node].address, node, 0};

@@ -325,13 +325,13 @@ static bool counts_every_scan(const struct staleness *staleness)
            staleness->jvm->version >= FIRST_VERSION_COUNTING_EVERY_SCAN;
 }
 
-/* Where no count may show that a blob was freed, time and any new code ask for a read. That is so
- * even for an nmethod until it has outlived the last scan: leftovers in a frame can make dead code
- * seem to run. */
+/* Where no count may show that a blob was freed, time and any new code ask for a read. An nmethod
+ * that really ran needs a further scan to be freed. Leftovers in a frame can make dead code seem to
+ * run, which the last scan may yet free. */
 static bool may_be_freed_unseen(const struct staleness *staleness, const struct sighting *sighting,
                                 uint32_t compile_id)
 {
-    if (compile_id && counts_every_scan(staleness) &&
+    if (compile_id && !sighting->may_be_dead && counts_every_scan(staleness) &&
         sighting->checked_ns >= staleness->scanned_ns + SCAN_FREES_FOR_NS)
         return false;
     return counts_growth(&sighting->ran, &staleness->moment.after, COUNT_COMPILED_BYTES) ||

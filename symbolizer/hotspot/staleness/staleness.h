@@ -31,6 +31,8 @@ struct sighting {
      * first, to touch fewer cache lines. */
     struct counts ran;
     bool is_never_unloaded;
+    /* Set by the walk if a word that may be a leftover has led to this code. */
+    bool may_be_dead;
     struct counts since;
 };
 

@@ -84,6 +84,11 @@ static inline bool blobs_held_at(struct blobs *blobs, struct blob *blob, uint64_
     return (!blob->replaced && staleness_is_settled(blobs->staleness, &blob->sighting, time_ns)) ||
            blobs_check(blobs, blob, time_ns);
 }
+/* The word that led to `blob` may be a leftover, and so no proof that it ran. */
+static inline void blobs_suspect_dead(struct blob *blob)
+{
+    blob->sighting.may_be_dead = true;
+}
 /* The JVM has given out all compile ids up to this one. */
 uint32_t blobs_last_compile_id(const struct blobs *blobs);
 /* Whether a frame may fail to fit `blob` because that is an nmethod from after `time_ns`. */

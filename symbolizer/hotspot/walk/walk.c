@@ -116,6 +116,15 @@ static uint64_t registers_kept(const struct walker *walker)
            ~REGISTER_BIT(REGISTER_JAVA_SENDER_SP(walker->sites->blobs.jvm->version));
 }
 
+/* Whether the caller that a site gives is one of several to try, or rests on a stub's habits. */
+static bool may_give_leftover(const struct site *site)
+{
+    if (site->kind == SITE_FIXED_FRAME || site->kind == SITE_INTERPRETED)
+        return false;
+    return site->rule_count != 1 ||
+           (site->blob->kind != BLOB_COMPILED && site->blob->kind != BLOB_DISPATCH);
+}
+
 /* Moves to `caller` if a call can return there. */
 static enum step return_to(struct walker *walker, const struct caller *caller)
 {
@@ -130,6 +139,8 @@ static enum step return_to(struct walker *walker, const struct caller *caller)
     struct site site;
     if (!find_site(walker, caller->pc, false, &site))
         return FAILED;
+    if (may_give_leftover(&walker->site))
+        blobs_suspect_dead(site.blob);
     if (!site.is_return_point) {
         if (blobs_may_be_newer(&walker->sites->blobs, site.blob, walker->snapshot->time_ns))
             walker->cause = CAUSE_CODE_REPLACED;
