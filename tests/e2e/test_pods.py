@@ -66,6 +66,17 @@ def test_pods_are_named_selected_and_pushed(node, any_jdk, monkeypatch):
             for sent in server.pushes if "pod" in sent.labels} == set(CONTAINERS)
 
 
+def test_a_program_that_ends_before_its_container_is_named_has_its_pod(node):
+    cart = next(iter(CONTAINERS))
+    with node.host.recording("-i", "2ms"):
+        lasting = node.start(cart, "sh -c " + words(f"{spin(0.1)} >/dev/null; exec {spin(600)}"))
+        wait_until(lambda: lasting in pods(), "it is sampled")
+        node.name(cart)
+        wait_until(lambda: pods()[lasting], "it has its name")
+    programs = [each for each in info()["processes"] if each["name"] == "known_calls"]
+    assert [each.get("pod") for each in programs] == [cart, cart]
+
+
 def test_one_pod_is_recorded_with_its_later_containers_and_no_other(node):
     cart, shipper, till, lab = CONTAINERS
     early, _, _ = (node.start(name, spin(600)) for name in (cart, till, lab))

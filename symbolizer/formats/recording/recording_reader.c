@@ -152,12 +152,33 @@ static int finish(struct file_reader *reader, struct error *error)
     return 0;
 }
 
+/* The kubelet names a container only after its start, so its first programs may have ended without
+ * a pod. They get that of the others. Only processes from `first` on are looked at. */
+static void share_pods(struct profile *profile, size_t first)
+{
+    struct hash_map pods = HASH_MAP_OF(uint32_t, uint32_t);
+    for (size_t i = first; i < profile->processes.count; i++) {
+        const struct profile_process *process = &profile->processes.items[i];
+        if (process->container && process->pod)
+            *(uint32_t *)hash_map_put(&pods, &process->container, NULL) = process->pod;
+    }
+    for (size_t i = first; pods.count && i < profile->processes.count; i++) {
+        struct profile_process *process = &profile->processes.items[i];
+        const uint32_t *pod = hash_map_find(&pods, &process->container);
+        if (pod && !process->pod)
+            process->pod = *pod;
+    }
+    hash_map_free(&pods);
+}
+
 int recording_read(struct stream *stream, struct profile *profile, struct error *error)
 {
     struct file_reader reader = {.stream = stream, .profile = profile};
+    size_t first_process = profile->processes.count;
     int result = 0;
     while (!result && stream_peek(stream, 1).size)
         result = read_next(&reader, error);
     segment_reader_free(reader.segment);
+    share_pods(profile, first_process);
     return result ? result : finish(&reader, error);
 }
