@@ -151,14 +151,12 @@ static struct expression aligned(struct expression value)
 
 /* A stub that a signal or an exception leads to has no return address until it takes one from the
  * JavaThread. Any other new one is a handler, or lies behind a poll: the old one says more. */
-static enum progress replace_return_address(struct run *run, uint8_t source,
-                                            struct expression address)
+static enum progress replace_return_address(const struct run *run, uint8_t source)
 {
     struct instruction_fields writer;
-    if (find_last_writer(run, source, &writer) && writer.operation == OPERATION_LOAD &&
-        writer.base == THREAD)
-        return run_store(run->machine, address, unknown());
-    return GOES_ON;
+    bool is_first = find_last_writer(run, source, &writer) && writer.operation == OPERATION_LOAD &&
+                    writer.base == THREAD;
+    return is_first ? DEAD_END : GOES_ON;
 }
 
 static enum progress store(struct run *run, const struct instruction_fields *instruction,
@@ -170,7 +168,7 @@ static enum progress store(struct run *run, const struct instruction_fields *ins
         return GOES_ON;
     if (instruction->base == REGISTER_FP && instruction->amount == WORD && sources[0] != NONE &&
         !run->code->is_method)
-        return replace_return_address(run, sources[0], address);
+        return replace_return_address(run, sources[0]);
     for (size_t i = 0; i < sizeof(sources); i++) {
         if (sources[i] != NONE && run_store(machine, expression_plus(address, (int64_t)i * WORD),
                                             machine->registers[sources[i]]) != GOES_ON)
