@@ -125,8 +125,10 @@ jmethodID methods_take_wanted(void)
 
 void methods_forget_if_many(void)
 {
+    /* A collector that walks by itself needs names that no record will mention again. */
+    bool keeps_all = session_settings.features & AGENT_ALL_METHODS;
     if (sets->published_count < FORGET_COUNT ||
-        !ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0))
+        (!keeps_all && !ring_write(AGENT_RECORD_METHODS_FORGOTTEN, NULL, 0)))
         return;
     sets->published_count = 0;
     for (size_t i = 0; i < PUBLISHED_SLOTS; i++)
