@@ -128,6 +128,7 @@ bool channel_wait(int timeout_ms)
     if (timeout_ms && channel->asked == session)
         await_bell(&(struct timespec){.tv_nsec = timeout_ms * 1000000L});
     struct flock lock = {.l_type = F_RDLCK, .l_start = AGENT_LOCK_SESSIONS + session, .l_len = 1};
+    /* An application's file under that number may be locked too, but hardly in just this byte. */
     return channel->asked == session && fcntl(control_fd, F_GETLK, &lock) == 0 &&
-           lock.l_type != F_UNLCK;
+           lock.l_type != F_UNLCK && lock.l_start == AGENT_LOCK_SESSIONS + session;
 }

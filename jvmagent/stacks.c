@@ -50,7 +50,7 @@ static union buffer_frame *buffers;
 static _Atomic uint8_t *stub_bits;
 static atomic_bool buffer_taken[BUFFER_COUNT];
 
-static int signal_number;
+static atomic_int signal_number;
 static struct sigaction action_before;
 
 static bool in_code_cache(uintptr_t address)
@@ -144,7 +144,7 @@ static __attribute__((noinline)) void answer(uintptr_t thread, void *context)
 /* The sampler has checked the stack too, but anyone may send this signal. */
 static void on_signal(int number, siginfo_t *details, void *context)
 {
-    (void)number, (void)details;
+    (void)details;
     uintptr_t thread = (uintptr_t)pthread_getspecific(vm_layout.thread_key);
     if (!thread ||
         !vm_stack_has_room(thread, (uintptr_t)__builtin_frame_address(0),
@@ -152,7 +152,9 @@ static void on_signal(int number, siginfo_t *details, void *context)
         !session_enter())
         return;
     int errno_before = errno;
-    answer(thread, context);
+    /* An application that has kept this handler may call it in a session without stacks. */
+    if (number == signal_number)
+        answer(thread, context);
     errno = errno_before;
     session_leave();
 }
@@ -201,7 +203,8 @@ void stacks_check_signal(void)
     struct sigaction action;
     if (signal_number && sigaction(signal_number, NULL, &action) == 0 &&
         action.sa_sigaction != on_signal) {
-        channel->status.signal.number = signal_number = 0;
+        signal_number = 0;
+        channel->status.signal.number = 0;
         session_report(AGENT_PROBLEM_NO_SIGNAL);
     }
 }

@@ -1,12 +1,14 @@
 """The agent's signal and descriptors upset nothing in the JVM."""
 
 import json
+import os
 import signal
+from pathlib import Path
 
 import pytest
 
 import harness
-from agent_harness import assert_unharmed, java_process, use_cpu, wait_until
+from agent_harness import assert_unharmed, java_process, maps, use_cpu, wait_until
 from harness import collapsed, info
 from recorder import agent_recording, recording
 
@@ -78,6 +80,20 @@ def test_a_signal_with_an_owner_is_never_sent(victim):
     assert ask(victim, "counted") == 0
 
 
+def test_a_handler_that_the_application_kept_does_nothing_in_a_later_recording(victim):
+    with agent_recording(victim):
+        ask(victim, f"chain {signal.SIGURG.value}")
+    [busy] = [int(name.parent.name) for name in Path(f"/proc/{victim.pid}/task").glob("*/comm")
+              if name.read_text() == "busy\n"]
+    # This one listens for classes, as AsyncGetCallTrace needs, and has no buffers for it.
+    with agent_recording(victim, "-e", "wall", "--no-walker"):
+        for _ in range(20):
+            before = ask(victim, "counted")
+            os.kill(busy, signal.SIGURG)
+            wait_until(lambda before=before: ask(victim, "counted") > before, "it has been handled")
+    assert_unharmed(victim)
+
+
 def test_flight_recorder_goes_on_sampling(start, any_jdk):
     jvm = start(any_jdk.java("-XX:StartFlightRecording=filename=own.jfr,settings=profile",
                              "Split", 120))
@@ -100,8 +116,16 @@ def test_sockets_that_took_the_agents_descriptors_are_left_alone(victim, which, 
     with agent_recording(victim, "-i", "1ms"):
         assert ask(victim, f"usurp {which}") == count
         use_cpu(victim, 0.3)
+    assert "closed the agent's descriptor" in java_process()["reason"]
     use_cpu(victim, 0.3)
     with recording(victim, "--java", "agent") as collector:
         collector.expect(".*agent does not answer .its descriptor has been closed")
     assert ask(victim, "untouched") == count
+    assert_unharmed(victim)
+
+
+def test_a_locked_file_in_the_place_of_the_agents_does_not_keep_it_at_work(victim):
+    with agent_recording(victim):
+        assert ask(victim, "lock") == 1
+    wait_until(lambda: "asprof-shared" not in maps(victim.pid), "the agent has stopped")
     assert_unharmed(victim)

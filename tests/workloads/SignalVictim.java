@@ -15,6 +15,9 @@ public final class SignalVictim {
     /** Starts counting the signal with a handler. */
     static native void own(int signal);
 
+    /** The same, with a handler that first calls the one that it replaced. */
+    static native void chain(int signal);
+
     /** Returns how many signals those handlers have seen. */
     static native long counted();
 
@@ -27,6 +30,9 @@ public final class SignalVictim {
     /** Returns how many of those nobody has read, written or closed. */
     static native long untouched();
 
+    /** Puts a locked file in the place of the agent's first descriptor. Returns 1 if it did. */
+    static native long usurpWithLock();
+
     static volatile long sink;
 
     static long run(String[] words) {
@@ -38,11 +44,16 @@ public final class SignalVictim {
             case "own":
                 own(Integer.parseInt(words[1]));
                 return 0;
+            case "chain":
+                chain(Integer.parseInt(words[1]));
+                return 0;
             case "timer":
                 startTimer();
                 return 0;
             case "usurp":
                 return usurp(words[1].equals("first"));
+            case "lock":
+                return usurpWithLock();
             case "untouched":
                 return untouched();
             case "exec":

@@ -1,5 +1,6 @@
 /* The native side of SignalVictim. */
 #include <errno.h>
+#include <fcntl.h>
 #include <jni.h>
 #include <poll.h>
 #include <signal.h>
@@ -102,6 +103,22 @@ NATIVE(void, own, jint number)
               NULL);
 }
 
+static struct sigaction chained;
+
+static void pass_on(int number, siginfo_t *details, void *context)
+{
+    chained.sa_sigaction(number, details, context);
+    signal_count++;
+}
+
+NATIVE(void, chain, jint number)
+{
+    sigaction(number, NULL, &chained);
+    sigaction(number,
+              &(struct sigaction){.sa_sigaction = pass_on, .sa_flags = SA_SIGINFO | SA_RESTART},
+              NULL);
+}
+
 NATIVE(jlong, counted)
 {
     return signal_count;
@@ -147,6 +164,18 @@ NATIVE(jlong, usurp, jboolean first_alone)
         }
     }
     return (jlong)usurped_count;
+}
+
+/* A lock of an open file counts as another's even in the process that holds it. */
+NATIVE(jlong, usurpWithLock)
+{
+    int locked = open("locked", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    if (fcntl(locked, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}))
+        return -1;
+    jlong count = 0;
+    for (int fd = 0; fd < 256; fd++)
+        count += is_agents(fd, true) && dup2(locked, fd) == fd;
+    return count;
 }
 
 NATIVE(jlong, untouched)

@@ -6,6 +6,7 @@
 #include "collector/jvm/agent/agent_settings.h"
 #include "collector/jvm/agent/map_walk.h"
 #include "collector/jvm/guard/attach_needs.h"
+#include "collector/jvm/jvm_mappings.h"
 #include "collector/process/memory_budget.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
@@ -199,6 +200,20 @@ static void take_status(struct agent_link *link, const struct agent_status *stat
     }
 }
 
+static void add_reason(struct agent_link *link, const char *text)
+{
+    const char *before = link->reason.message;
+    error_format(&link->reason, "%s%s%s", before, *before ? "; " : "", text);
+}
+
+/* A process that exits or calls exec loses its mappings before its descriptors. */
+static void explain_departure(struct agent_link *link)
+{
+    struct jvm_mappings mappings;
+    if (link->step == STEP_READY && !jvm_read_mappings(link->pid, &mappings) && mappings.has_agent)
+        add_reason(link, "the agent has stopped, as the application closed the agent's descriptor");
+}
+
 static void read_status(struct agent_link *link)
 {
     /* First, since what a JVM wrote before it exited can still be read. */
@@ -213,15 +228,10 @@ static void read_status(struct agent_link *link)
     } else if (is_gone && link->step == STEP_GREETING) {
         refuse(link, "the agent hung up before it was ready; the JVM may have exited");
     } else if (is_gone) {
+        explain_departure(link);
         link->status.signal.number = 0;
         agent_channel_close(&link->channel);
     }
-}
-
-static void add_reason(struct agent_link *link, const char *text)
-{
-    const char *before = link->reason.message;
-    error_format(&link->reason, "%s%s%s", before, *before ? "; " : "", text);
 }
 
 static void end(struct agent_link *link)
