@@ -112,7 +112,8 @@ struct saved_register frame_run_saved(const struct frame_run *run, uint8_t numbe
 /* Runs one instruction. False if the path ends there. */
 static bool advance(struct search *search, struct frame_run *run, const struct instruction *next)
 {
-    if (next->effect == EFFECT_RETURN || next->effect == EFFECT_STOP)
+    if (next->effect == EFFECT_RETURN ||
+        (next->effect == EFFECT_STOP && !frame_run_is_switch(search->code, run->pc)))
         return false;
     frame_run_execute(run, search->code, next);
     run->pc += next->length;

@@ -86,6 +86,8 @@ bool frame_run_returns(const struct frame_run *run, struct code_reader *code,
 /* The rule for where a run from the function's start stands, if its state gives one. */
 bool frame_run_describe(const struct frame_run *run, const struct frame_question *question,
                         struct frame_rule *rule);
+/* Whether the jump at `address` goes to one of several cases, of which the first is behind it. */
+bool frame_run_is_switch(struct code_reader *code, uint64_t address);
 /* Whether `first` can be the first instruction that builds a frame. */
 bool frame_run_begins_frame(struct code_reader *code, uint64_t address,
                             const struct instruction *first);

@@ -153,6 +153,14 @@ enum native_step_result native_step_by_rule(const struct frame_rule *rule,
     }
 }
 
+/* A program starts with both of these cleared, and musl only jumps from there to its first frame.
+ */
+static bool is_before_first_call(const struct registers *caller)
+{
+    return CPU_HAS_LINK_REGISTER && !caller->value[REGISTER_PC] &&
+           registers_know(caller, REGISTER_FP) && !caller->value[REGISTER_FP];
+}
+
 /* Follows `rule` if it leads to a place that a call returns to. A guessed rule must lead to known
  * code, while a described one may lead to generated code that the address space has yet to hear of.
  */
@@ -164,6 +172,10 @@ static enum native_step_result step_checked(struct address_space *space,
     bool guessed = rule->flags & FRAME_RULE_INFERRED;
     const struct walk_position callee = *position;
     enum native_step_result result = native_step_by_rule(rule, snapshot, position, cause);
+    if (result == NATIVE_STEPPED && is_before_first_call(&position->registers)) {
+        *position = callee;
+        return NATIVE_ROOT;
+    }
     if (result == NATIVE_STEPPED) {
         uint64_t pc = position->registers.value[REGISTER_PC];
         unsigned kind = address_space_rule(space, pc, position->interrupted)->kind;
@@ -228,6 +240,20 @@ static struct frame_rule frame_record_at(uint8_t base)
     return rule;
 }
 
+/* Whether a record from `start` on also leads to `frame_pointer`. Then the one that was followed
+ * may be stale, or the caller may not have set the frame pointer. */
+static bool holds_other_record(struct address_space *space, const struct snapshot *snapshot,
+                               uint64_t start, uint64_t frame_pointer)
+{
+    uint64_t record[2];
+    for (uint64_t address = start; address < frame_pointer; address += WORD_BYTES) {
+        if (!memory_copy_read(&snapshot->stack, address, record, sizeof(record)) ||
+            (record[0] == frame_pointer && may_be_return_address(space, record[1])))
+            return true;
+    }
+    return false;
+}
+
 /* Where a function saves the return address itself, it may do so anywhere in its frame. Then the
  * step over that record gives only the least that the caller's stack pointer can be. If the
  * caller's rule needs the true one, the place of its own record tells it. */
@@ -244,7 +270,7 @@ static bool settle_stack_pointer(struct address_space *space, const struct snaps
         caller->value[REGISTER_FP] - (uint64_t)record.offset - (uint64_t)rule->cfa_offset;
     caller->value[REGISTER_SP] = stack_pointer;
     return record.place == SAVED_AT_CFA && stack_pointer - least <= MAX_GUESSED_FRAME_BYTES &&
-           !holds_caller_in_file(space, snapshot, least, stack_pointer);
+           !holds_other_record(space, snapshot, least, caller->value[REGISTER_FP]);
 }
 
 static enum native_step_result step_over_record(struct address_space *space, uint8_t base,
@@ -254,9 +280,10 @@ static enum native_step_result step_over_record(struct address_space *space, uin
     struct frame_rule rule = frame_record_at(base);
     struct walk_position caller = *position;
     enum native_step_result result = step_checked(space, &rule, snapshot, &caller, cause);
-    if (result != NATIVE_STEPPED)
+    if (result != NATIVE_STEPPED && result != NATIVE_ROOT)
         return result;
-    if (!settle_stack_pointer(space, snapshot, &caller.registers))
+    /* Two zeros are no proof where the place itself is a guess. */
+    if (result == NATIVE_ROOT || !settle_stack_pointer(space, snapshot, &caller.registers))
         return fail(cause, CAUSE_NO_UNWIND_INFORMATION);
     *position = caller;
     return NATIVE_STEPPED;

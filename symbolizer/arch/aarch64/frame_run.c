@@ -100,6 +100,17 @@ void frame_run_execute(struct frame_run *run, struct code_reader *code,
     }
 }
 
+/* `adr; add; br`, as in HotSpot's copying routines and in GCC's code. */
+bool frame_run_is_switch(struct code_reader *code, uint64_t address)
+{
+    struct instruction_fields jump = fields_at(code, address);
+    struct instruction_fields sum = fields_at(code, address - INSTRUCTION_BYTES);
+    struct instruction_fields table = fields_at(code, address - UINT64_C(2) * INSTRUCTION_BYTES);
+    return jump.operation == OPERATION_JUMP && sum.operation == OPERATION_ADD_INDEX &&
+           sum.operand == jump.base && table.operation == OPERATION_ADDRESS &&
+           table.operand == sum.base;
+}
+
 /* A jump through a register may also be a `switch`. Linkers' stubs, and tail calls in code with
  * branch targets, go through x16 or x17. */
 static bool is_tail_call(const struct frame_run *run, const struct instruction_fields *fields)
@@ -114,7 +125,8 @@ bool frame_run_returns(const struct frame_run *run, struct code_reader *code,
     if (next->effect != EFFECT_RETURN && next->effect != EFFECT_STOP)
         return false;
     struct instruction_fields fields = fields_at(code, run->pc);
-    if (next->effect == EFFECT_STOP && !is_tail_call(run, &fields))
+    if (next->effect == EFFECT_STOP &&
+        (!is_tail_call(run, &fields) || frame_run_is_switch(code, run->pc)))
         return false;
     uint8_t link = next->effect == EFFECT_RETURN ? fields.base : LINK;
     struct value cfa = run->registers[REGISTER_SP], target = run->registers[link];

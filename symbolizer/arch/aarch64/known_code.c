@@ -9,6 +9,8 @@
 #define RET "\xc0\x03\x5f\xd6"
 #define NOP "\x1f\x20\x03\xd5"
 #define CLEAR_FP "\x1d\x00\x80\xd2"
+/* ldp x1, x0, [sp], #16; blr x1; mov x8, #SYS_exit; svc */
+#define MUSL_CHILD "\xe1\x03\xc1\xa8\x20\x00\x3f\xd6\xa8\x0b\x80\xd2" SVC
 /* mov x0, x19; cbnz x0, setcontext; b exit */
 #define CONTEXT_END "\xe0\x03\x13\xaa???\xb5"
 
@@ -29,9 +31,10 @@ static const struct piece {
     /* glibc's clone and clone3: svc; cmp x0, #0; b.eq child; b.lt error; ret */
     {BYTES(SVC "\x1f\x00\x00\xf1???\x54???\x54" RET), 4, 16, FRAME_RULE_OFFSET,
      .flags = FRAME_RULE_AFTER_CLONE},
-    /* musl's clone: svc; cbz x0, child; ret. The child: blr x1; mov x8, #SYS_exit; svc */
+    /* musl's clone: svc; cbz x0, child; ret. */
     {BYTES(SVC "\x40\x00\x00\xb4" RET), 4, 8, FRAME_RULE_OFFSET, .flags = FRAME_RULE_AFTER_CLONE},
-    {BYTES("\x20\x00\x3f\xd6\xa8\x0b\x80\xd2" SVC), 0, 12, .kind = FRAME_RULE_ROOT},
+    {BYTES(MUSL_CHILD), 0, 16, .kind = FRAME_RULE_ROOT},
+    {BYTES(CLEAR_FP MUSL_CHILD), 0, 0, .kind = FRAME_RULE_ROOT},
     /* The __startcontext of older glibc, whose address is planted behind another function's end. */
     {BYTES(NOP NOP CONTEXT_END), 4, 4, .kind = FRAME_RULE_ROOT},
     {BYTES(NOP CPU_BRANCH_TARGET_MARK CONTEXT_END), 4, 4, .kind = FRAME_RULE_ROOT},

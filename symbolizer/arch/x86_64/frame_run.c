@@ -122,6 +122,14 @@ bool frame_run_describe(const struct frame_run *run, const struct frame_question
     return true;
 }
 
+/* The cases are listed in a table of data. */
+bool frame_run_is_switch(struct code_reader *code, uint64_t address)
+{
+    (void)code;
+    (void)address;
+    return false;
+}
+
 bool frame_run_begins_frame(struct code_reader *code, uint64_t address,
                             const struct instruction *first)
 {

@@ -52,8 +52,11 @@ static struct frame_rule checked(struct parsed_file *parsed, struct code_reader 
                                  struct frame_rule described)
 {
     struct frame_rule inferred = from_instructions(parsed, code, pc, true);
-    if (inferred.kind != FRAME_RULE_OFFSET || inferred.cfa_register != REGISTER_SP ||
-        (described.cfa_register == REGISTER_SP && described.cfa_offset == inferred.cfa_offset))
+    bool is_frameless = described.cfa_register == REGISTER_SP && described.cfa_offset == 0;
+    bool differs = inferred.cfa_register == described.cfa_register
+                       ? inferred.cfa_offset != described.cfa_offset
+                       : inferred.cfa_register == REGISTER_SP || is_frameless;
+    if (inferred.kind != FRAME_RULE_OFFSET || !differs)
         return described;
     inferred.flags = 0;
     return inferred;
