@@ -61,7 +61,8 @@ test-more-jdks: $(PROGRAM) $(TEST_PROGRAMS)
 C_FILES := $(sort $(shell find bpf collector jvmagent symbolizer tests -name '*.[ch]' \
 	-not -path '*/node_modules/*'))
 # Another CPU's files are checked by a cross-build's `lint-tidy`.
-OTHER_CPUS := $(filter-out $(CPU_FOLDER)/%,$(wildcard symbolizer/arch/*/))
+OTHER_CPUS := $(filter-out $(CPU_FOLDER)/%,$(wildcard symbolizer/arch/*/)) \
+	$(if $(filter x86_64,$(CPU)),tests/arm64/)
 TIDY_FILES ?= $(filter-out $(OTHER_CPUS:=%),$(filter %.c,$(C_FILES)))
 # How many steps the analyzer explores in one function. Nearly all of the linters' time goes there.
 TIDY_STEPS ?= 225000

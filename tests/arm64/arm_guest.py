@@ -96,5 +96,6 @@ class Guest:
             archive.extractall(members=[member for member in archive if member.isfile()])
         output = Path("output").read_text(errors="replace")
         assert status is None or int(Path("status").read_text()) == status, output
-        assert not re.search(KERNEL_FAULTS, Path("dmesg").read_text()), Path("dmesg").read_text()
+        log = Path("kernel.log").read_text()
+        assert not re.search(KERNEL_FAULTS, log), log
         return output

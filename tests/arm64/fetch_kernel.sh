@@ -32,7 +32,7 @@ take_module() {
 
 rm -rf "$folder"
 mkdir -p "$folder/modules"
-for module in virtio_pci virtio_console virtio_blk ext4; do
+for module in virtio_pci virtio_console virtio_blk crc32c_generic ext4; do
     take_module $module
 done
 (cd "$folder" && find modules | cpio --quiet -o -H newc -R 0:0 >modules.cpio)

@@ -25,7 +25,7 @@ while read -r size <&3; do
     head -c "$size" <&3 | tar -x
     sh -e script </dev/null >output 2>&1 3<&-
     echo $? >status
-    dmesg -c >dmesg
+    dmesg -c >kernel.log
     tar -cf /run/answer .
     stat -c %s /run/answer >&3
     cat /run/answer >&3

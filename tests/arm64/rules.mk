@@ -6,7 +6,8 @@ ARM64_JDKS ?= 11 17 21 25
 ARM64_KERNELS ?= 6.12 6.1 6.12-16k
 ARM64_DISK := $(ARM64_GUEST)/disk-$(subst $() ,-,$(ARM64_JDKS)).img
 ARM64_WORKLOADS := $(addprefix $(ARM64)/workloads/,known_calls allocating native_locks \
-	libroundtrip.so) $(ARM64)/test_native_step $(ARM64)/compare_rules
+	libroundtrip.so) $(ARM64)/test_native_step $(ARM64)/compare_rules \
+	$(addprefix $(ARM64)/tags/,otel_service otel_service_whole libotel_descriptor.so libotel_large.so)
 ARM64_SUBJECTS := $(addprefix $(ARM64)/symbols/frames-,signed second_key debug_frame dynamic clang \
 	no_tables stripped musl)
 
@@ -47,6 +48,10 @@ $(BUILD)/workloads/Portions.class: tests/arm64/Portions.java
 # The rest is for the cross-build.
 ifeq ($(CPU),aarch64)
 $(BUILD)/workloads/known_calls: WORKLOAD_FLAGS += -mbranch-protection=standard
+
+# Descriptors are the default here.
+$(BUILD)/tags/libotel_descriptor.so: OTEL_FLAGS_descriptor :=
+$(BUILD)/tags/libotel_large.so: OTEL_FLAGS_large := -DBALLAST_BYTES=65536
 
 # Sanitizers would make them too slow to emulate.
 $(BUILD)/test_%: tests/unit/test_%.c tests/unit/elf_support.c $(filter-out %/cli/main.o,$(OBJECTS))

@@ -9,10 +9,9 @@ import pytest
 import arm_guest
 import harness
 
-pytestmark = pytest.mark.quick
 
-
-@pytest.fixture(scope="module", params=arm_guest.JDKS, ids=lambda version: f"jdk{version}")
+@pytest.fixture(scope="module", ids=lambda version: f"jdk{version}",
+                params=[pytest.param(each, marks=pytest.mark.quick) for each in arm_guest.JDKS])
 def portions(request, signing_guest, tmp_path_factory):
     folder = tmp_path_factory.mktemp("portions")
     with pytest.MonkeyPatch.context() as patch:
@@ -75,14 +74,27 @@ def test_stalls_blame_a_locks_holder(portions, name, method):
 
 
 def test_stalls_blame_the_thread_that_asked_for_a_collection(portions):
-    log = Path(portions / "jvm.out").read_text()
+    log = (portions / "jvm.out").read_text()
     logged = ([int(total) for total in re.findall(r"Total: (\d+) ns", log)] +
               [float(total) * 1e9 for total in re.findall(r"were stopped: ([\d.]+) seconds", log)])
     pause, = [each for each in episodes(portions, "gc")
               if "Portions.evictAll" in each["blamed_stack"]]
-    assert pause["duration_ns"] == pytest.approx(max(logged), rel=0.1, abs=2e6)
+    last_long_one = [each for each in logged if each > 5e6][-1]
+    assert pause["duration_ns"] == pytest.approx(last_long_one, rel=0.1)
 
 
 def test_exceptions_are_counted(portions):
     assert stacks_of(portions, "exceptions").holding(
         "Portions.refuse", r"Portions\$Refusal").total() == 10
+
+
+def test_live_objects_of_a_jvm_that_record_starts(counted_guest):
+    """The agent comes through the preloaded launcher."""
+    counted_guest.run(f"""
+        printf 'hoard\\nrelease\\nexit\\n' | asprof-sys record --live -e alloc,context-switches \
+            -- {arm_guest.java(arm_guest.JDKS[-1])} -XX:+UseSerialGC -XX:TieredStopAtLevel=1 \
+            -Xms256m AgentEvents >jvm.out""")
+    alive = int(Path("jvm.out").read_text().split()[-1])
+    kept = harness.collapsed("-e", "live", "--total").holding("AgentEvents.keep", r"long\[]")
+    assert kept.total() == pytest.approx(alive, rel=0.35)
+    assert harness.collapsed("-e", "context-switches").holding("java.lang.System.gc").total() > 0

@@ -1,5 +1,6 @@
 """Native and kernel stacks, from a CPU that signs return addresses."""
 
+import os
 import re
 from pathlib import Path
 
@@ -31,7 +32,7 @@ def test_signed_frames_have_their_known_split(signing_guest, sampler):
 
 @pytest.mark.parametrize("kernel", arm_guest.KERNELS[1:])
 def test_other_kernels_record_with_both_samplers(kernel):
-    with arm_guest.Guest(kernel, counted=True) as guest:
+    with arm_guest.Guest(kernel, arm_guest.SIGNING_CPU, counted=True) as guest:
         guest.run(f"""asprof-sys record -f bpf.data --sampler bpf --wall 10ms {SPIN}
                       asprof-sys record -f perf.data --sampler perf --wall 10ms {SPIN}
                       grep -m 1 KernelPageSize /proc/self/smaps >page""")
@@ -72,6 +73,34 @@ def test_threads_asleep_in_a_function_without_a_frame_unwind_without_bpf(signing
     whole = tuple(frame for frame in whole if not frame.endswith("_[k]"))
     assert whole[0] == "_start" and "main" in whole
     assert polled == (*whole[:-2], "[unknown native frames]", whole[-1])
+
+
+def test_a_go_program_is_walked_by_its_own_table(signing_guest):
+    harness.run([harness.need_program("go"), "build", "-ldflags=-s -w", "-o", "spinner",
+                 harness.ROOT / "tests/symbols/spinner.go"], timeout=900,
+                env={**os.environ, "GOARCH": "arm64", "GOCACHE": str(harness.BUILD / "go-cache")})
+    signing_guest.run("asprof-sys record --sampler perf -i 1ms -- ./spinner", "spinner")
+    inner = collapsed().holding("main.inner")
+    assert inner.total() > 300 and inner.share("runtime.goexit", "main.outer", "main.inner") > 0.99
+
+
+def test_trace_contexts_are_found_in_every_kind_of_thread_variable(signing_guest):
+    """In the program, in a library beside the thread pointer, and in one with a block apart."""
+    signing_guest.run("""
+        start whole otel_service_whole
+        pids=$pid
+        for library in descriptor large; do
+            start $library otel_service /workloads/libotel_$library.so
+            pids=$pids,$pid
+        done
+        for pid in $started; do kill -STOP $pid; done
+        asprof-sys start -f asprof.data -i 2ms -p $pids
+        for pid in $started; do kill -CONT $pid; done
+        sleep 1.5
+        for pid in $started; do kill -STOP $pid; done
+        asprof-sys stop -o flat=1""")
+    tagged = collapsed("--tag", "http.route=/cart")
+    assert len({stack[0] for stack in tagged}) == 3 and tagged.share("serve_cart") > 0.9
 
 
 def test_probes_count_calls_and_have_their_callers(signing_guest):

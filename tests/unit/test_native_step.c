@@ -224,7 +224,7 @@ static void check_walk(struct trace *trace, const struct thread *thread,
                      describe(trace, snapshot->registers.value[REGISTER_PC]));
         }
         trace->outcome.lossy +=
-            __builtin_popcount(position.registers.known) <= FRAME_RULE_SAVED_COUNT;
+            __builtin_popcountll(position.registers.known) <= FRAME_RULE_SAVED_COUNT;
     }
 }
 
