@@ -31,15 +31,44 @@ def wait_for_dozing(collector):
     wait_until(has_dozed, "the collector wakes only a few times a second")
 
 
+def count_own_sleeps(collector):
+    """Of the draining thread."""
+    status = Path(f"/proc/{collector.pid}/status").read_text()
+    return int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.M)[1])
+
+
 def wait_for_a_step(collector):
     """After this, an idle collector's next step is nearly a second away."""
-    status = Path(f"/proc/{collector.pid}/status")
+    before = count_own_sleeps(collector)
+    wait_until(lambda: count_own_sleeps(collector) != before, "the collector has woken")
 
-    def sleeps():
-        return re.search(r"^voluntary_ctxt_switches:.*", status.read_text(), re.M)[0]
 
-    before = sleeps()
-    wait_until(lambda: sleeps() != before, "the collector has woken")
+def find_calm_sleep(collector):
+    """The number of the draining thread's sleep and its length in seconds, if it is in one that
+    samples do not end."""
+    number = count_own_sleeps(collector)
+    call = Path(f"/proc/{collector.pid}/syscall").read_text().split()
+    # The fourth argument of epoll_wait. A thread that has been woken shows only `running`.
+    timeout_ms = int(call[4], 16) if len(call) > 4 else 0
+    is_calm = 150 <= timeout_ms <= 250 and count_own_sleeps(collector) == number
+    return (number, timeout_ms / 1000) if is_calm else None
+
+
+def ends_a_calm_sleep(collector, act):
+    """Tries until `act` is done before the sleep can have ended by itself. The collector need not
+    get a CPU, so a crowded machine only makes for more tries."""
+    deadline = time.monotonic() + 60
+    while (earliest_start := time.monotonic()) < deadline:
+        before = count_own_sleeps(collector)
+        time.sleep(0.02)
+        sleep = find_calm_sleep(collector)
+        if sleep and sleep[0] != before:
+            act()
+            time.sleep(0.03)
+            has_ended = find_calm_sleep(collector) != sleep
+            if time.monotonic() < earliest_start + sleep[1]:
+                return has_ended
+    pytest.fail("the collector had no calm sleep that was long enough")
 
 
 @pytest.mark.parametrize("cause", ["a signal", "its target's end"])
@@ -53,6 +82,25 @@ def test_an_idle_collector_rarely_wakes_and_still_stops_at_once(start, cause):
         assert collector.wait() == 0, collector.output
 
     assert datetime.fromisoformat(harness.info()["end"]).timestamp() < stopped + 0.5
+
+
+def test_a_fork_and_an_exec_wake_a_collector_that_samples_do_not(start):
+    obey = 'echo ready; while read line; do eval "$line"; done'
+    shell = start(["sh", "-c", obey, obey])
+    steady = start([KNOWN_CALLS, "spin", 600])
+
+    def wakes(line):
+        def act():
+            shell.send(line)
+            shell.expect("ready")
+
+        return ends_a_calm_sleep(collector, act)
+
+    with recording(shell, "-p", steady.pid) as collector:
+        assert wakes("(echo ready)")
+        assert wakes('exec sh -c "$0" "$0"')
+        # A process's first sample in a while is news too, so this may take more tries.
+        assert not all(ends_a_calm_sleep(collector, lambda: None) for _ in range(3))
 
 
 @pytest.mark.parametrize("neighbour", ["sleep 60", "sha256sum /dev/zero"], ids=["idle", "steady"])
