@@ -47,7 +47,8 @@ static int take_record(void *context, void *record, size_t size)
     struct ring *ring = context;
     const struct sampler_header *header = record;
     uint64_t time_ns = header->time_ns + (uint64_t)ring->clock_offset_ns;
-    if (time_ns > ring->reached_ns)
+    /* A knock has no time, and the offset can be negative. */
+    if (header->kind != SAMPLER_KNOCK && time_ns > ring->reached_ns)
         ring->reached_ns = time_ns;
     struct observation *observation = bpf_records_parse(record, &ring->chunks);
     if (observation)
