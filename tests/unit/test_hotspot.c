@@ -37,6 +37,8 @@ struct fixture {
     const char *misspelled;
     /* The end of another method lies over the start of each block of code, and all else is gone. */
     bool blocks_are_overrun;
+    /* Each block of code seems to hold another blob, of the same code. For JDK 24 and older. */
+    bool blocks_are_longer;
     size_t read_count;
 };
 
@@ -65,6 +67,16 @@ static int read_with_faults(void *context, uint64_t address, void *out, size_t s
         if (address % SEGMENT_BYTES || !hotspot_owns(fixture->view.hotspot, address))
             return -EFAULT;
         memset(out, HALT, size < overrun ? size : overrun);
+    }
+    struct heap_block {
+        uint64_t length;
+        uint8_t is_used;
+    } block = {0};
+    if (fixture->blocks_are_longer && address % SEGMENT_BYTES == 0 && size > sizeof(block) &&
+        hotspot_owns(fixture->view.hotspot, address)) {
+        memcpy(&block, out, sizeof(block));
+        block.length += block.is_used == 1 && block.length < UINT16_MAX;
+        memcpy(out, &block.length, sizeof(block.length));
     }
     if (fixture->garbage_period && unit_random(&fixture->seed) % fixture->garbage_period == 0)
         spoil(out, size, &fixture->seed);
@@ -361,20 +373,44 @@ static void copies_of_idle_code_are_freed_and_read_again_for_the_same_stacks(voi
     }
 }
 
+static void walk_until_in_compiled_code(struct fixture *fixture)
+{
+    do {
+        assert_true(next(fixture));
+        walk(fixture);
+    } while (!frame_kind_is_java(fixture->stack.frames.items[0].kind) ||
+             fixture->stack.frames.items[0].kind == FRAME_INTERPRETED);
+}
+
 static void a_header_that_lingers_behind_a_later_method_is_not_taken_for_live_code(void **state)
 {
     (void)state;
     for (size_t i = 0; i < ARRAY_COUNT(STUB_CAPTURES); i++) {
         struct fixture fixture;
         set_up(&fixture, STUB_CAPTURES[i].name);
-        do {
-            assert_true(next(&fixture));
-            walk(&fixture);
-        } while (!frame_kind_is_java(fixture.stack.frames.items[0].kind) ||
-                 fixture.stack.frames.items[0].kind == FRAME_INTERPRETED);
+        walk_until_in_compiled_code(&fixture);
         fixture.blocks_are_overrun = true;
         hotspot_begin_batch(fixture.view.hotspot, fixture.snapshot->time_ns + 6 * NS_PER_SECOND);
         assert_string_equal(walk(&fixture), "[code replaced];");
+        tear_down(&fixture);
+    }
+}
+
+static void new_code_is_refused_where_other_code_had_just_run_however_late_the_walk(void **state)
+{
+    (void)state;
+    for (int had_just_run = 0; had_just_run <= 1; had_just_run++) {
+        struct fixture fixture;
+        set_up(&fixture, "stubs-17");
+        walk_until_in_compiled_code(&fixture);
+        char *whole = memory_copy_text(walk(&fixture));
+        struct snapshot later = *fixture.snapshot;
+        later.time_ns += had_just_run ? 50 * NS_PER_MS : 5 * NS_PER_SECOND;
+        fixture.blocks_are_longer = true;
+        hotspot_begin_batch(fixture.view.hotspot, fixture.snapshot->time_ns + 6 * NS_PER_SECOND);
+        assert_string_equal(walk_with(&fixture, &fixture.view, &later, DEPTH),
+                            had_just_run ? "[code replaced];" : whole);
+        free(whole);
         tear_down(&fixture);
     }
 }
@@ -503,6 +539,7 @@ int main(void)
         cmocka_unit_test(a_second_walk_reads_no_more_than_two_counters),
         cmocka_unit_test(copies_of_idle_code_are_freed_and_read_again_for_the_same_stacks),
         cmocka_unit_test(a_header_that_lingers_behind_a_later_method_is_not_taken_for_live_code),
+        cmocka_unit_test(new_code_is_refused_where_other_code_had_just_run_however_late_the_walk),
         cmocka_unit_test(after_an_exit_only_what_is_cached_serves),
         cmocka_unit_test(an_unknown_jvm_is_refused_with_a_reason_and_a_young_one_waited_for),
         cmocka_unit_test(garbage_in_the_jvm_or_its_stack_ends_walks_and_does_no_harm),

@@ -173,7 +173,8 @@ static size_t index_after(const struct blobs *blobs, uint64_t address)
     return search_first(i, blobs->by_start.count, blobs->by_start.items[i].end > address);
 }
 
-/* Puts `blob` in the place of all that it overlaps. */
+/* Puts `blob` in the place of all that it overlaps. A moment is measured up to the sample, as its
+ * batch may come much later. */
 static void insert(struct blobs *blobs, struct blob *blob)
 {
     size_t first = index_after(blobs, blob->start), last = first;
@@ -181,7 +182,7 @@ static void insert(struct blobs *blobs, struct blob *blob)
          last++) {
         struct blob *old = blobs->by_start.items[last].blob;
         old->replaced = true;
-        if (is_method(old->kind) && blobs->staleness->now_ns - old->used_ns < A_MOMENT_NS)
+        if (is_method(old->kind) && blobs->staleness->sample_ns < old->used_ns + A_MOMENT_NS)
             blob->follows_running_code = true;
     }
     size_t kept = blobs->by_start.count - last;
