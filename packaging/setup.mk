@@ -12,6 +12,9 @@ BROWSER_PACKAGES := chromium
 # Ubuntu 22.04 lacks the first.
 SERVER_PACKAGES := tomcat10-common libh2-java wrk
 VM_PACKAGES := qemu-system-x86 busybox-static cpio debian-archive-keyring
+# For the cross-build and its guest.
+ARM64_PACKAGES := $(if $(filter x86_64,$(shell uname -m)),gcc-aarch64-linux-gnu \
+	libc6-dev-arm64-cross qemu-system-arm e2fsprogs)
 
 # `make setup demo` needs only what builds.
 LATER_GOALS := $(filter-out setup,$(MAKECMDGOALS))
@@ -31,7 +34,8 @@ setup:
 	$(APT_INSTALL) $(BUILD_PACKAGES) \
 		$$(grep -qx ID=ubuntu /etc/os-release && echo linux-tools-generic || echo bpftool)
 ifeq ($(ONLY_BUILDING),)
-	$(APT_INSTALL) $(TEST_PACKAGES) $(VM_PACKAGES) $$(command -v npm >/dev/null || echo nodejs npm) \
+	$(APT_INSTALL) $(TEST_PACKAGES) $(VM_PACKAGES) $(ARM64_PACKAGES) \
+		$$(command -v npm >/dev/null || echo nodejs npm) \
 		$$(grep -qx ID=ubuntu /etc/os-release || echo $(BROWSER_PACKAGES)) \
 		$$(apt-cache show $(firstword $(SERVER_PACKAGES)) >/dev/null 2>&1 && echo $(SERVER_PACKAGES))
 	@$(HANDING_BACK) $(MAKE) --no-print-directory setup-browser
