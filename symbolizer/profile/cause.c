@@ -33,7 +33,6 @@ static const char *const words[CAUSE_COUNT] = {
     [CAUSE_IN_JVM] = "in the JVM",
     [CAUSE_IN_STUB] = "in a stub",
     [CAUSE_PARTIAL_FRAME] = "partial frame",
-    [CAUSE_IN_LIBC] = "in libc",
     [CAUSE_AGENT_BUSY] = "agent busy",
     [CAUSE_NO_ANSWER] = "no answer",
     [CAUSE_NO_FRAMES] = "no frames",

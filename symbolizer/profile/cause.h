@@ -43,7 +43,6 @@ enum cause {
     CAUSE_IN_JVM,
     CAUSE_IN_STUB,
     CAUSE_PARTIAL_FRAME,
-    CAUSE_IN_LIBC,
     CAUSE_AGENT_BUSY,
 
     /* The agent's stack was of no use. */
