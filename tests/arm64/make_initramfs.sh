@@ -8,7 +8,7 @@ shift 4
 root=$(mktemp -d)
 trap 'rm -rf "$root"' EXIT
 chmod 755 "$root"
-mkdir "$root"/{bin,debian,dev,proc,run,sys,workloads}
+mkdir -p "$root"/{bin,debian,dev,proc,run,sys,var/cache,workloads}
 mkdir -m 1777 "$root/tmp"
 ln -s debian/{usr,usr/lib,etc} "$root"
 cp "$(dirname "$0")/init.sh" "$root/init"

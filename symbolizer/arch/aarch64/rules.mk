@@ -2,4 +2,6 @@
 # product.
 ifeq ($(CPU),aarch64)
 SOURCE_FLAGS += -fsigned-char -ffp-contract=off
+# GCC calls libgcc for an atomic operation, and the launcher is linked without it.
+$(LAUNCHER): SOURCE_FLAGS += -mno-outline-atomics
 endif
