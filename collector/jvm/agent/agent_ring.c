@@ -19,8 +19,9 @@ int agent_ring_create(int fd, struct agent_settings *settings, struct agent_ring
     /* What a collector left that was killed before the agent heard of it. */
     fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, offset);
     void *memory = MAP_FAILED;
-    if (ftruncate(fd, offset + (off_t)size) == 0)
-        /* Populated here, so that the pages count against the collector and not the target. */
+    /* Allocated here, so that the pages count against the collector and not the target, and so that
+     * a lack of them is an error now and not a SIGBUS later. */
+    if (fallocate(fd, 0, offset, (off_t)size) == 0)
         memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_POPULATE, fd, offset);
     if (memory == MAP_FAILED)
         return -errno;
