@@ -38,8 +38,9 @@ enum register_number {
         REGISTER_X25, REGISTER_X26, REGISTER_X27, REGISTER_X28
 
 /* A signature takes the bits that addresses leave free, and how many those are is the kernel's
- * choice. `xpaclri` knows it, and does nothing on a CPU that cannot sign. The mask is for words that
- * come from another machine: no code is mapped above 48 bits unless a program asks for that. */
+ * choice. `xpaclri` knows it, and does nothing on a CPU that cannot sign. The mask is for words
+ * that come from another machine: no code is mapped above 48 bits unless a program asks for that.
+ */
 #define CPU_RETURN_ADDRESS(word)                                  \
     ({                                                            \
         unsigned long signed_word = (word);                       \
@@ -73,8 +74,8 @@ enum {
 #define CPU_ELF_THREAD_MODULE R_AARCH64_TLS_DTPMOD
 #define CPU_ELF_THREAD_DESCRIPTOR R_AARCH64_TLSDESC
 /* The thread pointer points at two words, of which the first is the address of glibc's table of all
- * blocks. Above them lie the program's variables, and then those of libraries. An offset is told from
- * a pointer by being below the address at which programs are linked. */
+ * blocks. Above them lie the program's variables, and then those of libraries. An offset is told
+ * from a pointer by being below the address at which programs are linked. */
 #define CPU_PROGRAM_BLOCK_OFFSET(bytes, alignment) ((alignment) > 16 ? (alignment) : 16)
 #define CPU_IS_THREAD_OFFSET(number) ((unsigned long)(number) < 0x400000)
 enum { CPU_THREAD_BLOCKS_OFFSET = 0 };
