@@ -61,7 +61,7 @@ piece small_method, 48
     at 48, SAVED, 1, str x29, [sp, #8]
     at 48, SAVED, 1, ldr x29, [x28, #64]
     at 48, SAVED, 1, str x2, [x29, #8]
-    at 48, SAVED, 1, ldp x29, x30, [sp, #32]
+    at 48, SAVED, 0, ldp x29, x30, [sp, #32]
     at 48, LINK, ANY, add sp, sp, #48
     at 0, LINK, 0, autiaz
     at 0, LINK, 0, ldr x8, [x28, #40]
@@ -92,7 +92,7 @@ piece leaf_call, 32
     at 32, SAVED, 1, stp xzr, x9, [sp, #-16]!
     at 48, SAVED, 0, blr x8
 1:  at 48, SAVED, 0, add sp, sp, #16
-    at 32, SAVED, 1, ldp x29, x30, [sp, #16]
+    at 32, SAVED, 0, ldp x29, x30, [sp, #16]
     at 32, LINK, ANY, add sp, sp, #32
     at 0, LINK, 0, ret
 end leaf_call
@@ -105,7 +105,7 @@ piece text_search, 32
     at 288, SAVED, 0, ldrb w4, [sp, x3]
     at 288, SAVED, 0, add sp, sp, #256
     at 32, SAVED, 1, b 3f
-2:  at 32, SAVED, 1, ldp x29, x30, [sp, #16]
+2:  at 32, SAVED, 0, ldp x29, x30, [sp, #16]
     at 32, LINK, ANY, add sp, sp, #32
     at 0, LINK, 0, ret
 3:  at 32, SAVED, 1, b 2b

@@ -3,6 +3,7 @@ thread runs. stepper.c says how the latter is judged."""
 
 import collections
 import re
+from pathlib import Path
 
 import pytest
 
@@ -28,8 +29,8 @@ def step(guest, command, steps, thread="java"):
 
 
 @pytest.mark.quick
-def test_every_instruction_of_known_frames_leads_to_the_caller(counted_guest):
-    counted_guest.run("test_hotspot_code")
+def test_every_instruction_of_known_frames_leads_to_the_caller(signing_guest):
+    signing_guest.run("test_hotspot_code")
 
 
 def test_only_the_top_frame_changes_from_one_instruction_to_the_next(counted_guest, java):
@@ -41,6 +42,7 @@ def test_signed_return_addresses_are_followed(signing_guest):
     java = arm_guest.java(arm_guest.JDKS[-1])
     flags = "-XX:UseBranchProtection=pac-ret -XX:+UseZGC -Xmx64m"
     seen = step(signing_guest, f"{java} {flags} StubLoop", 6000)
+    assert Path("jvm.out").read_text() == "ready\n", "a JVM that cannot sign gives a warning"
     assert min(seen["interpreted"], seen["C1"]) >= 200, seen
 
 

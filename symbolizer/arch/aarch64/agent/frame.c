@@ -162,7 +162,15 @@ static bool is_in_prologue(uintptr_t pc)
     return false;
 }
 
+/* Where a method's last PcDesc ends, AsyncGetCallTrace gives the inlined methods of the instruction
+ * before. That is mostly the epilogue's first. */
+static bool begins_epilogue(uintptr_t pc)
+{
+    struct instruction_fields first = instruction_at(pc);
+    return moves_frame_record(&first, OPERATION_LOAD);
+}
+
 bool frame_is_whole_compiled(const struct interrupted *at)
 {
-    return !is_in_prologue(at->pc) && !owes_stack(at->pc);
+    return !is_in_prologue(at->pc) && !begins_epilogue(at->pc) && !owes_stack(at->pc);
 }
