@@ -260,9 +260,10 @@ static bool holds_other_record(struct address_space *space, const struct snapsho
 static bool settle_stack_pointer(struct address_space *space, const struct snapshot *snapshot,
                                  struct registers *caller)
 {
+    if (!CPU_HAS_LINK_REGISTER)
+        return true;
     const struct frame_rule *rule = address_space_rule(space, caller->value[REGISTER_PC], false);
-    if (!CPU_HAS_LINK_REGISTER || rule->kind != FRAME_RULE_OFFSET ||
-        rule->cfa_register != REGISTER_SP)
+    if (rule->kind != FRAME_RULE_OFFSET || rule->cfa_register != REGISTER_SP)
         return true;
     struct saved_register record = rule->saved[FRAME_RULE_SAVED_FP];
     uint64_t least = caller->value[REGISTER_SP];
