@@ -106,6 +106,7 @@ def report(rounds):
 
 
 def day(rounds):
+    """Without the baseline, which may be older than the files' format."""
     paths, contents = day_of_files()
     tenth = f"{OURS}, the first tenth of them"
     costs = Costs(
@@ -114,9 +115,7 @@ def day(rounds):
             Goal(OURS, "≤", 10), Goal(OURS, "≤", 10, tenth)),
         Row("… CPU time", "s", Goal(OURS, "≤", 10, tenth)),
         Row("… peak memory", "MB", Goal(OURS, "≤", 500), Goal(OURS, "≤", 10, tenth)))
-    for number in range(min(rounds, 3)):
+    for _ in range(min(rounds, 5)):
         costs.measure(OURS, [OUTSIDE.program, "report", *paths])
         costs.measure(tenth, [OUTSIDE.program, "report", *paths[:len(paths) // 10]])
-        if BASELINE.available and number == 0:
-            costs.measure(BASELINE.name, [BASELINE.program, "report", *paths])
     return costs
