@@ -65,8 +65,30 @@ static bool is_main_wrapper(struct code_reader *code, uint64_t start)
             code_reader_skip_mark(code, start) != start);
 }
 
+/* glibc's _dl_runtime_resolve, whose tables leave out the two words that the PLT has pushed. After
+ * a landing place it starts with `stp x8, x9, [sp, #-208]!; stp x6, x7, [sp, #16]`. */
+static bool is_lazy_binder(struct code_reader *code, uint64_t pc)
+{
+    enum { LONGEST_BYTES = 124 };
+    for (uint64_t at = pc + INSTRUCTION_BYTES; pc + INSTRUCTION_BYTES - at <= LONGEST_BYTES;
+         at -= INSTRUCTION_BYTES) {
+        enum operation operation = fields_at(code, at).operation;
+        if (at <= pc - INSTRUCTION_BYTES && operation > OPERATION_CALL)
+            break;
+        if (code_reader_matches(code, at, BYTES("\xe8\x27\xb3\xa9\xe6\x1f\x01\xa9")))
+            return at <= pc || fields_at(code, pc).operation < OPERATION_CALL;
+    }
+    return false;
+}
+
 struct frame_rule known_code_rule(struct code_reader *code, uint64_t pc)
 {
+    if (is_lazy_binder(code, pc)) {
+        struct frame_rule rule =
+            frame_infer(code, &(struct frame_question){.pc = pc, .interrupted = true});
+        rule.flags = 0;
+        return rule;
+    }
     if (is_main_wrapper(code, pc) || is_main_wrapper(code, pc - INSTRUCTION_BYTES))
         return leaf_rule(0);
     for (const struct piece *piece = pieces; piece < pieces + ARRAY_COUNT(pieces); piece++) {
