@@ -28,5 +28,6 @@ struct instruction_fields {
     int64_t immediate;
 };
 
-/* False if the bytes are no whole instruction. */
+/* False if the bytes are no whole instruction. With a `size` of SIZE_MAX it reads no byte beyond
+ * the instruction. */
 bool instruction_read_fields(const uint8_t *bytes, size_t size, struct instruction_fields *out);

@@ -45,13 +45,14 @@ static uint8_t dwarf_number(unsigned low_bits, bool extended)
     return extended ? REGISTER_R8 + (low_bits & 7) : numbers[low_bits & 7];
 }
 
+/* Touches no further byte: in the agent, the code may end where memory does. */
 static int64_t read_signed(struct reading *reading, size_t size)
 {
-    uint64_t word;
-    memcpy(&word, reading->next, sizeof(word));
-    reading->next += size;
+    uint64_t word = 0;
+    for (size_t i = 0; i < size; i++)
+        word |= (uint64_t)*reading->next++ << 8 * i;
     unsigned unused_bits = (64 - 8 * size) % 64;
-    return ((int64_t)(word << unused_bits) >> unused_bits) & -(int64_t)(size != 0);
+    return (int64_t)(word << unused_bits) >> unused_bits;
 }
 
 static char read_vector_opcode(struct reading *reading, uint8_t prefix)

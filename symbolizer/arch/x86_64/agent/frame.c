@@ -110,7 +110,7 @@ static bool owes_stack(const uint8_t *code)
     struct instruction_fields next;
     for (size_t i = 0, other_work = 0;
          verdict == UNDECIDED && i < INSTRUCTION_LIMIT && other_work < OTHER_WORK_LIMIT &&
-         instruction_read_fields(scan.code, INSTRUCTION_MAX_BYTES, &next);
+         instruction_read_fields(scan.code, SIZE_MAX, &next);
          i++) {
         int64_t rise = scan.rise;
         scan.code += next.length;
