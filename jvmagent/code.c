@@ -18,8 +18,7 @@ static pthread_t listing_thread;
 static bool lists_methods;
 static atomic_bool needs_listing;
 
-/* The events are on for stacks too: the handler must know the stubs, and listening for compiled
- * methods makes the JVM record inlining between safepoints. */
+/* Without it only the stubs are followed, which the handler must know. */
 static bool wants_map(void)
 {
     return session_settings.features & AGENT_CODE_MAP;
@@ -92,7 +91,7 @@ static void JNICALL on_compiled(jvmtiEnv *env, jmethodID method, jint size, cons
         return;
     stacks_note_code(address, (size_t)size, CODE_COMPILED);
     JNIEnv *jni;
-    if (wants_map() && (*java_vm)->GetEnv(java_vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK)
+    if ((*java_vm)->GetEnv(java_vm, (void **)&jni, JNI_VERSION_1_6) == JNI_OK)
         publish_compiled(jni, method, address, size, details);
     session_leave();
 }
@@ -117,7 +116,8 @@ static void JNICALL on_stub(jvmtiEnv *env, const char *name, const void *address
     session_leave();
 }
 
-/* CompiledMethodLoad crashes builds without the fixes for JDK-8173361 and JDK-8305165. */
+/* CompiledMethodLoad crashes builds without the fixes for JDK-8173361 and JDK-8305165. Even with
+ * them a class can be unloaded under a queued event, so nothing but the map is worth listening. */
 static bool method_events_are_safe(void)
 {
     char *version = NULL;
@@ -136,7 +136,8 @@ void code_start(JavaVM *vm)
     listing_thread = pthread_self();
     session_listen(JVMTI_EVENT_DYNAMIC_CODE_GENERATED, on_stub);
     (*jvmti)->GenerateEvents(jvmti, JVMTI_EVENT_DYNAMIC_CODE_GENERATED);
-    lists_methods = method_events_are_safe() && !(*jvmti)->AddCapabilities(jvmti, &wanted) &&
+    lists_methods = wants_map() && method_events_are_safe() &&
+                    !(*jvmti)->AddCapabilities(jvmti, &wanted) &&
                     session_listen(JVMTI_EVENT_COMPILED_METHOD_UNLOAD, on_unloaded) &&
                     session_listen(JVMTI_EVENT_COMPILED_METHOD_LOAD, on_compiled);
     if (!lists_methods && wants_map())
@@ -146,7 +147,7 @@ void code_start(JavaVM *vm)
 
 bool code_work(void)
 {
-    if (!lists_methods || !wants_map())
+    if (!lists_methods)
         return true;
     if (needs_listing && ring_thinning() == 1) {
         needs_listing = false;

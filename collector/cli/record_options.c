@@ -248,7 +248,8 @@ static const struct option_spec sampling_options[] = {
     {'j', "jstackdepth", "N", "Deepest stack kept (default: 2048)", .apply = set_depth},
     {0, "java", "MODE",
      "agent: load the agent where that is safe. outside: never touch a JVM. off: no Java frames. "
-     "auto (default): load it only for alloc and lock, with -p or a COMMAND",
+     "auto (default): with -p or a COMMAND, load it for alloc, for lock, and where the JVM cannot "
+     "be read from outside",
      .apply = set_java, .words = JAVA_MODES},
     {0, "no-walker", NULL, "Take Java frames from the agent alone", FIELD(settings.no_walker)},
     {0, "native-lines", NULL,

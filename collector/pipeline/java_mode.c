@@ -123,8 +123,8 @@ bool java_mode_request_agent(const struct session_settings *settings,
     if (!traits->can_signal)
         request->signal_interval_ns = 0;
     request->want_all_methods = has_snapshots && !traits->is_walked && traits->is_readable;
-    request->may_load =
-        settings->java == JAVA_AGENT || (has_snapshots && traits->has_unknown_layout) ||
-        (names_targets(settings) && (needs_reports || (has_snapshots && settings->no_walker)));
+    bool needs_stacks = has_snapshots && (traits->has_unknown_layout || settings->no_walker);
+    request->may_load = settings->java == JAVA_AGENT ||
+                        (names_targets(settings) && (needs_reports || needs_stacks));
     return may_touch_jvms(settings);
 }

@@ -66,6 +66,10 @@ static void explain(const struct java_process *java, struct buffer *reason)
         else if (java->view.state == JAVA_VIEW_UNKNOWN_LAYOUT &&
                  java->shared->settings->java == JAVA_OUTSIDE)
             begin_clause(reason, "without '--java outside' the agent would give its Java frames");
+        else if (java->view.state == JAVA_VIEW_UNKNOWN_LAYOUT &&
+                 !java_mode_seeks_jvms(java->shared->settings))
+            begin_clause(reason,
+                         "with '-p' or '--java agent' the agent would give its Java frames");
     }
     if (java->view.hotspot)
         explain_new_jdk(java->view.hotspot, reason);

@@ -100,17 +100,31 @@ def test_a_jvm_that_record_starts_gets_it_too(any_jdk, tmp_path):
     assert harness.collapsed().holding("Split.spin").share("Split.main") > 0.9
 
 
-def test_of_a_whole_namespace_only_that_jvm_gets_it(any_jdk, start, tmp_path):
-    programs = [misspelt_copy(any_jdk, tmp_path / "jdk").java("Split", 600),
-                any_jdk.java("DeepRecursion", 2)]
+def record_a_namespace(jdk, start, tmp_path, options=""):
+    programs = [misspelt_copy(jdk, tmp_path / "jdk").java("Split", 600),
+                jdk.java("DeepRecursion", 2)]
     script = "".join(f"{shlex.join(map(str, program))} & " for program in programs)
-    start([*harness.NEW_PID_NAMESPACE, "sh", "-c",
-           f"{harness.OWN_COUNTERS}; {script}{harness.ASPROF} record"])
+    return start([*harness.NEW_PID_NAMESPACE, "sh", "-c",
+                  f"{harness.OWN_COUNTERS}; {script}{harness.ASPROF} record {options}"])
+
+
+def test_a_whole_namespace_is_told_how_to_get_it(any_jdk, start, tmp_path):
+    namespace = record_a_namespace(any_jdk, start, tmp_path)
+    advice = f".*{UNKNOWN}.*with '-p' or '--java agent'"
+    if not re.search(advice, namespace.output):
+        namespace.expect(advice)
+    wait_until(lambda: harness.collapsed().holding("DeepRecursion.main").total() > 100,
+               "the other has Java stacks")
+    assert "agent" not in {each["java"] for each in harness.info()["processes"]}
+
+
+def test_a_whole_namespace_gets_it_on_request(any_jdk, start, tmp_path):
+    record_a_namespace(any_jdk, start, tmp_path, "--java agent")
     wait_until(lambda: Path("asprof.data").exists() and all(
         harness.collapsed().holding(f"{name}.main").total() > 10
         for name in ("Split", "DeepRecursion")), "both have Java stacks")
-    assert {each["name"]: each["java"] for each in harness.info()["processes"] if each["java"]} == {
-        "Split": "agent", "DeepRecursion": "outside"}
+    assert [each["java"] for each in harness.info()["processes"] if each["name"] == "Split"] == [
+        "agent"]
 
 
 def test_it_is_not_loaded_where_that_is_unsafe_or_ruled_out(any_jdk, start):

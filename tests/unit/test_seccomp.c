@@ -294,8 +294,8 @@ static void only_a_harmless_result_passes(void **state)
         {SYS_accept, SECCOMP_RET_TRACE, "lets another process decide on accept"},
         {SYS_accept, SECCOMP_RET_USER_NOTIF, "lets another process decide on accept"},
         {SYS_accept, 0x7ffe0000, "kills it on accept"},
-        {SYS_getrandom, SECCOMP_RET_ERRNO | EPERM, "allowed"},
-        {SYS_getrandom, SECCOMP_RET_TRAP | EPERM, "sends it SIGSYS on getrandom"},
+        {SYS_getcwd, SECCOMP_RET_ERRNO | EPERM, "allowed"},
+        {SYS_getcwd, SECCOMP_RET_TRAP | EPERM, "sends it SIGSYS on getcwd"},
         {SYS_clone3, SECCOMP_RET_ERRNO, "denies clone3"},
         {SYS_rseq, SECCOMP_RET_ERRNO | ENOSYS, "denies rseq"},
     };

@@ -375,7 +375,8 @@ bool agent_link_came_at_gate(const struct agent_link *link)
 
 bool agent_link_follows_code(const struct agent_link *link)
 {
-    return !(link->status.problems >> AGENT_PROBLEM_STRANDED_METHOD_IDS & 1);
+    return agent_link_features(link) & AGENT_CODE_MAP &&
+           !(link->status.problems >> AGENT_PROBLEM_STRANDED_METHOD_IDS & 1);
 }
 
 enum agent_answer agent_link_take_stack(struct agent_link *link, const struct snapshot *snapshot,

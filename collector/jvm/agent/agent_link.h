@@ -81,7 +81,7 @@ struct agent_signal agent_link_signal(const struct agent_link *link);
 uint32_t agent_link_features(const struct agent_link *link);
 /* The agent was loaded at the launch gate, before the JVM's first class. */
 bool agent_link_came_at_gate(const struct agent_link *link);
-/* False once the agent no longer listens for compiled code, which is what makes inlining exact. */
+/* Whether the agent listens for compiled code, which makes inlining exact. */
 bool agent_link_follows_code(const struct agent_link *link);
 
 enum agent_answer {
