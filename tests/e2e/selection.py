@@ -13,7 +13,7 @@ def pytest_addoption(parser):
     parser.addoption("--exhaustive", action="store_true",
                      help="run every variant of a test on every JDK, and every repetition")
     parser.addoption("--fewer-jdks", action="store_true",
-                     help="run a test for every JDK on the newest, and on one of the rest")
+                     help="run a test that is for several JDKs on one or two of them, by turns")
     parser.addoption("--before-asan", action="store_true",
                      help="leave out what `make test-asan` will run")
     parser.addoption("--one-jdk", action="store_true", help="leave out the runs on other JDKs")
@@ -43,15 +43,20 @@ def checker(items):
 
 
 def alternate(items):
-    """Successive tests take the older JDKs in turn."""
-    functions = {}
+    """Each variant of a test runs on one of its JDKs, and the next variant on the next. A test
+    without other parameters keeps its newest JDK too."""
+    variants = collections.defaultdict(dict)
     for item in items:
-        if "jdk" in item.fixturenames and not item.get_closest_marker("checkered"):
-            turn = functions.setdefault(item.function, len(functions))
-            *older, newest = ALL_VERSIONS
-            if version_of(item) not in (newest, older[turn % len(older)]):
-                continue
-        yield item
+        if isinstance(version := version_of(item), int):
+            others = [(name, repr(value)) for name, value in item.callspec.params.items()
+                      if name not in ("jdk", "version")]
+            variants[item.function, *others][version] = item
+    left_out = set()
+    for turn, ((_, *others), runs) in enumerate(variants.items()):
+        versions = sorted(runs)
+        kept = {versions[turn % len(versions)]} | (set() if others else {versions[-1]})
+        left_out |= {item for version, item in runs.items() if version not in kept}
+    return [item for item in items if item not in left_out]
 
 
 def is_for_usual_jdk(item):
@@ -70,6 +75,6 @@ def pytest_collection_modifyitems(config, items):
     elif config.getoption("one_jdk"):
         items[:] = filter(is_for_usual_jdk, items)
     elif not config.getoption("exhaustive"):
-        items[:] = checker(alternate(items) if config.getoption("fewer_jdks") else items)
+        items[:] = alternate(items) if config.getoption("fewer_jdks") else checker(items)
     if config.getoption("before_asan"):
         items[:] = [item for item in items if not runs_under_asan(item)]
