@@ -77,6 +77,26 @@ static bool recover(struct saved_register saved, unsigned number, uint64_t cfa,
     return true;
 }
 
+/* Hand-written code may keep its return address in a scratch register while it calls a leaf that
+ * leaves the register alone, as glibc's setjmp does. If the sample is in that leaf, this takes the
+ * register from the sample. */
+static bool take_parked_link(const struct frame_rule *rule, const struct snapshot *snapshot,
+                             struct registers *registers)
+{
+    const struct registers *leaf = &snapshot->registers;
+    struct saved_register parked = rule->saved[FRAME_RULE_SAVED_PC];
+    uint64_t pc = registers->value[REGISTER_PC];
+    if (!CPU_HAS_LINK_REGISTER || parked.place != SAVED_IN_REGISTER ||
+        !registers_know(leaf, parked.base) || !registers_know(leaf, REGISTER_RETURN_ADDRESS) ||
+        leaf->value[REGISTER_SP] != registers->value[REGISTER_SP] ||
+        CPU_RETURN_ADDRESS(leaf->value[REGISTER_RETURN_ADDRESS]) != pc ||
+        CPU_RETURN_ADDRESS(leaf->value[parked.base]) == pc)
+        return false;
+    registers->value[parked.base] = leaf->value[parked.base];
+    registers->known |= REGISTER_BIT(parked.base);
+    return true;
+}
+
 static enum native_step_result leave_frame(const struct frame_rule *rule,
                                            const struct snapshot *snapshot,
                                            struct walk_position *position, enum cause *cause)
@@ -93,9 +113,9 @@ static enum native_step_result leave_frame(const struct frame_rule *rule,
     }
     /* Every step goes up the stack, so every walk ends. Only a leaf may have no frame at all: its
      * return address can be in a register, as vfork's always is. */
-    uint64_t lowest =
-        registers->value[REGISTER_SP] +
-        (position->interrupted && !(rule->flags & FRAME_RULE_CALLER_INTERRUPTED) ? 0 : WORD_BYTES);
+    bool is_leaf = position->interrupted || take_parked_link(rule, snapshot, registers);
+    uint64_t lowest = registers->value[REGISTER_SP] +
+                      (is_leaf && !(rule->flags & FRAME_RULE_CALLER_INTERRUPTED) ? 0 : WORD_BYTES);
     if (cfa - lowest > MAX_FRAME_BYTES)
         return fail(cause, CAUSE_BAD_NATIVE_FRAME);
 

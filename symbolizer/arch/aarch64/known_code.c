@@ -13,6 +13,8 @@
 #define MUSL_CHILD "\xe1\x03\xc1\xa8\x20\x00\x3f\xd6\xa8\x0b\x80\xd2" SVC
 /* mov x0, x19; cbnz x0, setcontext; b exit */
 #define CONTEXT_END "\xe0\x03\x13\xaa???\xb5"
+/* stp x16, x30, [sp, #-16]!; adrp; ldr; add; br x17 */
+#define TO_LAZY_BINDER "\xf0\x7b\xbf\xa9????????????\x20\x02\x1f\xd6"
 
 enum { LINK = REGISTER_RETURN_ADDRESS, FRAME_RECORD_BYTES = 16, LONGEST_EDGE_BYTES = 64 };
 
@@ -38,9 +40,8 @@ static const struct piece {
     /* The __startcontext of older glibc, whose address is planted behind another function's end. */
     {BYTES(NOP NOP CONTEXT_END), 4, 4, .kind = FRAME_RULE_ROOT},
     {BYTES(NOP CPU_BRANCH_TARGET_MARK CONTEXT_END), 4, 4, .kind = FRAME_RULE_ROOT},
-    /* The way to the lazy binder: stp x16, x30, [sp, #-16]!; adrp; ldr; add; br x17 */
-    {BYTES("\xf0\x7b\xbf\xa9????????????\x20\x02\x1f\xd6"), 4, 16, FRAME_RULE_OFFSET,
-     .frame_bytes = 16},
+    {BYTES(TO_LAZY_BINDER), 0, 0, .kind = FRAME_RULE_OFFSET},
+    {BYTES(TO_LAZY_BINDER), 4, 16, FRAME_RULE_OFFSET, .frame_bytes = 16},
 };
 
 /* A frame of that size, with the return address still in x30. */
