@@ -1,4 +1,4 @@
-# `make bench` measures asprof-sys beside its peers; docs/performance.md has the method.
+# `make bench` measures asprof-sys beside its peers; docs/internals/measuring.md has the method.
 # BENCH_FLAGS='--rounds 1 wall pause' runs some parts, briefly.
 
 BENCH := $(BUILD)/bench
