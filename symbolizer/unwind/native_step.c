@@ -86,8 +86,8 @@ static bool take_parked_link(const struct frame_rule *rule, const struct snapsho
     const struct registers *leaf = &snapshot->registers;
     struct saved_register parked = rule->saved[FRAME_RULE_SAVED_PC];
     uint64_t pc = registers->value[REGISTER_PC];
-    if (!CPU_HAS_LINK_REGISTER || parked.place != SAVED_IN_REGISTER ||
-        !registers_know(leaf, parked.base) || !registers_know(leaf, REGISTER_RETURN_ADDRESS) ||
+    if (parked.place != SAVED_IN_REGISTER || !registers_know(leaf, parked.base) ||
+        !registers_know(leaf, REGISTER_RETURN_ADDRESS) ||
         leaf->value[REGISTER_SP] != registers->value[REGISTER_SP] ||
         CPU_RETURN_ADDRESS(leaf->value[REGISTER_RETURN_ADDRESS]) != pc ||
         CPU_RETURN_ADDRESS(leaf->value[parked.base]) == pc)
@@ -113,7 +113,8 @@ static enum native_step_result leave_frame(const struct frame_rule *rule,
     }
     /* Every step goes up the stack, so every walk ends. Only a leaf may have no frame at all: its
      * return address can be in a register, as vfork's always is. */
-    bool is_leaf = position->interrupted || take_parked_link(rule, snapshot, registers);
+    bool is_leaf = position->interrupted ||
+                   (CPU_HAS_LINK_REGISTER && take_parked_link(rule, snapshot, registers));
     uint64_t lowest = registers->value[REGISTER_SP] +
                       (is_leaf && !(rule->flags & FRAME_RULE_CALLER_INTERRUPTED) ? 0 : WORD_BYTES);
     if (cfa - lowest > MAX_FRAME_BYTES)
