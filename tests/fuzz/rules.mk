@@ -13,7 +13,7 @@ FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-
 # What the targets may need; the linker takes from it what each does need.
 FUZZ_SOURCES := tests/fuzz/fuzz.c tests/replay/replay.c $(filter symbolizer/%,$(SOURCES)) \
 	$(patsubst %,collector/jvm/agent/%.c,agent_answers agent_methods agent_reader agent_ring \
-	code_map live_objects)
+	code_map live_objects monitor_pace)
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/%.o)
 
 $(FUZZ)/%.o: %.c
