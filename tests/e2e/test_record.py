@@ -94,6 +94,8 @@ def test_a_whole_namespace_keeps_its_processes_apart():
         for name in ("Split", "ZeroReader", "known_calls"):
             take.needs(stacks.holding(rf"\[{name} pid=\d+\]").total(), 101, f"samples of {name}")
         take.needs(sum(each["java"] == "agent" for each in info()["processes"]), 2, "agents")
+        # Under TSan the collector falls behind for its first seconds.
+        take.needs(info()["samples"], 4 * info()["lost"], "samples for those that were lost")
 
     processes = {each["name"]: each for each in info()["processes"]}
     # The collector's own children have the names of its threads until they get theirs.
