@@ -76,22 +76,38 @@ static __always_inline bool begin_sample(struct sample *sample)
     return identify_any_thread(current_task(), &sample->header);
 }
 
-/* Greets the collector at the first call, as only it can describe a JVM. */
+/* Only the collector can describe a JVM, and it needs the image's key for that. */
+static __always_inline void greet_collector(struct sampler_header *header)
+{
+    static const struct stall_image blank;
+    header->kind = SAMPLER_GREETING;
+    if (bpf_ringbuf_output(&ring, header, sizeof(*header), BPF_RB_FORCE_WAKEUP))
+        return;
+    bpf_map_update_elem(&stall_images, &header->image, &blank, BPF_NOEXIST);
+    struct stall_image *image = bpf_map_lookup_elem(&stall_images, &header->image);
+    if (image && !image->first_seen_ns)
+        image->first_seen_ns = header->time_ns;
+}
+
+/* NULL at the first call. */
 static __always_inline struct stall_image *meet_image(const struct sampler_image *key,
                                                       struct sample *sample)
 {
-    static const struct stall_image blank;
     struct stall_image *image = bpf_map_lookup_elem(&stall_images, key);
-    if (image || !begin_sample(sample))
-        return image;
-    sample->header.kind = SAMPLER_GREETING;
-    if (bpf_ringbuf_output(&ring, &sample->header, sizeof(sample->header), BPF_RB_FORCE_WAKEUP))
-        return NULL;
-    bpf_map_update_elem(&stall_images, key, &blank, BPF_NOEXIST);
-    image = bpf_map_lookup_elem(&stall_images, key);
-    if (image)
-        image->first_seen_ns = sample->header.time_ns;
-    return NULL;
+    if (!image && begin_sample(sample))
+        greet_collector(&sample->header);
+    return image;
+}
+
+/* A JVM may run no thread for a while, and then pause at once. */
+SEC("iter/task")
+int meet_resting_jvms(struct bpf_iter__task *context)
+{
+    struct task_struct *task = context->task;
+    struct sampler_header header = {.event = settings.stall_event};
+    if (task && identify_any_thread(task, &header) && is_vm_thread(task))
+        greet_collector(&header);
+    return 0;
 }
 
 /* For the VM thread. A pause has no stack of its own. */

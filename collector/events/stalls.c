@@ -32,13 +32,13 @@ struct stalls {
 /* The compiler may have given the function a suffix. */
 static const char *const SWITCH_ENDS[] = {"finish_task_switch.isra.0", "finish_task_switch", NULL};
 
-#define PROGRAMS(...)                                                         \
-    {                                                                         \
-        {.name = "end_stall_thread"}, {.name = "note_waking"}, {__VA_ARGS__}, \
-            {.name = "note_switch"},                                          \
-        {                                                                     \
-            0                                                                 \
-        }                                                                     \
+#define PROGRAMS(...)                                                                       \
+    {                                                                                       \
+        {.name = "end_stall_thread"}, {.name = "note_waking"}, {__VA_ARGS__},               \
+            {.name = "note_switch"}, {.name = "meet_resting_jvms", .visits_threads = true}, \
+        {                                                                                   \
+            0                                                                               \
+        }                                                                                   \
     }
 static const struct event_program programs[] = PROGRAMS(.name = "sample_resumed");
 static const struct event_program probing_programs[] =

@@ -8,6 +8,7 @@
 #include "collector/kernel/kprobes.h"
 #include "collector/kernel/perf_event.h"
 #include "collector/kernel/wall_iterator.h"
+#include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 
 #include <bpf/bpf.h>
@@ -91,6 +92,22 @@ static int attach_kprobe(struct bpf_sampler *sampler, const struct event *event,
                      "event %s needs kprobes on this kernel, which refuses one: %m", event->name);
 }
 
+static int visit_threads(const struct bpf_program *program, const struct event *event,
+                         struct error *error)
+{
+    int link_fd = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, NULL);
+    int fd = link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
+    int result = fd < 0 ? error_set(error, fd, "event %s: cannot iterate over threads: %s",
+                                    event->name, strerror(-fd))
+                        : 0;
+    /* The kernel answers EAGAIN after each million threads. */
+    for (char nothing; !result && read(fd, &nothing, 1) < 0 && errno == EAGAIN;) {
+    }
+    file_close(&fd);
+    file_close(&link_fd);
+    return result;
+}
+
 /* The program runs on every CPU, whichever the perf event names. `place` is NULL for a tracepoint.
  */
 static int attach_trigger(struct bpf_sampler *sampler, uint32_t index, uint32_t any_cpu,
@@ -135,11 +152,13 @@ static int attach_event(struct bpf_sampler *sampler, uint32_t index, uint32_t an
     int result = 0;
     for (const struct event_program *each = source->programs; !result && each && each->name;
          each++) {
+        const struct bpf_program *program = bpf_loader_program(sampler->skeleton, each->name);
         if (each->kernel_functions)
             result = attach_kprobe(sampler, event, each, error);
+        else if (each->visits_threads)
+            result = visit_threads(program, event, error);
         else if (!each->is_attached_later)
-            result =
-                attach_if_hook(sampler, bpf_loader_program(sampler->skeleton, each->name), error);
+            result = attach_if_hook(sampler, program, error);
     }
     if (result || source->trigger != TRIGGER_TRACE)
         return result;

@@ -29,6 +29,8 @@ struct event_program {
     bool is_not_basic;
     /* It is loaded, but left for its user to attach. */
     bool is_attached_later;
+    /* It is an iterator, and passes over all threads once, at the start. */
+    bool visits_threads;
     /* For a kprobe: it goes on the first of these that the kernel has. NULL ends the list. */
     const char *const *kernel_functions;
 };

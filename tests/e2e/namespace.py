@@ -78,12 +78,12 @@ class Host:
 
     @contextlib.contextmanager
     def recording(self, *options):
-        """Records into asprof.data throughout the body."""
+        """Records into asprof.data throughout the body, which gets the collector's pid."""
         started = self.run(words("nice", "-n", -15, harness.ASPROF, "start", *options))
         # On a busy machine the collector must still reach a short-lived target before its end. A
         # session's niceness, where the kernel has that, comes before its threads'.
         self.run(f"echo -15 >/proc/{recorder_pid(started)}/autogroup", status=None)
-        yield
+        yield recorder_pid(started)
         self.run("asprof-sys stop")
 
     def close(self):

@@ -32,6 +32,7 @@ CONTEXTS = {
     "end_wall_thread": GUARDED, "note_wall_wakeup": GUARDED,
     "note_fork": GUARDED, "note_exec": GUARDED,
     "meet_collector": COLLECTOR, "sample_wall": COLLECTOR, "scan_wall": COLLECTOR,
+    "meet_resting_jvms": COLLECTOR,
 }
 
 # Helpers, by their numbers in linux/bpf.h. These lock the map in their first argument.

@@ -44,10 +44,10 @@ class Holdups:
 
     @contextlib.contextmanager
     def recording(self, *options):
-        with self.host.recording("-p", self.pid, "-e", "stalls", *options):
+        with self.host.recording("-p", self.pid, "-e", "stalls", *options) as collector:
             wait_until(lambda: any(each["java"] for each in harness.info()["processes"]),
                        "the collector knows the JVM")
-            yield
+            yield collector
 
 
 def episodes(*causes):
@@ -117,6 +117,22 @@ def test_a_counted_loop_is_blamed_for_holding_up_a_safepoint(host, jdk, collecto
     assert_pauses_are_the_logs("".join(logs))
     pause = episodes("time-to-safepoint")[0]
     assert (pause["blamed_thread"], pause["blamed_stack"][-1]) == ("cruncher", "Holdups.crunch")
+
+
+def test_a_jvm_that_has_rested_since_the_start_has_its_first_pause_blamed(host):
+    """JDK 25 rests for 250 ms at a time, and the flags make that seconds. The collector is stopped,
+    so BPF must have known the JVM beforehand."""
+    jvm = Holdups(host, find_jdk(25), "-XX:+UseSerialGC", "-XX:+UnlockDiagnosticVMOptions",
+                  "-XX:AsyncDeflationInterval=0", "-XX:ServiceThreadCleanupInterval=0",
+                  pause_logging(25), first=["fill"])
+    time.sleep(1)
+    with jvm.recording() as collector:
+        host.run(f"kill -STOP {collector}")
+        log = jvm.run("gc")
+        host.run(f"kill -CONT {collector}")
+    assert max(logged_pauses(log)) > 12 * MS
+    assert_pauses_are_the_logs(log)
+    assert episodes("gc")[0]["blamed_thread"] == "housekeeper"
 
 
 def assert_waits_are_blamed(printed, lock_class, *holding):
