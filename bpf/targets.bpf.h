@@ -20,7 +20,7 @@ struct {
 __u32 collector_level;
 __u32 collector_pid;
 __u64 collector_namespace;
-/* Set by the collector at the end of the recording. */
+/* Set by the collector outside the recording's time. */
 bool is_stopped;
 
 /* The kernel's struct upid. */

@@ -194,6 +194,7 @@ int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *e
         if (epoll_ctl(epoll_fd, EPOLL_CTL_ADD, ring_fd, &readable))
             return error_set(error, -errno, "cannot wait for the BPF ring: %m");
     }
+    sampler->skeleton->bss->is_stopped = sampler->plan->starts_paused;
     id_ranges online = {0};
     perf_event_online_cpus(&online);
     const event_list *events = &sampler->plan->events;
@@ -214,6 +215,11 @@ int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *e
             result = start_wall_clock(sampler, &events->items[i], error);
     }
     return result;
+}
+
+void bpf_sampler_resume(struct bpf_sampler *sampler)
+{
+    sampler->skeleton->bss->is_stopped = false;
 }
 
 void bpf_sampler_stop(struct bpf_sampler *sampler)

@@ -14,6 +14,7 @@ int bpf_sampler_load(const struct sampling_plan *plan, struct bpf_sampler **out,
                      struct error *error);
 /* `epoll_fd` becomes readable when a ring is filling up. */
 int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *error);
+void bpf_sampler_resume(struct bpf_sampler *sampler);
 void bpf_sampler_stop(struct bpf_sampler *sampler);
 void bpf_sampler_free(struct bpf_sampler *sampler);
 

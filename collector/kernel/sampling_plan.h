@@ -23,6 +23,8 @@ struct sampling_plan {
     unsigned probe_percent;
     /* For TARGET_PIDS: no fork, exec, mapping or exit is wanted. */
     bool wants_samples_alone;
+    /* BPF takes no sample until bpf_sampler_resume(). */
+    bool starts_paused;
     /* The collector's memory budget at the start, of which buffers get shares; 0 for no limit. */
     size_t memory_bytes;
 };

@@ -60,6 +60,7 @@ struct recorder {
     pthread_mutex_t lock;
     pthread_cond_t flush_wanted;
     pthread_cond_t flushed;
+    bool is_paused;
     bool stopping;
     bool evicts;
     struct segment segment;
@@ -179,8 +180,9 @@ static bool flush(struct recorder *recorder, uint64_t now_ns, bool is_last)
     struct profile *profile = recorder->segment.profile;
     bool ends_segment = rotates || (!is_last && is_segment_over(recorder, now_ns));
     recorder->evicts = false;
-    profile_cover_time(profile, covered_unix_ns(recorder, recorder->segment_start_ns),
-                       covered_unix_ns(recorder, now_ns));
+    if (!recorder->is_paused)
+        profile_cover_time(profile, covered_unix_ns(recorder, recorder->segment_start_ns),
+                           covered_unix_ns(recorder, now_ns));
     recording_writer_take(recorder->writer, profile, is_last || rotates);
     add_untaken_to_totals(recorder);
     uint64_t sample_count = recorder->sample_count;
@@ -226,6 +228,10 @@ static bool sleep_until(struct recorder *recorder, uint64_t due_ns)
 static void *run(void *argument)
 {
     struct recorder *recorder = argument;
+    pthread_mutex_lock(&recorder->lock);
+    while (recorder->is_paused && !recorder->stopping)
+        pthread_cond_wait(&recorder->flush_wanted, &recorder->lock);
+    pthread_mutex_unlock(&recorder->lock);
     uint64_t due_ns = recorder->segment_start_ns + FIRST_FLUSH_NS;
     while (!recorder->failure && sleep_until(recorder, due_ns)) {
         uint64_t now_ns = clock_monotonic_ns();
@@ -233,6 +239,12 @@ static void *run(void *argument)
         due_ns = flush(recorder, now_ns, false) ? now_ns : now_ns + FLUSH_PERIOD_NS;
     }
     return NULL;
+}
+
+static void set_start(struct recorder *recorder, uint64_t now_ns)
+{
+    recorder->next_rotation_ns = now_ns + recorder->settings->loop_ns;
+    recorder->segment_start_ns = now_ns;
 }
 
 int recorder_start(const struct session_settings *settings, const char *sampler_name,
@@ -244,8 +256,8 @@ int recorder_start(const struct session_settings *settings, const char *sampler_
     recorder->sampler_name = sampler_name;
     recorder->unix_offset_ns = clock_unix_ns() - now_ns;
     recorder->end_ns = UINT64_MAX;
-    recorder->next_rotation_ns = now_ns + settings->loop_ns;
-    recorder->segment_start_ns = now_ns;
+    recorder->is_paused = settings->plan.starts_paused;
+    set_start(recorder, now_ns);
     recorder->most_segment_bytes =
         MIN(memory_budget_share(settings->plan.memory_bytes, MEMORY_FOR_SEGMENT),
             LARGEST_SEGMENT_BYTES);
@@ -267,6 +279,15 @@ int recorder_start(const struct session_settings *settings, const char *sampler_
     }
     *out = recorder;
     return 0;
+}
+
+void recorder_resume(struct recorder *recorder)
+{
+    pthread_mutex_lock(&recorder->lock);
+    set_start(recorder, clock_monotonic_ns());
+    recorder->is_paused = false;
+    pthread_cond_signal(&recorder->flush_wanted);
+    pthread_mutex_unlock(&recorder->lock);
 }
 
 static void stop_thread(struct recorder *recorder)

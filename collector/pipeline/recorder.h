@@ -21,6 +21,8 @@ struct recorder;
 /* Has written the first frame when it returns. `sampler_name` is for the recording's properties. */
 int recorder_start(const struct session_settings *settings, const char *sampler_name,
                    struct recorder **out, struct error *error);
+/* If the plan starts paused, the recording's time begins only with this. Call it once. */
+void recorder_resume(struct recorder *recorder);
 /* Sampling has stopped. The recording covers no later time, however long its last samples take. */
 void recorder_set_end(struct recorder *recorder, uint64_t end_ns);
 /* Once the end is set: writes the rest. Returns the first failure to write. */

@@ -25,6 +25,7 @@
  * Emptied this often, they follow what runs now and not how long the recording is. */
 #define EVICTION_PERIOD_NS (100 * NS_PER_SECOND)
 #define GIVE_BACK_PERIOD_NS (5 * NS_PER_SECOND)
+#define LONGEST_FIRST_LOOK_NS NS_PER_SECOND
 /* At the end, a process whose worker has done nothing for this long is given up. */
 #define LONGEST_STALL_NS (10 * NS_PER_SECOND)
 /* Workers that use CPU time are slow, not stuck: in a throttled container one large library can
@@ -278,15 +279,39 @@ static struct session *session_new(const struct session_settings *settings)
     return session;
 }
 
+/* A sample from before a JVM was first read may have run code that has been replaced since. Only
+ * `cpu` can wait for that read: the other events keep accounts from the moment they are attached.
+ * An attach would make the wait long. */
+static bool looks_before_sampling(const struct session_settings *settings)
+{
+    const event_list *events = &settings->plan.events;
+    return settings->plan.targets.kind == TARGET_PIDS && settings->java != JAVA_OFF &&
+           !java_mode_loads_agent(settings) && events->count == 1 &&
+           event_samples_by_clock(&events->items[0]);
+}
+
+static void resume_after_first_look(struct session *session)
+{
+    struct workers *workers = session->queue_context.workers;
+    uint64_t deadline_ns = clock_monotonic_ns() + LONGEST_FIRST_LOOK_NS;
+    for (uint64_t now_ns;
+         workers_are_busy(workers) && (now_ns = clock_monotonic_ns()) < deadline_ns; usleep(1000))
+        workers_wake(workers, now_ns);
+    recorder_resume(session->shared.recorder);
+    bpf_sampler_resume(session->shared.bpf);
+}
+
 int session_start(const struct session_settings *settings, struct session **out,
                   struct error *error)
 {
     struct session *session = session_new(settings);
     struct session_shared *shared = &session->shared;
     settings = shared->settings;
+    session->settings.plan.starts_paused = looks_before_sampling(settings);
     int result = sampler_start(&settings->plan, shared->kernel_names, &session->sampler, error);
     if (!result) {
         shared->bpf = sampler_bpf(session->sampler);
+        session->settings.plan.starts_paused &= shared->bpf != NULL;
         shared->poller = sampler_poller(session->sampler);
         shared->start_ns = clock_monotonic_ns();
         result = recorder_start(settings, shared->bpf ? "bpf" : "perf", &shared->recorder, error);
@@ -314,6 +339,8 @@ int session_start(const struct session_settings *settings, struct session **out,
     session->queues = queue_set_new(&session->queue_context, is_eager);
     queue_set_submit(session->queues, 0, 0);
     workers_wake(session->queue_context.workers, 0);
+    if (settings->plan.starts_paused)
+        resume_after_first_look(session);
     *out = session;
     return 0;
 }

@@ -293,13 +293,22 @@ def java_agent(class_name):
     return "-javaagent:agent.jar"
 
 
-def test_classes_that_were_retransformed_at_the_start_cost_only_the_first_samples(jdk, start):
+def test_classes_that_were_retransformed_at_the_start_cost_not_even_the_first_samples(jdk, start):
     jvm = start(jdk.java(java_agent("Retransforming"), "StubLoop"))
     task = main_thread(jvm)
     with recorder.recording(jvm, "--java", "outside", "--filter", task.name, "-i", "250us"):
+        run_for(task, 1)
+    assert_rooted(harness.collapsed(), "StubLoop.main")
+
+
+def test_a_sampler_that_cannot_wait_loses_only_its_first_stacks_to_retransformed_classes(any_jdk,
+                                                                                         start):
+    jvm = start(any_jdk.java(java_agent("Retransforming"), "StubLoop"))
+    task = main_thread(jvm)
+    with recorder.recording(jvm, "--sampler", "perf", "--filter", task.name, "-i", "1ms"):
         run_for(task, 0.3)
         begin = recorder.now()
-        run_for(task, 0.7)
+        run_for(task, 1)
     assert_rooted(harness.collapsed(), "StubLoop.main", least=0.5)
     assert_rooted(harness.collapsed("--from", begin), "StubLoop.main")
 
