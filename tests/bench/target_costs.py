@@ -94,36 +94,48 @@ def compile_together(profiled, other, helpers):
     return Window(used / int(count) / (other_used / int(other_count)), used, helper_used)
 
 
-def profile_one_twin(profiler, profiled, other, interval_us, count):
-    """Returns that many windows, the samples for a second of the JVM's CPU, and whole stacks."""
+def paused_share(process):
+    seconds = 0.2
+    return sum(length * count for length, count in pauses(process, seconds).items()) / seconds / 1e9
+
+
+def profile_one_twin(profiler, profiled, other, bystander, interval_us, count):
+    """Returns that many windows, the samples for a second of the JVM's CPU, whole stacks, and the
+    share of its time that a process loses without being profiled."""
+    quiet = paused_share(bystander)
     with profiler.record(profiled.pid, interval_us=interval_us) as recording:
         # The collector's caches must fill.
         work_together([profiled, other], 4 if profiler in (OUTSIDE, BASELINE) else 0.3)
         start = time.time()
         windows = [compile_together(profiled, other, recording.helpers) for _ in range(count)]
         end = time.time()
+        shared = paused_share(bystander) - quiet
     rate = 1e6 / interval_us
     if whole := recording.whole():
         rate = recording.samples_between(start, end) / sum(each.jvm_seconds for each in windows)
     recording.path.unlink()
-    return windows, rate, whole
+    return windows, rate, whole, shared
 
 
 def cpu_per_sample(rounds):
     """Two javacs take turns on one CPU every few milliseconds, so the host's changes of speed meet
-    both alike. Each is profiled in turn, which cancels the difference between their own speeds."""
+    both alike. Each is profiled in turn, which cancels the difference between their own speeds.
+    A timer on the CPU interrupts both, so what it costs a bystander is added."""
     twins = WARM_JAVACS.after(WARMING_SECONDS_PER_ROUND * rounds)
     row = Row("All CPU for a sample of warm javac, 5 kHz", "µs",
               Goal(OUTSIDE.name, "≤", 0.5, ASYNC_PROFILER.name))
     share = Row("… of which outside the JVM", "µs")
-    with on_one_cpu(twins):
+    with java("Gaps") as bystander, on_one_cpu(twins):
+        work(bystander, 2)
         for profiler in interleaved(math.ceil(rounds / 3), OUTSIDE, BASELINE, ASYNC_PROFILER, PERF):
-            windows, rates, wholes = zip(*(profile_one_twin(profiler, *order, 200, min(rounds, 3))
-                                           for order in (twins, twins[::-1])))
+            windows, rates, wholes, shared = zip(*(
+                profile_one_twin(profiler, *order, bystander, 200, min(rounds, 3))
+                for order in (twins, twins[::-1])))
             rate = statistics.mean(rates)
             row.stacks[profiler.name] += filter(None, wholes)
             for first, second in zip(*windows):
-                inside = 1 - 1 / math.sqrt(first.slowdown * second.slowdown)
+                slowdown = math.sqrt(first.slowdown * second.slowdown)
+                inside = 1 - (1 - statistics.mean(shared)) / slowdown
                 outside = ((first.helper_seconds + second.helper_seconds)
                            / (first.jvm_seconds + second.jvm_seconds))
                 row.add(profiler.name, (inside + outside) / rate * 1e6)
