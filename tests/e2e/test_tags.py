@@ -41,6 +41,21 @@ def test_tags_follow_virtual_threads(version, flags, start):
     assert_three_to_one(record_work(jvm))
 
 
+def test_a_tag_that_is_set_while_zgc_moves_the_threads_tags_is_not_missed(start):
+    """The interpreter can be stopped between any two steps of setting it."""
+    jvm = start(tagged.command(find_jdk(25), "-XX:+UseZGC", "-Xint", "Tagged", "platform",
+                               "collect"))
+
+    def paid():
+        time.sleep(0.5)
+        return collapsed("--by-tag", "query").holding("Tagged.pay")
+
+    with recording(jvm, "-i", "100us"):
+        wait_until(lambda: paid().holding(r"\[query=x+]").total() > 20000, "there are enough",
+                   timeout=150)
+    assert not paid().holding(r"\[query=outer]")
+
+
 def test_a_first_tag_amid_a_recording_is_noticed(any_jdk, start):
     jvm = start(tagged.command(any_jdk, "Tagged", "platform", "late"))
     with recording(jvm, "-i", "1ms"):

@@ -1,5 +1,6 @@
 import asprof.Profiler;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
@@ -81,6 +82,27 @@ public final class Tagged {
         }
     }
 
+    /** Young threads hash a new text for each inner tag, while one collection follows another. */
+    static void collectAmidTags() {
+        char[] text = new char[128];
+        Arrays.fill(text, 'x');
+        Runnable requests = () -> {
+            for (int i = 0; i < 3000; i++) {
+                try (Profiler.Tag outer = Profiler.tag("query", "outer");
+                        Profiler.Tag inner = Profiler.tag("query", new String(text))) {
+                    pay(() -> spin(300));
+                }
+            }
+        };
+        while (true) {
+            Thread thread = new Thread(requests);
+            thread.start();
+            while (thread.isAlive()) {
+                System.gc();
+            }
+        }
+    }
+
     static Executor executor(String kind) throws Exception {
         return kind.equals("virtual")
                 ? (Executor) Executors.class.getMethod("newVirtualThreadPerTaskExecutor").invoke(null)
@@ -118,6 +140,9 @@ public final class Tagged {
                 break;
             case "work":
                 startWork(args[0]);
+                break;
+            case "collect":
+                executor(args[0]).execute(Tagged::collectAmidTags);
                 break;
             case "sleep":
                 startWaiting(args[0], () -> LockSupport.parkNanos(Long.MAX_VALUE / 2));

@@ -98,7 +98,7 @@ public final class Profiler {
         owner.lazySet(tag);
         // ZGC renews a String's reference to its characters only when code loads it, and the JIT
         // loads nothing from a constant. It cannot tell which strings this read gives.
-        Tag set = owner.get();
+        Tag set = ThreadTags.afterChange().get();
         owner.lastLength = set.key.length() + set.value.length();
         return tag;
     }
@@ -151,7 +151,6 @@ public final class Profiler {
          */
         @Override
         public void close() {
-            // Under ZGC, this look-up also renews the references that the recorder follows.
             ThreadTags tags = ThreadTags.current();
             if (tags != owner) {
                 throw new IllegalStateException("a tag must be closed by the thread that set it");
@@ -162,6 +161,7 @@ public final class Profiler {
             }
             if (open == this) {
                 tags.lazySet(outer);
+                ThreadTags.afterChange().lastLength = 0;
             }
         }
     }

@@ -34,4 +34,12 @@ final class ThreadTags extends AtomicReference<Profiler.Tag> {
         }
         return tags;
     }
+
+    /**
+     * ZGC may have moved this object since the look-up before a change, and the recorder would find
+     * the old copy with the tags of before. Another look-up renews the references that it follows.
+     */
+    static ThreadTags afterChange() {
+        return CURRENT.get();
+    }
 }
