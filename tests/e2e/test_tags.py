@@ -86,7 +86,8 @@ def test_tags_beyond_the_limits_are_cut_and_counted(any_jdk, start):
     full = collapsed("--by-tag", "key11", "--tag", "key4=*").holding("Tagged.cart")
     assert {stack[0] for stack in full} == {f"[key11={'€' * 125}...]"}
     assert lacking()["too many at once"] >= full.total()
-    assert not collapsed("--tag", "key3=*").holding("Tagged.(cart|untagged)")
+    working = collapsed("--by-tag", "key3").holding("Tagged.(cart|untagged)")
+    assert {stack[0] for stack in working} == {"[no key3]"}
 
 
 def test_the_perf_sampler_says_that_it_has_no_tags(any_jdk, start):

@@ -45,6 +45,7 @@ native=$!
 await grep -q ready spin.out
 kill -STOP $java $native
 step splits splits
+step stalls asprof-sys record -f stalls.data -e stalls -d 0.3 -p $java
 kill -KILL $java $native
 
 step little-locked-memory prlimit --memlock=65536 with-rights --bounding-set -sys_resource \

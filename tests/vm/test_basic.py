@@ -59,6 +59,10 @@ def test_wall_has_the_stacks_of_running_threads(guest):
     assert running.holding("_start", "main", "outer_(heavy|light)")
 
 
+def test_the_verifier_accepts_the_programs_of_stalls(guest):
+    assert guest.sampler("stalls") == "bpf"
+
+
 def test_the_rights_that_only_these_kernels_ask_for_are_named(guest):
     assert "locked memory" in guest.output("little-locked-memory")
     assert guest.sampler("untraceable") == "bpf"
