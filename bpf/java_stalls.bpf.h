@@ -64,6 +64,9 @@ static __always_inline bool follow_pauses(const struct sampler_jvm *jvm, struct 
                                           struct sample *sample)
 {
     const struct sampler_stall_places *places = &jvm->stalls;
+    /* Zeros from before the places are known would make all of the JVM's past one pause. */
+    if (!places->pause_count)
+        return false;
     __u64 count = read_counter(places->pause_count), pause_ns = read_counter(places->pause_ns);
     bool has_ended = image->calm_ns && pause_ns > image->pause_ns;
     if (image->calm_ns && count != image->pause_count && !has_ended)
@@ -141,16 +144,19 @@ static __always_inline void end_watch(struct stall_image *image, __u32 tid)
 
 /* Why the current thread's stack may come to explain a stall, if it may. */
 static __always_inline __u16 find_evidence(const struct sampler_jvm *jvm, struct stall_image *image,
-                                           const struct sampler_header *header, bool is_vm)
+                                           const struct sampler_header *header, bool is_vm,
+                                           bool has_slept)
 {
     __u64 since_ns = header->time_ns - shortest_stall_ns() / 2;
     if (image->calm_ns < since_ns && is_in_pause(jvm, image)) {
-        if (read_counter(jvm->stalls.sync_ns) == image->sync_ns)
-            return is_vm ? SAMPLER_STALL_NONE : SAMPLER_EVIDENCE_LATE;
-        if (!is_vm || image->has_shown_operation)
-            return SAMPLER_STALL_NONE;
-        image->has_shown_operation = true;
-        return SAMPLER_EVIDENCE_OPERATION;
+        bool is_reached = read_counter(jvm->stalls.sync_ns) != image->sync_ns;
+        if (is_vm && is_reached && !image->has_shown_operation) {
+            image->has_shown_operation = true;
+            return SAMPLER_EVIDENCE_OPERATION;
+        }
+        /* A sleeper holds up no pause. It may still hold a lock, whenever it happens to wake. */
+        if (!is_vm && !is_reached && !has_slept)
+            return SAMPLER_EVIDENCE_LATE;
     }
     return !is_vm && image->watched.since_ns < since_ns &&
                    is_watching(&header->image, image, header->time_ns)

@@ -435,7 +435,8 @@ static __noinline void take_resumption(void *context)
         end_watch(image, tid);
     if (jvm && !has_stalled && thread->reason != SAMPLER_STALL_IDLE &&
         (is_vm || now_ns - thread->since_ns >= shortest_stall_ns() / 2))
-        sample->header.reason = find_evidence(jvm, image, &sample->header, is_vm);
+        sample->header.reason = find_evidence(jvm, image, &sample->header, is_vm,
+                                              system_call_of(task) == CPU_FUTEX_NUMBER);
     if (sample->header.reason)
         send_stall(SLOT_RESUMED, has_stalled ? thread->unwon.choice : 0);
     if (has_stalled)
@@ -481,7 +482,7 @@ int sample_suspect(void *context)
         send_ended_pause(jvm, image, sample);
     if (!begin_sample(sample))
         return 0;
-    sample->header.reason = find_evidence(jvm, image, &sample->header, is_vm);
+    sample->header.reason = find_evidence(jvm, image, &sample->header, is_vm, false);
     if (sample->header.reason)
         send_stall(SLOT_OTHER, 0);
     return 0;
