@@ -309,6 +309,8 @@ struct sampler_stall_thread {
     __u64 since_ns;
     /* 0 while it sleeps. */
     __u64 woken_ns;
+    /* The last wake-up that came before it had left its CPU. */
+    __u64 woken_early_ns;
     __u64 resumed_ns, switches, throttled_ns;
     /* A wait for a monitor in which it was woken in vain. */
     struct sampler_unwon {

@@ -11,6 +11,8 @@
 enum {
     /* A monitor's waiter that is woken in vain sleeps again within this much time on a CPU. */
     LONGEST_RETRY_NS = 2000 * 1000,
+    /* A thread that is woken on its way off a CPU has left it within this time. */
+    LONGEST_LEAVING_NS = 1000 * 1000,
     /* Long stalls are few and weigh much, so from this many times the shortest all are kept. */
     UNTHINNED_FACTOR = 10,
 };
@@ -201,10 +203,28 @@ static __always_inline bool note_coming(struct task_struct *task, __u32 tid, __u
     if (!thread)
         return false;
     thread->resumed_ns = now_ns;
-    /* Else a program was skipped, or the thread was no target for a while. */
-    bool is_followed = thread->woken_ns && thread->switches == count_switches(task);
-    return is_followed && (now_ns - thread->since_ns >= shortest_stall_ns() / 2 ||
-                           is_lock_wait(thread) || is_vm_thread(task));
+    /* Its leaving was not seen, or it was no target for a while. */
+    if (thread->switches != count_switches(task))
+        return false;
+    /* It was woken while it left, or else the kernel has not shown the wake-up. */
+    if (!thread->woken_ns) {
+        bool was_early = thread->woken_early_ns + LONGEST_LEAVING_NS > thread->since_ns;
+        thread->woken_ns = !was_early                                  ? now_ns
+                           : thread->woken_early_ns > thread->since_ns ? thread->woken_early_ns
+                                                                       : thread->since_ns;
+        thread->throttled_ns = throttled_ns(task);
+    }
+    return now_ns - thread->since_ns >= shortest_stall_ns() / 2 || is_lock_wait(thread) ||
+           is_vm_thread(task);
+}
+
+static __always_inline void note_running(struct stall_cpu *cpu, struct task_struct *task,
+                                         __u64 now_ns)
+{
+    cpu->running_id = KERNEL_READ(task, pid);
+    cpu->running_pid = begin_slice(cpu, task, now_ns);
+    __u32 tid = cpu->running_key = stall_key(task, cpu->running_pid);
+    cpu->due_tid = tid && note_coming(task, tid, now_ns) ? tid : 0;
 }
 
 static __noinline void take_switch(const __u64 *arguments)
@@ -219,10 +239,16 @@ static __noinline void take_switch(const __u64 *arguments)
         first_switch_ns = now_ns;
     if (KERNEL_READ(previous, pid))
         note_leaving(cpu, previous, !is_preempted && task_state(previous), now_ns);
-    cpu->running_id = KERNEL_READ(next, pid);
-    cpu->running_pid = begin_slice(cpu, next, now_ns);
-    __u32 tid = cpu->running_key = stall_key(next, cpu->running_pid);
-    cpu->due_tid = tid && note_coming(next, tid, now_ns) ? tid : 0;
+    note_running(cpu, next, now_ns);
+}
+
+/* Some kernels leave out a switch now and then, and do not count it as skipped. */
+static __noinline void make_up_for_switch(void)
+{
+    struct stall_cpu *cpu = find_cpu(bpf_get_smp_processor_id());
+    struct task_struct *task = current_task();
+    if (cpu && first_switch_ns && cpu->running_id != (__u32)KERNEL_READ(task, pid))
+        note_running(cpu, task, bpf_ktime_get_ns());
 }
 
 SEC("tp_btf/sched_switch")
@@ -299,6 +325,8 @@ static __noinline void take_waking(__u64 *arguments)
     struct sampler_stall_thread *thread =
         bpf_map_lookup_elem(&stall_threads, &tid) ?: add_sleeper(task, tid, &key, now_ns);
     /* A thread can be woken before it has left its CPU, or while it is preempted. */
+    if (thread && thread->woken_ns)
+        thread->woken_early_ns = now_ns;
     if (!thread || thread->woken_ns)
         return;
     thread->woken_ns = now_ns;
@@ -451,6 +479,7 @@ static __noinline void take_resumption(void *context)
 SEC("tp_btf/sched_exit_tp")
 int sample_resumed(void *context)
 {
+    make_up_for_switch();
     take_resumption(context);
     return 0;
 }
@@ -458,6 +487,7 @@ int sample_resumed(void *context)
 SEC("kprobe")
 int probe_resumed(void *context)
 {
+    make_up_for_switch();
     take_resumption(context);
     return 0;
 }
