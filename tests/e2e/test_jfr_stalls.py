@@ -151,14 +151,18 @@ def test_flight_recorders_pauses_are_those_of_the_jvms_log(version, collector):
     asked = [each for each in pauses
              if each["blamed_thread"] == "housekeeper" and each["cause"] == "gc"]
     assert len(asked) == 2
-    # The log's pause ends when the threads have been woken, which can cost the VM thread its CPU.
-    for pause, total in zip(asked, logged):
-        assert total / 2 < pause["duration_ns"] < total + MS
     events = print_events(find_jdk(25), "own.jfr", "jdk.ExecuteVMOperation,jdk.SafepointBegin")
     events = [values for _, values in events if values.get("safepoint", True)]
-    operations = [nanoseconds(values["duration"]) for values in events
+    operations = [values for values in events
                   if (values.get("caller") or {}).get("osName") == "housekeeper"
                   and "Revoke" not in values["operation"]]
     assert len(operations) == 2
-    assert all(length <= pause["duration_ns"] for length, pause in zip(operations, asked))
+    stopping = {values["safepointId"]: nanoseconds(values["duration"]) for values in events
+                if "operation" not in values}
+    for pause, total, operation in zip(asked, logged, operations):
+        # The log's pause ends when the threads have been woken, which can cost the VM thread its
+        # CPU. It begins within jdk.SafepointBegin, once the collector's threads have stopped.
+        lead = max(MS, stopping[operation["safepointId"]])
+        assert total / 2 < pause["duration_ns"] < total + lead
+        assert nanoseconds(operation["duration"]) <= pause["duration_ns"]
     assert len(pauses) == len({values["safepointId"] for values in events})
