@@ -11,6 +11,7 @@ import pytest
 
 import harness
 from agent_harness import wait_until
+from enough import takes
 from recorder import KNOWN_CALLS, recording
 
 pytestmark = pytest.mark.usefixtures("root")
@@ -116,6 +117,8 @@ def test_a_short_program_without_a_file_is_named_after_a_quiet_time(neighbour):
             /proc/self/fd/3 spin 0.12
         done
         kill $!"""
-    harness.asprof("record", "--", "sh", "-c", script)
-
-    assert harness.collapsed().holding("outer_(heavy|light)").total() >= 30
+    for take in takes():
+        harness.asprof("record", "--", "sh", "-c", script)
+        named = harness.collapsed().holding("outer_(heavy|light)")
+        assert len({stack[0] for stack in named}) == 3
+        take.needs(named.total(), 30)
