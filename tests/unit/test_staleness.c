@@ -1,206 +1,8 @@
-/* A made-up JVM that compiles, collects garbage, loads classes and exits at chosen moments. */
+/* Whether code and methods were there at a sample's time, whatever the JVM has done since. */
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
-#include "symbolizer/base/units.h"
-#include "symbolizer/hotspot/staleness/staleness.h"
-#include "tests/unit/made_layout.h"
+#include "tests/unit/made_jvm.h"
 #include "tests/unit/unit.h"
-
-#include <errno.h>
-#include <stdio.h>
-#include <string.h>
-
-enum { BASE = 0x10000, MOST_COUNTERS = 24, YOUNG = 0, OLD = 1, CONCURRENT = 2, LAST_ID = 500 };
-enum { CACHE_START = 0x40000000, CACHE_BYTES = 240 << 20, NMETHOD_BYTES = 1000 };
-enum trait { USUAL = 0, STRIPPED = 1, NO_PERF_DATA = 2 };
-static const uint64_t UPTIME_NS = 100 * NS_PER_SECOND;
-
-struct perf_entry {
-    uint32_t bytes, name_offset, unused[2], value_offset, padding;
-    char name[40];
-    union {
-        uint64_t number;
-        char text[40];
-    } value;
-};
-
-struct memory {
-    uint64_t perf_address, heap_address;
-    uint32_t first_offset, count;
-    uint64_t collections, has_agent, committed_end;
-    uint64_t compile_id, sweeps, safepoint_counter, redefined;
-    struct perf_entry entries[MOST_COUNTERS];
-};
-
-#define ADDRESS(member) (BASE + offsetof(struct memory, member))
-
-struct made_jvm {
-    struct jvm jvm;
-    struct objects objects;
-    struct code_cache code_cache;
-    struct staleness staleness;
-    unsigned traits;
-    struct memory memory;
-    uint64_t *loaded, *unloaded, *safepoints, *safepoint_time, *compiled, *clock, *start_ms;
-    uint64_t *entries[COUNTERS_COLLECTOR_LIMIT], *exits[COUNTERS_COLLECTOR_LIMIT],
-        *invocations[COUNTERS_COLLECTOR_LIMIT];
-    /* An old collection unloads a class before one of these reads, and ends before the other. */
-    size_t unloading_read, ending_read;
-    size_t read_count;
-    bool has_exited;
-    /* The last sample. */
-    uint64_t sample_ns;
-    struct jvm_counts_copy copy;
-};
-
-static int read_memory(void *context, uint64_t address, void *out, size_t size)
-{
-    struct made_jvm *made = context;
-    if (made->has_exited)
-        return -ESRCH;
-    if (++made->read_count == made->unloading_read) {
-        made->sample_ns = clock_monotonic_ns() - 1;
-        *made->entries[OLD] = UPTIME_NS + 1;
-        ++*made->unloaded;
-    }
-    if (made->read_count == made->ending_read)
-        *made->exits[OLD] = *made->clock = UPTIME_NS + 2;
-    const struct memory_copy copy = {BASE, (const uint8_t *)&made->memory, sizeof(made->memory)};
-    return memory_copy_read(&copy, address, out, size) ? 0 : -EFAULT;
-}
-
-static uint64_t find_symbol(void *context, const char *name)
-{
-    const struct made_jvm *made = context;
-    unsigned version = made->jvm.version;
-    if (made->traits & STRIPPED)
-        return 0;
-    if (strstr(name, "_compilation_id"))
-        return ADDRESS(compile_id);
-    if (strstr(name, "_safepoint_counter"))
-        return ADDRESS(safepoint_counter);
-    if (strstr(name, version > 11 ? "_redefinition_count" : "_has_redefined_a_class"))
-        return ADDRESS(redefined);
-    return version < 20 && strstr(name, "_traversals") ? ADDRESS(sweeps) : 0;
-}
-
-static struct perf_entry *add_counter(struct made_jvm *made, const char *name)
-{
-    struct perf_entry *entry = &made->memory.entries[made->memory.count++];
-    *entry = (struct perf_entry){.bytes = sizeof(*entry),
-                                 .name_offset = offsetof(struct perf_entry, name),
-                                 .value_offset = offsetof(struct perf_entry, value)};
-    snprintf(entry->name, sizeof(entry->name), "%s", name);
-    return entry;
-}
-
-static struct perf_entry *add_collector_counter(struct made_jvm *made, size_t index,
-                                                const char *name)
-{
-    char whole[64];
-    snprintf(whole, sizeof(whole), "sun.gc.collector.%zu.%s", index, name);
-    return add_counter(made, whole);
-}
-
-static void describe_layout(struct layout *layout)
-{
-    const struct made_field rows[] = {
-        {FIELD_COUNTERS, 8, ADDRESS(perf_address)},
-        {FIELD_COUNTERS_FIRST, 4, 0},
-        {FIELD_COUNTERS_COUNT, 4, ADDRESS(count) - ADDRESS(first_offset)},
-        {FIELD_COUNTER_BYTES, 4, offsetof(struct perf_entry, bytes)},
-        {FIELD_COUNTER_NAME, 4, offsetof(struct perf_entry, name_offset)},
-        {FIELD_COUNTER_VALUE, 4, offsetof(struct perf_entry, value_offset)},
-        {FIELD_CAN_REDEFINE, 1, ADDRESS(has_agent)},
-        {FIELD_HEAP, 8, ADDRESS(heap_address)},
-        {FIELD_HEAP_COLLECTIONS, 4, 0},
-        {FIELD_SPACE_COMMITTED_END, 8, 0},
-    };
-    made_layout_fill(layout, rows, ARRAY_COUNT(rows));
-}
-
-/* The last collections of each kind ended 10 s ago. */
-static void make_heap(struct made_jvm *made, const char *young_name, size_t collector_count)
-{
-    for (size_t i = 0; i < collector_count; i++) {
-        struct perf_entry *name = add_collector_counter(made, i, "name");
-        snprintf(name->value.text, sizeof(name->value.text), "%s", i ? "other" : young_name);
-        made->entries[i] = &add_collector_counter(made, i, "lastEntryTime")->value.number;
-        made->exits[i] = &add_collector_counter(made, i, "lastExitTime")->value.number;
-        made->invocations[i] = &add_collector_counter(made, i, "invocations")->value.number;
-        *made->exits[i] = UPTIME_NS - 10 * NS_PER_SECOND;
-        *made->entries[i] = *made->exits[i] - NS_PER_MS;
-    }
-}
-
-static void make_jvm(struct made_jvm *made, unsigned version, unsigned traits)
-{
-    *made = (struct made_jvm){
-        .jvm = {.memory = {read_memory, made}, .version = version},
-        .objects.jvm = &made->jvm,
-        .code_cache = {&made->jvm,
-                       CACHE_BYTES,
-                       {{CACHE_START, CACHE_START + CACHE_BYTES, .space = ADDRESS(committed_end)}},
-                       .heap_count = 1},
-        .traits = traits,
-        .memory = {.perf_address = traits & NO_PERF_DATA ? 0 : ADDRESS(first_offset),
-                   .heap_address = ADDRESS(collections),
-                   .first_offset = ADDRESS(entries) - ADDRESS(first_offset),
-                   .compile_id = LAST_ID},
-    };
-    describe_layout(&made->jvm.layout);
-    made->safepoints = &add_counter(made, "sun.rt.safepoints")->value.number;
-    made->safepoint_time = &add_counter(made, "sun.rt.safepointTime")->value.number;
-    made->loaded = &add_counter(made, "java.cls.loadedClasses")->value.number;
-    made->unloaded = &add_counter(made, "java.cls.unloadedClasses")->value.number;
-    made->compiled = &add_counter(made, "sun.ci.nmethodSize")->value.number;
-    made->clock = &add_counter(made, "sun.os.hrt.ticks")->value.number;
-    made->start_ms = &add_counter(made, "sun.rt.createVmBeginTime")->value.number;
-    *made->clock = UPTIME_NS;
-    *made->start_ms = (clock_unix_ns() - UPTIME_NS) / NS_PER_MS;
-}
-
-static void take_first_look(struct made_jvm *made)
-{
-    staleness_init(&made->staleness, &made->objects, &made->code_cache,
-                   &(struct hotspot_target){made->jvm.memory, find_symbol});
-}
-
-/* Begins a batch with the last sample. */
-static void walk(struct made_jvm *made)
-{
-    struct staleness *staleness = &made->staleness;
-    staleness_begin_batch(staleness, staleness->is_replayed ? staleness->now_ns + 20 * NS_PER_MS
-                                                            : clock_monotonic_ns());
-    staleness_begin_sample(staleness, made->sample_ns, &made->copy);
-}
-
-/* With the counts, as BPF does. */
-static void sample(struct made_jvm *made)
-{
-    made->sample_ns = made->staleness.now_ns + NS_PER_MS;
-    made->copy.copied = 0;
-    for (size_t i = 0; i < SNAPSHOT_JVM_COUNTS; i++)
-        if (!read_memory(made, made->staleness.counters.addresses[i], &made->copy.values[i], 4))
-            made->copy.copied |= 1U << i;
-}
-
-static void start(struct made_jvm *made, unsigned version, unsigned traits)
-{
-    make_jvm(made, version, traits);
-    make_heap(made, "G1 young collection pauses", version == 8 ? 2 : 3);
-    take_first_look(made);
-    staleness_ignore_clock(&made->staleness);
-    sample(made);
-    walk(made);
-}
-
-static void pause_jvm(struct made_jvm *made)
-{
-    ++*made->safepoints;
-    *made->safepoint_time += NS_PER_MS;
-    made->memory.safepoint_counter += 2;
-}
 
 static enum presence ask_code(struct made_jvm *made, struct sighting *sighting)
 {
@@ -254,14 +56,14 @@ static void new_code_is_doubted_after_two_scans_and_a_compilation(void **state)
     };
     for (size_t i = 0; i < ARRAY_COUNT(cases); i++) {
         struct made_jvm made;
-        start(&made, cases[i].version, cases[i].traits);
-        sample(&made);
+        made_jvm_start(&made, cases[i].version, cases[i].traits);
+        made_jvm_sample(&made);
         made.memory.sweeps += cases[i].sweeps;
         *made.invocations[OLD] += cases[i].collections;
         *made.invocations[CONCURRENT] += cases[i].pauses;
         *made.safepoints += cases[i].safepoints;
         *made.compiled += cases[i].bytes;
-        walk(&made);
+        made_jvm_walk(&made);
         if (trusts_new_code(&made) != cases[i].is_trusted)
             fail_msg("case %zu", i);
     }
@@ -271,12 +73,12 @@ static void uncounted_sweeps_of_a_nearly_full_cache_may_follow_any_compilation(v
 {
     (void)state;
     struct made_jvm made;
-    start(&made, 17, STRIPPED);
+    made_jvm_start(&made, 17, STRIPPED);
     for (int percent = 85; percent <= 95; percent += 10) {
         made.memory.committed_end = CACHE_START + CACHE_BYTES / 100 * percent;
-        sample(&made);
+        made_jvm_sample(&made);
         *made.compiled += NMETHOD_BYTES;
-        walk(&made);
+        made_jvm_walk(&made);
         assert_int_equal(trusts_new_code(&made), percent < 90);
     }
 }
@@ -285,11 +87,11 @@ static void code_that_was_queued_after_the_sample_is_refused_without_any_scan(vo
 {
     (void)state;
     struct made_jvm made;
-    start(&made, 21, USUAL);
+    made_jvm_start(&made, 21, USUAL);
     made.memory.compile_id = LAST_ID - 1;
-    sample(&made);
+    made_jvm_sample(&made);
     made.memory.compile_id = LAST_ID;
-    walk(&made);
+    made_jvm_walk(&made);
     assert_false(trusts_new_code(&made));
 }
 
@@ -298,13 +100,13 @@ static void cached_code_is_read_again_after_a_scan_although_no_compilation_is_co
     (void)state;
     struct made_jvm made;
     struct sighting sighting = {0};
-    start(&made, 17, USUAL);
+    made_jvm_start(&made, 17, USUAL);
     staleness_note_code(&made.staleness, &sighting);
     assert_int_equal(ask_code(&made, &sighting), PRESENCE_CERTAIN);
     for (int sweeps = 0; sweeps <= 1; sweeps++) {
         made.memory.sweeps += sweeps;
-        sample(&made);
-        walk(&made);
+        made_jvm_sample(&made);
+        made_jvm_walk(&made);
         assert_int_equal(ask_code(&made, &sighting),
                          sweeps ? PRESENCE_UNCHECKED : PRESENCE_CERTAIN);
     }
@@ -313,8 +115,8 @@ static void cached_code_is_read_again_after_a_scan_although_no_compilation_is_co
 static void wait_a_while(struct made_jvm *made, uint64_t ns)
 {
     made->staleness.now_ns += ns;
-    sample(made);
-    walk(made);
+    made_jvm_sample(made);
+    made_jvm_walk(made);
 }
 
 static void a_compilation_asks_for_a_read_only_where_code_can_have_been_freed_unseen(void **state)
@@ -337,7 +139,7 @@ static void a_compilation_asks_for_a_read_only_where_code_can_have_been_freed_un
         struct made_jvm made;
         struct sighting sighting = {.may_be_dead = cases[i].may_be_dead};
         struct staleness *staleness = &made.staleness;
-        start(&made, cases[i].version, cases[i].traits);
+        made_jvm_start(&made, cases[i].version, cases[i].traits);
         staleness_note_code(staleness, &sighting);
         ++*made.invocations[OLD];
         wait_a_while(&made, 10 * NS_PER_SECOND);
@@ -363,12 +165,12 @@ static void a_method_lasts_until_a_class_is_unloaded_or_redefined(void **state)
     for (int deed = LOADS; deed <= REDEFINES; deed++) {
         struct made_jvm made;
         struct sighting sighting = {0};
-        start(&made, 21, USUAL);
+        made_jvm_start(&made, 21, USUAL);
         staleness_note_method(&made.staleness, &sighting, 0, 0);
         ++*made.loaded;
         *made.unloaded += deed == UNLOADS;
         made.memory.redefined = deed == REDEFINES;
-        pause_jvm(&made);
+        made_jvm_pause(&made);
         wait_a_while(&made, 0);
         assert_int_equal(staleness_is_method_lasting(&made.staleness, &sighting, made.sample_ns),
                          deed == LOADS);
@@ -381,18 +183,18 @@ static void code_that_the_jvm_may_relocate_needs_no_compilation_to_be_replaced(v
     for (int relocates = 0; relocates <= 1; relocates++) {
         struct made_jvm made;
         struct sighting sighting = {0};
-        start(&made, 27, USUAL);
+        made_jvm_start(&made, 27, USUAL);
         made.staleness.relocates_code = relocates;
         staleness_note_code(&made.staleness, &sighting);
         assert_int_equal(ask_code(&made, &sighting), PRESENCE_CERTAIN);
-        sample(&made);
-        walk(&made);
+        made_jvm_sample(&made);
+        made_jvm_walk(&made);
         assert_int_equal(ask_code(&made, &sighting),
                          relocates ? PRESENCE_UNCHECKED : PRESENCE_CERTAIN);
         assert_true(trusts_new_code(&made));
-        sample(&made);
+        made_jvm_sample(&made);
         ++*made.invocations[OLD];
-        walk(&made);
+        made_jvm_walk(&made);
         assert_int_equal(trusts_new_code(&made), !relocates);
     }
 }
@@ -401,18 +203,18 @@ static void only_a_samples_own_counts_show_that_it_came_after_an_unloading(void 
 {
     (void)state;
     struct made_jvm made;
-    start(&made, 21, USUAL);
+    made_jvm_start(&made, 21, USUAL);
     for (int has_counts = 0; has_counts <= 1; has_counts++) {
         ++*made.unloaded;
-        sample(&made);
+        made_jvm_sample(&made);
         made.copy.copied *= has_counts;
-        walk(&made);
+        made_jvm_walk(&made);
         assert_int_equal(trusts_new_method(&made), has_counts);
         assert_int_equal(trusts_new_code(&made), has_counts);
     }
-    sample(&made);
+    made_jvm_sample(&made);
     ++*made.unloaded;
-    walk(&made);
+    made_jvm_walk(&made);
     assert_false(trusts_new_method(&made));
     assert_false(trusts_new_code(&made));
 }
@@ -422,17 +224,17 @@ static void a_sample_that_waited_for_many_looks_is_held_against_all_of_them(void
     (void)state;
     for (size_t looks = 1; looks <= 2 * STALENESS_LOOK_LIMIT; looks *= 2) {
         struct made_jvm made;
-        start(&made, 21, USUAL);
+        made_jvm_start(&made, 21, USUAL);
         uint64_t early_ns = made.staleness.now_ns + 1;
         ++*made.unloaded;
         for (size_t i = 0; i < looks; i++) {
             ++*made.loaded;
-            sample(&made);
-            walk(&made);
+            made_jvm_sample(&made);
+            made_jvm_walk(&made);
         }
         made.sample_ns = early_ns;
         made.copy.copied = 0;
-        walk(&made);
+        made_jvm_walk(&made);
         assert_false(trusts_new_method(&made));
     }
 }
@@ -445,14 +247,14 @@ static void after_a_redefinition_any_safepoint_and_a_load_may_replace_a_method(v
     for (size_t i = 0; i < ARRAY_COUNT(jvms); i++) {
         for (int deeds = 0; deeds <= ALL; deeds++) {
             struct made_jvm made;
-            start(&made, jvms[i][0], jvms[i][1]);
-            sample(&made);
+            made_jvm_start(&made, jvms[i][0], jvms[i][1]);
+            made_jvm_sample(&made);
             made.memory.redefined = deeds & REDEFINES;
             made.memory.has_agent = jvms[i][1] == USUAL || deeds & REDEFINES;
             if (deeds & PAUSES)
-                pause_jvm(&made);
+                made_jvm_pause(&made);
             *made.loaded += deeds & LOADS;
-            walk(&made);
+            made_jvm_walk(&made);
             assert_int_equal(trusts_new_method(&made), deeds != ALL);
         }
     }
@@ -462,14 +264,14 @@ static void up_to_jdk_11_it_takes_an_old_collection_if_the_heap_counts_all_of_th
 {
     (void)state;
     struct made_jvm made;
-    start(&made, 11, USUAL);
+    made_jvm_start(&made, 11, USUAL);
     made.memory.redefined = 1;
     for (int pauses = 0; pauses <= 1; pauses++) {
-        sample(&made);
-        pause_jvm(&made);
+        made_jvm_sample(&made);
+        made_jvm_pause(&made);
         *made.invocations[CONCURRENT] += pauses;
         ++*made.loaded;
-        walk(&made);
+        made_jvm_walk(&made);
         assert_int_equal(trusts_new_method(&made), !pauses);
     }
 }
@@ -478,12 +280,12 @@ static void a_safepoint_that_was_counted_before_the_sample_may_free_methods_afte
 {
     (void)state;
     struct made_jvm made;
-    start(&made, 17, STRIPPED);
+    made_jvm_start(&made, 17, STRIPPED);
     made.memory.has_agent = true;
     ++*made.safepoints;
-    sample(&made);
+    made_jvm_sample(&made);
     ++*made.safepoint_time, ++*made.loaded;
-    walk(&made);
+    made_jvm_walk(&made);
     assert_false(trusts_new_method(&made));
 }
 
@@ -495,13 +297,13 @@ static void without_perf_data_a_collection_or_a_later_safepoint_may_unload(void 
     } steps[] = {
         {false, true, true}, {true, false, false}, {false, false, true}, {false, true, false}};
     struct made_jvm made;
-    start(&made, 17, NO_PERF_DATA);
+    made_jvm_start(&made, 17, NO_PERF_DATA);
     for (size_t i = 0; i < ARRAY_COUNT(steps); i++) {
-        sample(&made);
+        made_jvm_sample(&made);
         made.memory.collections += steps[i].collects;
         if (steps[i].pauses)
-            pause_jvm(&made);
-        walk(&made);
+            made_jvm_pause(&made);
+        made_jvm_walk(&made);
         assert_int_equal(trusts_new_method(&made), steps[i].is_trusted);
     }
 }
@@ -513,7 +315,7 @@ static void after_an_exit_the_caches_serve_only_samples_whose_counts_vouch_for_t
     for (int fate = CALM; fate <= RELOADED; fate++) {
         struct made_jvm made;
         struct sighting code = {0}, method = {0};
-        start(&made, 17, USUAL);
+        made_jvm_start(&made, 17, USUAL);
         staleness_note_code(&made.staleness, &code);
         staleness_note_method(&made.staleness, &method, 0, 0);
         assert_int_equal(ask_code(&made, &code), PRESENCE_CERTAIN);
@@ -522,10 +324,10 @@ static void after_an_exit_the_caches_serve_only_samples_whose_counts_vouch_for_t
         *made.compiled += NMETHOD_BYTES;
         ++*made.loaded;
         *made.unloaded += fate == RELOADED;
-        sample(&made);
+        made_jvm_sample(&made);
         made.copy.copied *= fate != NO_COUNTS;
         made.has_exited = true;
-        walk(&made);
+        made_jvm_walk(&made);
         enum presence expected = fate == CALM ? PRESENCE_CERTAIN : PRESENCE_DOUBTFUL;
         assert_int_equal(ask_code(&made, &code), expected);
         assert_int_equal(ask_method(&made, &method), expected);
@@ -536,15 +338,15 @@ static void after_an_exit_the_caches_serve_only_samples_whose_counts_vouch_for_t
 static struct made_jvm *look_after(struct made_jvm *made, uint64_t age_ns)
 {
     made->sample_ns = clock_monotonic_ns() - age_ns;
-    take_first_look(made);
-    walk(made);
+    made_jvm_first_look(made);
+    made_jvm_walk(made);
     return made;
 }
 
 static void make_unloading_jvm(struct made_jvm *made, const char *young_name, size_t collectors)
 {
-    make_jvm(made, 11, USUAL);
-    make_heap(made, young_name, collectors);
+    made_jvm_init(made, 11, USUAL);
+    made_jvm_add_heap(made, young_name, collectors);
     *made->unloaded = 7;
 }
 
@@ -609,7 +411,7 @@ static void earlier_samples_are_doubted_once_a_jvm_has_freed_methods_without_a_d
         made.memory.redefined = 1;
         assert_false(trusts_new_method(look_after(&made, 1)));
     }
-    make_jvm(&made, 11, NO_PERF_DATA);
+    made_jvm_init(&made, 11, NO_PERF_DATA);
     assert_true(trusts_new_method(look_after(&made, NS_PER_SECOND)));
     made.memory.collections = 1;
     assert_false(trusts_new_method(look_after(&made, 1)));
@@ -619,7 +421,7 @@ static void before_the_first_look_only_a_roomy_cache_is_swept_at_its_average_pac
 {
     (void)state;
     struct made_jvm made;
-    make_jvm(&made, 17, USUAL);
+    made_jvm_init(&made, 17, USUAL);
     /* One in 10 s. */
     made.memory.sweeps = 10;
     *made.compiled = 100 << 20;
