@@ -324,11 +324,13 @@ static __noinline void take_waking(__u64 *arguments)
     struct sampler_image key = image_of(task, pid);
     struct sampler_stall_thread *thread =
         bpf_map_lookup_elem(&stall_threads, &tid) ?: add_sleeper(task, tid, &key, now_ns);
-    /* A thread can be woken before it has left its CPU, or while it is preempted. */
-    if (thread && thread->woken_ns)
-        thread->woken_early_ns = now_ns;
-    if (!thread || thread->woken_ns)
+    if (!thread)
         return;
+    /* A thread can be woken before it has left its CPU, or while it is preempted. */
+    if (thread->woken_ns) {
+        thread->woken_early_ns = now_ns;
+        return;
+    }
     thread->woken_ns = now_ns;
     thread->throttled_ns = throttled_ns(task);
 
