@@ -58,7 +58,17 @@ static uint64_t interval_ns(const struct unmounted_looks *looks)
     return looks->stages->shared->settings->plan.events.items[looks->event].interval;
 }
 
-/* A count is whole, so the fraction of a tick goes to the next sample. */
+/* A look stands for whole ticks, so that threads which waited equally long get equal counts. It
+ * rounds at random, or else one moment of a tick would weigh more than another. */
+static uint64_t time_since_last_look(struct unmounted_looks *looks, uint64_t time_ns)
+{
+    uint64_t step_ns = looks->is_for_locks ? 1 : interval_ns(looks);
+    uint64_t rounded_up_ns = time_ns + (uint64_t)(erand48(looks->found.random) * (double)step_ns);
+    return (rounded_up_ns - MIN(looks->looked_ns, rounded_up_ns)) / step_ns * step_ns;
+}
+
+/* A thread of a crowd stands for a fraction of others. A count is whole, so the fraction of a tick
+ * goes to the next sample. */
 static struct profile_sample weigh(const struct look *look, double thread_count)
 {
     struct unmounted_looks *looks = look->looks;
@@ -254,8 +264,8 @@ void unmounted_looks_take(struct unmounted_looks *looks)
     }
     struct look look = {looks, stages->java->hotspot,
                         .time_ns = end_ns ? MIN(now_ns, end_ns) : now_ns};
-    look.elapsed_ns = look.time_ns - MIN(looks->looked_ns, look.time_ns);
-    looks->looked_ns = look.time_ns;
+    look.elapsed_ns = time_since_last_look(looks, look.time_ns);
+    looks->looked_ns += look.elapsed_ns;
     looks->due_ns = now_ns + IDLE_PERIOD_NS;
     if (!hotspot_has_virtual_threads(look.hotspot))
         return;

@@ -78,6 +78,14 @@ def test_threads_that_wait_all_the_time_have_their_tags(kind, mode, event, start
     assert_three_to_one(requests("--total"))
 
 
+def test_virtual_threads_that_wait_equally_long_get_equal_ticks(start):
+    jvm = start(tagged.command(find_jdk(21), "Tagged", "virtual", "sleep"))
+    with recording(jvm, "-e", "wall", "--java", "outside"):
+        wait_until(lambda: collapsed().holding("Tagged.pay").total() > 40, "there are enough")
+    stacks = collapsed()
+    assert stacks.holding("Tagged.cart").total() == 3 * stacks.holding("Tagged.pay").total()
+
+
 def test_tags_beyond_the_limits_are_cut_and_counted(any_jdk, start):
     jvm = start(tagged.command(any_jdk, "Tagged", "platform", "flood"))
     with recording(jvm, "-i", "1ms"):
