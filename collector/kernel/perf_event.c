@@ -65,6 +65,11 @@ int perf_event_explain(int code, const char *event_name, struct error *error)
                          "no permission to sample %s; a container needs CAP_PERFMON, CAP_BPF and a "
                          "seccomp profile that allows perf_event_open",
                          event_name);
+    if (code == -ENOBUFS)
+        return error_set(error, code,
+                         "too little locked memory to sample %s; raise 'ulimit -l', or end this "
+                         "user's other recordings, which share kernel.perf_event_mlock_kb",
+                         event_name);
     if (code == -EMFILE)
         return error_set(error, code, "too many threads and CPUs to sample %s; raise 'ulimit -Hn'",
                          event_name);

@@ -65,7 +65,7 @@ static int open_ring(struct perf_rings *rings, int cpu)
             struct epoll_event readable = {.events = EPOLLIN};
             return epoll_ctl(rings->request.epoll_fd, EPOLL_CTL_ADD, fd, &readable) ? -errno : 0;
         }
-        int code = -errno;
+        int code = errno == EPERM ? -ENOBUFS : -errno;
         close(fd);
         if (*bytes <= SMALLEST_RING_BYTES)
             return code;

@@ -27,7 +27,7 @@ struct perf_rings_request {
 
 struct perf_rings;
 
-/* These return a negative errno of perf_event_open or mmap. */
+/* These return a negative errno of perf_event_open or mmap; -ENOBUFS if no ring may be locked. */
 int perf_rings_open(const struct perf_rings_request *request, struct perf_rings **out);
 /* A thread that starts meanwhile may get the event twice: by inheritance, and of its own. */
 int perf_rings_add_process(struct perf_rings *rings, pid_t pid);

@@ -136,12 +136,28 @@ def test_short_waits_in_code_that_saves_no_frame_pointer_keep_their_java_frames(
         take.needs(asleep.share("java.lang.Thread.run", "Thirds.receive"), 0.9, "whole stacks")
 
 
+def user_of_its_own(uid):
+    """All recordings of a user share the kernel's allowance of locked memory."""
+    os.chown(".", uid, uid)
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "./asprof-sys"]
+
+
+def test_locked_memory_that_another_recording_has_taken_is_named_as_the_cause(start):
+    if paranoia() < 0:
+        pytest.skip("this kernel sets no limit on the memory that perf events lock")
+    user = user_of_its_own(65532)
+    start([*user, "record", "-f", "first.data", "--", "sh", "-c", "echo ready; read line"])
+    said = harness.run(["prlimit", "--memlock=0", *user, "record", "--", "true"], status=1).stderr
+    assert re.search("too little locked memory.*ulimit -l.*other recordings", said)
+
+
 def test_threads_that_wait_for_a_cpu_have_stacks_even_with_little_locked_memory():
+    user = user_of_its_own(65533)
     cpu = min(os.sched_getaffinity(0))
     script = (f'for i in 1 2 3; do taskset -c {cpu} ./known_calls spin 600 & all="$all $!"; done; '
               "sleep $0; kill $all")
     for take in takes():
-        harness.run(["prlimit", "--memlock=65536", *USER, "record", "-e", "cpu", "--wall", "10ms",
+        harness.run(["prlimit", "--memlock=65536", *user, "record", "-e", "cpu", "--wall", "10ms",
                      "--", "sh", "-c", script, take.scale])
         stacks = collapsed("-e", "wall", "-p", "known_calls")
         waiting = collapsed("-e", "wall", "-p", "known_calls", "--state", "runnable")
