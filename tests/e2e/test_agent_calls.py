@@ -16,11 +16,12 @@ START_LISTENER, ANSWER_ATTACH, LOAD, SESSION, SIGNALS = 1, 2, 4, 8, 16
 ALL_STEPS = 31
 EVERY_FEATURE = ["-e", "cpu,alloc,lock", "--live"]
 WAITER = ["sh", "-c", "echo ready; read line"]
-# By a thread's name: its first steps, the call that ends them, and its steps from then on.
+# By a thread's name: its first steps, the calls that end them, and its steps from then on.
 THREAD_STEPS = {
-    "Signal Dispatch": (START_LISTENER, None, None),
-    "Attach Listener": (START_LISTENER, "accept", ANSWER_ATTACH | LOAD),
-    "asprof-agent": (LOAD, "futex", SESSION),
+    "Signal Dispatch": (START_LISTENER, (), None),
+    "Attach Listener": (START_LISTENER, ("accept",), ANSWER_ATTACH | LOAD),
+    # It waits for a collector, or maps the ring of one that is there already.
+    "asprof-agent": (LOAD, ("futex", "madvise"), SESSION),
 }
 
 
@@ -31,7 +32,7 @@ def check(process, steps=ALL_STEPS, prefix=()):
 
 def traced_calls(log, thread_name):
     """The calls in a thread's log that are made for us: the steps, the name and the arguments."""
-    steps, last_call, later_steps = THREAD_STEPS.get(thread_name, (None, None, None))
+    steps, last_calls, later_steps = THREAD_STEPS.get(thread_name, (None, (), None))
     handling = []
     for line in log.read_text().splitlines():
         if caught := re.match(r"--- (SIG\w+)", line):
@@ -43,7 +44,7 @@ def traced_calls(log, thread_name):
             if current:
                 yield current, call[1], tuple(
                     int(word, 0) for word in re.findall(r"\b(?:0x[0-9a-f]+|0)\b", call[2]))
-            if call[1] == last_call:
+            if call[1] in last_calls:
                 steps = later_steps
             if call[1] == "rt_sigreturn":
                 del handling[-1:]
