@@ -248,6 +248,8 @@ static void compiled_code_names_what_is_inlined_at_each_address(void **state)
     write_code(AGENT_RECORD_COMPILED, 10, 64, MAIN, (struct ring_part){points, sizeof(points)});
     assert_string_equal(code_at(fixture, 15, 11000), "a/App.main:25 ");
     assert_string_equal(code_at(fixture, 16, 11000), "a/App.work:21i a/App.main:25 ");
+    assert_string_equal(code_at(fixture, 32, 11000), "a/App.work:21i a/App.main:25 ");
+    assert_string_equal(code_at(fixture, 33, 11000), "a/App.main:20 ");
     assert_string_equal(code_at(fixture, 63, 11000), "a/App.main:20 ");
     assert_string_equal(code_at(fixture, 64, 11000), "");
 }

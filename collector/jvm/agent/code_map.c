@@ -292,6 +292,9 @@ bool code_map_add_frames(const struct code_map *map, const struct mapped_code *c
     }
     const struct agent_scope *scopes = scopes_of(code);
     size_t first = first_scope_above(code, address), count_before = stack->frames.count;
+    /* As AsyncGetCallTrace has it, the last point also describes its own address. */
+    if (first == count_scopes(code) && covers(code, address))
+        first = first_scope_above(code, address - 1);
     if (first == count_scopes(code))
         return agent_methods_add_frame(map->methods, code->record.method, -1, FRAME_COMPILED,
                                        stack);

@@ -328,8 +328,10 @@ static bool study_method(struct study *study, uint64_t time_ns)
         study->site.is_return_point = true;
         return true;
     } else if (study_compiled_code(study)) {
-        /* A debug point marks the end of an instruction. */
-        point = nmethod_point_from(nmethod, study->pc + study->interrupted);
+        /* A debug point marks the end of an instruction. Right at the last one, the JVM itself
+         * names the method of the instruction that has just ended. */
+        point = nmethod_point_from(nmethod, study->pc + study->interrupted)
+                    ?: nmethod_point_from(nmethod, study->pc);
         is_between_safepoints = study->interrupted || !nmethod_has_point_at(nmethod, study->pc);
     }
     /* A stub through which the method calls another runs above the method's own frame. */
