@@ -1,7 +1,6 @@
 #include "collector/pipeline/process_queue.h"
 
 #include "collector/pipeline/process_tracker.h"
-#include "collector/pipeline/queue_overflow.h"
 #include "collector/pipeline/tick_ledger.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
@@ -41,6 +40,7 @@ struct process_queue {
     /* The draining thread's. */
     struct observation_chain added;
     struct queue_overflow overflow;
+    bool has_unshed_samples;
     /* Of the latest exec or exit, or 0. */
     uint64_t image_end_ns;
     uint64_t reported_ns;
@@ -103,6 +103,7 @@ static void account(struct process_queue *queue, ptrdiff_t bytes)
 static void append(struct process_queue *queue, struct observation *observation)
 {
     account(queue, (ptrdiff_t)observation->size);
+    queue->has_unshed_samples |= observation->kind == OBSERVED_SAMPLE;
     queue->waiting_forks += observation->kind == OBSERVED_FORK;
     observation_chain_add(&queue->added, observation);
 }
@@ -121,6 +122,16 @@ bool process_queues_are_overrun(const struct queue_context *context)
 {
     size_t most_bytes = context->most_bytes_of_all;
     return context->queued_bytes > most_bytes + most_bytes / 8 + LIFECYCLE_BYTES;
+}
+
+size_t process_queue_bytes(const struct process_queue *queue)
+{
+    return queue->queued_bytes;
+}
+
+bool process_queue_may_hold_samples(const struct process_queue *queue)
+{
+    return queue->has_unshed_samples;
 }
 
 /* A queue may hold twice what is still free. So long queues never take all from short ones. */
@@ -233,13 +244,17 @@ bool process_queue_is_slow(const struct process_queue *queue, uint64_t now_ns)
     return has_stood_still(queue, now_ns, SLOW_NS);
 }
 
-void process_queue_shed(struct process_queue *queue)
+void process_queue_shed(struct process_queue *queue, enum shedding what)
 {
     const char *cause = queue->context->loss_cause;
+    ptrdiff_t bytes = queue_overflow_shed(&queue->added, what, cause);
     pthread_mutex_lock(&queue->lock);
-    account(queue, -queue_overflow_shed(&queue->batch, cause));
-    account(queue, -queue_overflow_shed(&queue->submitted, cause));
+    bytes += queue_overflow_shed(&queue->batch, what, cause);
+    bytes += queue_overflow_shed(&queue->submitted, what, cause);
+    account(queue, -bytes);
     pthread_mutex_unlock(&queue->lock);
+    queue->context->has_overflowed |= bytes > 0;
+    queue->has_unshed_samples = false;
 }
 
 /* Under the lock. */
@@ -282,7 +297,7 @@ static void report_loss(const struct process_queue *queue, const struct observat
 static void report_chain(struct process_queue *queue, struct observation_chain *chain,
                          uint64_t now_ns)
 {
-    account(queue, -queue_overflow_shed(chain, CAUSE_HANG));
+    account(queue, -queue_overflow_shed(chain, SHED_WAITING_STACKS_TOO, CAUSE_HANG));
     for (struct observation *each; (each = observation_chain_take(chain));) {
         report_loss(queue, each, now_ns);
         discard(queue, each);

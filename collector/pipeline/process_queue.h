@@ -2,6 +2,7 @@
  * worker at a time serves a process. Every call is for the draining thread alone. */
 #pragma once
 
+#include "collector/pipeline/queue_overflow.h"
 #include "collector/pipeline/shared.h"
 #include "collector/pipeline/workers.h"
 
@@ -35,6 +36,7 @@ void process_queue_free(struct process_queue *queue);
 
 /* Whether the queues together are so full that no further process can be followed. */
 bool process_queues_are_overrun(const struct queue_context *context);
+size_t process_queue_bytes(const struct process_queue *queue);
 bool process_queue_has_room(const struct process_queue *queue);
 /* Takes over the observation. Without room, a sample becomes a counted loss, and new mappings are
  * left for a later look at /proc. */
@@ -55,7 +57,9 @@ bool process_queue_is_finished(const struct process_queue *queue);
 /* Whether its worker has been at one step for so long that other queues come first. */
 bool process_queue_is_slow(const struct process_queue *queue, uint64_t now_ns);
 /* Turns the samples that wait into a counted loss, to make room for others. */
-void process_queue_shed(struct process_queue *queue);
+void process_queue_shed(struct process_queue *queue, enum shedding what);
+/* Whether it has taken a sample since it was last shed. */
+bool process_queue_may_hold_samples(const struct process_queue *queue);
 /* If its worker is stuck: lets the process's children go on without it, and puts its losses into
  * the recording. Call it often. */
 void process_queue_watch(struct process_queue *queue, uint64_t now_ns);

@@ -125,12 +125,19 @@ struct observation_chain queue_overflow_add(struct queue_overflow *overflow,
     return chain;
 }
 
+static void move_losses(struct queue_overflow *overflow, struct observation_chain *chain)
+{
+    for (size_t i = 0; i < ARRAY_COUNT(overflow->losses); i++) {
+        add_any(chain, overflow->losses[i]);
+        overflow->losses[i] = NULL;
+    }
+}
+
 struct observation_chain queue_overflow_end(struct queue_overflow *overflow)
 {
     struct observation_chain chain = {0};
     release_changes(overflow, &chain);
-    for (size_t i = 0; i < ARRAY_COUNT(overflow->losses); i++)
-        add_any(&chain, overflow->losses[i]);
+    move_losses(overflow, &chain);
     struct observation **latest;
     for (size_t position = 0; (latest = hash_map_next(&overflow->threads, &position, NULL));)
         add_any(&chain, *latest);
@@ -147,20 +154,24 @@ static ptrdiff_t count_bytes(const struct observation_chain *chain)
     return (ptrdiff_t)bytes;
 }
 
-ptrdiff_t queue_overflow_shed(struct observation_chain *chain, const char *cause)
+ptrdiff_t queue_overflow_shed(struct observation_chain *chain, enum shedding what,
+                              const char *cause)
 {
     ptrdiff_t bytes_before = count_bytes(chain);
     struct queue_overflow overflow = QUEUE_OVERFLOW_EMPTY;
     struct observation_chain kept = {0};
     for (struct observation *each; (each = observation_chain_take(chain));) {
+        /* A loss stays with the program that had it. */
+        if (each->kind == OBSERVED_EXEC)
+            move_losses(&overflow, &kept);
         if (each->kind == OBSERVED_SAMPLE || each->kind == OBSERVED_LOSS)
             add_loss(&overflow, each, cause);
+        else if (each->kind == OBSERVED_WALL_WAITING && what == SHED_WAITING_STACKS_TOO)
+            observation_chain_add(&kept, without_stacks(each));
         else
-            observation_chain_add(&kept, each->kind == OBSERVED_WALL_WAITING ? without_stacks(each)
-                                                                             : each);
+            observation_chain_add(&kept, each);
     }
-    struct observation_chain losses = queue_overflow_end(&overflow);
-    observation_chain_join(&kept, &losses);
+    move_losses(&overflow, &kept);
     *chain = kept;
     return bytes_before - count_bytes(chain);
 }

@@ -39,6 +39,10 @@ struct observation_chain queue_overflow_add(struct queue_overflow *overflow,
 /* Empties it into the observations that are to be queued. */
 struct observation_chain queue_overflow_end(struct queue_overflow *overflow);
 
-/* Turns the samples in `chain` into one loss for each event, and takes the stacks from the wall
- * clock's observations. Returns by how many bytes the chain has shrunk, which may be negative. */
-ptrdiff_t queue_overflow_shed(struct observation_chain *chain, const char *cause);
+/* The stack of a waiting thread is taken once, and stands for all of its wait. */
+enum shedding { SHED_SAMPLES, SHED_WAITING_STACKS_TOO };
+
+/* Turns the samples in `chain` into one loss for each event and program. Returns by how many bytes
+ * the chain has shrunk, which may be negative. */
+ptrdiff_t queue_overflow_shed(struct observation_chain *chain, enum shedding what,
+                              const char *cause);

@@ -7,6 +7,9 @@
 
 #define SHORTEST_REST_NS (100 * NS_PER_MS)
 
+/* A queue that holds less than this part of what all may hold takes room from far longer ones. */
+enum { MODEST_PART = 64 };
+
 struct queue_set {
     struct queue_context *context;
     const struct targets *targets;
@@ -25,6 +28,8 @@ struct queue_set {
     /* Of the drain at hand. */
     uint64_t now_ns;
     bool has_shed;
+    /* Of the longest queue with samples, at the last search. */
+    size_t longest_bytes;
 };
 
 static struct process_queue *find_queue(const struct queue_set *set, uint32_t pid)
@@ -104,7 +109,7 @@ void queue_set_free(struct queue_set *set)
 static void shed_if_slow(const struct queue_set *set, struct process_queue *queue)
 {
     if (process_queue_is_slow(queue, set->now_ns))
-        process_queue_shed(queue);
+        process_queue_shed(queue, SHED_WAITING_STACKS_TOO);
 }
 
 static void shed_slow_queues(struct queue_set *set)
@@ -119,13 +124,49 @@ static void shed_slow_queues(struct queue_set *set)
         shed_if_slow(set, set->closed.items[i]);
 }
 
+static struct process_queue *longer_of(struct process_queue *one, struct process_queue *other)
+{
+    return process_queue_may_hold_samples(other) &&
+                   process_queue_bytes(other) > process_queue_bytes(one)
+               ? other
+               : one;
+}
+
+/* Of the queues that have samples to shed, unless `rival` is longer. */
+static struct process_queue *find_longest(const struct queue_set *set, struct process_queue *rival)
+{
+    struct process_queue *longest = rival, **queue;
+    for (size_t position = 0; (queue = hash_map_next(&set->open, &position, NULL));)
+        longest = longer_of(longest, *queue);
+    for (size_t i = 0; i < set->closed.count; i++)
+        longest = longer_of(longest, set->closed.items[i]);
+    return longest;
+}
+
+/* Many processes that hang at once fill the queues before any of them is known to be slow. */
+static void shed_longer_queues(struct queue_set *set, struct process_queue *queue,
+                               size_t wanted_bytes)
+{
+    while (!process_queue_has_room(queue) && set->longest_bytes > 2 * wanted_bytes) {
+        struct process_queue *longest = find_longest(set, queue);
+        set->longest_bytes = process_queue_bytes(longest);
+        if (set->longest_bytes > 2 * wanted_bytes)
+            process_queue_shed(longest, SHED_SAMPLES);
+    }
+}
+
 /* A process that keeps moving loses no sample to those that hang. */
 static void add(struct queue_set *set, struct process_queue *queue, struct observation *observation)
 {
     const struct queue_context *context = set->context;
     if (context->queued_bytes > context->most_bytes_of_all / 2 && !process_queue_has_room(queue) &&
-        !process_queue_is_slow(queue, set->now_ns))
+        !process_queue_is_slow(queue, set->now_ns)) {
         shed_slow_queues(set);
+        size_t wanted_bytes = process_queue_bytes(queue) + observation->size;
+        if (observation->kind <= OBSERVED_WALL_RUNNING &&
+            wanted_bytes < context->most_bytes_of_all / MODEST_PART)
+            shed_longer_queues(set, queue, wanted_bytes);
+    }
     process_queue_add(queue, observation);
 }
 
@@ -241,6 +282,7 @@ void queue_set_route(struct queue_set *set, const observation_list *observations
 {
     set->now_ns = clock_monotonic_ns();
     set->has_shed = false;
+    set->longest_bytes = SIZE_MAX;
     for (size_t i = 0; i < observations->count; i++)
         route(set, observations->items[i]);
 }

@@ -90,12 +90,26 @@ static void shedding_frees_stacks_and_keeps_the_life_of_the_process(void **state
     struct observation_chain chain = {0};
     for (size_t i = 0; i < ARRAY_COUNT(kinds); i++)
         observation_chain_add(&chain, observe(kinds[i], 0, i));
-    assert_int_equal(queue_overflow_shed(&chain, "cause"),
-                     sizeof(struct observation) + (size_t)3 * STACK_BYTES);
+    assert_int_equal(queue_overflow_shed(&chain, SHED_WAITING_STACKS_TOO, "cause"),
+                     (size_t)3 * STACK_BYTES);
+    assert_next(&chain, OBSERVED_LOSS, 3);
     assert_next(&chain, OBSERVED_EXEC, 0);
     assert_next(&chain, OBSERVED_WALL_WAITING, 0);
     assert_next(&chain, OBSERVED_MAP, 0);
-    assert_next(&chain, OBSERVED_LOSS, 6);
+    assert_next(&chain, OBSERVED_LOSS, 3);
+    assert_null(chain.first);
+}
+
+static void shedding_samples_leaves_a_waiting_thread_its_stack(void **state)
+{
+    (void)state;
+    struct observation_chain chain = {0};
+    observation_chain_add(&chain, observe(OBSERVED_SAMPLE, 0, 1));
+    observation_chain_add(&chain, observe(OBSERVED_WALL_WAITING, 0, 2));
+    assert_int_equal(queue_overflow_shed(&chain, SHED_SAMPLES, "cause"), STACK_BYTES);
+    assert_true(chain.first->sample.has_user);
+    assert_next(&chain, OBSERVED_WALL_WAITING, 0);
+    assert_next(&chain, OBSERVED_LOSS, 3);
     assert_null(chain.first);
 }
 
@@ -106,6 +120,7 @@ int main(void)
         cmocka_unit_test(a_fork_overtakes_no_change_that_the_child_inherits),
         cmocka_unit_test(ticks_in_an_overflow_go_to_no_stack),
         cmocka_unit_test(shedding_frees_stacks_and_keeps_the_life_of_the_process),
+        cmocka_unit_test(shedding_samples_leaves_a_waiting_thread_its_stack),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

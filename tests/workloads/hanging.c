@@ -2,9 +2,9 @@
  *
  * Opens numbered files in both folders, prints `ready` and its pid, and waits for SIGUSR1, by when
  * the folders no longer answer. Then 100 children each map a file as code, and so does this
- * process. All of those spin in `hung_spin`. After that come the children that deserve their
- * samples: one in `long_spin`, ten in `brief_spin`, and ten that execute PROGRAM. It prints `done`,
- * and exits at the next SIGUSR1. */
+ * process. All of those spin in `hung_spin`. The other children deserve their samples: one in
+ * `long_spin`, ten in `brief_spin`, and ten that execute PROGRAM. The first comes so soon after the
+ * 100 that those cannot yet be known to hang. It prints `done`, and exits at the next SIGUSR1. */
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
@@ -105,9 +105,10 @@ int main(int argc, char **argv)
     char nothing;
     if (read(spinning[0], &nothing, 1))
         return 1;
-    hung_spin(fds[0], 100);
     for (int i = 0; i < BRIEF_CHILDREN; i++) {
         run_child(brief_spin, NULL);
+        if (i == 0)
+            hung_spin(fds[0], 100);
         run_child(NULL, argv + 3);
     }
     run_child(long_spin, NULL);
