@@ -9,7 +9,13 @@ import harness
 from agent_harness import is_serving, maps, wait_until
 
 KNOWN_CALLS = harness.WORKLOADS / "known_calls"
-AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+
+
+def as_user(uid):
+    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+
+
+AS_NOBODY = as_user(65534)
 
 
 @contextlib.contextmanager

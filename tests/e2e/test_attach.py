@@ -17,7 +17,7 @@ from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, in_ses
 from harness import ASPROF, asprof, collapsed, info
 from namespace import container_script
 from jfr_files import async_profiler_home
-from recorder import agent_recording, recording
+from recorder import agent_recording, as_user, recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -285,7 +285,7 @@ def contained(start, any_jdk):
     return start_contained
 
 
-AS_USER = ("setpriv", "--reuid=4321", "--regid=4321", "--clear-groups")
+AS_USER = tuple(as_user(4321))
 NEW_TMP = "mount -t tmpfs none /tmp"
 
 

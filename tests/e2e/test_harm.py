@@ -16,7 +16,7 @@ import limits
 from agent_harness import (AGENT, agent_copies, in_session, is_serving, java_process, maps, use_cpu,
                            wait_until)
 from harness import ASPROF, WORKLOADS, asprof, collapsed, info
-from recorder import AS_NOBODY, agent_recording, now, recording
+from recorder import AS_NOBODY, agent_recording, as_user, now, recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -127,10 +127,9 @@ def test_many_jvms_under_one_thread_limit_do_not_all_count_on_the_same_room(star
 
 
 def test_a_jvm_at_its_users_thread_limit(start, any_jdk, users_folder):
-    user = 40000 + os.getpid() % 20000
-    as_user = ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups"]
-    jvm = start([*as_user, any_jdk.tool("java"), *STEADY, "-XX:-UsePerfData", "Split", 600])
-    harness.run([*as_user, "prlimit", f"--pid={jvm.pid}", f"--nproc={len(thread_names(jvm.pid))}"])
+    user = as_user(40000 + os.getpid() % 20000)
+    jvm = start([*user, any_jdk.tool("java"), *STEADY, "-XX:-UsePerfData", "Split", 600])
+    harness.run([*user, "prlimit", f"--pid={jvm.pid}", f"--nproc={len(thread_names(jvm.pid))}"])
     assert_declined(jvm, "RLIMIT_NPROC")
 
 

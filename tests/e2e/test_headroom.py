@@ -9,6 +9,7 @@ import pytest
 import harness
 import limits
 from agent_harness import wait_until
+from recorder import as_user
 
 MB = 1 << 20
 DRIVER = harness.BUILD / "headroom-driver"
@@ -17,8 +18,7 @@ TAKER = harness.WORKLOADS / "taker"
 
 def as_new_user():
     """A user without other processes."""
-    uid = 2_000_000_000 + os.getpid()
-    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+    return as_user(2_000_000_000 + os.getpid())
 
 
 def by_descriptor(program, runner):

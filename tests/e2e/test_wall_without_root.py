@@ -12,7 +12,7 @@ import harness
 from agent_harness import wait_until
 from enough import takes
 from harness import collapsed
-from recorder import AS_NOBODY
+from recorder import AS_NOBODY, as_user
 from thread_dumps import deadlocks, frames, java_views, jstack_views, named
 
 WORKER = ("--thread", "worker-with-a-long-name")
@@ -139,7 +139,7 @@ def test_short_waits_in_code_that_saves_no_frame_pointer_keep_their_java_frames(
 def user_of_its_own(uid):
     """All recordings of a user share the kernel's allowance of locked memory."""
     os.chown(".", uid, uid)
-    return ["setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups", "./asprof-sys"]
+    return [*as_user(uid), "./asprof-sys"]
 
 
 def test_locked_memory_that_another_recording_has_taken_is_named_as_the_cause(start):
