@@ -28,13 +28,11 @@ static __always_inline __u64 follow(struct heap_path *path, __u64 object, __u32 
     return newest_copy(path, found);
 }
 
+/* `capacity` is a constant. */
 static __always_inline bool send_chunk(const struct sampler_header *header, __u64 index,
-                                       __u64 address, __u64 size, struct user_memory memory,
-                                       enum sampler_outlet outlet)
+                                       __u64 address, __u64 size, __u64 capacity,
+                                       struct user_memory memory, enum sampler_outlet outlet)
 {
-    __u64 capacity = size <= 4 * 1024    ? 4 * 1024
-                     : size <= 24 * 1024 ? 24 * 1024
-                                         : SAMPLER_CHUNK_BYTES;
     struct sampler_chunk *chunk =
         bpf_ringbuf_reserve(RING_OF(outlet), sizeof(*chunk) + capacity, 0);
     if (!chunk)
@@ -51,6 +49,41 @@ static __always_inline bool send_chunk(const struct sampler_header *header, __u6
     else
         bpf_ringbuf_discard(chunk, BPF_RB_NO_WAKEUP);
     return is_copied;
+}
+
+/* A place in a continuation's list of chunks. */
+struct chunk_walk {
+    __u64 chunk, stale_mask;
+    __u64 sent_count;
+};
+
+/* Sends the chunk unless it is empty, and moves on to its parent. Returns whether it could. */
+static __always_inline int send_next_chunk(const struct sampler_header *header,
+                                           const struct sampler_jvm *jvm, struct chunk_walk *walk,
+                                           struct user_memory memory, enum sampler_outlet outlet)
+{
+    __u64 top = (__u32)user_word(walk->chunk + jvm->chunk_sp_offset, memory);
+    __u64 bottom = (__u32)user_word(walk->chunk + jvm->chunk_bottom_offset, memory);
+    if (top < bottom) {
+        /* The top frame's return address and frame pointer lie in the two words before it. */
+        __u64 address = walk->chunk + jvm->chunk_words_offset + (top - 2) * 8;
+        __u64 size = (bottom - top + 2) * 8, index = walk->sent_count++;
+        if (!(size <= 4 * 1024 ? send_chunk(header, index, address, size, 4 * 1024, memory, outlet)
+              : size <= 24 * 1024
+                  ? send_chunk(header, index, address, size, 24 * 1024, memory, outlet)
+                  : send_chunk(header, index, address, size, SAMPLER_CHUNK_BYTES, memory, outlet)))
+            return false;
+    }
+    struct heap_path path = {.jvm = jvm, .memory = memory, .stale_mask = walk->stale_mask};
+    walk->chunk = follow(&path, walk->chunk, jvm->chunk_parent_offset);
+    return !path.is_stale;
+}
+
+VERIFIED_ONCE int call_send_next_chunk(const struct sampler_header *header,
+                                       const struct sampler_jvm *jvm, struct chunk_walk *walk)
+{
+    return header && jvm && walk &&
+           send_next_chunk(header, jvm, walk, CURRENT_MEMORY(current_task()), SAMPLER_OUTLET_MAIN);
 }
 
 /* Returns SAMPLER_HAS_CHUNKS if the current task runs a continuation and all its chunks were sent.
@@ -72,17 +105,13 @@ static __always_inline __u16 send_chunks(const struct sampler_header *header,
         follow(&path, newest_copy(&path, uncolor(jvm, reference)), jvm->continuation_offset);
     if (!continuation)
         return 0;
-    __u64 chunk = follow(&path, continuation, jvm->tail_offset);
-    __u64 sent = 0;
-    for (int i = 0; i < SAMPLER_MOST_CHUNKS && chunk && !path.is_stale; i++) {
-        __u64 top = (__u32)user_word(chunk + jvm->chunk_sp_offset, memory);
-        __u64 bottom = (__u32)user_word(chunk + jvm->chunk_bottom_offset, memory);
-        /* The top frame's return address and frame pointer lie in the two words before it. */
-        if (top < bottom &&
-            !send_chunk(header, sent++, chunk + jvm->chunk_words_offset + (top - 2) * 8,
-                        (bottom - top + 2) * 8, memory, outlet))
+    struct chunk_walk walk = {follow(&path, continuation, jvm->tail_offset), path.stale_mask, 0};
+    if (path.is_stale)
+        return 0;
+    for (int i = 0; i < SAMPLER_MOST_CHUNKS && walk.chunk; i++) {
+        if (!(memory.by_calls ? call_send_next_chunk(header, jvm, &walk)
+                              : send_next_chunk(header, jvm, &walk, memory, outlet)))
             return 0;
-        chunk = follow(&path, chunk, jvm->chunk_parent_offset);
     }
-    return chunk || path.is_stale ? 0 : SAMPLER_HAS_CHUNKS;
+    return walk.chunk ? 0 : SAMPLER_HAS_CHUNKS;
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: Apache-2.0 OR GPL-2.0-only */
-/* What exits.bpf.c and the collector share. */
+/* What exits.bpf.h and the collector share. */
 #pragma once
 
 #include <linux/types.h>

@@ -4,7 +4,6 @@
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 4096);
     __type(key, struct sampler_image);
     __type(value, struct sampler_jvm);
 } jvms SEC(".maps");
@@ -91,13 +90,12 @@ static __always_inline void copy_counts(struct sampler_snapshot *snapshot,
 }
 
 static __always_inline void copy_java_thread(struct sampler_snapshot *snapshot,
-                                             const struct sampler_image *image,
+                                             const struct sampler_jvm *jvm,
                                              struct user_memory memory)
 {
     snapshot->java_thread_bytes = 0;
     snapshot->name_string_address = snapshot->name_array_address = 0;
     __builtin_memset(snapshot->jvm_counts, 0, sizeof(snapshot->jvm_counts));
-    const struct sampler_jvm *jvm = bpf_map_lookup_elem(&jvms, image);
     if (!jvm)
         return;
     copy_counts(snapshot, jvm, memory);

@@ -68,6 +68,17 @@ struct sighand_struct {
     struct k_sigaction action[1];
 };
 
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+    int group_exit_code;
+    unsigned int flags;
+    struct mm_struct *oom_mm;
+};
+
 struct thread_info {
     __u32 cpu;
 };
@@ -89,6 +100,7 @@ struct task_struct {
     int on_cpu;
     int on_rq;
     int pid;
+    int exit_code;
     unsigned int in_iowait : 1;
     struct task_group *sched_task_group;
     struct sched_info sched_info;
@@ -101,6 +113,7 @@ struct task_struct {
     char comm[16];
     __u64 self_exec_id;
     struct css_set *cgroups;
+    struct signal_struct *signal;
     struct sighand_struct *sighand;
     sigset_t blocked;
     unsigned long sas_ss_size;
@@ -131,4 +144,5 @@ enum {
     TASK_FLAG_EXITING = 0x4,
     TASK_FLAG_IO_WORKER = 0x10,
     TASK_FLAG_KERNEL_THREAD = 0x200000,
+    SIGNAL_GROUP_EXIT = 0x4,
 };

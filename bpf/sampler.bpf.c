@@ -31,6 +31,7 @@ const volatile struct sampler_settings settings;
 #include "bpf/thinning.bpf.h"
 #include "bpf/user_memory.bpf.h"
 
+#include "bpf/exits.bpf.h"
 #include "bpf/java.bpf.h"
 #include "bpf/news.bpf.h"
 
@@ -136,14 +137,13 @@ SEC("kprobe")
 int sample_kprobe(__u64 *registers)
 {
     struct sample sample = {};
-    __u64 capacity = 0;
     if (!choose(registers, &sample))
         return 0;
-    struct sampler_snapshot *snapshot = begin_snapshot(
-        &sample, send_extras(&sample.header, SAMPLER_OUTLET_NMI), &capacity, SAMPLER_OUTLET_NMI);
+    struct sampler_snapshot *snapshot =
+        begin_snapshot(&sample, CURRENT_MEMORY(current_task()), SAMPLER_OUTLET_NMI);
     if (snapshot) {
         snapshot->kernel_depth = take_entry_stack(registers, snapshot->kernel_stack);
-        end_snapshot(snapshot, capacity, SAMPLER_OUTLET_NMI);
+        end_snapshot(snapshot, SAMPLER_OUTLET_NMI);
     }
     return 0;
 }

@@ -113,7 +113,15 @@ static __always_inline void send_rest(const struct sampler_header *header, struc
     send_pieces(header, find_rest(&extent, task), outlet);
 }
 
-/* `snapshot->stack` holds `capacity` bytes, a page more than the extent needs. */
+static __always_inline void set_extent(struct sampler_snapshot *snapshot,
+                                       const struct stack_extent *extent)
+{
+    snapshot->stack_address = extent->address;
+    snapshot->stack_gap = extent->gap;
+    snapshot->stack_bytes = extent->bytes;
+}
+
+/* `snapshot->stack` holds `capacity` bytes, a page more than its extent needs. */
 static __always_inline void copy_stack(struct sampler_snapshot *snapshot, __u64 capacity,
                                        struct user_memory memory)
 {
@@ -143,61 +151,33 @@ static __always_inline void copy_stack(struct sampler_snapshot *snapshot, __u64 
     }
 }
 
-/* All but the two stacks. */
-static __always_inline void fill_snapshot(struct sampler_snapshot *snapshot,
-                                          const struct sample *sample,
-                                          const struct stack_extent *extent,
-                                          struct user_memory memory)
+/* All but the two stacks and the extent. */
+static __always_inline int fill_snapshot(struct sampler_snapshot *snapshot,
+                                         const struct sample *sample, __u32 flags,
+                                         struct user_memory memory)
 {
     struct task_struct *task = memory.task;
     snapshot->header = sample->header;
-    snapshot->header.flags |= extent->flags;
+    snapshot->header.flags |= flags;
     snapshot->count = sample->count;
     snapshot->weight = sample->weight;
     snapshot->observed = sample->observed;
     __builtin_memcpy(snapshot->object_header, sample->object_header, sizeof(sample->object_header));
     snapshot->thread_pointer = THREAD_POINTER(task);
-    snapshot->stack_address = extent->address;
-    snapshot->stack_gap = extent->gap;
-    snapshot->stack_bytes = extent->bytes;
     snapshot->kernel_depth = 0;
     bpf_probe_read_kernel(snapshot->registers, sizeof(snapshot->registers),
                           (void *)task_registers(task));
-    copy_java_thread(snapshot, &sample->header.image, memory);
+    copy_java_thread(snapshot, FIND_BY_IMAGE(&jvms, &sample->header), memory);
     if (settings.tells_news)
         note_snapshot(snapshot, task);
+    return 0;
 }
 
-/* A reservation's size must be a constant, so there are a few sizes. The bytes go straight into the
- * ring, and nothing is shared with a sample that interrupts this one. */
-static __always_inline struct sampler_snapshot *reserve_snapshot(__u32 stack_bytes, __u64 *capacity,
-                                                                 enum sampler_outlet outlet)
-{
-    *capacity = PAGE_BYTES + (stack_bytes <= 8 * 1024    ? 8 * 1024
-                              : stack_bytes <= 20 * 1024 ? 20 * 1024
-                              : stack_bytes <= 36 * 1024 ? 36 * 1024
-                              : stack_bytes <= 96 * 1024 ? 96 * 1024
-                                                         : SAMPLER_STACK_BYTES);
-    return bpf_ringbuf_reserve(RING_OF(outlet), sizeof(struct sampler_snapshot) + *capacity, 0);
-}
-
-/* The records that go before the current task's snapshot. Returns as send_chunks() does. */
-static __always_inline __u16 send_extras(const struct sampler_header *header,
-                                         enum sampler_outlet outlet)
-{
-    struct task_struct *task = current_task();
-    send_tags(header, outlet);
-    send_rest(header, task, outlet);
-    return send_chunks(header, CURRENT_MEMORY(task), outlet);
-}
-
-/* The verifier goes through a global function once, and through inlined code for each way that
- * leads to it. So these halve the time to load a program. They are for SAMPLER_OUTLET_MAIN, and
- * Linux 6.10 to 6.14 refuse them inside WITHOUT_PREEMPTION. */
+/* See TAKE_STEP. */
 VERIFIED_ONCE int call_send_tags(const struct sampler_header *header)
 {
     if (header)
-        send_tags(header, SAMPLER_OUTLET_MAIN);
+        send_tags(header, CURRENT_MEMORY_BY_CALLS, SAMPLER_OUTLET_MAIN);
     return 0;
 }
 
@@ -210,38 +190,88 @@ VERIFIED_ONCE int call_send_rest(const struct sampler_header *header)
 
 VERIFIED_ONCE int call_send_chunks(const struct sampler_header *header)
 {
-    struct user_memory memory = CURRENT_MEMORY(current_task());
-    return header ? send_chunks(header, memory, SAMPLER_OUTLET_MAIN) : 0;
+    return header ? send_chunks(header, CURRENT_MEMORY_BY_CALLS, SAMPLER_OUTLET_MAIN) : 0;
 }
 
-static __always_inline __u16 send_extras_by_calls(const struct sampler_header *header)
+/* The records that go before the current task's snapshot. Returns as send_chunks() does. */
+static __always_inline __u16 send_extras(const struct sampler_header *header,
+                                         struct user_memory memory, enum sampler_outlet outlet)
 {
-    call_send_tags(header);
-    call_send_rest(header);
-    return call_send_chunks(header);
+    if (memory.by_calls) {
+        call_send_tags(header);
+        call_send_rest(header);
+        return call_send_chunks(header);
+    }
+    send_tags(header, memory, outlet);
+    send_rest(header, memory.task, outlet);
+    return send_chunks(header, memory, outlet);
 }
 
-/* Of the current task, with all but its two stacks; or NULL, and the sample counts as lost. The
- * extras have been sent, and gave `chunk_flag`. */
-static __always_inline struct sampler_snapshot *begin_snapshot(const struct sample *sample,
-                                                               __u16 chunk_flag, __u64 *capacity,
-                                                               enum sampler_outlet outlet)
+static __always_inline int measure_stack(const struct sample *sample, struct stack_extent *extent,
+                                         struct user_memory memory)
 {
-    struct task_struct *task = current_task();
-    struct stack_extent extent = find_stack(&sample->header.image, CURRENT_MEMORY(task));
-    extent.flags |= chunk_flag;
-    struct sampler_snapshot *snapshot = reserve_snapshot(extent.bytes, capacity, outlet);
+    struct sampler_image image = sample->header.image;
+    *extent = find_stack(&image, memory);
+    return 0;
+}
+
+VERIFIED_ONCE int call_measure_stack(const struct sample *sample, struct stack_extent *extent)
+{
+    return sample && extent ? measure_stack(sample, extent, CURRENT_MEMORY(current_task())) : 0;
+}
+
+VERIFIED_ONCE int call_fill_snapshot(struct sampler_snapshot *snapshot, const struct sample *sample,
+                                     __u32 flags)
+{
+    return snapshot && sample
+               ? fill_snapshot(snapshot, sample, flags, CURRENT_MEMORY(current_task()))
+               : 0;
+}
+
+/* `most_bytes` is a constant. The bytes go straight into the ring, and nothing is shared with a
+ * sample that interrupts this one. */
+static __always_inline struct sampler_snapshot *reserve_and_copy(const struct stack_extent *extent,
+                                                                 __u64 most_bytes,
+                                                                 struct user_memory memory,
+                                                                 enum sampler_outlet outlet)
+{
+    __u64 capacity = most_bytes + PAGE_BYTES;
+    struct sampler_snapshot *snapshot =
+        bpf_ringbuf_reserve(RING_OF(outlet), sizeof(*snapshot) + capacity, 0);
+    if (snapshot) {
+        set_extent(snapshot, extent);
+        copy_stack(snapshot, capacity, memory);
+    }
+    return snapshot;
+}
+
+/* Sends the extras of the current task. Returns its snapshot with all but the kernel's stack; or
+ * NULL, and the sample counts as lost. */
+static __always_inline struct sampler_snapshot *
+begin_snapshot(const struct sample *sample, struct user_memory memory, enum sampler_outlet outlet)
+{
+    __u16 chunk_flag = send_extras(&sample->header, memory, outlet);
+    struct stack_extent extent = {};
+    TAKE_STEP(measure_stack, memory, sample, &extent);
+    /* A reservation's size must be a constant, so there are a few sizes. Each has its own code:
+     * verifiers that merge paths need many passes to prove one call with several sizes. */
+    struct sampler_snapshot *snapshot =
+        extent.bytes <= 8 * 1024    ? reserve_and_copy(&extent, 8 * 1024, memory, outlet)
+        : extent.bytes <= 20 * 1024 ? reserve_and_copy(&extent, 20 * 1024, memory, outlet)
+        : extent.bytes <= 36 * 1024 ? reserve_and_copy(&extent, 36 * 1024, memory, outlet)
+        : extent.bytes <= 96 * 1024
+            ? reserve_and_copy(&extent, 96 * 1024, memory, outlet)
+            : reserve_and_copy(&extent, SAMPLER_STACK_BYTES, memory, outlet);
     if (snapshot)
-        fill_snapshot(snapshot, sample, &extent, CURRENT_MEMORY(task));
+        TAKE_STEP(fill_snapshot, memory, snapshot, sample, extent.flags | chunk_flag);
     else
         count_loss(sample, outlet);
     return snapshot;
 }
 
-static __always_inline void end_snapshot(struct sampler_snapshot *snapshot, __u64 capacity,
+static __always_inline void end_snapshot(struct sampler_snapshot *snapshot,
                                          enum sampler_outlet outlet)
 {
-    copy_stack(snapshot, capacity, CURRENT_MEMORY(current_task()));
     bpf_ringbuf_submit(snapshot, wakeup_flag(outlet));
 }
 
@@ -252,28 +282,26 @@ static __always_inline __u16 take_kernel_stack(void *context, __u64 stack[SAMPLE
     return bytes > 0 ? (__u64)bytes / sizeof(*stack) : 0;
 }
 
-static __always_inline bool send_after_extras(void *context, const struct sample *sample,
-                                              __u16 chunk_flag, enum sampler_outlet outlet)
+static __always_inline bool send_snapshot_of(void *context, const struct sample *sample,
+                                             struct user_memory memory, enum sampler_outlet outlet)
 {
-    __u64 capacity = 0;
-    struct sampler_snapshot *snapshot = begin_snapshot(sample, chunk_flag, &capacity, outlet);
+    struct sampler_snapshot *snapshot = begin_snapshot(sample, memory, outlet);
     if (!snapshot)
         return false;
     if (sample->with_kernel_stack)
         snapshot->kernel_depth = take_kernel_stack(context, snapshot->kernel_stack);
-    end_snapshot(snapshot, capacity, outlet);
+    end_snapshot(snapshot, outlet);
     return true;
 }
 
 static __always_inline bool send_snapshot(void *context, const struct sample *sample,
                                           enum sampler_outlet outlet)
 {
-    return send_after_extras(context, sample, send_extras(&sample->header, outlet), outlet);
+    return send_snapshot_of(context, sample, CURRENT_MEMORY(current_task()), outlet);
 }
 
 static __always_inline bool send_snapshot_by_calls(void *context, const struct sample *sample)
 {
     forget_values(sample);
-    return send_after_extras(context, sample, send_extras_by_calls(&sample->header),
-                             SAMPLER_OUTLET_MAIN);
+    return send_snapshot_of(context, sample, CURRENT_MEMORY_BY_CALLS, SAMPLER_OUTLET_MAIN);
 }

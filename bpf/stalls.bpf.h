@@ -128,7 +128,8 @@ static __noinline void send_ended_pause(const struct sampler_jvm *jvm, struct st
         count_loss(sample, SAMPLER_OUTLET_MAIN);
         return;
     }
-    fill_snapshot(snapshot, sample, &(struct stack_extent){}, CURRENT_MEMORY(task));
+    set_extent(snapshot, &(struct stack_extent){});
+    fill_snapshot(snapshot, sample, 0, CURRENT_MEMORY(task));
     bpf_ringbuf_submit(snapshot, wakeup_flag(SAMPLER_OUTLET_MAIN));
 }
 
@@ -281,18 +282,15 @@ __noinline int send_stall(__u32 slot, __u64 choice)
     sample->header.flags |= is_evidence ? SAMPLER_ANY_THREAD : 0;
     sample->count = is_evidence ? 0 : count;
     sample->weight = sample->count * sample->observed;
-    __u64 capacity = 0;
     struct sampler_snapshot *snapshot =
-        count ? begin_snapshot(sample, send_extras_by_calls(&sample->header), &capacity,
-                               SAMPLER_OUTLET_MAIN)
-              : NULL;
+        count ? begin_snapshot(sample, CURRENT_MEMORY_BY_CALLS, SAMPLER_OUTLET_MAIN) : NULL;
     if (!snapshot)
         return 0;
     if (sample->with_kernel_stack) {
         bpf_probe_read_kernel(snapshot->kernel_stack, sizeof(cpu->kernel_stack), cpu->kernel_stack);
         snapshot->kernel_depth = cpu->kernel_depth;
     }
-    end_snapshot(snapshot, capacity, SAMPLER_OUTLET_MAIN);
+    end_snapshot(snapshot, SAMPLER_OUTLET_MAIN);
     return 0;
 }
 

@@ -6,7 +6,6 @@
 
 struct {
     __uint(type, BPF_MAP_TYPE_HASH);
-    __uint(max_entries, 4096);
     __type(key, struct sampler_image);
     __type(value, struct sampler_tag_source);
 } tag_sources SEC(".maps");
@@ -76,6 +75,31 @@ static __always_inline __u64 find_tagged_thread(struct sampler_tags *tags,
     return tags->thread_object;
 }
 
+/* Looks at one slot of the thread's ThreadLocalMap. Returns whether the search ends there: at the
+ * holder of its tags, or at an empty slot. `*doubts` gets a bit if the slot holds no entry. */
+static __always_inline int probe_slot(struct sampler_tags *tags, const struct sampler_jvm *jvm,
+                                      const struct java_tag_layout *layout, __u64 slot,
+                                      __u64 *doubts, struct user_memory memory)
+{
+    __u64 entry = any_copy(layout, slot, memory);
+    if (!entry)
+        return true;
+    *doubts |= class_bits_at(jvm, entry, memory) ^ layout->class_bits[TAG_CLASS_ENTRY];
+    __u64 holder = tag_field(layout, entry + layout->holder_offset, memory);
+    if (class_bits_at(jvm, holder, memory) != layout->class_bits[TAG_CLASS_HOLDER])
+        return false;
+    tags->has_holder = 1;
+    tags->next_tag = tag_field(layout, holder + layout->top_offset, memory);
+    return true;
+}
+
+VERIFIED_ONCE int call_probe_slot(struct sampler_tags *tags, const struct sampler_jvm *jvm,
+                                  const struct java_tag_layout *layout, __u64 slot, __u64 *doubts)
+{
+    return tags && jvm && layout && doubts &&
+           probe_slot(tags, jvm, layout, slot, doubts, CURRENT_MEMORY(current_task()));
+}
+
 /* Sets `next_tag` to the innermost, or to 0 if the thread has never had one. False if that cannot
  * be told. */
 static __always_inline bool find_first_tag(struct sampler_tags *tags, const struct sampler_jvm *jvm,
@@ -96,16 +120,9 @@ static __always_inline bool find_first_tag(struct sampler_tags *tags, const stru
     __u64 doubts = 0;
     for (__u32 i = 0; i < JAVA_TAGS_MOST_PROBES; i++) {
         __u64 slot = (__u64)((layout->hash + i) & last_slot) * layout->reference_bytes;
-        __u64 entry = any_copy(layout, table + layout->references_offset + slot, memory);
-        if (!entry)
-            return !doubts;
-        doubts |= class_bits_at(jvm, entry, memory) ^ layout->class_bits[TAG_CLASS_ENTRY];
-        __u64 holder = tag_field(layout, entry + layout->holder_offset, memory);
-        if (class_bits_at(jvm, holder, memory) == layout->class_bits[TAG_CLASS_HOLDER]) {
-            tags->has_holder = 1;
-            tags->next_tag = tag_field(layout, holder + layout->top_offset, memory);
-            return tags->next_tag;
-        }
+        if (TAKE_STEP(probe_slot, memory, tags, jvm, layout,
+                      table + layout->references_offset + slot, &doubts))
+            return tags->has_holder ? tags->next_tag : !doubts;
     }
     return false;
 }
@@ -134,6 +151,34 @@ copy_tag_text(struct sampler_tags *tags, __u32 offset, const struct sampler_jvm 
     return SAMPLER_TAGS_WHOLE;
 }
 
+/* Adds `next_tag`, and moves on to the one below it. The last of the chain is no tag. */
+static __always_inline int copy_next_tag(struct sampler_tags *tags, const struct sampler_jvm *jvm,
+                                         const struct java_tag_layout *layout, __u32 count,
+                                         struct user_memory memory)
+{
+    if (class_bits_at(jvm, tags->next_tag, memory) != layout->class_bits[TAG_CLASS_TAG])
+        return SAMPLER_TAGS_UNREADABLE;
+    __u64 below = tag_field(layout, tags->next_tag + layout->below_offset, memory);
+    enum sampler_tags_state state = SAMPLER_TAGS_WHOLE;
+    if (below) {
+        if (count == JAVA_TAGS_MOST)
+            return SAMPLER_TAGS_CUT;
+        state = copy_tag_text(tags, layout->key_offset, jvm, layout, memory);
+        if (state == SAMPLER_TAGS_WHOLE)
+            state = copy_tag_text(tags, layout->value_offset, jvm, layout, memory);
+    }
+    *(volatile __u64 *)&tags->next_tag = below;
+    return state;
+}
+
+VERIFIED_ONCE int call_copy_next_tag(struct sampler_tags *tags, const struct sampler_jvm *jvm,
+                                     const struct java_tag_layout *layout, __u32 count)
+{
+    return tags && jvm && layout
+               ? copy_next_tag(tags, jvm, layout, count, CURRENT_MEMORY(current_task()))
+               : SAMPLER_TAGS_UNREADABLE;
+}
+
 static __always_inline enum sampler_tags_state copy_java_tags(struct sampler_tags *tags,
                                                               const struct sampler_jvm *jvm,
                                                               const struct java_tag_layout *layout,
@@ -141,21 +186,10 @@ static __always_inline enum sampler_tags_state copy_java_tags(struct sampler_tag
 {
     if (!find_first_tag(tags, jvm, layout, memory))
         return SAMPLER_TAGS_UNREADABLE;
-    for (int i = 0; tags->next_tag; i++) {
-        if (class_bits_at(jvm, tags->next_tag, memory) != layout->class_bits[TAG_CLASS_TAG])
-            return SAMPLER_TAGS_UNREADABLE;
-        __u64 below = tag_field(layout, tags->next_tag + layout->below_offset, memory);
-        if (!below)
-            break;
-        if (i == JAVA_TAGS_MOST)
-            return SAMPLER_TAGS_CUT;
-        enum sampler_tags_state state =
-            copy_tag_text(tags, layout->key_offset, jvm, layout, memory);
-        if (state == SAMPLER_TAGS_WHOLE)
-            state = copy_tag_text(tags, layout->value_offset, jvm, layout, memory);
+    for (__u32 count = 0; count <= JAVA_TAGS_MOST && tags->next_tag; count++) {
+        enum sampler_tags_state state = TAKE_STEP(copy_next_tag, memory, tags, jvm, layout, count);
         if (state != SAMPLER_TAGS_WHOLE)
             return state;
-        *(volatile __u64 *)&tags->next_tag = below;
     }
     return SAMPLER_TAGS_WHOLE;
 }
@@ -218,14 +252,14 @@ static __always_inline void fill_tags(struct sampler_chunk *record,
 
 /* Of the current task. */
 static __always_inline void send_tags(const struct sampler_header *header,
-                                      enum sampler_outlet outlet)
+                                      struct user_memory memory, enum sampler_outlet outlet)
 {
     const struct sampler_tag_source *source = FIND_BY_IMAGE(&tag_sources, header);
     struct sampler_chunk *record =
         source ? bpf_ringbuf_reserve(RING_OF(outlet), TAGS_RECORD_BYTES, 0) : NULL;
     if (!record)
         return;
-    fill_tags(record, header, source, CURRENT_MEMORY(current_task()));
+    fill_tags(record, header, source, memory);
     bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
 }
 

@@ -5,11 +5,21 @@
 struct user_memory {
     struct task_struct *task;
     bool is_other;
+    /* The work on it may go through functions that are VERIFIED_ONCE. */
+    bool by_calls;
 };
 
-#define CURRENT_MEMORY(task) ((struct user_memory){task, false})
+#define CURRENT_MEMORY(task) ((struct user_memory){task, false, false})
+#define CURRENT_MEMORY_BY_CALLS ((struct user_memory){current_task(), false, true})
 /* Only for a program in OTHER_TASKS_SECTION. */
-#define OTHER_MEMORY(task) ((struct user_memory){task, true})
+#define OTHER_MEMORY(task) ((struct user_memory){task, true, false})
+
+/* The verifier goes through inlined code for each way that leads to it and each round of a loop,
+ * and that is most of the time to load a program. So the larger steps also exist as a global
+ * function, call_NAME, which it goes through once. Those work on the current task and
+ * SAMPLER_OUTLET_MAIN, and Linux 6.10 to 6.14 refuse them inside WITHOUT_PREEMPTION. */
+#define TAKE_STEP(name, memory, ...) \
+    ((memory).by_calls ? call_##name(__VA_ARGS__) : name(__VA_ARGS__, memory))
 
 /* Leaves zeros if it fails. */
 static __always_inline long read_user(void *out, __u64 bytes, __u64 address,

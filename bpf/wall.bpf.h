@@ -112,7 +112,8 @@ static __always_inline long send_waiting(struct task_struct *task, struct sample
     struct stack_extent extent = find_stack(&sample->header.image, OTHER_MEMORY(task));
     if (!send_waiting_pieces(&sample->header, find_rest(&extent, task), (void *)snapshot, task))
         return -1;
-    fill_snapshot(snapshot, sample, &extent, OTHER_MEMORY(task));
+    set_extent(snapshot, &extent);
+    fill_snapshot(snapshot, sample, extent.flags, OTHER_MEMORY(task));
     snapshot->switches = switches;
     /* The interrupt that took a thread off its CPU in user mode is not the thread's own doing. */
     if (mirror_is_last_round() &&

@@ -114,6 +114,7 @@ static int run_session(struct record_options *options, struct launch *launch,
         target_deaths_free(deaths);
         return message_failure(&error);
     }
+    target_deaths_use_bpf(deaths, session_bpf(session));
     /* A started command has the terminal for itself. */
     bool owns_terminal = !options->command.count && !options->output.background.file_begun;
     struct recording_status status = recording_status_begin(

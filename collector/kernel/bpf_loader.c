@@ -29,6 +29,10 @@ enum {
     /* The ring holds a tenth of a second with every CPU busy. */
     RINGS_PER_SECOND = 10,
     LOSS_ENTRIES = 4096,
+    /* Images that BPF is told about at one time. One that has been replaced by an exec stays until
+     * its samples are through. */
+    MOST_IMAGES = 4096,
+    IMAGES_PER_PID = 4,
     /* The kernel's highest pid, at 64 to an entry. */
     PID_WORDS = (4 << 20) / 64,
 };
@@ -154,12 +158,19 @@ static void choose_parts(const struct sampling_plan *plan, bool is_basic,
     for (size_t i = 0; i < plan->events.count; i++)
         choose_event_parts(&plan->events.items[i].source, is_basic, skeleton);
     bpf_program__set_autoload(skeleton->progs.note_new_task, settings->scope == SAMPLER_SCOPE_PIDS);
+    bpf_program__set_autoload(skeleton->progs.note_exit, true);
     bpf_program__set_autoload(skeleton->progs.note_fork, settings->tells_news);
     bpf_program__set_autoload(skeleton->progs.note_exec, settings->tells_news);
 
     bpf_map__set_max_entries(skeleton->maps.target_pids,
                              settings->follow_children ? PID_WORDS
                                                        : (uint32_t)plan->targets.pids.count + 1);
+    uint32_t image_count = plan->targets.kind == TARGET_PIDS
+                               ? IMAGES_PER_PID * (uint32_t)plan->targets.pids.count
+                               : MOST_IMAGES;
+    bpf_map__set_max_entries(skeleton->maps.jvms, image_count);
+    bpf_map__set_max_entries(skeleton->maps.tag_sources, image_count);
+    bpf_map__set_max_entries(skeleton->maps.exits, image_count);
     bpf_map__set_max_entries(skeleton->maps.muted_threads,
                              settings->has_thread_names ? SAMPLER_MOST_THREADS : 1);
 }

@@ -198,7 +198,10 @@ int bpf_sampler_start(struct bpf_sampler *sampler, int epoll_fd, struct error *e
     id_ranges online = {0};
     perf_event_online_cpus(&online);
     const event_list *events = &sampler->plan->events;
+    for (size_t i = 0; i < sampler->plan->targets.pids.count; i++)
+        bpf_sampler_watch_exit(sampler, sampler->plan->targets.pids.items[i]);
     int result = attach_if_hook(sampler, sampler->skeleton->progs.note_new_task, error)
+                     ?: attach_if_hook(sampler, sampler->skeleton->progs.note_exit, error)
                      ?: attach_if_hook(sampler, sampler->skeleton->progs.note_fork, error)
                      ?: attach_if_hook(sampler, sampler->skeleton->progs.note_exec, error);
     for (uint32_t i = 0; !result && i < events->count; i++)
@@ -335,6 +338,20 @@ int bpf_sampler_describe_tags(struct bpf_sampler *sampler, const struct sampler_
     int map_fd = bpf_map__fd(sampler->skeleton->maps.tag_sources);
     return source ? bpf_map_update_elem(map_fd, image, source, BPF_ANY)
                   : bpf_map_delete_elem(map_fd, image);
+}
+
+bool bpf_sampler_watch_exit(struct bpf_sampler *sampler, pid_t pid)
+{
+    return !bpf_map_update_elem(bpf_map__fd(sampler->skeleton->maps.exits), &pid,
+                                &(struct exit_record){0}, BPF_ANY);
+}
+
+bool bpf_sampler_take_exit(struct bpf_sampler *sampler, pid_t pid, struct exit_record *record)
+{
+    int map_fd = bpf_map__fd(sampler->skeleton->maps.exits);
+    bool is_seen = bpf_map_lookup_elem(map_fd, &pid, record) == 0 && record->has_ended;
+    bpf_map_delete_elem(map_fd, &pid);
+    return is_seen;
 }
 
 void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation,

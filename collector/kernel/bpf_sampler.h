@@ -1,6 +1,7 @@
 /* Loads the BPF sampler, attaches it to the events, and drains its rings. */
 #pragma once
 
+#include "bpf/exits.h"
 #include "collector/kernel/observation.h"
 #include "collector/kernel/sampling_plan.h"
 #include "collector/kernel/wall_clock.h"
@@ -37,6 +38,11 @@ int bpf_sampler_describe_jvm(struct bpf_sampler *sampler, const struct sampler_i
 /* The same for where an image has its tags. */
 int bpf_sampler_describe_tags(struct bpf_sampler *sampler, const struct sampler_image *image,
                               const struct sampler_tag_source *source);
+/* Has BPF keep how the process ends, however soon it is reaped. Returns whether it will. The plan's
+ * pids are watched from the start. */
+bool bpf_sampler_watch_exit(struct bpf_sampler *sampler, pid_t pid);
+/* Stops watching a process that is gone. Returns whether its end was seen. */
+bool bpf_sampler_take_exit(struct bpf_sampler *sampler, pid_t pid, struct exit_record *record);
 /* No samples of the observed thread for that long, or until the kernel's name for it changes. */
 void bpf_sampler_mute_thread(struct bpf_sampler *sampler, const struct observation *observation,
                              uint64_t duration_ns);

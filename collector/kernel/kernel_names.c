@@ -5,6 +5,7 @@
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/base/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -25,6 +26,8 @@ struct kernel_names {
     struct kernel_modules modules;
     uint64_t next_reload_ns;
     uint64_t reload_wait_ns;
+    pthread_t reader;
+    bool has_reader;
 };
 
 struct kernel_names *kernel_names_new(void)
@@ -39,6 +42,7 @@ void kernel_names_free(struct kernel_names *names)
 {
     if (!names)
         return;
+    kernel_names_wait(names);
     kernel_jit_free(names->jit);
     buffer_free(&names->symbols);
     kernel_modules_free(&names->modules);
@@ -101,12 +105,28 @@ static void read_symbols(struct kernel_names *names)
     names->next_reload_ns = clock_monotonic_ns() + names->reload_wait_ns;
 }
 
-void kernel_names_read(struct kernel_names *names)
+static void *read_all(void *context)
 {
+    struct kernel_names *names = context;
     pthread_mutex_lock(&names->lock);
     read_modules(names);
     read_symbols(names);
     pthread_mutex_unlock(&names->lock);
+    return NULL;
+}
+
+void kernel_names_read_ahead(struct kernel_names *names)
+{
+    names->has_reader = !thread_start(&names->reader, "asprof-names", read_all, names, NULL);
+    if (!names->has_reader)
+        read_all(names);
+}
+
+void kernel_names_wait(struct kernel_names *names)
+{
+    if (names->has_reader)
+        pthread_join(names->reader, NULL);
+    names->has_reader = false;
 }
 
 static bool copy_function(const struct buffer *symbols, uint64_t address, struct kernel_name *name)

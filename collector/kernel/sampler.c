@@ -211,13 +211,13 @@ static int watch_targets(struct sampler *sampler, const pid_list *pids, struct e
     return 0;
 }
 
-static bool may_sample_kernel(const struct sampler *sampler)
+static bool may_sample_kernel(const struct sampling_plan *plan)
 {
-    const event_list *events = &sampler->plan->events;
+    const event_list *events = &plan->events;
     bool has_source = false;
     for (size_t i = 0; i < events->count; i++)
         has_source |= event_has_bpf_programs(&events->items[i]);
-    return has_source && (sampler->bpf || perf_sampler_sees_kernel());
+    return has_source && (!geteuid() || perf_sampler_sees_kernel());
 }
 
 static int start_poller(struct sampler *sampler, struct error *error)
@@ -243,12 +243,14 @@ int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_
     /* First, so that it hears of our own programs. */
     sampler->jit = kernel_names_jit(kernel_names);
     kernel_jit_watch(sampler->jit, sampler->epoll_fd, sampler->clock_offset_ns);
+    if (may_sample_kernel(plan))
+        kernel_names_read_ahead(kernel_names);
     int result =
         sampler->epoll_fd < 0 ? error_set(error, -errno, "epoll: %m") : choose_bpf(sampler, error);
-    /* They now include our own programs. Any later, the first samples would wait for them, while a
-     * JVM replaces the code that those ran. */
-    if (!result && may_sample_kernel(sampler))
-        kernel_names_read(kernel_names);
+    /* Or else the first samples would wait for them, while a JVM replaces the code that those ran.
+     */
+    if (!sampler->bpf || !plan->starts_paused)
+        kernel_names_wait(kernel_names);
     if (!result) {
         sampler->cpus = cpu_watch_new();
         targets_list(&plan->targets, &pids);

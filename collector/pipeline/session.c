@@ -297,6 +297,7 @@ static void resume_after_first_look(struct session *session)
     for (uint64_t now_ns;
          workers_are_busy(workers) && (now_ns = clock_monotonic_ns()) < deadline_ns; usleep(1000))
         workers_wake(workers, now_ns);
+    kernel_names_wait(session->shared.kernel_names);
     recorder_resume(session->shared.recorder);
     bpf_sampler_resume(session->shared.bpf);
 }
@@ -460,6 +461,11 @@ bool session_free(struct session *session)
 bool session_lacks_event(struct session *session)
 {
     return event_supply_check(session->shared.supply, session->is_over, NULL) != 0;
+}
+
+struct bpf_sampler *session_bpf(struct session *session)
+{
+    return session->shared.bpf;
 }
 
 struct recorder *session_recorder(struct session *session)

@@ -26,5 +26,7 @@ bool session_free(struct session *session);
 
 /* Whether some event can be recorded for no target. session_finish leaves a note that says why. */
 bool session_lacks_event(struct session *session);
+/* NULL with another sampler. */
+struct bpf_sampler *session_bpf(struct session *session);
 /* For progress, notes and the summary. */
 struct recorder *session_recorder(struct session *session);

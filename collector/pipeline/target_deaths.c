@@ -1,6 +1,6 @@
 #include "collector/pipeline/target_deaths.h"
 
-#include "collector/kernel/exit_probe.h"
+#include "collector/kernel/bpf_sampler.h"
 #include "collector/process/exit_watch.h"
 #include "collector/process/memory_watch.h"
 #include "collector/procfs/kernel_number.h"
@@ -48,7 +48,7 @@ struct jvm_key {
 
 struct target_deaths {
     /* NULL without BPF. */
-    struct exit_probe *probe;
+    struct bpf_sampler *probe;
     int epoll_fd;
     uint64_t checked_ns;
     size_t target_count;
@@ -115,13 +115,15 @@ struct target_deaths *target_deaths_new(const struct sampling_plan *plan)
     for (size_t i = 0; i < targets->pids.count; i++)
         refresh(add(deaths, exit_watch_open(targets->pids.items[i]), role, 0), 0);
     deaths->target_count = deaths->processes.count;
-    /* A command's status comes to us anyway, so its start need not wait for the probe. */
-    if (plan->choice != SAMPLER_PERF && role != ROLE_COMMAND)
-        deaths->probe = exit_probe_start();
+    return deaths;
+}
+
+void target_deaths_use_bpf(struct target_deaths *deaths, struct bpf_sampler *bpf)
+{
+    deaths->probe = bpf;
     struct watched *process;
     for (size_t position = 0; (process = hash_map_next(&deaths->processes, &position, NULL));)
-        process->is_probed = exit_probe_watch(deaths->probe, process->exit.pid);
-    return deaths;
+        process->is_probed = bpf != NULL;
 }
 
 void target_deaths_free(struct target_deaths *deaths)
@@ -134,7 +136,6 @@ void target_deaths_free(struct target_deaths *deaths)
     file_close(&deaths->epoll_fd);
     hash_map_free(&deaths->processes);
     hash_map_free(&deaths->known_jvms);
-    exit_probe_free(deaths->probe);
     free(deaths);
 }
 
@@ -152,7 +153,7 @@ static struct watched *add_jvm(struct target_deaths *deaths, pid_t pid, uint64_t
         return NULL;
     }
     struct watched *process = add(deaths, exit, ROLE_OTHER_JVM, elapsed_ns);
-    process->is_probed = exit_probe_watch(deaths->probe, pid);
+    process->is_probed = deaths->probe && bpf_sampler_watch_exit(deaths->probe, pid);
     return process;
 }
 
@@ -205,7 +206,7 @@ static void describe_end(struct buffer *out, struct target_deaths *deaths,
                          const struct watched *process, double seconds)
 {
     struct exit_record end = {0};
-    bool is_probed = exit_probe_take(deaths->probe, process->exit.pid, &end);
+    bool is_probed = deaths->probe && bpf_sampler_take_exit(deaths->probe, process->exit.pid, &end);
     bool is_known = is_probed || exit_watch_status(&process->exit, &end.status);
     bool is_killed = is_known && WIFSIGNALED(end.status);
     enum memory_verdict verdict = MEMORY_NO_KILL;

@@ -4,10 +4,14 @@
 
 #include "collector/pipeline/recorder.h"
 
+struct bpf_sampler;
 struct target_deaths;
 
 /* Call it before the session starts, so that no target's pid can pass to another process. */
 struct target_deaths *target_deaths_new(const struct sampling_plan *plan);
+/* BPF sees how a process ends even if its parent reaps it at once. `bpf` may be NULL, and must
+ * outlive the last check. */
+void target_deaths_use_bpf(struct target_deaths *deaths, struct bpf_sampler *bpf);
 void target_deaths_free(struct target_deaths *deaths);
 
 /* Readable while a process has ended that target_deaths_check has not told of. */
