@@ -63,7 +63,8 @@ bool hotspot_skip_to_java(struct hotspot *hotspot, struct hotspot_walk *walk);
 
 /* Without DebugNonSafepoints, a walk gives compiled code the inlined methods of its next safepoint,
  * as AsyncGetCallTrace does. This puts a better estimate in their place, and sets `is_approximate`
- * and the suspects, which hold until the next call. */
+ * and the suspects, which hold until the next call. It does the same for a call of a stub or of the
+ * JVM that the debug points misplace even with that flag. */
 void hotspot_place(struct hotspot *hotspot, struct walked_stack *stack, uint64_t time_ns);
 
 /* What a sampler should copy into `snapshot.java_thread`: the JavaThread's address is the word at

@@ -25,7 +25,7 @@ struct walked_frame {
     /* Java frames: the source line, or 0. */
     uint32_t line;
     /* Native frames: a virtual address inside the instruction that was running or calling. The
-     * same for the innermost frame of compiled code that is not at a safepoint; else 0. */
+     * same for the innermost frame of compiled code that may not be at a safepoint; else 0. */
     uint64_t address;
     /* Java frames. */
     const struct java_method *method;

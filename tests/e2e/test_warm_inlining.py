@@ -71,3 +71,12 @@ def test_a_jvm_with_the_flag_gets_no_mark(start, any_jdk):
                                    "-XX:+DebugNonSafepoints", "WarmInlining", "static")))
     assert collapsed("--thread", "main").share(MIX) > 0.8
     assert "approximate" not in asprof("report").stdout
+
+
+@pytest.mark.parametrize("flag", ["-XX:+DebugNonSafepoints", "-XX:-DebugNonSafepoints"])
+def test_an_arraycopy_stub_stands_under_the_inlined_method_that_copies(start, jdk, flag):
+    jvm = start(jdk.java(*COMPILER, "-XX:+UnlockDiagnosticVMOptions", flag, "ArrayCopies"))
+    record_warm(jvm)
+    copies = collapsed("--thread", "main").holding(".*arraycopy.*")
+    assert copies.total() >= 20
+    assert copies.share("ArrayCopies.duplicate", "java/util/Arrays.copyOfRange.*") == 1

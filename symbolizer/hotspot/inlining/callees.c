@@ -1,5 +1,7 @@
 #include "symbolizer/hotspot/inlining/callees.h"
 
+#include "symbolizer/base/memory.h"
+
 #include <sys/param.h>
 
 enum {
@@ -148,20 +150,43 @@ static struct callee_list search_mentions(struct owners *owners, const struct nm
     return found;
 }
 
+static struct call *find_call(struct callees *callees, const struct nmethod *nmethod,
+                              const struct body *caller, const struct bytecode *bytecode)
+{
+    const struct call_key key = {caller->pool, bytecode->cache_index};
+    struct call *call = hash_map_put(&callees->calls, &key, NULL);
+    if (!call->reference || nmethod->compile_id > call->last_compile_id)
+        read_call(callees, key, call);
+    return call;
+}
+
+bool callees_copies_array(struct callees *callees, const struct nmethod *nmethod,
+                          const struct body *caller, const struct bytecode *bytecode)
+{
+    /* Of System, Arrays, Object, Unsafe and StringUTF16. */
+    static const char *const names[] = {"arraycopy",   "copyOf",  "copyOfRange", "clone",
+                                        "copyMemory0", "toBytes", "getChars"};
+    struct jvm *jvm = callees->owners.jvm;
+    jvm_begin_metadata_reads(jvm, callees->blobs->staleness->batch);
+    const struct call *call = find_call(callees, nmethod, caller, bytecode);
+    bool copies = false;
+    for (size_t i = 0; call->known.is_intrinsic && !copies && i < ARRAY_COUNT(names); i++)
+        copies = jvm_symbol_is(jvm, call->selector.name, names[i]);
+    jvm_end_metadata_reads(jvm);
+    return copies;
+}
+
 struct callee_list callees_find(struct callees *callees, const struct nmethod *nmethod,
                                 mention_list *mentions, const struct body *caller,
                                 const struct bytecode *bytecode)
 {
     struct owners *owners = &callees->owners;
     jvm_begin_metadata_reads(owners->jvm, callees->blobs->staleness->batch);
-    const struct call_key key = {caller->pool, bytecode->cache_index};
-    struct call *call = hash_map_put(&callees->calls, &key, NULL);
-    if (!call->reference || nmethod->compile_id > call->last_compile_id)
-        read_call(callees, key, call);
+    struct call *call = find_call(callees, nmethod, caller, bytecode);
     struct callee_list found = call->known;
     if (bytecode->flow == BYTECODE_CALLS_VIRTUAL && call->reference && !found.count &&
         !found.is_intrinsic) {
-        want_callee(owners, key.pool, call);
+        want_callee(owners, caller->pool, call);
         found = search_mentions(owners, nmethod, mentions);
     }
     jvm_end_metadata_reads(owners->jvm);

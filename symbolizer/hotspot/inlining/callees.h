@@ -49,3 +49,6 @@ const struct body_copy *callees_body(struct callees *callees, const struct nmeth
 struct callee_list callees_find(struct callees *callees, const struct nmethod *nmethod,
                                 mention_list *mentions, const struct body *caller,
                                 const struct bytecode *bytecode);
+/* Whether the call is to an intrinsic that the compilers turn into a call of an arraycopy stub. */
+bool callees_copies_array(struct callees *callees, const struct nmethod *nmethod,
+                          const struct body *caller, const struct bytecode *bytecode);

@@ -199,11 +199,23 @@ static void add_hidden_callees(struct inline_tree *tree, struct position positio
     }
 }
 
+static bool names_its_method(const struct bytecode *bytecode)
+{
+    return bytecode->flow == BYTECODE_CALLS_KNOWN || bytecode->flow == BYTECODE_CALLS_VIRTUAL;
+}
+
+bool inline_tree_copies_array(struct inline_tree *tree, struct position position)
+{
+    struct bytecode bytecode;
+    return inline_tree_read(tree, position, &bytecode, NULL) && names_its_method(&bytecode) &&
+           callees_copies_array(tree->callees, tree->nmethod,
+                                &tree->nodes.items[position.node].body->body, &bytecode);
+}
+
 struct position_facts inline_tree_facts(struct inline_tree *tree, struct position position,
                                         const struct bytecode *bytecode)
 {
-    bool is_call =
-        bytecode->flow == BYTECODE_CALLS_KNOWN || bytecode->flow == BYTECODE_CALLS_VIRTUAL;
+    bool is_call = names_its_method(bytecode);
     struct position_facts *facts = is_call ? facts_at(tree, position) : find_facts(tree, position);
     if (!facts || !is_call)
         return facts ? *facts : (struct position_facts){0};

@@ -81,3 +81,5 @@ bool inline_tree_read(struct inline_tree *tree, struct position position, struct
 /* `bytecode` is the one at `position`. This can add nodes. */
 struct position_facts inline_tree_facts(struct inline_tree *tree, struct position position,
                                         const struct bytecode *bytecode);
+/* As callees_copies_array, for any bytecode. */
+bool inline_tree_copies_array(struct inline_tree *tree, struct position position);

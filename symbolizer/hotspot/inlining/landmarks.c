@@ -60,37 +60,10 @@ struct reading {
     VECTOR(struct null_check) null_checks;
     size_t next_null_check;
     size_t next_point;
+    bool has_other_points;
     /* The reason for an uncommon trap has been loaded since the last call. */
     bool has_trap_request;
 };
-
-static bool is_poll(const struct memory_copy *code, uint32_t offset)
-{
-    return java_code_is_poll(code->bytes + offset, code->size - offset);
-}
-
-static bool follows_call(const struct memory_copy *code, uint32_t offset)
-{
-    return offset >= CPU_DIRECT_CALL_BYTES &&
-           java_code_ends_in_call(code->bytes + offset - CPU_DIRECT_CALL_BYTES);
-}
-
-static bool is_safepoint(const struct nmethod *nmethod, const struct jvm *jvm,
-                         const struct debug_point *point)
-{
-    struct scope scope;
-    return follows_call(&nmethod->code, point->code_offset) ||
-           is_poll(&nmethod->code, point->code_offset) ||
-           !nmethod_read_scope(nmethod, jvm, point->scope, &scope) || scope.has_values;
-}
-
-bool landmarks_are_needless(const struct nmethod *nmethod, const struct jvm *jvm)
-{
-    for (size_t i = 0; i < nmethod->points.count; i++)
-        if (!is_safepoint(nmethod, jvm, &nmethod->points.items[i]))
-            return true;
-    return false;
-}
 
 static int by_offset(const void *left, const void *right)
 {
@@ -125,7 +98,13 @@ static uint32_t scope_at(struct reading *reading, uint32_t offset)
     if (reading->next_point == nmethod->points.count ||
         points[reading->next_point].code_offset != offset)
         return 0;
-    return points[reading->next_point++].scope;
+    uint32_t scope = points[reading->next_point++].scope;
+    struct scope read;
+    return reading->has_other_points &&
+                   !(nmethod_read_scope(nmethod, reading->blobs->jvm, scope, &read) &&
+                     read.has_values)
+               ? 0
+               : scope;
 }
 
 static uint32_t null_check_target(struct reading *reading, uint32_t offset)
@@ -157,7 +136,7 @@ static void describe_other(struct reading *reading, struct flow_mark *mark)
     reading->has_trap_request |=
         java_code_requests_trap(code->bytes + mark->start, code->size - mark->start);
     uint32_t scope = scope_at(reading, mark->start);
-    if (scope && is_poll(code, mark->start) &&
+    if (scope && java_code_is_poll(code->bytes + mark->start, code->size - mark->start) &&
         inline_tree_add_safepoint(reading->tree, scope, false, &mark->position))
         mark->role = ROLE_CHECK;
     else
@@ -270,7 +249,8 @@ static uint32_t skip_plain_code(const struct reading *reading, uint32_t offset)
                : 0;
 }
 
-void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inline_tree *tree)
+void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inline_tree *tree,
+                    bool has_other_points)
 {
     const struct memory_copy *code = &tree->nmethod->code;
     *landmarks = (struct landmarks){0};
@@ -279,6 +259,7 @@ void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inl
         .blobs = blobs,
         .tree = tree,
         .nmethod = tree->nmethod,
+        .has_other_points = has_other_points,
         .size = MIN(MIN(tree->nmethod->stubs - code->address, code->size), CODE_BYTES_LIMIT),
     };
     read_null_checks(&reading);

@@ -51,11 +51,9 @@ struct landmarks {
     uint16_t search_number;
 };
 
-/* Whether the method has debug points between its safepoints. */
-bool landmarks_are_needless(const struct nmethod *nmethod, const struct jvm *jvm);
-
-/* Also adds the safepoints to `tree`. */
-void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inline_tree *tree);
+/* Also adds the safepoints to `tree`. Among other points, only those with values count. */
+void landmarks_read(struct landmarks *landmarks, struct blobs *blobs, struct inline_tree *tree,
+                    bool has_other_points);
 void landmarks_free(struct landmarks *landmarks);
 
 struct surroundings landmarks_around(struct landmarks *landmarks, struct inline_tree *tree,

@@ -1,6 +1,7 @@
 #include "symbolizer/hotspot/inlining/placements.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/hotspot/inlining/exactness.h"
 #include "symbolizer/profile/suspects.h"
 
 #include <sys/param.h>
@@ -41,8 +42,10 @@ struct analysis {
     TAILQ_ENTRY(analysis) link;
     /* What `analysis_bytes` counts for it. */
     size_t bytes;
-    /* The method has exact inlining, and the rest is empty. */
-    bool is_needless;
+    /* It was compiled with DebugNonSafepoints. */
+    bool is_exact;
+    /* The rest is empty until an address needs it. */
+    bool is_read;
     struct inline_tree tree;
     struct landmarks landmarks;
     /* The methods without a safepoint, whose code can have been moved anywhere. */
@@ -116,11 +119,7 @@ static struct analysis *take_analysis(struct placements *placements, const struc
     }
     analysis = *slot = memory_zeroed(1, sizeof(*analysis));
     analysis->blob = blob;
-    analysis->is_needless = landmarks_are_needless(&blob->nmethod, placements->blobs->jvm);
-    if (!analysis->is_needless) {
-        inline_tree_init(&analysis->tree, &placements->callees, &blob->nmethod);
-        landmarks_read(&analysis->landmarks, placements->blobs, &analysis->tree);
-    }
+    analysis->is_exact = exactness_of_method(&blob->nmethod, placements->blobs->jvm);
     return analysis;
 }
 
@@ -301,10 +300,62 @@ static void add_neighbours(struct placements *placements, struct analysis *analy
     stretch_between(placements->flood, &analysis->tree, &around, &placements->steps);
 }
 
-static bool place(struct placements *placements, struct analysis *analysis, uint32_t code_offset,
-                  struct placement *placement)
+/* Keeps only the steps that copy an array. Returns the one that was nearest to `origin`. */
+static struct position keep_array_copies(struct inline_tree *tree, stretch *steps,
+                                         struct position origin)
+{
+    size_t middle = 0, kept = 0, least_distance = SIZE_MAX;
+    while (middle < steps->count && !position_equals(steps->items[middle].position, origin))
+        middle++;
+    struct position nearest = origin;
+    for (size_t i = 0; i < steps->count; i++) {
+        if (!inline_tree_copies_array(tree, steps->items[i].position))
+            continue;
+        size_t distance = MAX(i, middle) - MIN(i, middle);
+        if (distance < least_distance) {
+            least_distance = distance;
+            nearest = steps->items[i].position;
+        }
+        steps->items[kept++] = steps->items[i];
+    }
+    steps->count = kept;
+    return nearest;
+}
+
+/* A call of an arraycopy stub stands for one of the few bytecodes that copy. The compiler may have
+ * moved it out of its stretch, or made it for a string concatenation, which has no such bytecode.
+ */
+static bool place_array_copy(struct placements *placements, struct analysis *analysis,
+                             struct position estimate, struct placement *placement)
 {
     struct inline_tree *tree = &analysis->tree;
+    stretch *copies = &placements->steps;
+    struct position nearest = keep_array_copies(tree, copies, estimate);
+    bool is_doubtful = !copies->count || !analysis->is_exact;
+    if (!copies->count) {
+        stretch_of_method(placements->flood, tree, copies);
+        nearest = keep_array_copies(tree, copies, estimate);
+        vector_push(copies, (struct stretch_step){.position = estimate, .cost = 1});
+    }
+    if (!add_frames(placements, placement, tree, nearest))
+        return false;
+    struct share_list shares = share_out(tree, copies, false);
+    add_suspects(placements, placement, &shares, SUSPECT_LIMIT);
+    for (size_t i = 0; i < copies->count; i++)
+        is_doubtful |= copies->items[i].position.node != nearest.node;
+    placement->is_approximate = is_doubtful && tree->nodes.count > 1;
+    return true;
+}
+
+static bool place(struct placements *placements, struct analysis *analysis, uint32_t code_offset,
+                  enum callee callee, struct placement *placement)
+{
+    struct inline_tree *tree = &analysis->tree;
+    if (!analysis->is_read) {
+        inline_tree_init(tree, &placements->callees, &analysis->blob->nmethod);
+        landmarks_read(&analysis->landmarks, placements->blobs, tree, analysis->is_exact);
+        analysis->is_read = true;
+    }
     inline_tree_resume(tree);
     struct surroundings around = landmarks_around(&analysis->landmarks, tree, code_offset);
     stretch *steps = &placements->steps;
@@ -313,6 +364,8 @@ static bool place(struct placements *placements, struct analysis *analysis, uint
     if (!steps->count)
         vector_push(steps, (struct stretch_step){.cost = 1});
     drop_common_loops(steps);
+    if (callee == CALLEE_ARRAY_COPY)
+        return place_array_copy(placements, analysis, interpolate(steps, &around), placement);
     bool is_explained =
         surroundings_span_bytes(&around) <= total_weight(steps) * MOST_BYTES_PER_COST + SPARE_BYTES;
     struct share_list shares = share_out(tree, steps, false);
@@ -341,8 +394,8 @@ static bool place(struct placements *placements, struct analysis *analysis, uint
 }
 
 /* False if the code or its methods cannot be read now. */
-static bool find_placement(struct placements *placements, uint64_t address, uint64_t time_ns,
-                           struct placement *out)
+static bool find_placement(struct placements *placements, uint64_t address, enum callee callee,
+                           uint64_t time_ns, struct placement *out)
 {
     const struct placement *known = hash_map_find(&placements->by_address, &address);
     if (known && blobs_held_at(placements->blobs, known->blob, time_ns)) {
@@ -364,8 +417,9 @@ static bool find_placement(struct placements *placements, uint64_t address, uint
                               .first_frame = placements->frames.count,
                               .first_suspect = placements->suspects.count};
     struct analysis *analysis = take_analysis(placements, blob);
-    bool is_placed =
-        analysis->is_needless || place(placements, analysis, address - blob->code_start, out);
+    bool is_placed = exactness_holds_at(&blob->nmethod, placements->blobs->jvm, analysis->is_exact,
+                                        address, callee) ||
+                     place(placements, analysis, address - blob->code_start, callee, out);
     put_back(placements, analysis);
     if (is_placed)
         *(struct placement *)hash_map_put(&placements->by_address, &address, NULL) = *out;
@@ -394,8 +448,13 @@ void placements_apply(struct placements *placements, struct walked_stack *stack,
     while (end < stack->frames.count && frames[end - 1].kind == FRAME_INLINED)
         end++;
 
+    const char *stub =
+        first && frames[first - 1].kind == FRAME_STUB ? frames[first - 1].stub_name : "";
+    enum callee callee = !first                      ? CALLEE_NONE
+                         : strstr(stub, "arraycopy") ? CALLEE_ARRAY_COPY
+                                                     : CALLEE_OTHER;
     struct placement placement = {0};
-    if (find_placement(placements, frames[first].address, time_ns, &placement)) {
+    if (find_placement(placements, frames[first].address, callee, time_ns, &placement)) {
         if (!placement.frame_count)
             return;
         replace_frames(stack, first, end, placements->frames.items + placement.first_frame,

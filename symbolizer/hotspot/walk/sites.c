@@ -320,7 +320,7 @@ static bool study_method(struct study *study, uint64_t time_ns)
 {
     struct nmethod *nmethod = &study->blob->nmethod;
     const struct debug_point *point = NULL;
-    bool is_between_safepoints = false;
+    bool may_be_misplaced = false;
     if (study->blob->kind == BLOB_NATIVE_WRAPPER) {
         study_native_wrapper(study);
     } else if (study->pc == nmethod->deopt_handlers[0] || study->pc == nmethod->deopt_handlers[1]) {
@@ -332,7 +332,11 @@ static bool study_method(struct study *study, uint64_t time_ns)
          * names the method of the instruction that has just ended. */
         point = nmethod_point_from(nmethod, study->pc + study->interrupted)
                     ?: nmethod_point_from(nmethod, study->pc);
-        is_between_safepoints = study->interrupted || !nmethod_has_point_at(nmethod, study->pc);
+        struct scope scope;
+        may_be_misplaced =
+            study->interrupted || !nmethod_has_point_at(nmethod, study->pc) ||
+            (nmethod_read_scope(nmethod, study->sites->blobs.jvm, point->scope, &scope) &&
+             !scope.has_values);
     }
     /* A stub through which the method calls another runs above the method's own frame. */
     const struct caller_rule *rule = study->sites->rules.items + study->site.first_rule;
@@ -342,7 +346,7 @@ static bool study_method(struct study *study, uint64_t time_ns)
     struct walked_stack *frames = &study->sites->frames;
     if (!nmethod_add_frames(nmethod, point, &study->sites->methods, time_ns, frames))
         return false;
-    if (is_between_safepoints)
+    if (may_be_misplaced)
         frames->frames.items[study->site.first_frame].address = study->pc - !study->interrupted;
     return true;
 }
