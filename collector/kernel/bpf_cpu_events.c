@@ -15,8 +15,9 @@
 
 /* A running thread whose stack is wanted gives it within this much time on a CPU. */
 #define LONGEST_LOOK_PERIOD_NS (10 * NS_PER_MS)
-/* A round waits some microseconds for each CPU. These keep that under 1 % of the time. */
-#define LEAST_ROUND_NS (4 * NS_PER_MS)
+/* A round wakes a thread twice, and waits some microseconds for each CPU. These keep that under 1 %
+ * of the time. */
+#define LEAST_ROUND_NS (25 * NS_PER_MS)
 #define LEAST_ROUND_NS_PER_CPU NS_PER_MS
 #define PARKED_PERIOD_NS (3600 * NS_PER_SECOND)
 

@@ -7,8 +7,8 @@
 #include "symbolizer/elf/parser/parsed_file.h"
 #include "symbolizer/elf/parser/stub_symbols.h"
 
-/* Adds the functions of a file that complements the stripped one. */
-static bool collect_complement(const struct elf_file *file, struct symbol_table_builder *builder)
+/* Returns whether it has any. Its sections are freed at once, as they are megabytes. */
+static bool collect_symtab(const struct elf_file *file, struct symbol_table_builder *builder)
 {
     Elf *elf = elf_file_begin(file);
     size_t before = builder->symbols.count;
@@ -22,11 +22,11 @@ static void load_symbols(struct parsed_file *parsed)
     struct symbol_table_builder builder = {0};
     const struct elf_file *file = &parsed->file;
     Elf *elf = elf_file_begin(&parsed->file);
-    if (!collect_complement(&parsed->debug_file, &builder)) {
+    if (!collect_symtab(&parsed->debug_file, &builder)) {
         struct elf_file embedded = debug_link_embedded(file, elf);
-        collect_complement(&embedded, &builder);
+        collect_symtab(&embedded, &builder);
         elf_file_close(&embedded);
-        elf_symbols_collect(file, elf, SHT_SYMTAB, &builder);
+        collect_symtab(file, &builder);
     }
     elf_symbols_collect(file, elf, SHT_DYNSYM, &builder);
     stub_symbols_collect_plt(file, elf, &builder);

@@ -118,20 +118,18 @@ void symbol_table_finish(struct symbol_table_builder *builder, struct buffer *ta
     sort_by_start(symbols, builder->symbols.count);
     size_t count = drop_aliases(symbols, builder->symbols.count, names);
 
+    /* The names stay in their block, as a second copy would double the peak of memory. */
     size_t names_start = sizeof(struct packed_table) + count * sizeof(*symbols);
-    struct packed_table *packed =
-        (struct packed_table *)buffer_extend(table, names_start + builder->names.count);
-    char *packed_names = (char *)packed + names_start;
-    char *end = packed_names;
+    size_t names_bytes = builder->names.count;
+    *table = builder->names;
+    builder->names = (struct buffer){0};
+    buffer_extend(table, names_start);
+    memmove(table->items + names_start, table->items, names_bytes);
+    struct packed_table *packed = (struct packed_table *)table->items;
     packed->count = count;
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < count; i++)
         packed->symbols[i] = symbols[i];
-        packed->symbols[i].name = end - packed_names;
-        end = stpcpy(end, names + symbols[i].name) + 1;
-    }
-    table->count = (size_t)(end - (char *)packed);
     vector_free(&builder->symbols);
-    buffer_free(&builder->names);
 }
 
 const struct symbol *symbol_table_find(const uint8_t *table, uint64_t address)

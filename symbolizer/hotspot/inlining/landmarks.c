@@ -9,6 +9,8 @@
 
 enum {
     CODE_BYTES_LIMIT = 1 << 20,
+    OFFSET_BITS = 21,
+    SEARCH_NUMBER_BITS = 11,
     NULL_CHECK_LIMIT = 4096,
     JUMPS_TO_SLOW_PATH_LIMIT = 3,
     SEARCH_STEP_LIMIT = 128,
@@ -29,16 +31,21 @@ enum role {
 };
 
 /* An instruction that changes the flow, or is a landmark. Offsets are from the start of the code.
- */
+ * These are most of what the estimate keeps, hence the bit fields. */
 struct flow_mark {
-    uint32_t start;
-    uint32_t end;
-    uint32_t target;
+    uint32_t end : OFFSET_BITS;
+    uint32_t length : 5;
+    uint32_t flow : 3;
+    uint32_t role : 3;
+    uint32_t target : OFFSET_BITS;
+    uint32_t search_number : SEARCH_NUMBER_BITS;
     struct position position;
-    uint16_t search_number;
-    uint8_t flow;
-    uint8_t role;
 };
+
+static uint32_t start_of(const struct flow_mark *mark)
+{
+    return mark->end - mark->length;
+}
 
 struct flow_join {
     uint32_t target;
@@ -113,7 +120,8 @@ static uint32_t null_check_target(struct reading *reading, uint32_t offset)
     size_t *next = &reading->next_null_check;
     while (*next < reading->null_checks.count && checks[*next].start < offset)
         ++*next;
-    return *next < reading->null_checks.count && checks[*next].start == offset
+    return *next < reading->null_checks.count && checks[*next].start == offset &&
+                   checks[*next].target <= CODE_BYTES_LIMIT
                ? checks[*next].target
                : 0;
 }
@@ -134,19 +142,19 @@ static void describe_other(struct reading *reading, struct flow_mark *mark)
 {
     const struct memory_copy *code = &reading->nmethod->code;
     reading->has_trap_request |=
-        java_code_requests_trap(code->bytes + mark->start, code->size - mark->start);
-    uint32_t scope = scope_at(reading, mark->start);
-    if (scope && java_code_is_poll(code->bytes + mark->start, code->size - mark->start) &&
+        java_code_requests_trap(code->bytes + start_of(mark), code->size - start_of(mark));
+    uint32_t scope = scope_at(reading, start_of(mark));
+    if (scope && java_code_is_poll(code->bytes + start_of(mark), code->size - start_of(mark)) &&
         inline_tree_add_safepoint(reading->tree, scope, false, &mark->position))
         mark->role = ROLE_CHECK;
     else
-        mark->target = null_check_target(reading, mark->start);
+        mark->target = null_check_target(reading, start_of(mark));
 }
 
 static void add_instruction(struct reading *reading, uint32_t start,
                             const struct instruction *instruction)
 {
-    struct flow_mark mark = {.start = start, .end = start + instruction->length};
+    struct flow_mark mark = {.end = start + instruction->length, .length = instruction->length};
     uint64_t target = mark.end + instruction->amount;
     bool stays = target && target < reading->size;
     switch (instruction->effect) {
@@ -343,8 +351,9 @@ static bool pass_mark(struct search *search, struct flow_mark *mark, uint32_t di
                                                       : LANDMARK_CHECK;
     if (!mark->role && kind != LANDMARK_RETURN)
         return true;
-    add_landmark(search->found, (struct landmark){kind, mark->position, distance_bytes,
-                                                  search->is_backwards ? mark->start : mark->end});
+    add_landmark(search->found,
+                 (struct landmark){kind, mark->position, distance_bytes,
+                                   search->is_backwards ? start_of(mark) : mark->end});
     return false;
 }
 
@@ -363,7 +372,7 @@ static void search_forwards(struct search *search, struct surroundings *out)
             out->into_loop_bytes = (origin - step.loop_start) % MAX(out->loop_bytes, 1);
         }
         if (!pass_mark(search, mark,
-                       step.distance_bytes + mark->start - MIN(mark->start, step.offset)))
+                       step.distance_bytes + start_of(mark) - MIN(start_of(mark), step.offset)))
             continue;
         step.distance_bytes += mark->end - step.offset;
         if (mark->flow == GOES_ON || mark->flow == BRANCHES)
@@ -377,9 +386,9 @@ static void search_forwards(struct search *search, struct surroundings *out)
 static void step_back_to(struct search *search, struct flow_mark *mark, uint32_t distance_bytes)
 {
     if (pass_mark(search, mark, distance_bytes))
-        add_step(search,
-                 (struct search_step){.offset = mark->start,
-                                      .distance_bytes = distance_bytes + mark->end - mark->start});
+        add_step(search, (struct search_step){.offset = start_of(mark),
+                                              .distance_bytes =
+                                                  distance_bytes + mark->end - start_of(mark)});
 }
 
 /* The index of the first join whose target is beyond `offset`. */
@@ -413,7 +422,7 @@ static void search_backwards(struct search *search)
 
 static void begin_search(struct landmarks *landmarks)
 {
-    if (++landmarks->search_number)
+    if (++landmarks->search_number < 1 << SEARCH_NUMBER_BITS)
         return;
     for (size_t i = 0; i < landmarks->marks.count; i++)
         landmarks->marks.items[i].search_number = 0;

@@ -1,6 +1,7 @@
 #include "symbolizer/hotspot/inlining/placements.h"
 
 #include "symbolizer/base/memory.h"
+#include "symbolizer/base/units.h"
 #include "symbolizer/hotspot/inlining/exactness.h"
 #include "symbolizer/profile/suspects.h"
 
@@ -17,6 +18,7 @@ enum {
     SPARE_BYTES = 96,
     MIXING_BYTES = 32,
 };
+static const uint64_t IDLE_AFTER_NS = 10 * NS_PER_SECOND;
 
 static const struct java_method UNKNOWN_METHOD = {.serial = 2,
                                                   .class_name = "",
@@ -42,6 +44,7 @@ struct analysis {
     TAILQ_ENTRY(analysis) link;
     /* What `analysis_bytes` counts for it. */
     size_t bytes;
+    uint64_t used_ns;
     /* It was compiled with DebugNonSafepoints. */
     bool is_exact;
     /* The rest is empty until an address needs it. */
@@ -75,10 +78,16 @@ void placements_init(struct placements *placements, struct blobs *blobs, struct 
     callees_init(&placements->callees, blobs, methods);
 }
 
+static bool is_idle(const struct placements *placements, const struct analysis *analysis)
+{
+    return placements->blobs->staleness->now_ns - analysis->used_ns > IDLE_AFTER_NS;
+}
+
 static void trim_analyses(struct placements *placements, size_t most_bytes)
 {
     struct analysis *analysis = TAILQ_FIRST(&placements->by_use), *next;
-    for (; analysis && placements->analysis_bytes > most_bytes; analysis = next) {
+    for (; analysis && (placements->analysis_bytes > most_bytes || is_idle(placements, analysis));
+         analysis = next) {
         next = TAILQ_NEXT(analysis, link);
         TAILQ_REMOVE(&placements->by_use, analysis, link);
         hash_map_remove(&placements->analyses, &analysis->blob);
@@ -127,6 +136,7 @@ static void put_back(struct placements *placements, struct analysis *analysis)
 {
     analysis->bytes =
         sizeof(*analysis) + analysis->landmarks.bytes + inline_tree_bytes(&analysis->tree);
+    analysis->used_ns = placements->blobs->staleness->now_ns;
     placements->analysis_bytes += analysis->bytes;
     TAILQ_INSERT_TAIL(&placements->by_use, analysis, link);
 }

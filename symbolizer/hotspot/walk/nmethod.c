@@ -85,6 +85,7 @@ static bool read_points(struct jvm *jvm, struct range range, struct nmethod *nme
         return false;
     size_t size = range.end - range.start, point_bytes = jvm_value(jvm, FIELD_PC_DESC_BYTES);
     struct cursor all = cursor_over(bytes, size);
+    vector_reserve(&nmethod->points, size / (point_bytes ?: 1));
     while (point_bytes && cursor_left(&all) >= point_bytes) {
         struct cursor one = cursor_slice(&all, point_bytes);
         struct debug_point point;
@@ -106,6 +107,7 @@ static bool read_metadata(struct jvm *jvm, struct range range, struct nmethod *n
     if (!bytes)
         return false;
     struct cursor cursor = cursor_over(bytes, range.end - range.start);
+    vector_reserve(&nmethod->metadata, nmethod->metadata.count + cursor.size / sizeof(uint64_t));
     while (cursor_left(&cursor) >= sizeof(uint64_t))
         vector_push(&nmethod->metadata, (struct nmethod_metadata){
                                             .address = cursor_little_endian(&cursor, 8),
