@@ -79,8 +79,8 @@ static __always_inline int send_next_chunk(const struct sampler_header *header,
     return !path.is_stale;
 }
 
-VERIFIED_ONCE int call_send_next_chunk(const struct sampler_header *header,
-                                       const struct sampler_jvm *jvm, struct chunk_walk *walk)
+INNER_VERIFIED_ONCE int call_send_next_chunk(const struct sampler_header *header,
+                                             const struct sampler_jvm *jvm, struct chunk_walk *walk)
 {
     return header && jvm && walk &&
            send_next_chunk(header, jvm, walk, CURRENT_MEMORY(current_task()), SAMPLER_OUTLET_MAIN);

@@ -17,6 +17,8 @@ __u32 registers_offset = 0;
 
 /* A function that takes pointers, and that the verifier goes through once. */
 #define VERIFIED_ONCE __noinline
+/* The same for one that such a function calls. */
+#define INNER_VERIFIED_ONCE __noinline
 #define forget_values(object)
 
 #define current_task() bpf_get_current_task_btf()
@@ -41,6 +43,8 @@ enum { SMALLEST_KERNEL_STACK_BYTES = 8 << 10, LARGEST_KERNEL_STACK_BYTES = 256 <
         BPF_CORE_READ(base_, __VA_ARGS__); \
     })
 #define VERIFIED_ONCE static __noinline
+/* A further frame would take `stalls` over the limit on stack. */
+#define INNER_VERIFIED_ONCE static __always_inline
 /* These verifiers go through such a function again for each way that leads to it, unless the ways
  * look alike. Copying an object onto itself hides how they have filled it. */
 #define forget_values(object) bpf_probe_read_kernel((void *)(object), sizeof(*(object)), object)

@@ -4,8 +4,9 @@
 
 /* The function has no frame yet, so a kernel that unwinds by frame pointers, as Ubuntu's does,
  * passes over its caller. That one's address is where the call left it. Returns the depth. */
-static __always_inline __u16 take_entry_stack(__u64 *registers, __u64 stack[SAMPLER_KERNEL_FRAMES])
+static __always_inline __u16 take_entry_stack(void *context, __u64 stack[SAMPLER_KERNEL_FRAMES])
 {
+    __u64 *registers = context;
     __u64 caller = registers[CPU_WORD_RETURN_ADDRESS];
     if (!CPU_HAS_LINK_REGISTER)
         bpf_probe_read_kernel(&caller, sizeof(caller), (void *)registers[CPU_WORD_SP]);

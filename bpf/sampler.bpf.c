@@ -136,15 +136,10 @@ int sample_tracepoint(void *context)
 SEC("kprobe")
 int sample_kprobe(__u64 *registers)
 {
-    struct sample sample = {};
-    if (!choose(registers, &sample))
-        return 0;
-    struct sampler_snapshot *snapshot =
-        begin_snapshot(&sample, CURRENT_MEMORY(current_task()), SAMPLER_OUTLET_NMI);
-    if (snapshot) {
-        snapshot->kernel_depth = take_entry_stack(registers, snapshot->kernel_stack);
-        end_snapshot(snapshot, SAMPLER_OUTLET_NMI);
-    }
+    struct sample sample = {.with_kernel_stack = true};
+    if (choose(registers, &sample))
+        send_snapshot_with(take_entry_stack, registers, &sample, CURRENT_MEMORY(current_task()),
+                           SAMPLER_OUTLET_NMI);
     return 0;
 }
 

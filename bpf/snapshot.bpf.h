@@ -228,80 +228,70 @@ VERIFIED_ONCE int call_fill_snapshot(struct sampler_snapshot *snapshot, const st
                : 0;
 }
 
-/* `most_bytes` is a constant. The bytes go straight into the ring, and nothing is shared with a
- * sample that interrupts this one. */
-static __always_inline struct sampler_snapshot *reserve_and_copy(const struct stack_extent *extent,
-                                                                 __u64 most_bytes,
-                                                                 struct user_memory memory,
-                                                                 enum sampler_outlet outlet)
-{
-    __u64 capacity = most_bytes + PAGE_BYTES;
-    struct sampler_snapshot *snapshot =
-        bpf_ringbuf_reserve(RING_OF(outlet), sizeof(*snapshot) + capacity, 0);
-    if (snapshot) {
-        set_extent(snapshot, extent);
-        copy_stack(snapshot, capacity, memory);
-    }
-    return snapshot;
-}
-
-/* Sends the extras of the current task. Returns its snapshot with all but the kernel's stack; or
- * NULL, and the sample counts as lost. */
-static __always_inline struct sampler_snapshot *
-begin_snapshot(const struct sample *sample, struct user_memory memory, enum sampler_outlet outlet)
-{
-    __u16 chunk_flag = send_extras(&sample->header, memory, outlet);
-    struct stack_extent extent = {};
-    TAKE_STEP(measure_stack, memory, sample, &extent);
-    /* A reservation's size must be a constant, so there are a few sizes. Each has its own code:
-     * verifiers that merge paths need many passes to prove one call with several sizes. */
-    struct sampler_snapshot *snapshot =
-        extent.bytes <= 8 * 1024    ? reserve_and_copy(&extent, 8 * 1024, memory, outlet)
-        : extent.bytes <= 20 * 1024 ? reserve_and_copy(&extent, 20 * 1024, memory, outlet)
-        : extent.bytes <= 36 * 1024 ? reserve_and_copy(&extent, 36 * 1024, memory, outlet)
-        : extent.bytes <= 96 * 1024
-            ? reserve_and_copy(&extent, 96 * 1024, memory, outlet)
-            : reserve_and_copy(&extent, SAMPLER_STACK_BYTES, memory, outlet);
-    if (snapshot)
-        TAKE_STEP(fill_snapshot, memory, snapshot, sample, extent.flags | chunk_flag);
-    else
-        count_loss(sample, outlet);
-    return snapshot;
-}
-
-static __always_inline void end_snapshot(struct sampler_snapshot *snapshot,
-                                         enum sampler_outlet outlet)
-{
-    bpf_ringbuf_submit(snapshot, wakeup_flag(outlet));
-}
-
 /* Returns the depth. */
+typedef __u16 kernel_stack_taker(void *context, __u64 stack[SAMPLER_KERNEL_FRAMES]);
+
 static __always_inline __u16 take_kernel_stack(void *context, __u64 stack[SAMPLER_KERNEL_FRAMES])
 {
     long bytes = bpf_get_stack(context, stack, SAMPLER_KERNEL_FRAMES * sizeof(*stack), 0);
     return bytes > 0 ? (__u64)bytes / sizeof(*stack) : 0;
 }
 
-static __always_inline bool send_snapshot_of(void *context, const struct sample *sample,
-                                             struct user_memory memory, enum sampler_outlet outlet)
+/* Sends the current task's snapshot and what goes before it, or else counts the sample as lost. The
+ * bytes go straight into the ring, and nothing is shared with a sample that interrupts this one. */
+static __always_inline bool send_snapshot_with(kernel_stack_taker *take_stack, void *context,
+                                               const struct sample *sample,
+                                               struct user_memory memory,
+                                               enum sampler_outlet outlet)
 {
-    struct sampler_snapshot *snapshot = begin_snapshot(sample, memory, outlet);
-    if (!snapshot)
-        return false;
+    __u16 chunk_flag = send_extras(&sample->header, memory, outlet);
+    struct stack_extent extent = {};
+    TAKE_STEP(measure_stack, memory, sample, &extent);
+
+    /* A reservation's size must be a constant, so there are a few sizes. Each has its own code, as
+     * Linux 7 needs many passes to prove one call with several. And each has its own test for NULL:
+     * Linux 5.10 takes a second test for a way to leak the reservation. */
+    struct sampler_snapshot *snapshot;
+#define RESERVE_AND_COPY(most_bytes)                                                      \
+    do {                                                                                  \
+        snapshot = bpf_ringbuf_reserve(RING_OF(outlet),                                   \
+                                       sizeof(*snapshot) + (most_bytes) + PAGE_BYTES, 0); \
+        if (!snapshot)                                                                    \
+            goto lost;                                                                    \
+        set_extent(snapshot, &extent);                                                    \
+        copy_stack(snapshot, (most_bytes) + PAGE_BYTES, memory);                          \
+    } while (0)
+    if (extent.bytes <= 8 << 10)
+        RESERVE_AND_COPY(8 << 10);
+    else if (extent.bytes <= 20 << 10)
+        RESERVE_AND_COPY(20 << 10);
+    else if (extent.bytes <= 36 << 10)
+        RESERVE_AND_COPY(36 << 10);
+    else if (extent.bytes <= 96 << 10)
+        RESERVE_AND_COPY(96 << 10);
+    else
+        RESERVE_AND_COPY(SAMPLER_STACK_BYTES);
+
+    TAKE_STEP(fill_snapshot, memory, snapshot, sample, extent.flags | chunk_flag);
     if (sample->with_kernel_stack)
-        snapshot->kernel_depth = take_kernel_stack(context, snapshot->kernel_stack);
-    end_snapshot(snapshot, outlet);
+        snapshot->kernel_depth = take_stack(context, snapshot->kernel_stack);
+    bpf_ringbuf_submit(snapshot, wakeup_flag(outlet));
     return true;
+lost:
+    count_loss(sample, outlet);
+    return false;
 }
 
 static __always_inline bool send_snapshot(void *context, const struct sample *sample,
                                           enum sampler_outlet outlet)
 {
-    return send_snapshot_of(context, sample, CURRENT_MEMORY(current_task()), outlet);
+    return send_snapshot_with(take_kernel_stack, context, sample, CURRENT_MEMORY(current_task()),
+                              outlet);
 }
 
 static __always_inline bool send_snapshot_by_calls(void *context, const struct sample *sample)
 {
     forget_values(sample);
-    return send_snapshot_of(context, sample, CURRENT_MEMORY_BY_CALLS, SAMPLER_OUTLET_MAIN);
+    return send_snapshot_with(take_kernel_stack, context, sample, CURRENT_MEMORY_BY_CALLS,
+                              SAMPLER_OUTLET_MAIN);
 }

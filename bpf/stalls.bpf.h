@@ -259,6 +259,13 @@ int note_switch(void *context)
     return 0;
 }
 
+static __always_inline __u16 take_saved_stack(void *context, __u64 stack[SAMPLER_KERNEL_FRAMES])
+{
+    const struct stall_cpu *cpu = context;
+    bpf_probe_read_kernel(stack, sizeof(cpu->kernel_stack), cpu->kernel_stack);
+    return cpu->kernel_depth;
+}
+
 /* Sends this CPU's sample with the current thread's stack: as a stall of `observed`, or as
  * evidence. `choice` is as in `struct sampler_unwon`. It is global, so that the verifier goes
  * through it once, and not for each way that leads to it. */
@@ -282,15 +289,9 @@ __noinline int send_stall(__u32 slot, __u64 choice)
     sample->header.flags |= is_evidence ? SAMPLER_ANY_THREAD : 0;
     sample->count = is_evidence ? 0 : count;
     sample->weight = sample->count * sample->observed;
-    struct sampler_snapshot *snapshot =
-        count ? begin_snapshot(sample, CURRENT_MEMORY_BY_CALLS, SAMPLER_OUTLET_MAIN) : NULL;
-    if (!snapshot)
-        return 0;
-    if (sample->with_kernel_stack) {
-        bpf_probe_read_kernel(snapshot->kernel_stack, sizeof(cpu->kernel_stack), cpu->kernel_stack);
-        snapshot->kernel_depth = cpu->kernel_depth;
-    }
-    end_snapshot(snapshot, SAMPLER_OUTLET_MAIN);
+    if (count)
+        send_snapshot_with(take_saved_stack, cpu, sample, CURRENT_MEMORY_BY_CALLS,
+                           SAMPLER_OUTLET_MAIN);
     return 0;
 }
 

@@ -93,8 +93,9 @@ static __always_inline int probe_slot(struct sampler_tags *tags, const struct sa
     return true;
 }
 
-VERIFIED_ONCE int call_probe_slot(struct sampler_tags *tags, const struct sampler_jvm *jvm,
-                                  const struct java_tag_layout *layout, __u64 slot, __u64 *doubts)
+INNER_VERIFIED_ONCE int call_probe_slot(struct sampler_tags *tags, const struct sampler_jvm *jvm,
+                                        const struct java_tag_layout *layout, __u64 slot,
+                                        __u64 *doubts)
 {
     return tags && jvm && layout && doubts &&
            probe_slot(tags, jvm, layout, slot, doubts, CURRENT_MEMORY(current_task()));
@@ -171,8 +172,8 @@ static __always_inline int copy_next_tag(struct sampler_tags *tags, const struct
     return state;
 }
 
-VERIFIED_ONCE int call_copy_next_tag(struct sampler_tags *tags, const struct sampler_jvm *jvm,
-                                     const struct java_tag_layout *layout, __u32 count)
+INNER_VERIFIED_ONCE int call_copy_next_tag(struct sampler_tags *tags, const struct sampler_jvm *jvm,
+                                           const struct java_tag_layout *layout, __u32 count)
 {
     return tags && jvm && layout
                ? copy_next_tag(tags, jvm, layout, count, CURRENT_MEMORY(current_task()))
