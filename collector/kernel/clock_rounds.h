@@ -1,10 +1,10 @@
 /* Keeps the BPF sampler's clocks out of step with every program.
  *
  * A perf timer has a fixed period, and BPF cannot change it. So the collector gives a clock a new
- * period for each round of 32 hits, at random from two thirds of the interval to nearly all of it.
- * Each hit earns a credit of the time that it stands for, and becomes a sample when the credit is
- * over a threshold. A sample spends one interval. So samples weigh the same, and add up to the
- * time.
+ * period for each round of 32 hits or more, at random from two thirds of the interval to nearly all
+ * of it. Each hit earns a credit of the time that it stands for, and becomes a sample when the
+ * credit is over a threshold. A sample spends one interval. So samples weigh the same, and add up
+ * to the time.
  *
  * A timer that gets a new period is silent for that long. On a crowded CPU the silence would keep
  * falling on whoever the scheduler runs after the collector. So a clock has two timers, and the old

@@ -117,6 +117,8 @@ static void *read_all(void *context)
 
 void kernel_names_read_ahead(struct kernel_names *names)
 {
+    if (names->symbols.count)
+        return;
     names->has_reader = !thread_start(&names->reader, "asprof-names", read_all, names, NULL);
     if (!names->has_reader)
         read_all(names);

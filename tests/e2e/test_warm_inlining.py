@@ -73,10 +73,14 @@ def test_a_jvm_with_the_flag_gets_no_mark(start, any_jdk):
     assert "approximate" not in asprof("report").stdout
 
 
-@pytest.mark.parametrize("flag", ["-XX:+DebugNonSafepoints", "-XX:-DebugNonSafepoints"])
-def test_an_arraycopy_stub_stands_under_the_inlined_method_that_copies(start, jdk, flag):
-    jvm = start(jdk.java(*COMPILER, "-XX:+UnlockDiagnosticVMOptions", flag, "ArrayCopies"))
-    record_warm(jvm)
+@pytest.mark.parametrize("way, sign, copier", [
+    ("range", "+", "java/util/Arrays.copyOfRange.*"),
+    ("range", "-", "java/util/Arrays.copyOfRange.*"),
+    ("clone", "+", "ArrayCopies.duplicate")], ids=["flag", "no flag", "clone"])
+def test_an_arraycopy_stub_stands_under_the_method_that_copies(start, jdk, way, sign, copier):
+    record_warm(start(jdk.java(*COMPILER, "-XX:+UnlockDiagnosticVMOptions",
+                               f"-XX:{sign}DebugNonSafepoints", "ArrayCopies", way)))
     copies = collapsed("--thread", "main").holding(".*arraycopy.*")
     assert copies.total() >= 20
-    assert copies.share("ArrayCopies.duplicate", "java/util/Arrays.copyOfRange.*") == 1
+    assert copies.share(copier, ".*arraycopy.*") == 1
+    assert copies.share("ArrayCopies.(before|after)") == 0

@@ -1,9 +1,10 @@
 import java.util.Arrays;
 
-/** Copies arrays in one inlined method, between two that copy nothing. */
+/** Copies arrays in one inlined method, between two that copy nothing. Takes `range` or `clone`. */
 public class ArrayCopies {
     static char[] data = new char[4096];
     static int length = data.length;
+    static boolean clones;
     static volatile int sink;
 
     static int before(int seed) {
@@ -11,7 +12,7 @@ public class ArrayCopies {
     }
 
     static char[] duplicate(int seed) {
-        return Arrays.copyOfRange(data, seed & 7, length);
+        return clones ? data.clone() : Arrays.copyOfRange(data, seed & 7, length);
     }
 
     static int after(char[] text, int seed) {
@@ -28,6 +29,7 @@ public class ArrayCopies {
     }
 
     public static void main(String[] arguments) {
+        clones = arguments[0].equals("clone");
         for (int i = 0; i < 100_000; i++) {
             round(i);
         }

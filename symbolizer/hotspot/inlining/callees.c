@@ -163,15 +163,18 @@ static struct call *find_call(struct callees *callees, const struct nmethod *nme
 bool callees_copies_array(struct callees *callees, const struct nmethod *nmethod,
                           const struct body *caller, const struct bytecode *bytecode)
 {
-    /* Of System, Arrays, Object, Unsafe and StringUTF16. */
-    static const char *const names[] = {"arraycopy",   "copyOf",  "copyOfRange", "clone",
-                                        "copyMemory0", "toBytes", "getChars"};
+    /* Of System, Arrays, Unsafe and StringUTF16. */
+    static const char *const intrinsics[] = {"arraycopy",   "copyOf",  "copyOfRange",
+                                             "copyMemory0", "toBytes", "getChars"};
     struct jvm *jvm = callees->owners.jvm;
     jvm_begin_metadata_reads(jvm, callees->blobs->staleness->batch);
-    const struct call *call = find_call(callees, nmethod, caller, bytecode);
-    bool copies = false;
-    for (size_t i = 0; call->known.is_intrinsic && !copies && i < ARRAY_COUNT(names); i++)
-        copies = jvm_symbol_is(jvm, call->selector.name, names[i]);
+    struct call *call = find_call(callees, nmethod, caller, bytecode);
+    if (call->reference)
+        want_callee(&callees->owners, caller->pool, call);
+    /* An array's is a virtual call, whose entry names no method. */
+    bool copies = call->reference && jvm_symbol_is(jvm, call->selector.name, "clone");
+    for (size_t i = 0; call->known.is_intrinsic && !copies && i < ARRAY_COUNT(intrinsics); i++)
+        copies = jvm_symbol_is(jvm, call->selector.name, intrinsics[i]);
     jvm_end_metadata_reads(jvm);
     return copies;
 }

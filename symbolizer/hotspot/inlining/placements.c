@@ -338,23 +338,27 @@ static struct position keep_array_copies(struct inline_tree *tree, stretch *step
 static bool place_array_copy(struct placements *placements, struct analysis *analysis,
                              struct position estimate, struct placement *placement)
 {
-    struct inline_tree *tree = &analysis->tree;
+    /* A copy, as in movable_methods(). */
+    struct inline_tree tree;
+    inline_tree_copy(&tree, &analysis->tree);
     stretch *copies = &placements->steps;
-    struct position nearest = keep_array_copies(tree, copies, estimate);
+    struct position nearest = keep_array_copies(&tree, copies, estimate);
     bool is_doubtful = !copies->count || !analysis->is_exact;
     if (!copies->count) {
-        stretch_of_method(placements->flood, tree, copies);
-        nearest = keep_array_copies(tree, copies, estimate);
+        stretch_of_method(placements->flood, &tree, copies);
+        nearest = keep_array_copies(&tree, copies, estimate);
         vector_push(copies, (struct stretch_step){.position = estimate, .cost = 1});
     }
-    if (!add_frames(placements, placement, tree, nearest))
-        return false;
-    struct share_list shares = share_out(tree, copies, false);
-    add_suspects(placements, placement, &shares, SUSPECT_LIMIT);
+    bool is_placed = add_frames(placements, placement, &tree, nearest);
+    if (is_placed) {
+        struct share_list shares = share_out(&tree, copies, false);
+        add_suspects(placements, placement, &shares, SUSPECT_LIMIT);
+    }
     for (size_t i = 0; i < copies->count; i++)
         is_doubtful |= copies->items[i].position.node != nearest.node;
-    placement->is_approximate = is_doubtful && tree->nodes.count > 1;
-    return true;
+    placement->is_approximate = is_doubtful && tree.nodes.count > 1;
+    inline_tree_free(&tree);
+    return is_placed;
 }
 
 static bool place(struct placements *placements, struct analysis *analysis, uint32_t code_offset,
@@ -458,11 +462,12 @@ void placements_apply(struct placements *placements, struct walked_stack *stack,
     while (end < stack->frames.count && frames[end - 1].kind == FRAME_INLINED)
         end++;
 
+    /* On arm64, the arraycopy stubs call others, such as forward_copy_longs. */
     const char *stub =
         first && frames[first - 1].kind == FRAME_STUB ? frames[first - 1].stub_name : "";
-    enum callee callee = !first                      ? CALLEE_NONE
-                         : strstr(stub, "arraycopy") ? CALLEE_ARRAY_COPY
-                                                     : CALLEE_OTHER;
+    enum callee callee = !first                 ? CALLEE_NONE
+                         : strstr(stub, "copy") ? CALLEE_ARRAY_COPY
+                                                : CALLEE_OTHER;
     struct placement placement = {0};
     if (find_placement(placements, frames[first].address, callee, time_ns, &placement)) {
         if (!placement.frame_count)

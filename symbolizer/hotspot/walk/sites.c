@@ -336,7 +336,7 @@ static bool study_method(struct study *study, uint64_t time_ns)
         may_be_misplaced =
             study->interrupted || !nmethod_has_point_at(nmethod, study->pc) ||
             (nmethod_read_scope(nmethod, study->sites->blobs.jvm, point->scope, &scope) &&
-             !scope.has_values);
+             !scope.has_values && follows_call(study));
     }
     /* A stub through which the method calls another runs above the method's own frame. */
     const struct caller_rule *rule = study->sites->rules.items + study->site.first_rule;
