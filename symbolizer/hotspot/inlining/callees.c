@@ -23,6 +23,7 @@ struct call {
     struct callee_list known;
     /* Its Methodref, or 0 if the entry cannot be read; and what that says, once it is needed. */
     uint16_t reference;
+    bool has_run;
     uint32_t last_compile_id;
     struct selector selector;
 };
@@ -126,6 +127,11 @@ static void read_call(struct callees *callees, struct call_key key, struct call 
         return;
     call->reference = jvm_record_field(jvm, &entry, FIELD_CACHE_ENTRY_POOL_INDEX);
     call->last_compile_id = blobs_last_compile_id(callees->blobs);
+    /* Until its call has run, an entry holds nothing but the reference. */
+    size_t filled_bytes = 0;
+    for (size_t i = 0; i < entry.size; i++)
+        filled_bytes += entry.bytes[i] != 0;
+    call->has_run = filled_bytes > sizeof(call->reference);
     /* Which word has the Method varies with the call and the version. */
     for (struct cursor words = cursor_over(entry.bytes, entry.size); cursor_left(&words) >= WORD;) {
         uint64_t word = cursor_little_endian(&words, WORD);
@@ -169,10 +175,10 @@ bool callees_copies_array(struct callees *callees, const struct nmethod *nmethod
     struct jvm *jvm = callees->owners.jvm;
     jvm_begin_metadata_reads(jvm, callees->blobs->staleness->batch);
     struct call *call = find_call(callees, nmethod, caller, bytecode);
-    if (call->reference)
+    if (call->has_run)
         want_callee(&callees->owners, caller->pool, call);
     /* An array's is a virtual call, whose entry names no method. */
-    bool copies = call->reference && jvm_symbol_is(jvm, call->selector.name, "clone");
+    bool copies = call->has_run && jvm_symbol_is(jvm, call->selector.name, "clone");
     for (size_t i = 0; call->known.is_intrinsic && !copies && i < ARRAY_COUNT(intrinsics); i++)
         copies = jvm_symbol_is(jvm, call->selector.name, intrinsics[i]);
     jvm_end_metadata_reads(jvm);
