@@ -231,10 +231,11 @@ VERIFIED_ONCE int call_fill_snapshot(struct sampler_snapshot *snapshot, const st
 /* Returns the depth. */
 typedef __u16 kernel_stack_taker(void *context, __u64 stack[SAMPLER_KERNEL_FRAMES]);
 
+/* A failure leaves zeros, and one of them makes a frame without a name. */
 static __always_inline __u16 take_kernel_stack(void *context, __u64 stack[SAMPLER_KERNEL_FRAMES])
 {
     long bytes = bpf_get_stack(context, stack, SAMPLER_KERNEL_FRAMES * sizeof(*stack), 0);
-    return bytes > 0 ? (__u64)bytes / sizeof(*stack) : 0;
+    return bytes >= 0 ? (__u64)bytes / sizeof(*stack) : 1;
 }
 
 /* Sends the current task's snapshot and what goes before it, or else counts the sample as lost. The

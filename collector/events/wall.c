@@ -80,7 +80,8 @@ static void advance(struct wall_runs *runs, struct run *run, uint64_t tick)
     if (run->doubt) {
         sample_writer_count(runs->stages->writer, COUNTER_INCOMPLETE_PREFIX,
                             cause_words(run->doubt), 1);
-        sample_writer_count(runs->stages->writer, COUNTER_JAVA_INCOMPLETE, "", 1);
+        if (run->doubt != CAUSE_NO_ROOM)
+            sample_writer_count(runs->stages->writer, COUNTER_JAVA_INCOMPLETE, "", 1);
         run->doubt = CAUSE_NONE;
     }
     if (run->has_stack) {
@@ -250,15 +251,18 @@ static bool ask_for_java_thread(const struct sample_draft *draft)
 }
 
 /* The counters of quality count walks, not the ticks that each stands for. A waiting thread's stack
- * that is `code replaced` is in doubt and not counted yet: it would stand for as long as the thread
- * sleeps, and a later copy may be named. So is one that a later copy may complete. */
+ * that is `code replaced` or found no room is in doubt and not counted yet: it would stand for as
+ * long as the thread sleeps, and a later copy may be named. So is one that a later copy may
+ * complete. */
 static bool weigh_walk(void *state, struct sample_draft *draft)
 {
     (void)state;
     bool is_waiting = draft->observation->kind == OBSERVED_WALL_WAITING;
     bool may_improve = is_waiting && ask_for_java_thread(draft) && draft->walk.incomplete &&
                        !draft->observation->sample.unseen;
-    draft->count = !may_improve && (!is_waiting || draft->walk.incomplete != CAUSE_CODE_REPLACED);
+    enum cause cause = draft->walk.incomplete;
+    draft->count =
+        !may_improve && !(is_waiting && (cause == CAUSE_CODE_REPLACED || cause == CAUSE_NO_ROOM));
     return true;
 }
 

@@ -45,6 +45,7 @@ static struct observation *without_stacks(struct observation *observation)
     struct observation *bare = memory_copy(observation, sizeof(*observation));
     bare->size = sizeof(*bare);
     bare->sample.has_user = false;
+    bare->sample.unseen = CAUSE_NO_ROOM;
     bare->sample.kernel_depth = 0;
     free(observation);
     return bare;

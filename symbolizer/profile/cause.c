@@ -42,6 +42,7 @@ static const char *const words[CAUSE_COUNT] = {
     [CAUSE_UNJOINABLE] = "could not be joined",
     [CAUSE_UNVERIFIED_ROOT] = "unverified root",
     [CAUSE_NO_STACK] = "no stack",
+    [CAUSE_NO_ROOM] = "no room",
     [CAUSE_LEFT_CPU_UNSAMPLED] = "left the CPU unsampled",
     [CAUSE_RUNNING] = "running",
     [CAUSE_IN_KERNEL] = "in the kernel",

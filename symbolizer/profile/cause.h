@@ -56,6 +56,7 @@ enum cause {
 
     /* The collector had nothing to walk, or nothing to walk it with. */
     CAUSE_NO_STACK,
+    CAUSE_NO_ROOM,
     CAUSE_LEFT_CPU_UNSAMPLED,
     CAUSE_RUNNING,
     CAUSE_IN_KERNEL,

@@ -13,16 +13,20 @@ import harness
 import limits
 from agent_harness import maps, wait_until
 from harness import collapsed, info
-from recorder import agent_recording
+from recorder import agent_recording, recording
 
 MB = 1 << 20
 INTERVAL_SECONDS = 500e-6
 
 
 @pytest.fixture
-def small_cgroup():
+def plain_build():
     if b"__asan_init" in harness.ASPROF.read_bytes():
         pytest.skip("a sanitized build needs more memory than this for itself")
+
+
+@pytest.fixture
+def small_cgroup(plain_build):
     with limits.cgroup("memory", 64 * MB) as group:
         yield group
 
@@ -108,6 +112,21 @@ def test_while_the_output_blocks_it_counts_what_it_cannot_keep(small_cgroup, sta
     assert stacks["[lost]",] == summary["lost"]
     assert stacks.total() > summary["lost"]
     assert "damaged" not in result.stderr
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_sleepers_whose_stacks_find_no_room_are_copied_again(root, plain_build, start, any_jdk,
+                                                             sampler):
+    """Their first copies are several times what the queues hold."""
+    count = 4000
+    jvm = start(any_jdk.java("Stuck", count))
+
+    def sleepers():
+        return collapsed("-t").holding(r"\[sleeper-.*")
+
+    with recording(jvm, "-e", "wall", "-i", "100ms", "--memory", "32m", "--sampler", sampler):
+        wait_until(lambda: len({stack[0] for stack in sleepers()}) == count, "each is written")
+    assert sleepers().share("java/lang/Thread.run", "java/lang/Thread.sleep.*") == 1
 
 
 def test_an_agents_ring_is_sized_by_the_budget(root, start, any_jdk):

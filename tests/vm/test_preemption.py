@@ -36,13 +36,18 @@ def crowd_stacks(guest, name, event):
 
 
 def check_crowd(by_depth, threads, total, pattern_of):
-    """Each thread has its own stack and no other, few samples are lost, and none is uncounted."""
+    """Each thread has its own stack and no other, few samples are lost, and none is uncounted.
+    Now and then the kernel gives no stack of its own, and then one frame must say so."""
     assert sorted(by_depth) == list(range(1, threads + 1))
-    lost = 0
+    lost = unnamed = 0
     for depth, stacks in by_depth.items():
         lost += stacks.get("[lost]", 0)
-        [stack] = stacks.keys() - {"[lost]"}
+        stack = max(stacks.keys() - {"[lost]"}, key=len)
         assert re.fullmatch(pattern_of(depth), stack)
+        without_kernel = re.sub(r"(;[^;]*_\[k\])+$", ";[kernel]_[k]", stack)
+        assert stacks.keys() <= {stack, without_kernel, "[lost]"}
+        unnamed += stacks.get(without_kernel, 0) if without_kernel != stack else 0
+    assert unnamed < total / 50
     assert lost < total / 2
     assert sum(sum(each.values()) for each in by_depth.values()) == pytest.approx(total, rel=0.03)
 
