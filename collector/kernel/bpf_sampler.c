@@ -3,6 +3,7 @@
 #include "collector/kernel/allocator_probes.h"
 #include "collector/kernel/bpf_attach.h"
 #include "collector/kernel/bpf_cpu_events.h"
+#include "collector/kernel/bpf_iterator.h"
 #include "collector/kernel/bpf_outlets.h"
 #include "collector/kernel/kernel_facts.h"
 #include "collector/kernel/kprobes.h"
@@ -78,10 +79,10 @@ static int attach_if_hook(struct bpf_sampler *sampler, const struct bpf_program 
 }
 
 static int attach_kprobe(struct bpf_sampler *sampler, const struct event *event,
-                         const struct event_program *wanted, struct error *error)
+                         const struct bpf_program *program, const char *const *functions,
+                         struct error *error)
 {
-    const struct bpf_program *program = bpf_loader_program(sampler->skeleton, wanted->name);
-    for (const char *const *function = wanted->kernel_functions; *function; function++) {
+    for (const char *const *function = functions; *function; function++) {
         struct bpf_link *link = bpf_program__attach_kprobe(program, false, *function);
         if (link) {
             vector_push(&sampler->kprobes, link);
@@ -95,7 +96,7 @@ static int attach_kprobe(struct bpf_sampler *sampler, const struct event *event,
 static int visit_threads(const struct bpf_program *program, const struct event *event,
                          struct error *error)
 {
-    int link_fd = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, NULL);
+    int link_fd = bpf_iterator_link(bpf_program__fd(program), 0, 0);
     int fd = link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
     int result = fd < 0 ? error_set(error, fd, "event %s: cannot iterate over threads: %s",
                                     event->name, strerror(-fd))
@@ -154,7 +155,7 @@ static int attach_event(struct bpf_sampler *sampler, uint32_t index, uint32_t an
          each++) {
         const struct bpf_program *program = bpf_loader_program(sampler->skeleton, each->name);
         if (each->kernel_functions)
-            result = attach_kprobe(sampler, event, each, error);
+            result = attach_kprobe(sampler, event, program, each->kernel_functions, error);
         else if (each->visits_threads)
             result = visit_threads(program, event, error);
         else if (!each->is_attached_later)

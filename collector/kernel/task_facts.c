@@ -1,6 +1,7 @@
 #include "collector/kernel/task_facts.h"
 
 #include "bpf/task_facts.h"
+#include "collector/kernel/bpf_iterator.h"
 #include "collector/process/targets.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
@@ -51,23 +52,14 @@ static int load(pid_t pid, int signal, struct task_facts_bpf **out, struct error
     return result ? explain(result, error) : 0;
 }
 
-static int link_iterator(const struct bpf_program *program, pid_t pid)
-{
-    const uint32_t tid_pid_pidfd[4] = {0, (uint32_t)pid};
-    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)tid_pid_pidfd,
-                .iter_info_len = sizeof(tid_pid_pidfd));
-    int link_fd = bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, &options);
-    /* Kernels before 6.1 know no such field. */
-    return link_fd == -E2BIG ? bpf_link_create(bpf_program__fd(program), 0, BPF_TRACE_ITER, NULL)
-                             : link_fd;
-}
-
 /* Adds what one pass over the threads gives. */
 static int iterate(const struct bpf_program *program, pid_t pid, thread_list *threads,
                    struct error *error)
 {
     struct buffer output = {0};
-    int link_fd = link_iterator(program, pid);
+    int link_fd = bpf_iterator_link(bpf_program__fd(program), 0, pid);
+    if (link_fd == -E2BIG)
+        link_fd = bpf_iterator_link(bpf_program__fd(program), 0, 0);
     int fd = link_fd < 0 ? link_fd : bpf_iter_create(link_fd);
     int result = fd < 0 ? fd : file_read_all(fd, MOST_OUTPUT_BYTES, &output);
     for (size_t i = 0; i < output.count / sizeof(struct facts_thread); i++)

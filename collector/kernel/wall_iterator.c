@@ -1,5 +1,6 @@
 #include "collector/kernel/wall_iterator.h"
 
+#include "collector/kernel/bpf_iterator.h"
 #include "collector/kernel/wall_mirror.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/file.h"
@@ -28,16 +29,6 @@ struct wall_iterator {
     /* Of the last pass over all. */
     uint64_t roster_serial;
 };
-
-/* From Linux 6.1 on, an iterator can keep to one thread or process. Earlier kernels refuse a pid,
- * but ignore a tid. */
-static int link_iterator(const struct wall_request *request, uint32_t tid, pid_t pid)
-{
-    const uint32_t tid_pid_pidfd[4] = {tid, (uint32_t)pid};
-    LIBBPF_OPTS(bpf_link_create_opts, options, .iter_info = (void *)tid_pid_pidfd,
-                .iter_info_len = sizeof(tid_pid_pidfd));
-    return bpf_link_create(request->iterator_fd, 0, BPF_TRACE_ITER, &options);
-}
 
 /* False if the iterator has found no thread on a CPU. */
 static bool sample_busy_cpu(const struct wall_request *request)
@@ -89,7 +80,7 @@ static bool visit_stirred(struct wall_iterator *iterator)
         return false;
     bool visited = true;
     for (uint32_t i = 0; visited && i < shared->stirred_count; i++) {
-        int link_fd = link_iterator(&iterator->request, shared->stirred[i].tid, 0);
+        int link_fd = bpf_iterator_link(iterator->request.iterator_fd, shared->stirred[i].tid, 0);
         /* A visit lists the thread. Before "bpf: Fix iter/task tid filtering" (Linux 6.1.115 and
          * 6.12), the kernel visits only a process's first thread, and reports no error. */
         uint32_t slot = shared->stirred[i].slot;
@@ -135,11 +126,12 @@ static void release(void *context)
 int wall_iterator_start(const struct wall_request *request, struct wall_clock **out,
                         struct error *error)
 {
-    int link_fd = link_iterator(request, 0, request->only_pid ? request->only_pid : getpid());
+    int link_fd = bpf_iterator_link(request->iterator_fd, 0,
+                                    request->only_pid ? request->only_pid : getpid());
     bool can_narrow = link_fd >= 0;
     if (!can_narrow || !request->only_pid) {
         file_close(&link_fd);
-        link_fd = link_iterator(request, 0, 0);
+        link_fd = bpf_iterator_link(request->iterator_fd, 0, 0);
     }
     if (link_fd < 0)
         return error_set(error, link_fd, "event wall: cannot iterate over threads: %s",
