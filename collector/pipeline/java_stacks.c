@@ -1,6 +1,7 @@
 #include "collector/pipeline/java_stacks.h"
 
 #include "collector/jvm/agent/map_walk.h"
+#include "symbolizer/hotspot/inlining/placements.h"
 #include "symbolizer/profile/quality.h"
 #include "symbolizer/unwind/unwinder.h"
 
@@ -136,9 +137,13 @@ void java_stacks_merge(struct java_stacks *stacks, struct java_process *java,
 void java_stacks_place(struct java_stacks *stacks, struct java_process *java,
                        const struct java_sample *sample, struct walked_stack *walk)
 {
+    if (!java->hotspot) {
+        placements_doubt_call(walk);
+        return;
+    }
     /* Even exact code can misplace a call of a stub or of the JVM. */
     bool is_in_method = !walk->frames.count || frame_kind_is_java(walk->frames.items[0].kind);
-    if (!java->hotspot || (java->inlining.state == INLINING_EXACT && is_in_method))
+    if (java->inlining.state == INLINING_EXACT && is_in_method)
         return;
     hotspot_place(java->hotspot, walk, sample->observed->snapshot.time_ns);
     sample_writer_count(stacks->writer, COUNTER_JAVA_PLACED, "", sample->count);

@@ -8,7 +8,7 @@ import harness
 from agent_harness import use_cpu
 from enough import takes
 from harness import asprof, collapsed
-from recorder import recording
+from recorder import agent_recording, recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -84,3 +84,16 @@ def test_an_arraycopy_stub_stands_under_the_method_that_copies(start, jdk, way, 
     assert copies.total() >= 20
     assert copies.share(copier, ".*arraycopy.*") == 1
     assert copies.share("ArrayCopies.(before|after)") == 0
+
+
+@pytest.mark.parametrize("sign", "+-", ids=["flag", "no flag"])
+def test_the_agent_alone_puts_an_array_copy_under_no_method_that_makes_none(start, jdk, sign):
+    jvm = start(jdk.java(*COMPILER, "-XX:+UnlockDiagnosticVMOptions",
+                         f"-XX:{sign}DebugNonSafepoints", "ArrayCopies", "range"))
+    for take in takes():
+        with agent_recording(jvm, "-i", "1ms", "--no-walker"):
+            use_cpu(jvm, 0.25 * take.scale)
+        copies = collapsed().holding("ArrayCopies.main").holding(".*arraycopy.*")
+        take.needs(copies.total(), 20)
+    assert copies.share("ArrayCopies.(before|after)") == 0
+    assert copies.share(r"\[approximate: or \[unknown inlined method\]\]") == 1

@@ -177,6 +177,9 @@ static enum step step_frame(struct run *run)
         run->cause = CAUSE_UNNAMED_METHOD;
         return FAILED;
     }
+    if (code->kind == MAPPED_COMPILED && !run->place.interrupted &&
+        !mapped_code_has_point(code, run->place.pc))
+        run->stack->frames.items[count_before].address = address;
     enum step step = follow_rules(run);
     /* Such a stub runs above the method's own frame. */
     if (step == STEPPED && run->site.may_be_call_stub && run->place.code == code)

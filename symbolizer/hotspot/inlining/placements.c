@@ -450,14 +450,22 @@ static void replace_frames(struct walked_stack *stack, size_t first, size_t end,
     stack->frames.count = first + count + kept;
 }
 
-void placements_apply(struct placements *placements, struct walked_stack *stack, uint64_t time_ns)
+/* The frames of the innermost Java method, with those inlined into it. */
+struct innermost {
+    size_t first;
+    size_t end;
+    enum callee callee;
+};
+
+/* False if the stack has no Java frame. */
+static bool find_innermost(const struct walked_stack *stack, struct innermost *out)
 {
     const struct walked_frame *frames = stack->frames.items;
     size_t first = 0;
     while (first < stack->frames.count && !frame_kind_is_java(frames[first].kind))
         first++;
-    if (first == stack->frames.count || !frames[first].address)
-        return;
+    if (first == stack->frames.count)
+        return false;
     size_t end = first + 1;
     while (end < stack->frames.count && frames[end - 1].kind == FRAME_INLINED)
         end++;
@@ -468,15 +476,43 @@ void placements_apply(struct placements *placements, struct walked_stack *stack,
     enum callee callee = !first                 ? CALLEE_NONE
                          : strstr(stub, "copy") ? CALLEE_ARRAY_COPY
                                                 : CALLEE_OTHER;
+    *out = (struct innermost){first, end, callee};
+    return true;
+}
+
+void placements_apply(struct placements *placements, struct walked_stack *stack, uint64_t time_ns)
+{
+    struct innermost innermost;
+    if (!find_innermost(stack, &innermost) || !stack->frames.items[innermost.first].address)
+        return;
     struct placement placement = {0};
-    if (find_placement(placements, frames[first].address, callee, time_ns, &placement)) {
+    if (find_placement(placements, stack->frames.items[innermost.first].address, innermost.callee,
+                       time_ns, &placement)) {
         if (!placement.frame_count)
             return;
-        replace_frames(stack, first, end, placements->frames.items + placement.first_frame,
-                       placement.frame_count);
+        replace_frames(stack, innermost.first, innermost.end,
+                       placements->frames.items + placement.first_frame, placement.frame_count);
     }
     stack->is_approximate = placement.is_approximate || !placement.frame_count;
     stack->suspect_count = placement.suspect_count;
     stack->suspects =
         placement.suspect_count ? placements->suspects.items + placement.first_suspect : NULL;
+}
+
+void placements_doubt_call(struct walked_stack *stack)
+{
+    static const struct java_method *const unknown = &UNKNOWN_METHOD;
+    struct innermost innermost;
+    if (!find_innermost(stack, &innermost) || innermost.callee == CALLEE_NONE)
+        return;
+    struct walked_frame holder = stack->frames.items[innermost.end - 1];
+    if (holder.kind == FRAME_COMPILED && innermost.callee == CALLEE_ARRAY_COPY) {
+        holder.line = 0;
+        replace_frames(stack, innermost.first, innermost.end, &holder, 1);
+    } else if (!stack->frames.items[innermost.first].address) {
+        return;
+    }
+    stack->is_approximate = true;
+    stack->suspects = &unknown;
+    stack->suspect_count = 1;
 }

@@ -30,3 +30,7 @@ void placements_clear(struct placements *placements);
 
 /* As hotspot_place. */
 void placements_apply(struct placements *placements, struct walked_stack *stack, uint64_t time_ns);
+/* For a JVM that cannot be read, where nothing can be estimated: marks a stack whose innermost
+ * compiled frame makes a call that is no safepoint. Above an array copy, whose inlined methods are
+ * wrong as often as not, only the compiled method stays. */
+void placements_doubt_call(struct walked_stack *stack);
