@@ -11,6 +11,7 @@
 #include "collector/user/text_table.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/container_id.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -34,7 +35,7 @@ static void add_jvm(struct text_table *table, const struct jvm_description *jvm,
 {
     char *cgroup = cgroup_name_of(jvm->pid);
     char *pod = shows_pod ? pods_name_of(cgroup) : NULL;
-    char *container = cgroup_name_container(cgroup);
+    char *container = container_id_short(cgroup);
     text_table_add(table, "%d", jvm->pid);
     text_table_add(table, "%s", jvm->name);
     text_table_add(table, "%s", jvm->version);

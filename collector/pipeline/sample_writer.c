@@ -2,11 +2,11 @@
 
 #include "collector/pipeline/thread_log.h"
 #include "collector/pipeline/tick_ledger.h"
-#include "collector/procfs/cgroup_name.h"
 #include "collector/procfs/pods.h"
 #include "symbolizer/base/clock.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/profile/build_ids.h"
+#include "symbolizer/profile/container_id.h"
 #include "symbolizer/profile/profile_copy.h"
 #include "symbolizer/profile/quality.h"
 #include "symbolizer/profile/sample_run.h"
@@ -107,7 +107,7 @@ static void describe(struct sample_writer *writer, struct profile *profile)
         profile_add_text(profile, *writer->image->name ? writer->image->name : "unknown");
     process->host = profile_add_text(profile, writer->shared->host);
     process->cgroup = profile_add_text(profile, writer->image->cgroup);
-    char *container = cgroup_name_container(writer->image->cgroup);
+    char *container = container_id_short(writer->image->cgroup);
     process->container = profile_add_text(profile, container);
     free(container);
     process->pod = profile_add_text(profile, writer->pod);

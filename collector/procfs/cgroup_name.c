@@ -5,13 +5,12 @@
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/text.h"
+#include "symbolizer/profile/container_id.h"
 
 #include <fcntl.h>
 #include <pthread.h>
 #include <string.h>
 #include <unistd.h>
-
-enum { CONTAINER_ID_DIGITS = 64, SHORT_ID_DIGITS = 12 };
 
 /* The host's name for the top of our cgroup namespace; empty if that is the root, or unknown.
  * Finding it searches folders, so that is done once. */
@@ -81,19 +80,6 @@ char *cgroup_name_of(pid_t pid)
     return take_name(&text);
 }
 
-/* The innermost one, where containers are nested. Empty if there is none. */
-static const char *find_container_id(const char *path, const char *end)
-{
-    const char *id = "";
-    while (path < end) {
-        size_t digits = strspn(path, "0123456789abcdef");
-        if (digits == CONTAINER_ID_DIGITS)
-            id = path;
-        path += digits ? digits : 1;
-    }
-    return id;
-}
-
 /* hierarchy:controllers:path */
 char *cgroup_name_parse(const char *text)
 {
@@ -107,7 +93,7 @@ char *cgroup_name_parse(const char *text)
         /* Beside version 1, a runtime may leave its containers in its own cgroup of version 2. */
         int rank = end - path == 1 ? 0
                                    : 1 + text_starts_with(line, "0::") +
-                                         (*find_container_id(path, end) ? 2 : 0);
+                                         (*container_id_find(path, end) ? 2 : 0);
         if (rank > best_rank) {
             best = path;
             best_length = (int)(end - path);
@@ -115,9 +101,4 @@ char *cgroup_name_parse(const char *text)
         }
     }
     return memory_format("%.*s", best_length, best);
-}
-
-char *cgroup_name_container(const char *cgroup)
-{
-    return memory_format("%.*s", SHORT_ID_DIGITS, find_container_id(cgroup, strchr(cgroup, '\0')));
 }

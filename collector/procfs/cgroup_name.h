@@ -1,5 +1,4 @@
-/* A process's cgroup, and the container that its name gives away. Release the results with free().
- */
+/* A process's cgroup. Release the results with free(). */
 #pragma once
 
 #include <sys/types.h>
@@ -14,7 +13,3 @@ char *cgroup_name_parse(const char *text);
 
 /* `name` as it is outside the cgroup namespace whose top is `top`. */
 char *cgroup_name_outside(const char *top, const char *name);
-
-/* The first 12 digits of the container id that Docker, containerd, CRI-O and Podman put into the
- * path; empty if there is none. */
-char *cgroup_name_container(const char *cgroup);

@@ -12,6 +12,7 @@ import limits
 from agent_harness import wait_until
 from harness import asprof, collapsed, info
 from namespace import NESTED, Host, both_samplers, container_script, processes_named, words
+from otlp import read_rows
 from recorder import AS_NOBODY, KNOWN_CALLS
 
 pytest_plugins = ["namespace"]
@@ -261,3 +262,10 @@ def test_containers_and_cgroups_are_listed_kept_and_selectable(cgroup, host, any
     assert collapsed("--cgroup", "/") == collapsed()
     for option in (("--cgroup", "batch"), ("--container", "123")):
         assert "leave no samples" in asprof("report", *option, status=1).stderr
+
+    # pprof has only the short id.
+    asprof("report", "-f", "copy.pb.gz")
+    for source, id_ in (((), CONTAINER_ID), (("copy.pb.gz",), CONTAINER_ID[:12])):
+        asprof("report", *source, "-p", "Split,known_calls", "-f", "out.otlp")
+        assert {(row.resource["process.pid"], row.resource.get("container.id"))
+                for row in read_rows(Path("out.otlp").read_bytes())} == {(jvm, id_), (native, None)}

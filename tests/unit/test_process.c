@@ -4,6 +4,7 @@
 #include "collector/procfs/maps.h"
 #include "symbolizer/base/buffer.h"
 #include "symbolizer/base/memory.h"
+#include "symbolizer/profile/container_id.h"
 #include "tests/unit/unit.h"
 
 #include <inttypes.h>
@@ -121,7 +122,7 @@ static void each_runtimes_container_id_is_found(void **state)
         {"/user.slice/user-1000.slice/session-2.scope", ""},
         {"", ""},
     };
-    check_names(cgroup_name_container, cases, ARRAY_COUNT(cases));
+    check_names(container_id_short, cases, ARRAY_COUNT(cases));
 }
 
 static void the_freeze_is_told_by_the_true_version(void **state)

@@ -3,6 +3,7 @@
 #include "symbolizer/base/memory.h"
 #include "symbolizer/base/version.h"
 #include "symbolizer/formats/otlp/otlp_dictionary.h"
+#include "symbolizer/profile/container_id.h"
 #include "symbolizer/profile/pod_name.h"
 #include "symbolizer/profile/process_host.h"
 #include "symbolizer/profile/suspects.h"
@@ -207,11 +208,13 @@ static void add_resource(const struct writer *writer, uint32_t id, struct buffer
     const struct profile *profile = writer->profile;
     const struct profile_process *process = &profile->processes.items[id];
     const struct pod_name pod = pod_name_split(profile_text(profile, process->pod));
+    /* Collectors look a container up by its whole id. */
+    char *container_id = container_id_whole(profile, process);
     const struct named_value own[] = {
         {"service.name", {.text = profile_text(profile, process->name)}},
         {"process.pid", {.number = process->pid}},
         {"host.name", {.text = process_host(profile, process)}},
-        {"container.id", {.text = profile_text(profile, process->container)}},
+        {"container.id", {.text = container_id}},
         {"k8s.namespace.name", {.text = pod.namespace}},
         {"k8s.pod.name", {.text = pod.pod}},
         {"k8s.container.name", {.text = pod.container}},
@@ -221,6 +224,7 @@ static void add_resource(const struct writer *writer, uint32_t id, struct buffer
         if (!has_label(writer->options, own[i].key))
             otlp_add_key_value(&resource, RESOURCE_ATTRIBUTES, own[i].key, own[i].value);
     }
+    free(container_id);
     for (size_t i = 0; i < writer->options->label_count; i++) {
         char *key = memory_copy_text(writer->options->labels[i]), *value = key;
         strsep(&value, "=");
