@@ -249,8 +249,7 @@ int sampler_start(const struct sampling_plan *plan, struct kernel_names *kernel_
         sampler->epoll_fd < 0 ? error_set(error, -errno, "epoll: %m") : choose_bpf(sampler, error);
     /* Or else the first samples would wait for them, while a JVM replaces the code that those ran.
      */
-    if (!sampler->bpf || !plan->starts_paused)
-        kernel_names_wait(kernel_names);
+    kernel_names_wait(kernel_names);
     if (!result) {
         sampler->cpus = cpu_watch_new();
         targets_list(&plan->targets, &pids);

@@ -297,7 +297,6 @@ static void resume_after_first_look(struct session *session)
     for (uint64_t now_ns;
          workers_are_busy(workers) && (now_ns = clock_monotonic_ns()) < deadline_ns; usleep(1000))
         workers_wake(workers, now_ns);
-    kernel_names_wait(session->shared.kernel_names);
     recorder_resume(session->shared.recorder);
     bpf_sampler_resume(session->shared.bpf);
 }

@@ -11,10 +11,23 @@ from recorder import recording
 pytestmark = pytest.mark.quick
 
 
-@pytest.mark.parametrize("sampler", ["bpf", "perf"])
-def test_each_bpf_program_has_its_own_name_and_a_seccomp_filter_none(root, start, sampler):
+@pytest.fixture
+def named_bpf(root):
     if Path("/proc/sys/net/core/bpf_jit_kallsyms").read_text() != "1\n":
         harness.cannot_run("net.core.bpf_jit_kallsyms is off")
+
+
+def test_the_collectors_own_bpf_programs_have_names(named_bpf):
+    """They are loaded while the kernel's names are read."""
+    for take in enough.takes():
+        harness.asprof("record", "-e", "cpu,syscalls:sys_enter_read", "-i", "1ms", "--", "dd",
+                       "if=/dev/zero", "of=/dev/null", "bs=1", f"count={500_000 * take.scale}")
+        stacks = harness.collapsed("-e", "cpu")
+        take.needs(stacks.holding(r"bpf_prog_[0-9a-f]{16}_\w+_system_call_\[k\]").total(), 3)
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+def test_each_bpf_program_has_its_own_name_and_a_seccomp_filter_none(named_bpf, start, sampler):
     for take in enough.takes():
         target = start([harness.WORKLOADS / "bpf_runner", 0.1 * take.scale])
         with recording(target, "-i", "1ms", "--sampler", sampler):

@@ -247,13 +247,13 @@ def test_inlined_functions_are_frames_with_the_line_of_each_call(variant):
         at("shop::add_one", "in add_one"))}
 
 
-def test_the_kernels_names_are_read_between_loading_bpf_and_the_first_sample(strace, start):
+def test_the_kernels_names_are_read_to_their_end_before_the_first_sample(strace, start):
     """Reading them takes so long that a JVM could replace the code of a sample that waits."""
     program = start([KNOWN_CALLS, "spin", 600])
-    run([strace, "-f", "-qq", "-o", "calls.log", "-e", "trace=bpf,openat", ASPROF, "record", "-p",
-         program.pid, "-d", 0.1])
-    steps = ['prog_name="sample_perf', "/proc/kallsyms", "attach_type=BPF_PERF_EVENT"]
-    assert re.findall("|".join(steps), Path("calls.log").read_text())[:3] == steps
+    run([strace, "-f", "-qq", "-y", "-o", "calls.log", "-e", "trace=bpf,close", ASPROF, "record",
+         "-p", program.pid, "-d", 0.1])
+    steps = ["/proc/kallsyms", "attach_type=BPF_PERF_EVENT"]
+    assert re.findall("|".join(steps), Path("calls.log").read_text())[:2] == steps
 
 
 def test_hidden_kernel_names_are_not_read_again_for_the_first_samples(strace):
