@@ -13,6 +13,8 @@ enum {
     MOST_SITE_DOUBLINGS = 24,
     /* A block of this many intervals is thinned only if its own call site floods. */
     LARGE_BLOCK_INTERVALS = 64,
+    BURST_WINDOW_NS = 1000 * 1000 * 1000,
+    BURST_SAMPLES = 256,
     LONG_RUN_HITS = 16,
     MOST_ALLOCATOR_FRAMES = 16,
     PROTECTION_NONE = 0,
@@ -83,6 +85,17 @@ struct {
     __type(key, __u32);
     __type(value, struct native_hit);
 } native_hits SEC(".maps");
+
+struct native_burst {
+    __u64 start_ns, sample_count;
+};
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 1);
+    __type(key, __u32);
+    __type(value, struct native_burst);
+} native_bursts SEC(".maps");
 
 /* Hits can cost more than when they were measured, as on a busier machine. So in a long run of hits
  * that are less than three times that cost apart, all the time counts. No flood passes for less. */
@@ -297,6 +310,19 @@ begin_call(void *context, const struct native_process *process, enum native_role
     return call;
 }
 
+/* Thinning a CPU's samples makes every site's total a matter of chance. So it spares a burst, which
+ * gives the few sites that cause it the time to lengthen their stretches. */
+static __always_inline bool is_in_short_burst(__u64 now_ns)
+{
+    __u32 zero = 0;
+    struct native_burst *burst = bpf_map_lookup_elem(&native_bursts, &zero);
+    if (!burst)
+        return false;
+    if ((__s64)(now_ns - burst->start_ns) > BURST_WINDOW_NS)
+        *burst = (struct native_burst){.start_ns = now_ns};
+    return burst->sample_count++ < BURST_SAMPLES && !is_filling_up(SAMPLER_OUTLET_MAIN);
+}
+
 static __always_inline bool choose_call(const struct native_process *process,
                                         struct native_call *call, struct sample *sample)
 {
@@ -313,7 +339,7 @@ static __always_inline bool choose_call(const struct native_process *process,
         return false;
     __u64 now_ns = sample->header.time_ns;
     struct thinning *thinning = bpf_map_lookup_elem(&thinnings, &event);
-    if (thinning && !is_rare)
+    if (thinning && !is_rare && !is_in_short_burst(now_ns))
         sample->weight *= thin(thinning, now_ns, 1);
     if (!sample->weight)
         return false;

@@ -51,6 +51,11 @@ static __always_inline void count_loss(const struct sample *sample, enum sampler
 
 volatile struct sampler_bell bell;
 
+static __always_inline bool is_filling_up(enum sampler_outlet outlet)
+{
+    return bpf_ringbuf_query(RING_OF(outlet), BPF_RB_AVAIL_DATA) > settings.ring_bytes[outlet] / 4;
+}
+
 /* The collector drains on a timer, so it is woken only when it has asked for that, or when the ring
  * is filling up. */
 static __always_inline __u64 wakeup_flag(enum sampler_outlet outlet)
@@ -59,7 +64,5 @@ static __always_inline __u64 wakeup_flag(enum sampler_outlet outlet)
         bell.alarm = SAMPLER_ALARM_OFF;
         return BPF_RB_FORCE_WAKEUP;
     }
-    return bpf_ringbuf_query(RING_OF(outlet), BPF_RB_AVAIL_DATA) > settings.ring_bytes[outlet] / 4
-               ? BPF_RB_FORCE_WAKEUP
-               : BPF_RB_NO_WAKEUP;
+    return is_filling_up(outlet) ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP;
 }
