@@ -30,7 +30,7 @@ CONTEXTS = {
     "note_native_wait": GUARDED, "sample_native_wait": GUARDED,
     "note_new_task": GUARDED, "begin_wall_thread": GUARDED, "move_wall_thread": GUARDED,
     "end_wall_thread": GUARDED, "note_wall_wakeup": GUARDED,
-    "note_fork": GUARDED, "note_exec": GUARDED,
+    "note_fork": GUARDED, "note_exec": GUARDED, "note_exit": GUARDED,
     "meet_collector": COLLECTOR, "sample_wall": COLLECTOR, "scan_wall": COLLECTOR,
     "meet_resting_jvms": COLLECTOR,
 }

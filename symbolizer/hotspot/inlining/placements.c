@@ -470,7 +470,7 @@ static bool find_innermost(const struct walked_stack *stack, struct innermost *o
     while (end < stack->frames.count && frames[end - 1].kind == FRAME_INLINED)
         end++;
 
-    /* On arm64, the arraycopy stubs call others, such as forward_copy_longs. */
+    /* On some CPUs the arraycopy stubs call others, such as forward_copy_longs. */
     const char *stub =
         first && frames[first - 1].kind == FRAME_STUB ? frames[first - 1].stub_name : "";
     enum callee callee = !first                 ? CALLEE_NONE
