@@ -42,7 +42,6 @@ void kernel_names_free(struct kernel_names *names)
 {
     if (!names)
         return;
-    kernel_names_wait(names);
     kernel_jit_free(names->jit);
     buffer_free(&names->symbols);
     kernel_modules_free(&names->modules);

@@ -24,8 +24,8 @@ void kernel_names_free(struct kernel_names *names);
 /* Generated code has names only if this is watched and drained. */
 struct kernel_jit *kernel_names_jit(struct kernel_names *names);
 
-/* Starts a thread that reads them, which saves the first look-up about 0.1 s. Only the caller's
- * thread may wait for it. */
+/* Starts a thread that reads them, which saves the first look-up about 0.1 s. The caller must
+ * then wait for it. */
 void kernel_names_read_ahead(struct kernel_names *names);
 void kernel_names_wait(struct kernel_names *names);
 /* Returns 0, -ENOENT if no symbol covers the address, or -EPERM if the kernel hides them all. */
