@@ -49,6 +49,12 @@ def need_program(name):
     return shutil.which(name) or cannot_run(f"{name} is not installed; run 'sudo make setup'")
 
 
+@functools.cache
+def find_pprof():
+    """Found once, because `go tool` checks its whole build on every call."""
+    return run([need_program("go"), "tool", "-n", "pprof"], timeout=600).stdout.strip()
+
+
 def need_variable(name):
     """For a test that is marked `outside`."""
     return os.environ.get(name) or cannot_run(f"{name} is not set")

@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
 
-from harness import Stacks, need_program, run
+from harness import Stacks, find_pprof, run
 
 # The server's default limits.
 BURST_BYTES = 2 << 20
@@ -73,8 +73,7 @@ class Push:
 
     def pprof(self, *options):
         Path("pushed.pb.gz").write_bytes(self.body)
-        return run([need_program("go"), "tool", "pprof", "-symbolize=none", *options,
-                    "pushed.pb.gz"]).stdout
+        return run([find_pprof(), "-symbolize=none", *options, "pushed.pb.gz"]).stdout
 
     def stacks(self):
         """As `go tool pprof` reads them."""

@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Stacks, asprof, collapsed, info, need_program, run
+from harness import ROOT, Stacks, asprof, collapsed, find_pprof, info, need_program, run
 from synthetic import CLASS, KERNEL, MARKER, MS, SECOND, START, Frame, Sample, java, write_recording
 
 pytestmark = pytest.mark.quick
 
+NO_STACK = ("[no stack]",)
 MAIN, WORK = java("app/Main.main", line=3), java("Worker.work", line=17)
 SAMPLES = [
     Sample((MAIN, WORK), 7, tags=(("endpoint", "/cart"), ("thread", "a tag"))),
@@ -45,32 +46,37 @@ def test_sums_of_stalls_are_not_listed_as_episodes():
     assert "has no stalls" in asprof("report", "out.pb.gz", "-o", "stalls", status=1).stderr
 
 
-def read_with_go(pprof, path, column, *options):
+def read_with_go(path, column, *filters):
     """Its stacks, without the labels and the marks of inlined frames."""
-    text = run([pprof, "-symbolize=none", "-traces", "-unit=" + column[1],
-                "-sample_index=" + column[0], *options, path]).stdout
+    def printed(view):
+        return run([find_pprof(), "-symbolize=none", view, "-unit=" + column[1],
+                    "-sample_index=" + column[0], *filters, path]).stdout
+
     stacks = Stacks()
-    for trace in re.split(r"-+\+-+\n", text)[1:-1]:
+    for trace in re.split(r"-+\+-+\n", printed("-traces"))[1:-1]:
         lines = [line for line in trace.splitlines() if not re.match(r" *\w+:  ", line)]
         value, leaf = lines[0].split(None, 1)
         frames = [line.strip().removesuffix(" (inline)") for line in (leaf, *lines[1:])]
         stacks[tuple(reversed(frames))] += int(re.match(r"\d+", value)[0])
+    # Now and then Go's runtime notes an allocation without a stack. Its tool lists no such sample,
+    # but has it in the total, which takes no heed of filters.
+    if not filters:
+        total = int(re.search(r" of (\d+)\w* total", printed("-top"))[1])
+        stacks[NO_STACK] = total - stacks.total()
     return +stacks
 
 
 def test_gos_own_profiles_read_as_its_tool_reads_them():
-    go = need_program("go")
-    run([go, "run", ROOT / "tests/workloads/go/profiles.go"], timeout=600)
-    pprof = run([go, "tool", "-n", "pprof"], timeout=600).stdout.strip()
+    run([need_program("go"), "run", ROOT / "tests/workloads/go/profiles.go"], timeout=600)
     for name, column, options in [
             ("cpu", ("samples", "count"), []), ("cpu", ("cpu", "ns"), ["--total"]),
             ("heap", ("inuse_space", "B"), []), ("heap", ("inuse_objects", "count"), ["--samples"]),
             ("heap", ("alloc_space", "B"), ["-e", "alloc"]),
             ("goroutine", ("goroutine", "count"), [])]:
         path = f"{name}.pb.gz"
-        assert collapsed(path, *options) == read_with_go(pprof, path, column) != {}, column
+        assert collapsed(path, *options) == read_with_go(path, column) != {}, column
     assert collapsed("cpu.pb.gz", "--tag", "job=second") == read_with_go(
-        pprof, "cpu.pb.gz", ("samples", "count"), "-tagfocus=job=second") != {}
+        "cpu.pb.gz", ("samples", "count"), "-tagfocus=job=second") != {}
 
 
 def varint(number):
@@ -109,6 +115,13 @@ def test_another_layout_and_unit_and_addresses_without_names():
     stack = ("outer", "inner", "libfoo.so+0x1a2b")
     assert collapsed(path, "-e", "wall", "--total") == {stack: 20 * MS}
     assert collapsed(path, "--samples") == {stack: 4}
+
+
+def test_a_sample_without_a_stack_keeps_its_weight():
+    path = written(foreign(([1], 20), ([], 15)))
+    assert read_with_go(path, ("wall", "ms"))[NO_STACK] == 15
+    assert collapsed(path, "-e", "wall", "--total") == {
+        ("outer", "inner"): 20 * MS, NO_STACK: 15 * MS}
 
 
 def test_a_weight_of_zero_is_a_weight_and_counts_are_not_added_to_times():

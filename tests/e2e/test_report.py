@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ASPROF, asprof, collapsed, need_program, run
+from harness import ASPROF, asprof, collapsed, find_pprof, run
 from synthetic import (C1, CLASS, INLINED, INTERPRETED, KERNEL, MS, SECOND, START, Frame, Sample,
                        java, write_recording)
 
@@ -253,11 +253,11 @@ def test_diff_compares_runs_whose_ids_differ():
 def test_pprof_has_labels_and_lines():
     write_recording([Sample(MIXED, 3), Sample(("f",), pid=7, process="nginx", tid=8, thread="io")])
     asprof("report", "-f", "out.pb.gz")
-    pprof = [need_program("go"), "tool", "pprof"]
-    top = run([*pprof, "-top", "-lines", "-tagfocus=process=app.Main", "out.pb.gz"]).stdout
+    pprof = find_pprof()
+    top = run([pprof, "-top", "-lines", "-tagfocus=process=app.Main", "out.pb.gz"]).stdout
     assert re.search(r" 3 +75.00% +java/util/HashMap.get HashMap.java:55\n", top)
     assert re.search(r"pid:\[7\] process:\[nginx\] thread:\[io\] tid:\[8\]",
-                     run([*pprof, "-raw", "out.pb.gz"]).stdout)
+                     run([pprof, "-raw", "out.pb.gz"]).stdout)
 
 
 @pytest.mark.parametrize("form", ["flat", "traces", "collapsed", "pprof", "jfr", "svg", "tree"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import asprof, collapsed, info, need_program, run
+from harness import asprof, collapsed, find_pprof, info, run
 from synthetic import Sample, java, write_recording
 
 pytestmark = pytest.mark.quick
@@ -65,7 +65,7 @@ def test_pprof_has_tags_as_labels_apart_from_its_own():
     write_recording([Sample((SERVE,), 3, tags=(("endpoint", "/cart"), ("thread", "mine"))),
                      Sample((SERVE,), 1, tags=(("endpoint", "/pay"),))])
     asprof("report", "-f", "shop.pprof")
-    text = run([need_program("go"), "tool", "pprof", "-raw", "shop.pprof"]).stdout
+    text = run([find_pprof(), "-raw", "shop.pprof"]).stdout
     samples = dict(re.findall(r"^ +(\d+) +\d+: .*\n(.*)", text, re.MULTILINE))
     assert {"endpoint:[/cart]", "tag.thread:[mine]", "thread:[main]"} <= set(samples["3"].split())
     assert "endpoint:[/pay]" in samples["1"]

@@ -1,7 +1,6 @@
 """Under any filter, every format has the total that a plain model of the filters gives."""
 
 import base64
-import functools
 import io
 import random
 import re
@@ -11,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import ROOT, Stacks, asprof, need_program, run
+from harness import ROOT, Stacks, asprof, find_pprof, run
 from synthetic import KERNEL, MS, START, STATES, Frame, Sample, java, write_recording
 
 ROUNDS = 25
@@ -77,12 +76,6 @@ def summed(pattern, path):
     """The sums of a pattern's groups over the lines of a file."""
     rows = re.findall(pattern, Path(path).read_text(), re.MULTILINE)
     return tuple(sum(map(int, column)) for column in zip(*rows))
-
-
-@functools.cache
-def find_pprof():
-    """Found once, because `go tool` checks its whole build on every call."""
-    return run([need_program("go"), "tool", "-n", "pprof"], timeout=600).stdout.strip()
 
 
 def pprof_totals(path):
