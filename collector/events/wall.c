@@ -18,6 +18,8 @@
 
 /* In one sleep. Each costs a pass over all threads, and may get only one frame further. */
 enum { MOST_RETAKES = 32, MOST_RETAKES_FOR_TAGS = 3 };
+/* A lack of room can outlast those. Further copies are then ever more flushes apart. */
+enum { MOST_PAUSE_DOUBLINGS = 5 };
 
 struct run {
     /* Owns its name. */
@@ -27,6 +29,8 @@ struct run {
     named_stack stack;
     uint64_t switches;
     uint32_t retakes;
+    /* 0 if none is planned. */
+    uint32_t flushes_until_retake;
     /* Why the stack is in doubt, while no tick has been written with it. */
     enum cause doubt;
     /* In this sleep, and the tag_reader_source_count() by which its tags were taken. */
@@ -200,6 +204,7 @@ static void observe(struct wall_runs *runs, const struct observation *observatio
     if (!has_slept_on || !run->doubt)
         advance(runs, run, tick);
     run->doubt = CAUSE_NONE;
+    run->flushes_until_retake = 0;
     run->retakes = has_slept_on ? run->retakes + 1 : 0;
     run->retakes_for_tags = has_slept_on ? run->retakes_for_tags : 0;
     run->tag_source_count = tag_reader_source_count(runs->stages->tags);
@@ -239,7 +244,7 @@ static bool ask_for_java_thread(const struct sample_draft *draft)
     struct hotspot *hotspot = stages->java ? stages->java->hotspot : NULL;
     struct hotspot_thread thread;
     struct hotspot_thread_capture capture;
-    if (!stages->shared->poller || !hotspot || !draft->thread.is_java ||
+    if (!stages->shared->poller || !hotspot || !sample->has_user || !draft->thread.is_java ||
         !hotspot_find_thread(hotspot, &sample->snapshot, sample->inner_tid, &thread) ||
         !thread.address || !hotspot_thread_capture(hotspot, &capture) ||
         thread.address + capture.offset == sample->snapshot.java_thread.address)
@@ -266,6 +271,16 @@ static bool weigh_walk(void *state, struct sample_draft *draft)
     return true;
 }
 
+static void retake(const struct wall_runs *runs, const struct run *run)
+{
+    const struct session_shared *shared = runs->stages->shared;
+    if (shared->bpf)
+        bpf_sampler_copy_thread_again(shared->bpf, run->thread.tid);
+    else
+        wall_poller_copy_thread_again(shared->poller, runs->stages->image->pid,
+                                      (pid_t)run->thread.tid);
+}
+
 /* If a thread whose stack is in doubt sleeps on, its next copy takes this one's ticks. */
 static void keep(void *state, struct sample_draft *draft)
 {
@@ -275,14 +290,10 @@ static void keep(void *state, struct sample_draft *draft)
         return;
     struct run *run = hash_map_find(&runs->by_tid, &draft->thread.tid);
     run->doubt = draft->walk.incomplete;
-    if (!awaits_retake(run))
-        return;
-    const struct session_shared *shared = runs->stages->shared;
-    if (shared->bpf)
-        bpf_sampler_copy_thread_again(shared->bpf, draft->thread.tid);
-    else
-        wall_poller_copy_thread_again(shared->poller, runs->stages->image->pid,
-                                      (pid_t)draft->thread.tid);
+    if (awaits_retake(run))
+        retake(runs, run);
+    else if (run->doubt == CAUSE_NO_ROOM)
+        run->flushes_until_retake = 1U << MIN(run->retakes - MOST_RETAKES, MOST_PAUSE_DOUBLINGS);
 }
 
 /* A thread that sleeps on is copied only once, and that may have been before its tags were found.
@@ -311,6 +322,8 @@ static uint64_t flush(void *state, uint64_t ticks_done)
         for (size_t position = 0; (run = hash_map_next(&runs->by_tid, &position, NULL));) {
             if (!awaits_retake(run) && !retake_for_tags(runs, run))
                 advance(runs, run, ticks_done);
+            if (run->flushes_until_retake && --run->flushes_until_retake == 0)
+                retake(runs, run);
         }
     }
     return roundup(runs->flushed_ns + FLUSH_PERIOD_NS + 1, LOOK_STEP_NS);

@@ -170,7 +170,9 @@ void java_process_name_thread(struct java_process *java, const struct observed_s
     /* --no-walker gives up only the walker's frames. */
     struct hotspot *view = java->view.hotspot;
     struct hotspot_thread found;
-    if (view && hotspot_find_thread(view, &sample->snapshot, sample->inner_tid, &found))
+    if (view && (sample->unseen && !sample->has_user
+                     ? hotspot_find_thread_by_id(view, thread->tid, sample->inner_tid, &found)
+                     : hotspot_find_thread(view, &sample->snapshot, sample->inner_tid, &found)))
         *thread = (struct sampled_thread){
             .tid = thread->tid, .name = found.name, .is_java = true, .java_id = found.java_id};
 }

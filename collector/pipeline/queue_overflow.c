@@ -46,6 +46,10 @@ static struct observation *without_stacks(struct observation *observation)
     bare->size = sizeof(*bare);
     bare->sample.has_user = false;
     bare->sample.unseen = CAUSE_NO_ROOM;
+    bare->sample.snapshot = (struct snapshot){.time_ns = bare->sample.snapshot.time_ns,
+                                              .tid = bare->sample.snapshot.tid};
+    bare->sample.tags = NULL;
+    bare->sample.kernel_stack = NULL;
     bare->sample.kernel_depth = 0;
     free(observation);
     return bare;

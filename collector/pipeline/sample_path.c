@@ -26,7 +26,7 @@ static void identify_thread(struct sample_draft *draft, struct observation *obse
         draft->thread.name = *facts->name ? facts->name : stages->image->name;
         observation->sample.inner_tid = facts->inner_tid;
     }
-    if (stages->java && observation->sample.has_user)
+    if (stages->java && (observation->sample.has_user || observation->sample.unseen))
         java_process_name_thread(stages->java, &observation->sample, &draft->thread);
 }
 

@@ -171,6 +171,12 @@ bool hotspot_find_thread(struct hotspot *hotspot, const struct snapshot *snapsho
     return threads_find(&hotspot->threads, snapshot, inner_tid, thread);
 }
 
+bool hotspot_find_thread_by_id(struct hotspot *hotspot, uint32_t tid, uint32_t inner_tid,
+                               struct hotspot_thread *thread)
+{
+    return threads_find_by_id(&hotspot->threads, tid, inner_tid, thread);
+}
+
 bool hotspot_list_waits(struct hotspot *hotspot, hotspot_waits *waits)
 {
     return waits_list(&hotspot->threads, waits);

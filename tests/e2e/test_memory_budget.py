@@ -17,6 +17,8 @@ from recorder import agent_recording, recording
 
 MB = 1 << 20
 INTERVAL_SECONDS = 500e-6
+# The kernel keeps 15 bytes of a thread's name.
+LONG_PREFIX = "http-nio-8080-exec-"
 
 
 @pytest.fixture
@@ -127,6 +129,42 @@ def test_sleepers_whose_stacks_find_no_room_are_copied_again(root, plain_build, 
     with recording(jvm, "-e", "wall", "-i", "100ms", "--memory", "32m", "--sampler", sampler):
         wait_until(lambda: len({stack[0] for stack in sleepers()}) == count, "each is written")
     assert sleepers().share("java/lang/Thread.run", "java/lang/Thread.sleep.*") == 1
+
+
+@pytest.mark.parametrize("sampler", ["bpf", "perf"])
+@pytest.mark.parametrize("pattern_start", ["*", LONG_PREFIX], ids=["pattern", "name"])
+def test_chosen_threads_keep_their_time_through_a_shortage_and_get_stacks_after_it(
+        root, plain_build, start, any_jdk, sampler, pattern_start):
+    jvm = start(any_jdk.java("Stuck", 3, LONG_PREFIX))
+    collector = start(
+        ["env", f"LD_PRELOAD={harness.WORKLOADS / 'libballast.so'}", harness.ASPROF, "record",
+         "-p", jvm.pid, "-e", "wall", "-i", "10ms", "--memory", "200m", "--sampler", sampler,
+         "--thread", pattern_start + "sleeper-1", "--thread", pattern_start + "spinner"],
+        ready=None)
+    no_room = r"\[incomplete: no room\]"
+
+    def ticks(name, *frames):
+        """0 while the file has no samples."""
+        text = harness.asprof("report", "-o", "collapsed", "-t", status=None).stdout
+        return harness.Stacks.parse(text).holding(rf"\[{LONG_PREFIX}{name} .*", *frames).total()
+
+    wait_until(lambda: ticks("sleeper-1", "java/lang/Thread.sleep.*") and
+               ticks("spinner", "Stuck.spin"), "both have stacks")
+    collector.popen.send_signal(signal.SIGUSR1)
+    wait_until(lambda: ticks("spinner", no_room), "the budget is spent")
+    # Every thread begins a new sleep.
+    pause(jvm)
+    jvm.popen.send_signal(signal.SIGCONT)
+    wait_until(lambda: ticks("sleeper-1", no_room) > 100, "the first copies are used up")
+    collector.popen.send_signal(signal.SIGUSR1)
+    before = ticks("sleeper-1", "java/lang/Thread.sleep.*")
+    wait_until(lambda: ticks("sleeper-1", "java/lang/Thread.sleep.*") > before + 50,
+               "the sleeper has its stack again")
+    collector.popen.send_signal(signal.SIGINT)
+    assert collector.wait() == 0, collector.output
+
+    assert ticks("spinner") == pytest.approx(ticks("sleeper-1"), rel=0.05)
+    assert ticks("spinner") + ticks("sleeper-1") == collapsed().total()
 
 
 def test_an_agents_ring_is_sized_by_the_budget(root, start, any_jdk):

@@ -3,7 +3,8 @@ import java.util.concurrent.locks.ReentrantLock;
 
 /**
  * Two deadlocks, a sleeping holder with waiters, a thread that waits to be notified, and one that
- * spins. The argument is a number of further threads, which sleep.
+ * spins. The arguments are a number of further threads, which sleep, and a prefix for their names
+ * and the spinner's.
  */
 public class Stuck {
     static final class Account {}
@@ -85,10 +86,11 @@ public class Stuck {
         await(start("receiver", () -> receive(new Mailbox())), Thread.State.WAITING);
 
         Thread[] sleepers = new Thread[args.length > 0 ? Integer.parseInt(args[0]) : 0];
+        String prefix = args.length > 1 ? args[1] : "";
         for (int i = 0; i < sleepers.length; i++)
-            sleepers[i] = start("sleeper-" + i, () -> Thread.sleep(Long.MAX_VALUE));
+            sleepers[i] = start(prefix + "sleeper-" + i, () -> Thread.sleep(Long.MAX_VALUE));
         for (Thread sleeper : sleepers) await(sleeper, Thread.State.TIMED_WAITING);
-        start("spinner", Stuck::spin);
+        start(prefix + "spinner", Stuck::spin);
         while (sink == 0) Thread.sleep(1);
         System.gc();
         System.out.println("ready");

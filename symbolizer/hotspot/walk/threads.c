@@ -55,6 +55,7 @@ void threads_free(struct threads *threads)
 {
     thread_map_free(&threads->by_tid);
     vector_free(&threads->listed);
+    vector_free(&threads->listed_ids);
     buffer_free(&threads->copied_name);
 }
 
@@ -78,7 +79,7 @@ static void list_threads(struct threads *threads)
     if (threads->listed_batch == threads->staleness->batch)
         return;
     threads->listed_batch = threads->staleness->batch;
-    threads->listed.count = 0;
+    threads->listed.count = threads->listed_ids.count = 0;
 
     uint64_t list = jvm_static(jvm, FIELD_THREAD_LIST);
     uint64_t items = jvm_field(jvm, list, FIELD_THREAD_LIST_ITEMS);
@@ -257,6 +258,34 @@ bool threads_find(struct threads *threads, const struct snapshot *snapshot, uint
     *thread = (struct hotspot_thread){is_copy_best ? copied : known->name, known->java_id,
                                       known->stack.thread};
     return thread->name != NULL;
+}
+
+static struct thread_stack search_id(struct threads *threads, uint32_t inner_tid)
+{
+    list_threads(threads);
+    for (size_t i = 0; i < threads->listed.count; i++) {
+        const struct thread_stack *each = &threads->listed.items[i];
+        if (i == threads->listed_ids.count)
+            vector_push(&threads->listed_ids,
+                        threads_system_field(threads->jvm, each->thread, FIELD_SYSTEM_THREAD_ID));
+        if (threads->listed_ids.items[i] == inner_tid)
+            return *each;
+    }
+    return (struct thread_stack){0};
+}
+
+bool threads_find_by_id(struct threads *threads, uint32_t tid, uint32_t inner_tid,
+                        struct hotspot_thread *thread)
+{
+    if (!inner_tid)
+        return false;
+    struct known_thread *known = thread_map_put(&threads->by_tid, tid, threads->staleness->now_ns);
+    struct thread_stack stack = known->stack;
+    if (!stack.thread && threads->staleness->now_ns >= known->next_search_ns)
+        stack = search_id(threads, inner_tid);
+    /* Any address in its stack stands for the thread. */
+    const struct snapshot snapshot = {.tid = tid, .registers.value[REGISTER_SP] = stack.start};
+    return threads_find(threads, &snapshot, inner_tid, thread);
 }
 
 uint64_t threads_last_java_sp(struct jvm *jvm, uint64_t thread)

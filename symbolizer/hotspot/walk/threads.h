@@ -21,6 +21,8 @@ struct threads {
     /* Private. */
     struct thread_map by_tid;
     VECTOR(struct thread_stack) listed;
+    /* The system's ids of the first of those, read on demand. */
+    VECTOR(uint32_t) listed_ids;
     uint64_t listed_batch;
     struct buffer copied_name;
     bool has_slot;
@@ -31,10 +33,12 @@ struct threads {
 void threads_init(struct threads *threads, struct staleness *staleness, struct objects *objects);
 void threads_free(struct threads *threads);
 
-/* hotspot.h has the contracts of these two. */
+/* hotspot.h has the contracts of these three. */
 bool threads_capture(struct threads *threads, struct hotspot_thread_capture *capture);
 bool threads_find(struct threads *threads, const struct snapshot *snapshot, uint32_t inner_tid,
                   struct hotspot_thread *thread);
+bool threads_find_by_id(struct threads *threads, uint32_t tid, uint32_t inner_tid,
+                        struct hotspot_thread *thread);
 
 /* As they were at the batch's first use of the list. */
 const struct thread_stack *threads_all(struct threads *threads, size_t *count);
