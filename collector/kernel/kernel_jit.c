@@ -80,6 +80,9 @@ void kernel_jit_watch(struct kernel_jit *jit, int epoll_fd, int64_t clock_offset
     request.attributes.ksymbol = request.attributes.sample_id_all = 1;
     request.attributes.sample_type = PERF_SAMPLE_TIME;
     jit->clock_offset_ns = clock_offset_ns;
+    /* Those of a sampler that failed to start. */
+    perf_rings_free(jit->rings);
+    jit->rings = NULL;
     jit->wants_listing = perf_rings_open(&request, &jit->rings) == 0;
 }
 
