@@ -16,5 +16,6 @@ static __always_inline __u16 take_entry_stack(void *context, __u64 stack[SAMPLER
     long bytes =
         bpf_get_stack(registers, stack + 1, (SAMPLER_KERNEL_FRAMES - 1) * sizeof(*stack), 0);
     stack[1] = caller;
-    return bytes > 0 ? 1 + (__u64)bytes / sizeof(*stack) : 1;
+    /* As in take_kernel_stack, a zero stands for the frames that the kernel would not give. */
+    return bytes > 0 ? 1 + (__u64)bytes / sizeof(*stack) : 3;
 }

@@ -83,7 +83,7 @@ static __always_inline bool was_displaced_by_us(struct task_struct *task)
 }
 
 /* The helper unwinds into a buffer of the CPU's, and older kernels leave preemption on meanwhile.
- * So its answer counts only if no other thread has run here. */
+ * So its answer counts only if no other thread has run here. Without one, a frame has no name. */
 static __always_inline void copy_kernel_stack(struct sampler_snapshot *snapshot,
                                               struct task_struct *task)
 {
@@ -92,11 +92,13 @@ static __always_inline void copy_kernel_stack(struct sampler_snapshot *snapshot,
         __u64 switches = count_switches(self);
         long bytes =
             bpf_get_task_stack(task, snapshot->kernel_stack, sizeof(snapshot->kernel_stack), 0);
-        if (count_switches(self) == switches) {
-            snapshot->kernel_depth = bytes > 0 ? (__u64)bytes / 8 : 0;
+        if (bytes >= 0 && count_switches(self) == switches) {
+            snapshot->kernel_depth = (__u64)bytes / 8;
             return;
         }
     }
+    snapshot->kernel_stack[0] = 0;
+    snapshot->kernel_depth = 1;
 }
 
 /* Returns 0, or 1 if the task ran meanwhile, or a negative number if it must be tried again. */
