@@ -69,6 +69,7 @@ export const TERM_MEANINGS = new Map([
     ['From the outside walker', 'The stack was read from the JVM’s memory'],
     ['Incomplete', 'Neither gave the whole stack'],
     ['no stack', 'The input has the event, but no frames for it'],
+    ['no room', 'The stack did not fit the collector’s queues. Raise --memory'],
     ['exited', 'The JVM ended before its code could be named'],
     ['code replaced', 'A class was unloaded or redefined just after the sample'],
     ['frozen frames', 'A virtual thread moved on before its frames were read'],
