@@ -1,12 +1,12 @@
 #include "collector/jvm/agent/map_walk.h"
 
 #include "collector/jvm/agent/map_sites.h"
+#include "symbolizer/hotspot/walk_progress.h"
 
 enum {
     WORD = 8,
     /* No frame is larger, so anything further off is no address on this stack. */
     STEP_LIMIT_BYTES = 1 << 20,
-    STEPS_IN_PLACE_LIMIT = 4,
 };
 
 enum step { STEPPED, LEFT_FOR_NATIVE, FAILED };
@@ -212,15 +212,12 @@ bool map_walk(void *walker, struct hotspot_walk *walk, size_t max_depth)
         walk->stack->incomplete = CAUSE_UNKNOWN_CODE;
         return false;
     }
-    /* Garbage can lead in a circle, so all but a few steps must go higher than any before. */
-    uint64_t highest_sp = 0;
-    size_t steps_in_place = 0;
+    struct walk_progress progress = {0};
     enum step step = STEPPED;
     while (step == STEPPED && walk->stack->frames.count <= max_depth) {
         uint64_t sp = registers[REGISTER_SP];
-        steps_in_place = sp > highest_sp ? 0 : steps_in_place + 1;
-        highest_sp = sp > highest_sp ? sp : highest_sp;
-        step = steps_in_place <= STEPS_IN_PLACE_LIMIT ? step_frame(&run) : FAILED;
+        step =
+            walk_progresses(&progress, sp, walk->stack->frames.count) ? step_frame(&run) : FAILED;
     }
     if (step == FAILED && run.cause == CAUSE_STACK_NOT_COPIED && walk->snapshot->stack_cut)
         walk->stack->truncated = true;

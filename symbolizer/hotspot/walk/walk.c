@@ -2,12 +2,12 @@
 
 #include "symbolizer/hotspot/walk/frozen_frames.h"
 #include "symbolizer/hotspot/walk/interpreted_frame.h"
+#include "symbolizer/hotspot/walk_progress.h"
 
 enum {
     WORD = 8,
     /* No frame is larger, so anything further off is no address on this stack. */
     STEP_BYTES_LIMIT = 1 << 20,
-    STEPS_IN_PLACE_LIMIT = 4,
     STACK_ARGUMENT_BYTES_LIMIT = 256 * WORD,
     CONTINUATION_ENTRY_BYTES_LIMIT = 32 * WORD,
 };
@@ -438,7 +438,6 @@ static void fit_site_to_anchor(struct site *site)
         site->kind = SITE_FIXED_FRAME;
 }
 
-/* Garbage can lead in a circle, so all but a few steps must go higher than any before. */
 static enum step step_frames(struct walker *walker)
 {
     const struct walk_position *position = &walker->walk->position;
@@ -447,14 +446,12 @@ static enum step step_frames(struct walker *walker)
         return FAILED;
     if (walker->walk->is_at_anchor)
         fit_site_to_anchor(&walker->site);
-    uint64_t highest_sp = 0;
-    size_t steps_in_place = 0;
+    const struct walked_stack *stack = walker->walk->stack;
+    struct walk_progress progress = {0};
     enum step step = STEPPED;
-    while (step == STEPPED && walker->walk->stack->frames.count <= walker->max_depth) {
+    while (step == STEPPED && stack->frames.count <= walker->max_depth) {
         uint64_t sp = position->registers.value[REGISTER_SP];
-        steps_in_place = sp > highest_sp ? 0 : steps_in_place + 1;
-        highest_sp = sp > highest_sp ? sp : highest_sp;
-        step = steps_in_place <= STEPS_IN_PLACE_LIMIT ? step_frame(walker) : FAILED;
+        step = walk_progresses(&progress, sp, stack->frames.count) ? step_frame(walker) : FAILED;
     }
     return step;
 }
