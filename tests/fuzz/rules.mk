@@ -13,7 +13,7 @@ FUZZ_FLAGS := -O1 -gline-tables-only -fsanitize=address,undefined -fno-sanitize-
 # What the targets may need; the linker takes from it what each does need.
 FUZZ_SOURCES := tests/fuzz/fuzz.c tests/replay/replay.c $(filter symbolizer/%,$(SOURCES)) \
 	$(patsubst %,collector/jvm/agent/%.c,agent_answers agent_methods agent_reader agent_ring \
-	code_map live_objects monitor_pace)
+	code_map live_objects map_sites map_walk monitor_pace)
 FUZZ_OBJECTS := $(FUZZ_SOURCES:%.c=$(FUZZ)/%.o)
 
 $(FUZZ)/%.o: %.c
@@ -59,6 +59,11 @@ $(FUZZ)/seeds/elf: symbolizer/base/text.c
 
 $(FUZZ)/seeds/agent: tests/fuzz/seed_agent.c tests/fuzz/fuzz_agent.h jvmagent/protocol.h
 	$(NEW_SEEDS) && $(CC) $(SOURCE_FLAGS) -o $(FUZZ)/seed_agent $< && $(FUZZ)/seed_agent >$@/records
+
+# Instructions of this CPU, in pieces of about a scene's size.
+$(FUZZ)/seeds/map_walk: | $(PROGRAM)
+	$(NEW_SEEDS) && objcopy -O binary -j .text $(PROGRAM) $(FUZZ)/text
+	head -c 120000 $(FUZZ)/text | split -b 1200 - $@/
 
 # libFuzzer takes the first megabyte of each, and a replay that is cut still runs.
 $(FUZZ)/seeds/hotspot: tests/unit/replays $(wildcard tests/unit/replays/*.replay)
