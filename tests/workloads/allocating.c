@@ -126,11 +126,13 @@ APART void flood(double seconds)
         }
         leak_more();
     }
-    printf("rate %.0f\n", (double)count / (cpu_seconds() - start));
+    double rate = (double)count / (cpu_seconds() - start);
     for (size_t i = 0; i < sizeof(held) / sizeof(*held); i++) {
         free(held[i]);
         held[i] = NULL;
     }
+    /* Last, as a test may end its recording on this line. */
+    printf("rate %.0f\n", rate);
 }
 
 static void flood_in_child(void)
