@@ -242,16 +242,14 @@ static bool ask_for_java_thread(const struct sample_draft *draft)
     const struct observed_sample *sample = &draft->observation->sample;
     const struct image_stages *stages = draft->stages;
     struct hotspot *hotspot = stages->java ? stages->java->hotspot : NULL;
-    struct hotspot_thread thread;
+    uint64_t address = draft->thread.java_address;
     struct hotspot_thread_capture capture;
-    if (!stages->shared->poller || !hotspot || !sample->has_user || !draft->thread.is_java ||
-        !hotspot_find_thread(hotspot, &sample->snapshot, sample->inner_tid, &thread) ||
-        !thread.address || !hotspot_thread_capture(hotspot, &capture) ||
-        thread.address + capture.offset == sample->snapshot.java_thread.address)
+    if (!stages->shared->poller || !hotspot || !sample->has_user || !address ||
+        !hotspot_thread_capture(hotspot, &capture) ||
+        address + capture.offset == sample->snapshot.java_thread.address)
         return false;
     wall_poller_describe_thread(stages->shared->poller, stages->image->pid,
-                                (pid_t)draft->thread.tid, thread.address + capture.offset,
-                                capture.size);
+                                (pid_t)draft->thread.tid, address + capture.offset, capture.size);
     return true;
 }
 

@@ -173,8 +173,11 @@ void java_process_name_thread(struct java_process *java, const struct observed_s
     if (view && (sample->unseen && !sample->has_user
                      ? hotspot_find_thread_by_id(view, thread->tid, sample->inner_tid, &found)
                      : hotspot_find_thread(view, &sample->snapshot, sample->inner_tid, &found)))
-        *thread = (struct sampled_thread){
-            .tid = thread->tid, .name = found.name, .is_java = true, .java_id = found.java_id};
+        *thread = (struct sampled_thread){.tid = thread->tid,
+                                          .name = found.name,
+                                          .is_java = true,
+                                          .java_id = found.java_id,
+                                          .java_address = found.address};
 }
 
 uint64_t java_process_find_java_id(struct java_process *java, uint32_t inner_tid)

@@ -10,6 +10,8 @@ struct sampled_thread {
     const char *name;
     bool is_java;
     uint64_t java_id;
+    /* Of its JavaThread, or 0. */
+    uint64_t java_address;
     /* It stands for virtual threads without a carrier, of which the kernel knows nothing. */
     bool is_unmounted;
     struct thread_tags tags;
