@@ -5,8 +5,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* An adapter may keep the stack pointer, and shows no frame. Few follow each other. */
-enum { MOST_STEPS_IN_PLACE = 4, MOST_STEPS_WITHOUT_FRAME = 32 };
+enum {
+    /* An adapter may keep the stack pointer. */
+    MOST_STEPS_IN_PLACE = 4,
+    /* All frames that a deoptimisation is building, one for each inlined method, show as one. */
+    MOST_STEPS_WITHOUT_FRAME = 256,
+};
 
 /* Starts zeroed. */
 struct walk_progress {
