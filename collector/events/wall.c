@@ -18,7 +18,8 @@
 
 /* In one sleep. Each costs a pass over all threads, and may get only one frame further. */
 enum { MOST_RETAKES = 32, MOST_RETAKES_FOR_TAGS = 3 };
-/* A lack of room can outlast those. Further copies are then ever more flushes apart. */
+/* The cause, such as a lack of room, can outlast those. Further copies are ever more flushes apart.
+ */
 enum { MOST_PAUSE_DOUBLINGS = 5 };
 
 struct run {
@@ -290,7 +291,7 @@ static void keep(void *state, struct sample_draft *draft)
     run->doubt = draft->walk.incomplete;
     if (awaits_retake(run))
         retake(runs, run);
-    else if (run->doubt == CAUSE_NO_ROOM)
+    else
         run->flushes_until_retake = 1U << MIN(run->retakes - MOST_RETAKES, MOST_PAUSE_DOUBLINGS);
 }
 
