@@ -170,9 +170,12 @@ void java_process_name_thread(struct java_process *java, const struct observed_s
     /* --no-walker gives up only the walker's frames. */
     struct hotspot *view = java->view.hotspot;
     struct hotspot_thread found;
-    if (view && (sample->unseen && !sample->has_user
-                     ? hotspot_find_thread_by_id(view, thread->tid, sample->inner_tid, &found)
-                     : hotspot_find_thread(view, &sample->snapshot, sample->inner_tid, &found)))
+    /* A search reads the whole list of threads, when the collector may already be behind. */
+    bool needs_name = java->shared->settings->plan.thread_patterns.count;
+    if (view &&
+        (sample->unseen && !sample->has_user
+             ? hotspot_find_thread_by_id(view, thread->tid, sample->inner_tid, needs_name, &found)
+             : hotspot_find_thread(view, &sample->snapshot, sample->inner_tid, &found)))
         *thread = (struct sampled_thread){.tid = thread->tid,
                                           .name = found.name,
                                           .is_java = true,

@@ -30,7 +30,7 @@ static void identify_thread(struct sample_draft *draft, struct observation *obse
         java_process_name_thread(stages->java, &observation->sample, &draft->thread);
 }
 
-/* Only an observation with a snapshot tells a thread's whole name, so the others pass. */
+/* A tick on a CPU has only the kernel's short name, so it passes until its stack comes. */
 static bool is_thread_wanted(const struct sample_draft *draft)
 {
     const struct observation *observation = draft->observation;

@@ -172,9 +172,9 @@ bool hotspot_find_thread(struct hotspot *hotspot, const struct snapshot *snapsho
 }
 
 bool hotspot_find_thread_by_id(struct hotspot *hotspot, uint32_t tid, uint32_t inner_tid,
-                               struct hotspot_thread *thread)
+                               bool may_search, struct hotspot_thread *thread)
 {
-    return threads_find_by_id(&hotspot->threads, tid, inner_tid, thread);
+    return threads_find_by_id(&hotspot->threads, tid, inner_tid, may_search, thread);
 }
 
 bool hotspot_list_waits(struct hotspot *hotspot, hotspot_waits *waits)

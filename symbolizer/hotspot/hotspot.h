@@ -95,9 +95,10 @@ struct hotspot_thread {
  * threads. `inner_tid` is the thread's id in the JVM's own PID namespace, or 0 if unknown. */
 bool hotspot_find_thread(struct hotspot *hotspot, const struct snapshot *snapshot,
                          uint32_t inner_tid, struct hotspot_thread *thread);
-/* The same without a snapshot, which may cost a search of all threads. It needs `inner_tid`. */
+/* The same without a snapshot. It needs `inner_tid`. A thread that has not been met before takes a
+ * search of all, and is found only if `may_search`. */
 bool hotspot_find_thread_by_id(struct hotspot *hotspot, uint32_t tid, uint32_t inner_tid,
-                               struct hotspot_thread *thread);
+                               bool may_search, struct hotspot_thread *thread);
 
 /* A thread that is blocked on a monitor, or parked on some object. */
 struct hotspot_wait {

@@ -274,14 +274,16 @@ static struct thread_stack search_id(struct threads *threads, uint32_t inner_tid
     return (struct thread_stack){0};
 }
 
-bool threads_find_by_id(struct threads *threads, uint32_t tid, uint32_t inner_tid,
+bool threads_find_by_id(struct threads *threads, uint32_t tid, uint32_t inner_tid, bool may_search,
                         struct hotspot_thread *thread)
 {
-    if (!inner_tid)
-        return false;
-    struct known_thread *known = thread_map_put(&threads->by_tid, tid, threads->staleness->now_ns);
+    uint64_t now_ns = threads->staleness->now_ns;
+    const struct known_thread *known = thread_map_put(&threads->by_tid, tid, now_ns);
+    /* A thread that has ended keeps its last stack, and with that its name. */
     struct thread_stack stack = known->stack;
-    if (!stack.thread && threads->staleness->now_ns >= known->next_search_ns)
+    if (!inner_tid || !(stack.end || may_search))
+        return false;
+    if (!stack.end && now_ns >= known->next_search_ns)
         stack = search_id(threads, inner_tid);
     /* Any address in its stack stands for the thread. */
     const struct snapshot snapshot = {.tid = tid, .registers.value[REGISTER_SP] = stack.start};

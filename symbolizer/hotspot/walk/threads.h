@@ -37,7 +37,7 @@ void threads_free(struct threads *threads);
 bool threads_capture(struct threads *threads, struct hotspot_thread_capture *capture);
 bool threads_find(struct threads *threads, const struct snapshot *snapshot, uint32_t inner_tid,
                   struct hotspot_thread *thread);
-bool threads_find_by_id(struct threads *threads, uint32_t tid, uint32_t inner_tid,
+bool threads_find_by_id(struct threads *threads, uint32_t tid, uint32_t inner_tid, bool may_search,
                         struct hotspot_thread *thread);
 
 /* As they were at the batch's first use of the list. */
