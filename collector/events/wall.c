@@ -18,8 +18,7 @@
 
 /* In one sleep. Each costs a pass over all threads, and may get only one frame further. */
 enum { MOST_RETAKES = 32, MOST_RETAKES_FOR_TAGS = 3 };
-/* The cause, such as a lack of room, can outlast those. Further copies are ever more flushes apart.
- */
+/* A lack of room can outlast those. Further copies are ever more flushes apart. */
 enum { MOST_PAUSE_DOUBLINGS = 5 };
 
 struct run {
@@ -291,7 +290,7 @@ static void keep(void *state, struct sample_draft *draft)
     run->doubt = draft->walk.incomplete;
     if (awaits_retake(run))
         retake(runs, run);
-    else
+    else if (run->doubt)
         run->flushes_until_retake = 1U << MIN(run->retakes - MOST_RETAKES, MOST_PAUSE_DOUBLINGS);
 }
 
