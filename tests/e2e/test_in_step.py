@@ -77,7 +77,8 @@ def test_a_running_threads_stack_has_its_kernel_frames_and_not_the_interrupts(ap
                    preexec_fn=apart["preexec_fn"])
     running = harness.collapsed("--state", "running").holding("first_quarter|other_quarters")
     assert running.share(r"do_syscall_64_\[k\]|asm_exc_page_fault_\[k\]") > 0.3
-    assert not running.holding(r".*(bpf_prog|bpf_get_stack|test_run).*")
+    # Another recording's BPF programs do run in this thread's system calls.
+    assert not running.holding(r".*(sample_running|bpf_get_stack|test_run).*")
     assert running.share(r".*call_function.*") < 0.05
 
 
