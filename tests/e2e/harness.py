@@ -4,6 +4,7 @@ Every process that a test profiles is one that it started.
 """
 
 import collections
+import contextlib
 import functools
 import glob
 import json
@@ -13,6 +14,7 @@ import select
 import shutil
 import signal
 import subprocess
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -144,10 +146,17 @@ class Process:
     """A started program in a process group of its own, with its output in one pipe."""
 
     def __init__(self, command, **options):
+        started = time.time()
         self.popen = subprocess.Popen(
             list(map(str, command)), stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT, bufsize=0, start_new_session=True, **options)
         self.pid = self.popen.pid
+        # A killed JVM leaves its attach socket. The next with that pid removes it, if it may.
+        if "setpriv" in self.popen.args:
+            socket = Path(f"/tmp/.java_pid{self.pid}")
+            with contextlib.suppress(FileNotFoundError):
+                if socket.lstat().st_mtime < started:
+                    socket.unlink()
         self.output = ""
         self._searched = 0
 
