@@ -303,7 +303,7 @@ static bool retake_for_tags(struct wall_runs *runs, struct run *run)
                       tag_reader_may_get_more(run->thread.tags));
     if (is_wanted) {
         run->retakes_for_tags++;
-        bpf_sampler_copy_thread_again(runs->stages->shared->bpf, run->thread.tid);
+        retake(runs, run);
     }
     return is_wanted;
 }
