@@ -164,18 +164,25 @@ struct agent_link *java_process_agent(const struct java_process *java)
     return java->agent_was_ready ? java->agent : NULL;
 }
 
-void java_process_name_thread(struct java_process *java, const struct observed_sample *sample,
-                              struct sampled_thread *thread)
+static bool find_thread(const struct java_process *java, const struct observed_sample *sample,
+                        uint32_t tid, struct hotspot_thread *found)
 {
     /* --no-walker gives up only the walker's frames. */
     struct hotspot *view = java->view.hotspot;
-    struct hotspot_thread found;
+    if (!view)
+        return false;
+    if (sample->has_user || !sample->unseen)
+        return hotspot_find_thread(view, &sample->snapshot, sample->inner_tid, found);
     /* A search reads the whole list of threads, when the collector may already be behind. */
     bool needs_name = java->shared->settings->plan.thread_patterns.count;
-    if (view &&
-        (sample->unseen && !sample->has_user
-             ? hotspot_find_thread_by_id(view, thread->tid, sample->inner_tid, needs_name, &found)
-             : hotspot_find_thread(view, &sample->snapshot, sample->inner_tid, &found)))
+    return hotspot_find_thread_by_id(view, tid, sample->inner_tid, needs_name, found);
+}
+
+void java_process_name_thread(struct java_process *java, const struct observed_sample *sample,
+                              struct sampled_thread *thread)
+{
+    struct hotspot_thread found;
+    if (find_thread(java, sample, thread->tid, &found))
         *thread = (struct sampled_thread){.tid = thread->tid,
                                           .name = found.name,
                                           .is_java = true,
