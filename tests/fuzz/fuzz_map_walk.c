@@ -3,9 +3,9 @@
 
 #include "collector/jvm/agent/map_walk.h"
 #include "symbolizer/base/memory.h"
+#include "tests/unit/copied_memory.h"
 
 #include <assert.h>
-#include <errno.h>
 #include <sys/param.h>
 
 enum {
@@ -51,11 +51,6 @@ static uint64_t value_of(struct word word)
     const uint64_t values[] = {word.offset, CODE_ADDRESS + word.offset,
                                STACK_ADDRESS + (word.offset & ~7U), -(uint64_t)word.offset};
     return values[word.region];
-}
-
-static int read_code(void *context, uint64_t address, void *out, size_t size)
-{
-    return memory_copy_read(context, address, out, size) ? 0 : -EFAULT;
 }
 
 /* In place of method_ids.c, which needs a JVM: a Method's address is its id. */
@@ -144,7 +139,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
     struct map_walker walker = {.code = map,
                                 .methods = methods,
                                 .jdk = jdks[scene.jdk % ARRAY_COUNT(jdks)],
-                                .memory = {read_code, &code},
+                                .memory = {read_copied_memory, &code},
                                 .space = address_space_new()};
     walk_thread(&scene, &walker);
     address_space_free(walker.space);

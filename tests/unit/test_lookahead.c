@@ -2,6 +2,7 @@
  * and the caller's rbp. The expected places are counted by hand from the instructions before. */
 #include "symbolizer/arch/lookahead.h"
 #include "symbolizer/base/memory.h"
+#include "tests/unit/copied_memory.h"
 #include "tests/unit/unit.h"
 
 enum { CODE_ADDRESS = 0x10000, IN_REGISTER = -1 };
@@ -15,11 +16,6 @@ struct line {
     int saved_fp;
 };
 #define CODE(bytes) bytes, sizeof(bytes) - 1
-
-static int read_bytes(void *context, uint64_t address, void *out, size_t size)
-{
-    return memory_copy_read(context, address, out, size) ? 0 : -1;
-}
 
 static bool no_call_is_described(void *context, uint64_t pc)
 {
@@ -35,7 +31,7 @@ static void look(const void *bytes, size_t size, size_t offset, bool is_interpre
     const struct lookahead_code code = {
         .start = CODE_ADDRESS,
         .end = CODE_ADDRESS + size,
-        .memory = {read_bytes, &copy},
+        .memory = {read_copied_memory, &copy},
         .is_interpreter = is_interpreter,
         .is_described_call = no_call_is_described,
     };

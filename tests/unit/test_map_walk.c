@@ -1,16 +1,11 @@
 /* A walk by an agent's method map, through made-up code. */
 #include "collector/jvm/agent/map_walk.h"
+#include "tests/unit/copied_memory.h"
 #include "tests/unit/unit.h"
 
-#include <errno.h>
 #include <unistd.h>
 
 enum { CODE_ADDRESS = 0x10000, STACK_ADDRESS = 0x90000, TIME_LIMIT_SECONDS = 20 };
-
-static int read_code(void *context, uint64_t address, void *out, size_t size)
-{
-    return memory_copy_read(context, address, out, size) ? 0 : -EFAULT;
-}
 
 static void code_that_returns_to_itself_ever_higher_ends_the_walk(void **state)
 {
@@ -26,7 +21,7 @@ static void code_that_returns_to_itself_ever_higher_ends_the_walk(void **state)
     code_map_add_stub(map, cursor_over(&record, sizeof(record)));
     struct memory_copy code = {CODE_ADDRESS, bytes, sizeof(bytes)};
     struct map_walker walker = {
-        .code = map, .methods = methods, .jdk = 17, .memory = {read_code, &code}};
+        .code = map, .methods = methods, .jdk = 17, .memory = {read_copied_memory, &code}};
 
     struct snapshot snapshot = {.time_ns = 2, .registers.known = REGISTERS_ALL_KNOWN};
     snapshot.registers.value[REGISTER_PC] = snapshot.registers.value[REGISTER_FP] = CODE_ADDRESS;
