@@ -9,6 +9,7 @@
 #include "collector/kernel/kprobes.h"
 #include "collector/kernel/perf_event.h"
 #include "collector/kernel/wall_iterator.h"
+#include "symbolizer/base/buffer.h"
 #include "symbolizer/base/file.h"
 #include "symbolizer/base/memory.h"
 
@@ -270,9 +271,7 @@ static uint64_t count_skips(const struct bpf_program *program)
 static uint64_t count_event_skips(const struct sampler_bpf *skeleton,
                                   const struct event_source *source)
 {
-    uint64_t skips = source->trigger == TRIGGER_TRACE
-                         ? count_skips(bpf_loader_program(skeleton, source->trigger_program))
-                         : 0;
+    uint64_t skips = 0;
     for (const struct event_program *each = source->programs; each && each->name; each++) {
         const struct bpf_program *program = bpf_loader_program(skeleton, each->name);
         skips += is_hook(program) ? count_skips(program) : 0;
@@ -288,9 +287,28 @@ static void note_skips(note_list *notes, uint64_t skips, const char *hits, const
                                          skips, hits, effect));
 }
 
-/* The kernel does not start a tracepoint's program on a CPU where one is under way, and from Linux
- * 7 on that includes a run whose thread is preempted. It only counts those hits, whoever made them.
- */
+/* The kernel counts by program, so the first event that runs one speaks for all that do. */
+static void note_trigger_skips(const struct bpf_sampler *sampler, size_t index, note_list *notes)
+{
+    const event_list *events = &sampler->plan->events;
+    const char *program = events->items[index].source.trigger_program;
+    struct buffer hits = {0};
+    for (size_t i = 0; i < events->count; i++) {
+        const struct event *event = &events->items[i];
+        if (event->source.trigger != TRIGGER_TRACE ||
+            strcmp(event->source.trigger_program, program) != 0)
+            continue;
+        if (i < index)
+            return;
+        buffer_format(&hits, "%s %s", hits.count ? " and" : "hits of", event->name);
+    }
+    note_skips(notes, count_skips(bpf_loader_program(sampler->skeleton, program)),
+               buffer_text(&hits), "totals may be too low");
+    buffer_free(&hits);
+}
+
+/* The kernel does not start a tracepoint's program on a CPU where one is under way, or where a
+ * thread is in a system call on a BPF map. It only counts those hits, whoever made them. */
 void bpf_sampler_complain(const struct bpf_sampler *sampler, note_list *notes)
 {
     const struct sampler_bpf *skeleton = sampler->skeleton;
@@ -298,7 +316,9 @@ void bpf_sampler_complain(const struct bpf_sampler *sampler, note_list *notes)
                "a child or a reused pid may have gone unnoticed");
     for (size_t i = 0; i < sampler->plan->events.count; i++) {
         const struct event_source *source = &sampler->plan->events.items[i].source;
-        if (source->skipped_hits)
+        if (source->trigger == TRIGGER_TRACE)
+            note_trigger_skips(sampler, i, notes);
+        else if (source->skipped_hits)
             note_skips(notes, count_event_skips(skeleton, source), source->skipped_hits,
                        source->skip_effect);
     }

@@ -70,7 +70,7 @@ struct event_source {
     bool needs_bpf;
     /* A note for the user, if the event is recorded without BPF but with less. */
     const char *note_without_bpf;
-    /* For a note when the kernel has skipped its programs: "the kernel hid N of the host's
+    /* For a note when the kernel has skipped its `programs`: "the kernel hid N of the host's
      * `skipped_hits`, so `skip_effect`". NULL if it skips none. */
     const char *skipped_hits;
     const char *skip_effect;

@@ -10,7 +10,7 @@ mkdir -p "$root"/{bin,classes,dev,proc,run,scenarios,sys,tmp}
 cp "$(dirname "$0")/init.sh" "$root/init"
 cp "$(dirname "$0")"/{basic,host,modules,native,preemption}.sh "$root/scenarios"
 cp "$(command -v busybox)" "$(command -v nice)" "$(command -v prlimit)" "$build"/{asprof-sys,libasprof-agent.so} "$root/bin"
-cp "$build"/workloads/{known_calls,crowd,confined,allocating,native_locks} "$root/bin"
+cp "$build"/workloads/{known_calls,crowd,confined,allocating,native_locks,map_reader} "$root/bin"
 cp "$(command -v setpriv)" "$root/bin/with-rights"
 cp "$build"/workloads/{FullHeap*,Quarrel*,ThrowingCrowd}.class "$root/classes"
 cp "$build"/tags/Sleepers*.class "$root/classes"

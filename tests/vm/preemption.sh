@@ -7,11 +7,11 @@ step release uname -r
 step preemption cat /sys/kernel/debug/sched/preempt
 step cpus cat /sys/devices/system/cpu/online
 
+in_kernel='syscalls:sys_enter_getppid,task:task_rename,kprobe:__x64_sys_getppid_[k]'
+
 calling_crowd() {
     probe=uprobe:crowd:probed_function
-    asprof-sys start -f crowd.data -p $native \
-        -e "$probe,syscalls:sys_enter_getppid,task:task_rename,kprobe:__x64_sys_getppid_[k]" \
-        --wall 1s || return
+    asprof-sys start -f crowd.data -p $native -e "$probe,$in_kernel" --wall 1s || return
     await has_frame $probe warm_up
     known_calls syscalls 2000 </dev/null
     touch /tmp/call
@@ -32,6 +32,10 @@ nice -n 19 crowd 32 1200 /tmp/call &
 native=$!
 until grep -q crowd /proc/$native/comm; do sleep 0.2; done
 step crowd calling_crowd
+nice -n 19 map_reader &
+reader=$!
+record hiding -e "$in_kernel,syscalls:sys_exit_getppid" -- nice -n 19 crowd 32 1200 /tmp/call
+kill $reader
 record forbidden -e kprobe:exc_int3 -- true
 
 nice -n 19 /java/bin/java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx32m \

@@ -28,5 +28,6 @@ $(VM)/java/release:
 
 $(VM)/initramfs.cpio: $(wildcard tests/vm/*.sh) $(PROGRAM) $(VM)/java/release $(BUILD)/tags/classes.stamp \
 		$(VM_KERNELS:%=$(VM)/vmlinuz-%) \
-		$(addprefix $(BUILD)/workloads/,known_calls crowd confined allocating native_locks classes.stamp)
+		$(addprefix $(BUILD)/workloads/,known_calls crowd confined allocating native_locks map_reader \
+			classes.stamp)
 	tests/vm/make_initramfs.sh $(BUILD) $@

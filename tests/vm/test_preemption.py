@@ -52,6 +52,18 @@ def check_crowd(by_depth, threads, total, pattern_of):
     assert sum(sum(each.values()) for each in by_depth.values()) == pytest.approx(total, rel=0.03)
 
 
+def hidden_hits(guest, name):
+    """The counts in the notes, by the events that each names."""
+    notes = re.findall(r"hid (\d+) of the host's hits of (.*) while", guest.output(name))
+    counts = {events: int(count) for count, events in notes}
+    assert len(counts) == len(notes)
+    return counts
+
+
+def release_of(guest):
+    return tuple(map(int, re.findall(r"\d+", guest.output("release"))[:2]))
+
+
 def native_pattern(leaf):
     return lambda depth: f"([^;]+;){{2}}run_thread;(descend;){{{depth}}}run_rounds;{leaf}"
 
@@ -62,8 +74,7 @@ def test_the_kernel_is_preemptible(guest):
 
 
 def test_one_kernel_gives_programs_a_stack_for_each_cpu(machines):
-    releases = [each.finished().output("release") for each in machines.values()]
-    assert max(tuple(map(int, re.findall(r"\d+", each)[:2])) for each in releases) >= (6, 13)
+    assert max(release_of(each.finished()) for each in machines.values()) >= (6, 13)
 
 
 def test_the_kernel_comes_to_no_harm(guest):
@@ -97,14 +108,25 @@ def test_a_kprobe_that_the_kernel_forbids_is_explained(guest):
 
 def test_each_system_call_is_recorded_or_said_to_be_hidden(guest):
     """Linux 7 hides them for as long as a thread is preempted in their program."""
-    said = re.search(r"hid (\d+) of the host's tracepoint hits", guest.output("crowd"))
-    hidden = int(said[1]) if said else 0
+    hidden = hidden_hits(guest, "crowd").get("syscalls:sys_enter_getppid", 0)
     by_depth = crowd_stacks(guest, "crowd", "syscalls:sys_enter_getppid")
     recorded = sum(sum(each.values()) for each in by_depth.values())
     assert recorded and recorded + hidden == pytest.approx(THREADS * ROUNDS / 8, rel=0.03)
     for depth, stacks in by_depth.items():
         for stack in stacks.keys() - {"[lost]"}:
             assert re.fullmatch(native_pattern(r"getppid(;[^;]*_\[k\])*")(depth), stack)
+
+
+def test_hits_that_a_reader_of_maps_hides_are_told_by_their_events(machines):
+    """Older kernels do not count them. The two ends of a system call share a program."""
+    guest = max((each.finished() for each in machines.values()), key=release_of)
+    hidden = hidden_hits(guest, "hiding")
+    for events in (["syscalls:sys_enter_getppid", "syscalls:sys_exit_getppid"],
+                   ["task:task_rename"], ["kprobe:__x64_sys_getppid_[k]"]):
+        recorded = sum(guest.stacks("hiding", "-e", each).total() for each in events)
+        assert recorded + hidden.pop(" and ".join(events), 0) == pytest.approx(
+            len(events) * THREADS * ROUNDS / 8, rel=0.03)
+    assert not hidden
 
 
 def test_threads_that_throw_at_once_keep_their_stacks_classes_and_totals(guest):
