@@ -250,8 +250,11 @@ def test_stacks_are_complete_in_a_storm_of_deoptimisation_and_replacement(jdk, s
     jvm = start(jdk.java("DeoptStorm"))
     # JDK 8 sweeps twice as it starts, which marks the samples from before the walker's first look.
     run_for(main_thread(jvm), 0.5)
+    # About every 2 s, JDK 17 sweeps several times in a row, which marks up to 25 ms of samples. So
+    # its share is that of a span with several such bursts.
+    samples, interval = (8000, 0.001) if jdk.version == 17 else (2500, INTERVAL_SECONDS)
     for mode in ("outside", "agent"):
-        stacks = profile(jvm, mode, 2500)
+        stacks = profile(jvm, mode, samples, interval=interval)
         assert_rooted(stacks, "DeoptStorm.main")
         assert stacks.share(r"DeoptStorm\$Victim.applyAsInt") > 0.3
         assert_calls_are_possible(stacks, "DeoptStorm$Victim.", {
