@@ -6,6 +6,7 @@ import time
 from pathlib import Path
 
 import harness
+import procfs
 
 AGENT = harness.BUILD / "libasprof-agent.so"
 
@@ -35,12 +36,11 @@ def is_serving(pid):
     mapped = maps(pid)
     bells = [hex(int(page, 16) + 4)
              for page in re.findall(r"^(\w+)-.*/memfd:asprof-agent\.", mapped, re.MULTILINE)]
-    for task in Path(f"/proc/{pid}/task").iterdir():
+    for task in procfs.threads_named(pid, "asprof-agent"):
         with contextlib.suppress(OSError):
-            if (task / "comm").read_text() == "asprof-agent\n":
-                call = (task / "syscall").read_text().split()
-                if len(call) > 4 and call[1] in bells and call[4] != "0x0":
-                    return "/memfd:asprof-shared" in mapped
+            call = (task / "syscall").read_text().split()
+            if len(call) > 4 and call[1] in bells and call[4] != "0x0":
+                return "/memfd:asprof-shared" in mapped
     return False
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import procfs
 from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, java_process, use_cpu,
                            wait_until)
 from harness import ASPROF, asprof, collapsed, info, run
@@ -59,7 +60,8 @@ def test_the_agent_takes_no_number_of_a_closed_stream_and_bears_a_file_size_limi
     java = harness.find_jdk(8).java(f"-agentpath:{AGENT}", "-XX:-UsePerfData", "Split", 120)
     jvm = start(["sh", "-c", 'exec "$@" <&- >&- 2>&-', "sh", *java], ready=None)
     wait_until(lambda: agent_copies(jvm.pid), "the agent is loaded")
-    assert not any("asprof" in os.path.realpath(f"/proc/{jvm.pid}/fd/{fd}") for fd in range(3))
+    assert not any(int(fd.name) < 3 and "asprof" in file
+                   for fd, file in procfs.open_files(jvm.pid).items())
     assert_unharmed(start(["prlimit", "--fsize=100", *java]))
 
 

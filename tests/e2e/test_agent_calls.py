@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import procfs
 from agent_harness import is_serving, wait_until
 from recorder import AS_NOBODY, agent_recording
 
@@ -59,19 +60,13 @@ def is_listed(table, steps, name, arguments):
 def test_the_table_has_every_call_of_an_attach_and_a_recording(root, strace, jdk, start):
     # Without the shared archive, a class that the attach needs is read from a file.
     jvm = start(jdk.java("-Xshare:off", "Quarrel"))
-    tasks = Path(f"/proc/{jvm.pid}/task")
     tracer = start([strace, "-ff", "-o", "calls", "-e", "raw=all", "-p", jvm.pid],
                    ready=".*attached")
     with agent_recording(jvm, *(EVERY_FEATURE if jdk.version > 8 else ["-e", "cpu,lock"])):
         wait_until(lambda: any("--- SIGURG" in log.read_text() for log in Path().glob("calls.*")),
                    "a thread has been sampled")
     wait_until(lambda: not is_serving(jvm.pid), "the agent has stopped")
-    names = {}
-    for task in tasks.iterdir():
-        try:
-            names[task.name] = (task / "comm").read_text().strip()
-        except (FileNotFoundError, ProcessLookupError):
-            pass
+    names = {task.name: comm.strip() for task, comm in procfs.threads(jvm.pid, "comm").items()}
     [agent] = [tid for tid, name in names.items() if name == "asprof-agent"]
     log = Path(f"calls.{agent}")
     wait_until(lambda: re.search(r"futex\(\w+, 0, \w+, 0, 0, 0$", log.read_text()),

@@ -1,5 +1,6 @@
 """Getting the agent into a JVM, or not, without harming it."""
 
+import contextlib
 import fcntl
 import os
 import re
@@ -12,6 +13,7 @@ from types import SimpleNamespace
 import pytest
 
 import harness
+import procfs
 from agent_harness import (AGENT, agent_copies, assert_unharmed, catches, in_session,
                            is_serving, java_process, use_cpu, wait_until)
 from harness import ASPROF, asprof, collapsed, info
@@ -104,8 +106,8 @@ def test_a_stopped_jvm_is_not_signalled_and_holds_up_no_other(start, any_jdk):
     with agent_recording(running, "-p", stopped.pid, "-i", "1ms"):
         use_cpu(running, 0.3)
     assert info()["java_stacks"]["agent"] > 50
-    for status in Path(f"/proc/{stopped.pid}/task").glob("*/status"):
-        assert "SigPnd:\t0000000000000000\nShdPnd:\t0000000000000000" in status.read_text()
+    for status in procfs.threads(stopped.pid, "status").values():
+        assert "SigPnd:\t0000000000000000\nShdPnd:\t0000000000000000" in status
     os.kill(stopped.pid, signal.SIGCONT)
     assert_agent_gives_stacks(stopped)
     assert_unharmed(stopped)
@@ -182,9 +184,13 @@ def test_a_trigger_file_that_another_collector_removed_is_made_again(start, any_
         fcntl.flock(held, fcntl.LOCK_EX)
         waiter = start([ASPROF, "perf-map", "-p", jvm.pid, "-f", "map"], ready=None)
         children = Path(f"/proc/{waiter.pid}/task/{waiter.pid}/children")
-        wait_until(lambda: any(os.path.realpath(fd) == str(trigger)
-                               for child in children.read_text().split()
-                               for fd in Path(f"/proc/{child}/fd").iterdir()), "it has the file")
+
+        def has_the_file():
+            with contextlib.suppress(FileNotFoundError, ProcessLookupError):
+                return any(str(trigger) in procfs.open_files(child).values()
+                           for child in children.read_text().split())
+
+        wait_until(has_the_file, "it has the file")
         trigger.unlink()
     assert waiter.wait() == 0
     assert_unharmed(jvm)
@@ -205,8 +211,7 @@ def test_the_shared_memory_is_freed_after_a_killed_collector(start, any_jdk):
     jvm = start(any_jdk.java("Split", 120))
     collector = start([ASPROF, "record", "-p", jvm.pid, "-e", "lock"], ready=None)
     wait_until(lambda: is_serving(jvm.pid), "the agent serves")
-    [memory] = [fd for fd in Path(f"/proc/{jvm.pid}/fd").iterdir()
-                if "asprof-shared" in os.path.realpath(fd)]
+    [memory] = [fd for fd, file in procfs.open_files(jvm.pid).items() if "asprof-shared" in file]
     assert memory.stat().st_blocks
     collector.kill()
     wait_until(lambda: not memory.stat().st_blocks, "the agent has freed it")
@@ -264,8 +269,7 @@ def test_a_killed_collector_leaves_the_agent_dormant_and_ready(start, any_jdk):
     collector.kill()
     wait_until(lambda: not in_session(jvm.pid), "the agent lets go of the shared memory")
     assert not catches(jvm.pid, signal.SIGURG)
-    [agent] = [task for task in Path(f"/proc/{jvm.pid}/task").iterdir()
-               if (task / "comm").read_text() == "asprof-agent\n"]
+    [agent] = procfs.threads_named(jvm.pid, "asprof-agent")
     wait_until(lambda: "State:\tS" in (agent / "status").read_text(), "the agent sleeps")
     use_cpu(jvm, 0.1)
     ran = (agent / "schedstat").read_text()

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import procfs
 from agent_harness import wait_until
 from enough import takes
 from recorder import KNOWN_CALLS, recording
@@ -18,8 +19,8 @@ pytestmark = pytest.mark.usefixtures("root")
 
 
 def count_sleeps(pid):
-    return sum(int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status.read_text(), re.M)[1])
-               for status in Path(f"/proc/{pid}/task").glob("*/status"))
+    return sum(int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", status, re.M)[1])
+               for status in procfs.threads(pid, "status").values())
 
 
 def wait_for_dozing(collector):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import procfs
 from agent_harness import is_serving, use_cpu, wait_until
 from harness import asprof, collapsed, info
 from recorder import KNOWN_CALLS, now, recording
@@ -16,8 +17,7 @@ pytestmark = pytest.mark.usefixtures("root")
 
 def switches_of_parked_threads(pid):
     counts = {}
-    for task in Path(f"/proc/{pid}/task").iterdir():
-        status = (task / "status").read_text()
+    for task, status in procfs.threads(pid, "status").items():
         if status.startswith("Name:\tparked-"):
             counts[task.name] = re.findall(r"ctxt_switches:\t(\d+)", status)
     return counts

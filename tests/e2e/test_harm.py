@@ -13,6 +13,7 @@ import pytest
 
 import harness
 import limits
+import procfs
 from agent_harness import (AGENT, agent_copies, in_session, is_serving, java_process, maps, use_cpu,
                            wait_until)
 from harness import ASPROF, WORKLOADS, asprof, collapsed, info
@@ -28,15 +29,12 @@ STEADY = ("-XX:+UseSerialGC", "-XX:+IgnoreUnrecognizedVMOptions",
 
 
 def thread_names(pid):
-    return sorted(name.read_text() for name in Path(f"/proc/{pid}/task").glob("*/comm"))
+    return sorted(procfs.threads(pid, "comm").values())
 
 
 def footprint(pid):
     """What a recording could leave in a process: threads, descriptors, mapped files and /tmp's."""
-    descriptors = set()
-    for fd in Path(f"/proc/{pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            descriptors.add(os.readlink(fd))
+    descriptors = procfs.open_files(pid).values()
     # The JVM reads its cgroup's limits now and then.
     return (thread_names(pid), {each for each in descriptors if not each.startswith("/sys/")},
             set(re.findall(r" (/.*)", maps(pid))), sorted(Path("/tmp").glob(f".*_pid{pid}*")))

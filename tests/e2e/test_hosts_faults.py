@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import procfs
 from agent_harness import (assert_unharmed, in_session, is_serving, java_process, maps, use_cpu,
                            wait_until)
 from harness import asprof, collapsed, info
@@ -26,13 +27,8 @@ GET_FD_BY_ID = {"prog_id": 13, "map_id": 14, "link_id": 30}
 
 def bpf_objects(pid):
     """The kinds and ids of the BPF objects that the process holds."""
-    found = set()
-    for entry in Path(f"/proc/{pid}/fdinfo").iterdir():
-        try:
-            found.update(re.findall(r"^(prog_id|map_id|link_id):\s+(\d+)", entry.read_text(), re.M))
-        except FileNotFoundError:
-            continue
-    return found
+    texts = procfs.read_each(f"/proc/{pid}/fdinfo", Path.read_text).values()
+    return set(re.findall(r"^(prog_id|map_id|link_id):\s+(\d+)", "".join(texts), re.M))
 
 
 def bpf_object_exists(kind, number):
@@ -152,8 +148,8 @@ def test_other_users_can_read_neither_the_recording_nor_the_shared_memory(root, 
     umask = os.umask(0)
     try:
         with agent_recording(jvm):
-            files = [fd for fd in Path(f"/proc/{jvm.pid}/fd").iterdir()
-                     if "memfd:asprof-" in os.path.realpath(fd)]
+            files = [fd for fd, file in procfs.open_files(jvm.pid).items()
+                     if "memfd:asprof-" in file]
             said = harness.run([*AS_NOBODY, "cat", shared_memory_of(jvm.pid), *files], status=1,
                                env={**os.environ, "LC_ALL": "C"})
             assert not said.stdout and said.stderr.count("Permission denied") == 3

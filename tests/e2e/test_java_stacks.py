@@ -15,6 +15,7 @@ import pytest
 
 import agent_harness
 import harness
+import procfs
 import recorder
 from enough import takes
 
@@ -30,9 +31,11 @@ def cpu_seconds(task):
 
 def main_thread(jvm):
     """The launcher's first thread only waits. The oldest of the others runs `main`."""
+    stats = procfs.threads(jvm.pid, "stat")
+
     def age(task):
-        return int((task / "stat").read_text().rsplit(")", 1)[1].split()[19]), int(task.name)
-    return sorted(Path(f"/proc/{jvm.pid}/task").iterdir(), key=age)[1]
+        return int(stats[task].rsplit(")", 1)[1].split()[19]), int(task.name)
+    return sorted(stats, key=age)[1]
 
 
 def run_for(task, seconds):

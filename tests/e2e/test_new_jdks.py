@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import procfs
 from agent_harness import wait_until
 from harness import asprof
 from thread_dumps import deadlocks, dump, frames, named
@@ -73,8 +74,7 @@ def test_a_newer_jdk_is_named_and_its_objects_are_read_only_if_they_fit(version,
 
     # The JVM itself would not survive this, so it never runs again.
     os.kill(jvm.pid, signal.SIGSTOP)
-    wait_until(lambda: all((task / "stat").read_text().rsplit(") ", 1)[1][0] == "T"
-                           for task in Path(f"/proc/{jvm.pid}/task").iterdir()), "it has stopped")
+    wait_until(lambda: procfs.is_stopped(jvm.pid), "it has stopped")
     write("UseCompactObjectHeaders", 0)
     assert ("a thread's header does not lead to java.lang.Thread"
             in asprof("threads", "-p", jvm.pid, status=1).stderr)

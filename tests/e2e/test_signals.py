@@ -3,11 +3,11 @@
 import json
 import os
 import signal
-from pathlib import Path
 
 import pytest
 
 import harness
+import procfs
 from agent_harness import assert_unharmed, java_process, maps, use_cpu, wait_until
 from harness import collapsed, info
 from recorder import agent_recording, recording
@@ -83,8 +83,7 @@ def test_a_signal_with_an_owner_is_never_sent(victim):
 def test_a_handler_that_the_application_kept_does_nothing_in_a_later_recording(victim):
     with agent_recording(victim):
         ask(victim, f"chain {signal.SIGURG.value}")
-    [busy] = [int(name.parent.name) for name in Path(f"/proc/{victim.pid}/task").glob("*/comm")
-              if name.read_text() == "busy\n"]
+    [busy] = [int(task.name) for task in procfs.threads_named(victim.pid, "busy")]
     # This one listens for classes, as AsyncGetCallTrace needs, and has no buffers for it.
     with agent_recording(victim, "-e", "wall", "--no-walker"):
         for _ in range(20):

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import procfs
 from agent_harness import use_cpu, wait_until
 from harness import asprof
 from namespace import words
@@ -27,12 +28,8 @@ AUDITOR = "auditor \x1b[31m\nDeadlock"
 
 @contextlib.contextmanager
 def stopped(process):
-    def states():
-        return {(task / "stat").read_text().rsplit(") ", 1)[1][0]
-                for task in Path(f"/proc/{process.pid}/task").iterdir()}
-
     os.kill(process.pid, signal.SIGSTOP)
-    wait_until(lambda: states() == {"T"}, "all its threads have stopped")
+    wait_until(lambda: procfs.is_stopped(process.pid), "all its threads have stopped")
     yield
     os.kill(process.pid, signal.SIGCONT)
 

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import procfs
 from agent_harness import wait_until
 from enough import takes
 from harness import collapsed
@@ -47,7 +48,7 @@ def record(jvm, seconds, *options, user=USER):
 
 def wakings(jvm):
     """How often each parked thread has left a CPU."""
-    texts = [(task / "status").read_text() for task in Path(f"/proc/{jvm.pid}/task").iterdir()]
+    texts = procfs.threads(jvm.pid, "status").values()
     return sorted(re.findall(r"^(?:Pid|\w*voluntary_ctxt_switches):.*", text, re.MULTILINE)
                   for text in texts if re.search(r"^State:\tS", text, re.MULTILINE))
 
