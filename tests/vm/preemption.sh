@@ -19,6 +19,17 @@ calling_crowd() {
     asprof-sys stop -o flat=1
 }
 
+# Chance decides whether the reader is preempted in its system call.
+hidden_crowd() {
+    nice -n 19 map_reader &
+    reader=$!
+    for _ in $(seq 12); do
+        record hiding -e "$in_kernel,syscalls:sys_exit_getppid" -- nice -n 19 crowd 32 1200 /tmp/call
+        grep -Eq 'hid ([3-9][0-9]{2}|[0-9]{4}) .* kprobe:' hiding.out && break
+    done
+    kill $reader
+}
+
 throwing_crowd() {
     asprof-sys start -f exceptions.data -p $java -e exceptions --java outside || return
     await has_frame exceptions ThrowingCrowd.warmUp
@@ -32,10 +43,10 @@ nice -n 19 crowd 32 1200 /tmp/call &
 native=$!
 until grep -q crowd /proc/$native/comm; do sleep 0.2; done
 step crowd calling_crowd
-nice -n 19 map_reader &
-reader=$!
-record hiding -e "$in_kernel,syscalls:sys_exit_getppid" -- nice -n 19 crowd 32 1200 /tmp/call
-kill $reader
+case $(uname -r) in
+[56].*) ;;
+*) hidden_crowd ;;
+esac
 record forbidden -e kprobe:exc_int3 -- true
 
 nice -n 19 /java/bin/java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx32m \

@@ -124,8 +124,9 @@ def test_hits_that_a_reader_of_maps_hides_are_told_by_their_events(machines):
     for events in (["syscalls:sys_enter_getppid", "syscalls:sys_exit_getppid"],
                    ["task:task_rename"], ["kprobe:__x64_sys_getppid_[k]"]):
         recorded = sum(guest.stacks("hiding", "-e", each).total() for each in events)
-        assert recorded + hidden.pop(" and ".join(events), 0) == pytest.approx(
-            len(events) * THREADS * ROUNDS / 8, rel=0.03)
+        total = pytest.approx(len(events) * THREADS * ROUNDS / 8, rel=0.03)
+        assert recorded != total
+        assert recorded + hidden.pop(" and ".join(events)) == total
     assert not hidden
 
 

@@ -9,7 +9,8 @@
 int main(void)
 {
     uint32_t key = 0;
-    uint64_t value = 0;
+    /* So large that copying it is much of the call. */
+    static char value[256 << 10];
     static union bpf_attr map, lookup;
     map.map_type = BPF_MAP_TYPE_ARRAY;
     map.key_size = sizeof(key);
@@ -17,7 +18,7 @@ int main(void)
     map.max_entries = 1;
     lookup.map_fd = (uint32_t)syscall(SYS_bpf, BPF_MAP_CREATE, &map, sizeof(map));
     lookup.key = (uintptr_t)&key;
-    lookup.value = (uintptr_t)&value;
+    lookup.value = (uintptr_t)value;
     while (syscall(SYS_bpf, BPF_MAP_LOOKUP_ELEM, &lookup, sizeof(lookup)) == 0) {
     }
     perror("map_reader");
