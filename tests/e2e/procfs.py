@@ -23,8 +23,12 @@ def threads_named(pid, name):
     return [task for task, comm in threads(pid, "comm").items() if comm == f"{name}\n"]
 
 
+def states(pid):
+    return {task: stat.rsplit(") ", 1)[1][0] for task, stat in threads(pid, "stat").items()}
+
+
 def is_stopped(pid):
-    return {stat.rsplit(") ", 1)[1][0] for stat in threads(pid, "stat").values()} == {"T"}
+    return set(states(pid).values()) == {"T"}
 
 
 def open_files(pid):

@@ -6,6 +6,7 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import harness
+import procfs
 from agent_harness import is_serving, maps, wait_until
 
 KNOWN_CALLS = harness.WORKLOADS / "known_calls"
@@ -55,3 +56,17 @@ def agent_recording(jvm, *options, path="asprof.data"):
 def now():
     """The time, as --from and --to take it."""
     return datetime.now(timezone.utc).isoformat()
+
+
+def await_probes(collector, has_breakpoints):
+    """A breakpoint shows before its program is attached. The thread that sets it does not sleep
+    between the two."""
+    wait_until(has_breakpoints, "the breakpoints are set")
+    busy = set(procfs.threads(collector.pid, "stat"))
+
+    def has_each_slept():
+        busy.intersection_update(task for task, state in procfs.states(collector.pid).items()
+                                 if state in "RD")
+        return not busy
+
+    wait_until(has_each_slept, "their programs are attached")

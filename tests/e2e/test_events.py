@@ -10,7 +10,7 @@ import harness
 import procfs
 from agent_harness import is_serving, use_cpu, wait_until
 from harness import asprof, collapsed, info
-from recorder import KNOWN_CALLS, now, recording
+from recorder import KNOWN_CALLS, await_probes, now, recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -129,9 +129,9 @@ def test_exceptions_are_counted_by_class_and_creation_site(jdk, start):
 
 def record_known_calls(start, work, amount, *options):
     target = start([KNOWN_CALLS, work, amount])
-    with recording(target, *options):
+    with recording(target, *options) as collector:
         if work == "calls":
-            wait_until(lambda: has_breakpoint(target.pid), "the uprobe is set")
+            await_probes(collector, lambda: has_breakpoint(target.pid))
         target.send()
         target.expect("done")
     return target, collapsed("--total")

@@ -83,13 +83,13 @@ def test_check_fails_for_a_pid_that_does_not_exist(host):
                      host.run("asprof-sys check -p 999", status=1))
 
 
-def test_dump_is_up_to_date_and_both_dump_and_stop_can_be_repeated(host):
+def test_dump_is_up_to_date_and_both_dump_and_stop_can_be_repeated(host, on_cpu):
     recorder = start_recorder(host, "-i 2ms")
     assert re.search(rf"default: running for .* as pid {recorder}\n", host.run("asprof-sys status"))
     for seconds in (0.2, 0.4):
         host.run(words(KNOWN_CALLS, "spin", 0.2))
         dumped = report(host, "dump -p known_calls")
-        assert dumped.total() * 2e-3 == pytest.approx(seconds, rel=0.15)
+        assert dumped.total() * 2e-3 == on_cpu(seconds, rel=0.15)
     assert "warning" not in host.run("asprof-sys dump")
 
     output = host.run("asprof-sys stop")

@@ -59,7 +59,7 @@ def test_a_leak_in_jni_code_stands_out_beside_an_inflater_that_frees_far_more(jd
         leaked.append(int(jvm.expect(r"leaked (\d+)")[1]))
 
     serve(5000)
-    with probing(jvm, lambda: serve(20)):
+    with probing(jvm, lambda: serve(1)):
         leaked.clear()
         serve(20000)
         # Blocks that are younger than 0.2 s vouch for no others.

@@ -4,9 +4,8 @@ import re
 
 import pytest
 
-from agent_harness import wait_until
 from harness import BUILD, asprof, collapsed, need_program, run
-from recorder import recording
+from recorder import await_probes, recording
 
 pytestmark = pytest.mark.usefixtures("root")
 
@@ -43,7 +42,7 @@ def test_overloads_copies_and_templates_are_probed_by_their_printed_names(start)
     }
     target = start([OVERLOADS])
     with recording(target, "-e", ",".join(expected)) as collector:
-        wait_until(lambda: count_breakpoints(target.pid, OVERLOADS) == 6, "the uprobes are set")
+        await_probes(collector, lambda: count_breakpoints(target.pid, OVERLOADS) == 6)
         target.send()
         target.expect("done")
     assert {event: leaves(event) for event in expected} == expected
@@ -54,8 +53,8 @@ def test_overloads_copies_and_templates_are_probed_by_their_printed_names(start)
 def test_its_arguments_choose_one_overload(start):
     name = "shop::Cart::add(char const*, long) const"
     target = start([OVERLOADS])
-    with recording(target, "-e", f"uprobe:overloads:{name}"):
-        wait_until(lambda: count_breakpoints(target.pid, OVERLOADS), "the uprobe is set")
+    with recording(target, "-e", f"uprobe:overloads:{name}") as collector:
+        await_probes(collector, lambda: count_breakpoints(target.pid, OVERLOADS))
         target.send()
         target.expect("done")
     assert leaves(f"uprobe:overloads:{name}") == {name: 5}
@@ -96,8 +95,8 @@ def test_a_rust_function_is_probed_by_its_printed_name(start, mangling):
          *["-Csymbol-mangling-version=v0"] * (mangling == "v0")])
     name = "<calls::Till>::ring" if mangling == "v0" else "calls::Till::ring"
     target = start(["./calls"])
-    with recording(target, "-e", f"uprobe:calls:{name}"):
-        wait_until(lambda: count_breakpoints(target.pid, "calls"), "the uprobe is set")
+    with recording(target, "-e", f"uprobe:calls:{name}") as collector:
+        await_probes(collector, lambda: count_breakpoints(target.pid, "calls"))
         for _ in range(4):
             target.send()
             target.expect("rung")

@@ -2,6 +2,7 @@
 
 import os
 import pty
+import re
 import signal
 import stat
 import subprocess
@@ -65,7 +66,7 @@ def test_without_privileges_another_users_process_is_refused_with_the_remedy(use
 
 
 def test_under_sudo_all_is_the_users_and_report_needs_no_root(users_folder):
-    result = asprof("record", "-f", "flame.html", "--", "sh", "-c",
+    result = asprof("record", "-i", "1ms", "-f", "flame.html", "--", "sh", "-c",
                     "id -u; exec ./known_calls spin 0.3", env=SUDO)
     assert result.stdout.startswith("65534\n")
     recording = os.stat("asprof.data")
@@ -142,7 +143,7 @@ def test_a_terminal_shows_progress_and_ctrl_c_ends_in_order(root, start):
     os.close(theirs)
     try:
         shown = ""
-        while "Recording: 1 s" not in shown:
+        while not re.search(r"Recording: [1-9]\d* s", shown):
             shown += os.read(ours, 4096).decode()
         collector.send_signal(signal.SIGINT)
         while "Next:" not in shown:

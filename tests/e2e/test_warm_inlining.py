@@ -18,11 +18,14 @@ COMPILER = ["-Xbatch", "-XX:CompileCommand=quiet", "-XX:CompileCommand=dontinlin
 ROW = rf"^ *\d+ +([\d.]+)% +\d+  {MIX} \(approximate: (\d+)% to (\d+)%\)$"
 
 
-def record_warm(jvm, mode="outside"):
+def record_warm(jvm, mode="outside", rare=None):
     for take in takes():
         with recording(jvm, "-i", "1ms", "--java", mode):
             use_cpu(jvm, 0.25 * take.scale)
-        take.needs(collapsed("--thread", "main").total(), 150)
+        stacks = collapsed("--thread", "main")
+        take.needs(stacks.total(), 150)
+        if rare:
+            take.needs(stacks.holding(rare).total(), 20)
 
 
 def assert_mix_is_found_and_marked(*callers):
@@ -79,9 +82,9 @@ def test_a_jvm_with_the_flag_gets_no_mark(start, any_jdk):
     ("clone", "+", "ArrayCopies.duplicate")], ids=["flag", "no flag", "clone"])
 def test_an_arraycopy_stub_stands_under_the_method_that_copies(start, jdk, way, sign, copier):
     record_warm(start(jdk.java(*COMPILER, "-XX:+UnlockDiagnosticVMOptions",
-                               f"-XX:{sign}DebugNonSafepoints", "ArrayCopies", way)))
+                               f"-XX:{sign}DebugNonSafepoints", "ArrayCopies", way)),
+                rare=".*arraycopy.*")
     copies = collapsed("--thread", "main").holding(".*arraycopy.*")
-    assert copies.total() >= 20
     assert copies.share(copier, ".*arraycopy.*") == 1
     assert copies.share("ArrayCopies.(before|after)") == 0
 

@@ -2,6 +2,7 @@ import asprof.Profiler;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executor;
 import java.util.concurrent.Executors;
 import java.util.concurrent.locks.LockSupport;
@@ -120,9 +121,16 @@ public final class Tagged {
 
     static void startWaiting(String kind, Runnable wait) throws Exception {
         Executor threads = executor(kind);
+        List<Thread> waiters = new CopyOnWriteArrayList<>();
         for (int i = 0; i < 8; i++) {
             int number = i;
-            threads.execute(() -> request(number, wait));
+            threads.execute(() -> {
+                waiters.add(Thread.currentThread());
+                request(number, wait);
+            });
+        }
+        while (waiters.stream().filter(each -> each.getState().name().endsWith("WAITING")).count() < 8) {
+            Thread.sleep(10);
         }
     }
 

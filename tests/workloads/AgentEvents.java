@@ -170,7 +170,6 @@ public final class AgentEvents {
             holder.start();
             held.acquire();
             enter(gate);
-            holder.join();
         }
         return threads.getThreadInfo(Thread.currentThread().getId()).getBlockedTime() * 1_000_000;
     }
