@@ -35,8 +35,10 @@ splits() {
     asprof-sys stop -o flat=1
 }
 
-# Interpreted, the sleeper's frames are more than a snapshot holds.
+# Interpreted, the sleeper's frames are more than a snapshot holds. Both sides of the split must run
+# the same copy of spin: QEMU takes three times as long for a loop that crosses a page.
 nice -n 10 /java/bin/java -XX:+UseSerialGC -XX:TieredStopAtLevel=1 -Xmx32m \
+    -XX:CompileCommand=dontinline,Sleepers::spin \
     -XX:CompileCommand=exclude,Sleepers::descend -cp /classes:/asprof-sys.jar Sleepers >java.out 2>&1 &
 java=$!
 until grep -q ready java.out || ! kill -0 $java; do sleep 0.2; done
