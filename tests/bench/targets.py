@@ -10,6 +10,7 @@ import time
 from pathlib import Path
 
 import harness
+import procfs
 
 BENCH = harness.BUILD / "bench"
 MB = 1e6
@@ -123,7 +124,7 @@ def cpu_seconds(*pids):
     clock_getcpuclockid(3)."""
     total = 0
     for pid in pids:
-        reaped_ticks = Path(f"/proc/{pid}/stat").read_text().rsplit(")", 1)[1].split()[13:15]
+        reaped_ticks = procfs.stat_fields(Path(f"/proc/{pid}/stat").read_text())[13:15]
         total += sum(map(int, reaped_ticks)) / os.sysconf("SC_CLK_TCK")
         total += sum(time.clock_gettime(~each << 3 | 2) for each in (pid, *children(pid)))
     return total

@@ -20,6 +20,8 @@ from pathlib import Path
 
 import pytest
 
+import procfs
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BUILD", ROOT / "build"))
 ASPROF = Path(os.environ.get("ASPROF", BUILD / "asprof-sys"))
@@ -189,8 +191,7 @@ class Process:
 
     def cpu_seconds(self):
         """What the kernel has accounted to all its threads."""
-        fields = Path(f"/proc/{self.pid}/stat").read_text().rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return procfs.cpu_seconds(Path(f"/proc/{self.pid}/stat").read_text())
 
     def wait(self, timeout=90):
         """Waits for its end, and returns its exit status."""

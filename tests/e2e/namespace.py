@@ -4,7 +4,6 @@ PYTEST_DONT_REWRITE
 """
 
 import contextlib
-import os
 import re
 import shlex
 import uuid
@@ -13,6 +12,7 @@ from pathlib import Path
 import pytest
 
 import harness
+import procfs
 from agent_harness import wait_until
 
 NESTED = shlex.join(harness.NEW_PID_NAMESPACE)
@@ -69,8 +69,7 @@ class Host:
         return int(self.run(f"cat /proc/{pid}/task/{pid}/children"))
 
     def cpu_seconds(self, pid):
-        fields = self.run(f"cat /proc/{pid}/stat").rsplit(")", 1)[1].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+        return procfs.cpu_seconds(self.run(f"cat /proc/{pid}/stat"))
 
     def use_cpu(self, pid, seconds):
         goal = self.cpu_seconds(pid) + seconds

@@ -23,8 +23,17 @@ def threads_named(pid, name):
     return [task for task, comm in threads(pid, "comm").items() if comm == f"{name}\n"]
 
 
+def stat_fields(stat):
+    """Those after the name, which may hold any character. The state is the first."""
+    return stat.rsplit(")", 1)[1].split()
+
+
+def cpu_seconds(stat):
+    return sum(map(int, stat_fields(stat)[11:13])) / os.sysconf("SC_CLK_TCK")
+
+
 def states(pid):
-    return {task: stat.rsplit(") ", 1)[1][0] for task, stat in threads(pid, "stat").items()}
+    return {task: stat_fields(stat)[0] for task, stat in threads(pid, "stat").items()}
 
 
 def is_stopped(pid):

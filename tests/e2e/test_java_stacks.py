@@ -25,8 +25,7 @@ INTERVAL_SECONDS = 0.00025
 
 
 def cpu_seconds(task):
-    fields = (task / "stat").read_text().rsplit(")", 1)[1].split()
-    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+    return procfs.cpu_seconds((task / "stat").read_text())
 
 
 def main_thread(jvm):
@@ -34,7 +33,7 @@ def main_thread(jvm):
     stats = procfs.threads(jvm.pid, "stat")
 
     def age(task):
-        return int(stats[task].rsplit(")", 1)[1].split()[19]), int(task.name)
+        return int(procfs.stat_fields(stats[task])[19]), int(task.name)
     return sorted(stats, key=age)[1]
 
 
